@@ -1,0 +1,77 @@
+import type { Readable, Writable } from 'node:stream';
+
+/** How a provider finds its environment again. It is stored, so it never holds a secret. */
+export type Address = Record<string, string>;
+
+export type Presence = 'running' | 'stopped' | 'missing';
+
+export interface ImageSources {
+  baseImage?: string;
+  npmRegistry?: string;
+  /** Host path of a PEM file with further certificate authorities. */
+  caBundle?: string;
+}
+
+export interface CreateRequest {
+  name: string;
+  storeId: string;
+  /** The calling client's variables: HOME, PATH, DOCKER_HOST and the like. */
+  variables: Record<string, string>;
+  /** A folder on the host that this environment may keep for itself. */
+  hostFolder: string;
+  /** Left out, the Claude dev image, built from `imageSources` if the engine lacks it. */
+  image?: string;
+  imageSources: ImageSources;
+  resources: { memoryMb: number; processes: number };
+  /** Host folders wanted inside, at the same paths. Unless `required`, a provider that cannot do it goes on without. */
+  mounts?: { folders: string[]; required: boolean };
+  progress(message: string): void;
+  signal: AbortSignal;
+}
+
+export interface Created {
+  address: Address;
+  /** Where the relay keeps its files, as a path in the environment. */
+  relayFolder: string;
+  /** Host folders that are visible inside at the same paths. */
+  mounts: string[];
+  image?: string;
+  /** Things that the operator should know, such as why a folder was not mounted. */
+  notices: string[];
+}
+
+export interface RemoteProcess {
+  stdin: Writable;
+  stdout: Readable;
+  /** Never rejects. `code` is null when the connection was lost first; `stderr` is the last few KiB. */
+  exited: Promise<{ code: number | null; stderr: string }>;
+  /** Drops the connection and leaves the process running. */
+  disconnect(): void;
+}
+
+export interface TerminalSize {
+  columns: number;
+  rows: number;
+}
+
+export interface RemoteTerminal {
+  input: Writable;
+  output: Readable;
+  resize(size: TerminalSize): Promise<void>;
+  exited: Promise<number | null>;
+  disconnect(): void;
+}
+
+/** One kind of place for hierarchies. A failed `create` leaves nothing behind; the other verbs can be repeated. */
+export interface Provider {
+  /** Whether the environment is the host itself: its files, its loopback, its user's Claude Code. */
+  readonly isHost: boolean;
+  create(request: CreateRequest): Promise<Created>;
+  start(address: Address): Promise<void>;
+  stop(address: Address): Promise<void>;
+  destroy(address: Address): Promise<void>;
+  status(address: Address): Promise<Presence>;
+  open(address: Address, command: string[]): Promise<RemoteProcess>;
+  /** Absent where `isHost`: there the client runs the command on its own terminal. */
+  openTerminal?(address: Address, command: string[], size: TerminalSize): Promise<RemoteTerminal>;
+}
