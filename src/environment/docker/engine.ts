@@ -1,0 +1,127 @@
+import { Agent } from 'node:http';
+import Docker from 'dockerode';
+import { diskFull, errnoOf, Failure, isDiskFull, messageOf } from '../../contract/failure.ts';
+
+const CALL_TIMEOUT_MS = 120_000;
+const DEFAULT_TCP_PORT = 2375;
+
+const CONNECTION_PROBLEMS: Record<string, string> = {
+  ENOENT: 'no such socket',
+  ENOTDIR: 'no such socket',
+  ENOTSOCK: 'not a socket',
+  EACCES: 'permission denied',
+  EPERM: 'permission denied',
+  ECONNREFUSED: 'connection refused',
+  ECONNRESET: 'connection lost',
+  EPIPE: 'connection lost',
+  ETIMEDOUT: 'no answer in time',
+  EHOSTUNREACH: 'host unreachable',
+  ENETUNREACH: 'network unreachable',
+  ENOTFOUND: 'unknown host',
+  EAI_AGAIN: 'unknown host',
+};
+
+export interface Connection {
+  /** `unix:///path` or `tcp://host:port`. */
+  endpoint: string;
+  docker: Docker;
+}
+
+export interface Engine extends Connection {
+  /** How it was found, such as `DOCKER_HOST` or `the Colima socket`. */
+  source: string;
+  version: string;
+}
+
+export function connect(endpoint: string): Connection {
+  // docker-modem mixes this variable into its options, and throws if it dislikes it.
+  const inherited = process.env.DOCKER_HOST;
+  delete process.env.DOCKER_HOST;
+  try {
+    // Node's shared agent reuses sockets, which a restarted engine has closed.
+    const options = { ...locationOf(endpoint), agent: new Agent() };
+    return { endpoint, docker: new Docker(options) };
+  } finally {
+    if (inherited !== undefined) process.env.DOCKER_HOST = inherited;
+  }
+}
+
+function locationOf(endpoint: string): Docker.DockerOptions {
+  const socketPath = socketPathOf(endpoint);
+  if (socketPath) return { socketPath };
+  const url = new URL(endpoint);
+  return { protocol: 'http', host: url.hostname.replace(/^\[|\]$/g, ''), port: url.port || DEFAULT_TCP_PORT };
+}
+
+export function socketPathOf(endpoint: string): string | undefined {
+  return endpoint.startsWith('unix://') ? endpoint.slice('unix://'.length) : undefined;
+}
+
+/** Not all of dockerode's calls heed a signal, so the deadline does not rely on it. */
+export function withDeadline<T>(timeoutMs: number, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  const deadline = new AbortController();
+  return new Promise((resolve, reject) => {
+    const pending = call(deadline.signal);
+    const timer = setTimeout(() => {
+      reject(Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }));
+      deadline.abort();
+    }, timeoutMs);
+    pending.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** The engine answered, with an error. */
+export class Refusal extends Failure {
+  constructor(
+    readonly status: number,
+    readonly reason: string,
+  ) {
+    super('internal', `The Docker engine refused: ${reason}`, "See the engine's own log for details.");
+  }
+}
+
+/** One call to the engine, with a deadline. Whatever goes wrong is thrown as a Failure. */
+export async function ask<T>(engine: Connection, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  try {
+    return await withDeadline(CALL_TIMEOUT_MS, call);
+  } catch (error) {
+    throw engineFailure(engine, error);
+  }
+}
+
+/** For `catch`: makes undefined of a refusal with one of these HTTP statuses. */
+export function tolerate(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof Refusal && statuses.includes(error.status)) return undefined;
+    throw error;
+  };
+}
+
+export function engineFailure({ endpoint }: Connection, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const problem = problemOf(error);
+  if (isDiskFull(problem)) return diskFull(`Docker engine: ${problem}`);
+  if (error instanceof Error && 'statusCode' in error) return new Refusal(Number(error.statusCode), problem);
+  return new Failure(
+    'engine_unavailable',
+    `The Docker engine at ${endpoint} does not answer (${problem}).`,
+    nextStepFor([problem]),
+    { cause: error },
+  );
+}
+
+export function problemOf(error: unknown): string {
+  const known = CONNECTION_PROBLEMS[errnoOf(error) ?? ''];
+  return (
+    known ??
+    messageOf(error)
+      .replace(/^\(HTTP code \d+\) .*? - /, '')
+      .trim()
+  );
+}
+
+export function nextStepFor(problems: string[]): string {
+  return problems.includes('permission denied')
+    ? 'Give your user access to the socket (usually `sudo usermod -aG docker $USER`), log in again and run `tmux-claude hub stop`.'
+    : 'Start the engine (Docker Desktop, `colima start` or `sudo systemctl start docker`) and try again.';
+}

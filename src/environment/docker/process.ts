@@ -1,0 +1,34 @@
+import { text } from 'node:stream/consumers';
+import type Docker from 'dockerode';
+import type { RemoteProcess } from '../provider.ts';
+import { Demultiplexer } from './demultiplexer.ts';
+import { ask, type Connection } from './engine.ts';
+import { startExec } from './exec.ts';
+
+export async function openProcess(
+  engine: Connection,
+  container: Docker.Container,
+  command: string[],
+): Promise<RemoteProcess> {
+  const stdout = new Demultiplexer();
+  const options = {
+    // Through a shell, because the engine itself would report a missing program on stdout.
+    Cmd: ['/bin/sh', '-c', 'exec "$@"', 'sh', ...command],
+    // Podman looks for these keys even in a binary stream.
+    DetachKeys: '',
+  };
+  const { input, exitCode, disconnect } = await startExec(engine, container, options, stdout);
+  return { stdin: input, stdout, exited: exitCode.then((code) => ({ code, stderr: stdout.stderr })), disconnect };
+}
+
+/** Runs a short command to its end. */
+export async function runProcess(
+  engine: Connection,
+  container: Docker.Container,
+  command: string[],
+): Promise<{ code: number | null; stdout: string }> {
+  const { stdin, stdout, exited, disconnect } = await openProcess(engine, container, command);
+  stdin.end();
+  const [output, { code }] = await ask(engine, () => Promise.all([text(stdout), exited])).finally(disconnect);
+  return { code, stdout: output };
+}

@@ -1,0 +1,55 @@
+import { execFileSync } from 'node:child_process';
+import { ensureBaseImage } from './base-image.mjs';
+import { loadProduct } from './product.mjs';
+import { requireProgram } from './system-packages.mjs';
+import { openTestEngine } from './test-engine.mjs';
+
+const PROGRAMS = [
+  { program: 'git', debianPackage: 'git', suites: 'the suites that need git' },
+  { program: 'tmux', debianPackage: 'tmux', suites: 'the suites of the local environment' },
+  { program: 'ps', debianPackage: 'procps', suites: 'the suites that list processes' },
+];
+
+/** Brings up the real components. `variables` tell the tests where they are; `gaps` say what could not be had. */
+export async function openBed({ serving, signal }) {
+  const bed = { variables: {}, gaps: [], close: async () => {} };
+  const attempt = (suites, provide) =>
+    provide().catch((error) => {
+      signal.throwIfAborted();
+      bed.gaps.push({ suites, reason: error.message });
+    });
+
+  try {
+    for (const { program, debianPackage, suites } of PROGRAMS) {
+      await attempt(suites, () => requireProgram(program, debianPackage, signal));
+    }
+    const product = await loadProduct();
+    await attempt('the suites that need Docker', async () => {
+      const { engine, stop } = await openTestEngine(product, { serving, signal });
+      if (stop) bed.close = stop;
+      bed.variables = await prepareImages(product, engine, signal);
+    });
+    return bed;
+  } catch (error) {
+    await bed.close();
+    throw error;
+  }
+}
+
+async function prepareImages(product, engine, signal) {
+  const sources = {
+    baseImage: process.env.TEST_BASE_IMAGE || (await ensureBaseImage(product, engine, signal)),
+    npmRegistry: execFileSync('npm', ['config', 'get', 'registry'], { encoding: 'utf8' }).trim(),
+    caBundle: process.env.NODE_EXTRA_CA_CERTS,
+  };
+  // From the engine's cache this takes a moment, and says nothing.
+  const isFirstBuild = !(await product.hasImage(engine, product.devImageTag()));
+  const progress = (line) => isFirstBuild && /^(Building the|==>)/.test(line) && console.error(line);
+  await product.buildDevImage(engine, sources, { progress, signal });
+  return {
+    TEST_DOCKER_HOST: engine.endpoint,
+    TEST_BASE_IMAGE: sources.baseImage,
+    TEST_NPM_REGISTRY: sources.npmRegistry,
+    ...(sources.caBundle && { TEST_CA_BUNDLE: sources.caBundle }),
+  };
+}

@@ -1,0 +1,45 @@
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { connect } from '../../src/environment/docker/engine.ts';
+import { devImageTag, hasImage } from '../../src/environment/docker/image.ts';
+import { followJob } from '../../src/environment/docker/job-log.ts';
+import type { ImageSources } from '../../src/environment/provider.ts';
+
+/** An engine that has the dev image. Undefined where `npm test` could not provide one. */
+export const dockerHost = process.env.TEST_DOCKER_HOST || undefined;
+
+export const baseImage = process.env.TEST_BASE_IMAGE || undefined;
+
+/** What the dev image was built from. Building from these again is answered from the engine's cache. */
+export const imageSources: ImageSources = {
+  baseImage,
+  npmRegistry: process.env.TEST_NPM_REGISTRY,
+  caBundle: process.env.TEST_CA_BUNDLE,
+};
+
+export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
+
+/** Builds a variant of the dev image, once. The lines start as its non-root user and have no network. */
+export async function deriveImage(dockerfileLines: string): Promise<string> {
+  if (!dockerHost) throw new Error('There is no test engine; run the tests with `npm test`.');
+  const engine = connect(dockerHost);
+  const { Id } = await engine.docker.getImage(devImageTag()).inspect();
+  const dockerfile = `FROM ${Id}\n${dockerfileLines}\n`;
+  const tag = `tmux-claude-test-variant:${createHash('sha256').update(dockerfile).digest('hex').slice(0, 12)}`;
+  if (await hasImage(engine, tag)) return tag;
+
+  const context = await mkdtemp(join(tmpdir(), 'tmux-claude-variant-'));
+  try {
+    await writeFile(join(context, 'Dockerfile'), dockerfile);
+    const options = { t: tag, forcerm: true, networkmode: 'none' };
+    const start = () => engine.docker.buildImage({ context, src: ['Dockerfile'] }, options);
+    const failure = await followJob(engine, start, () => {});
+    if (failure !== undefined) throw new Error(`The variant could not be built:\n${failure}`);
+    return tag;
+  } finally {
+    await rm(context, { recursive: true, force: true });
+  }
+}
