@@ -5,6 +5,7 @@ import { Demultiplexer } from './demultiplexer.ts';
 import { ask, type Connection } from './engine.ts';
 import { startExec } from './exec.ts';
 
+/** Two seconds after a process exits, the engine drops whatever output a stalled reader has left with it. */
 export async function openProcess(
   engine: Connection,
   container: Docker.Container,

@@ -41,9 +41,12 @@ export const dockerProvider: Provider = {
     const owned = await findOwned(address);
     if (!owned) return;
     const { engine, container } = owned;
-    await ask(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal })).catch(
-      tolerate(GONE, BEING_REMOVED),
-    );
+    await ask(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal }))
+      .catch((error: unknown) => {
+        tolerate(BEING_REMOVED)(error);
+        return ask(engine, (abortSignal) => container.wait({ condition: 'removed', abortSignal }));
+      })
+      .catch(tolerate(GONE));
   },
 
   async status(address) {
