@@ -1,0 +1,31 @@
+// Bundles the three programs into dist/: the CLI, the hub, and the relay that is copied into environments.
+import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
+const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
+
+rmSync(join(root, 'dist'), { recursive: true, force: true });
+// With no build time in it, a relay is replaced only when its code differs.
+await build({
+  ...common,
+  entryPoints: ['src/relay/main.ts'],
+  outfile: 'dist/relay.cjs',
+  format: 'cjs',
+  define: stamp(0),
+});
+await build({
+  ...common,
+  entryPoints: { cli: 'src/cli/main.ts', hub: 'src/hub/main.ts' },
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  format: 'esm',
+  splitting: true,
+  packages: 'external',
+  define: stamp(Date.now()),
+});
+chmodSync(join(root, 'dist', 'cli.js'), 0o755);

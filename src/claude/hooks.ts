@@ -1,0 +1,62 @@
+import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
+import type { Signal } from './activity.ts';
+
+/** Tools whose dialog would take a pasted message for its answer. */
+const ASKING_TOOLS = 'AskUserQuestion|ExitPlanMode';
+
+export function hookSettings(url: string, headers: Record<string, string>): JsonObject {
+  const hooks = [{ type: 'http', url, headers }];
+  return {
+    UserPromptSubmit: [{ hooks }],
+    PreToolUse: [{ matcher: ASKING_TOOLS, hooks }],
+    PermissionRequest: [{ hooks }],
+    Stop: [{ hooks }],
+    StopFailure: [{ hooks }],
+  };
+}
+
+export interface Hook {
+  signal: Signal;
+  transcriptPath?: string;
+  prompt?: string;
+}
+
+export function readHook(payload: JsonObject, at: number): Hook | undefined {
+  const signal = signalOf(payload, at);
+  return signal && { signal, transcriptPath: asText(payload.transcript_path), prompt: asText(payload.prompt) };
+}
+
+function signalOf(payload: JsonObject, at: number): Signal | undefined {
+  const lastMessage = asText(payload.last_assistant_message);
+  switch (payload.hook_event_name) {
+    case 'UserPromptSubmit':
+      return { type: 'prompt', at };
+    case 'PreToolUse':
+      return { type: 'questionAhead' };
+    case 'PermissionRequest':
+      return { type: 'dialog', description: describeDialog(payload) };
+    case 'Stop':
+      return { type: 'stop', lastMessage, background: objectsIn(payload.background_tasks).length > 0 };
+    case 'StopFailure':
+      return {
+        type: 'failure',
+        limited: payload.error === 'rate_limit',
+        reason: [asText(payload.error), lastMessage].filter(Boolean).join(': '),
+      };
+    default:
+      return undefined;
+  }
+}
+
+function describeDialog({ tool_name, tool_input }: JsonObject): string {
+  const input = isObject(tool_input) ? tool_input : {};
+  if (tool_name === 'AskUserQuestion') {
+    const questions = objectsIn(input.questions).map(({ question, options }) => {
+      const labels = objectsIn(options).map(({ label }, index) => `${index + 1}. ${asText(label)}`);
+      return `${asText(question)} (${labels.join(', ')})`;
+    });
+    return `It asks: ${questions.join(' ')}`;
+  }
+  const subject = asText(input.command) ?? asText(input.file_path) ?? asText(input.url) ?? JSON.stringify(input);
+  return `It asks permission for ${asText(tool_name)}: ${subject}`;
+}

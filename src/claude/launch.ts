@@ -1,0 +1,61 @@
+import { join } from 'node:path';
+import type { Launch } from '../contract/relay.ts';
+import { SERVER_NAME } from '../contract/vocabulary.ts';
+import { writePrivateFile } from '../settings/private-file.ts';
+import { hookSettings } from './hooks.ts';
+import type { Variables } from './variables.ts';
+
+export interface LaunchPlace {
+  /** The instance's private folder. */
+  folder: string;
+  /** Where the exact text of altered messages is kept. */
+  messageFolder: string;
+  relayUrl: string;
+  sessionId: string;
+  resume: boolean;
+}
+
+/** Longer than any `wait`, which is the slowest tool. */
+const TOOL_TIMEOUT_MS = 25 * 60 * 60 * 1000;
+
+export const claudeSwitches: Variables = {
+  // On the alternate screen tmux keeps no scrollback.
+  CLAUDE_CODE_DISABLE_ALTERNATE_SCREEN: '1',
+  // The task files are what `get_progress` counts.
+  CLAUDE_CODE_ENABLE_TODO_TOOLS: '1',
+  // Otherwise a call that takes two minutes moves to the background, and the turn goes on without its result.
+  CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS: '0',
+  // A suggestion costs a model call, and nobody is there to take it.
+  CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
+  DISABLE_AUTOUPDATER: '1',
+};
+
+/** Writes the instance's brief, settings and MCP configuration, and returns the command that uses them. */
+export function prepareCommand(launch: Launch, place: LaunchPlace): string[] {
+  const file = (name: string, content: string) => {
+    writePrivateFile(join(place.folder, name), content);
+    return join(place.folder, name);
+  };
+  const headers = { Authorization: `Bearer ${launch.token}` };
+  const settings = {
+    skipDangerousModePermissionPrompt: true,
+    enableAllProjectMcpServers: true,
+    // A project that turns hooks off would otherwise make the instance deaf and mute.
+    disableAllHooks: false,
+    permissions: { allow: [`mcp__${SERVER_NAME}`, `Read(/${place.messageFolder}/**)`] },
+    hooks: hookSettings(`${place.relayUrl}/hook`, headers),
+  };
+  const server = { type: 'http', url: `${place.relayUrl}/mcp`, headers, alwaysLoad: true, timeout: TOOL_TIMEOUT_MS };
+  const servers = JSON.stringify({ mcpServers: { [SERVER_NAME]: server } });
+  return [
+    'claude',
+    ...(launch.hasTools ? ['--mcp-config', file('mcp.json', servers)] : []),
+    ...['--settings', file('settings.json', JSON.stringify(settings))],
+    ...['--append-system-prompt-file', file('brief.md', launch.brief)],
+    // A resumed conversation forgets its mode, and the default one needs a check that not every provider has.
+    ...['--permission-mode', launch.permissionMode],
+    ...(launch.model ? ['--model', launch.model] : []),
+    ...['--name', launch.instanceId],
+    ...[place.resume ? '--resume' : '--session-id', place.sessionId],
+  ];
+}

@@ -1,0 +1,14 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { asText, parseObject } from '../contract/json.ts';
+import { readIfPresent } from '../settings/private-file.ts';
+import type { ClaudeHome } from './config.ts';
+
+/** The status of each entry in a session's task list: `pending`, `in_progress` or `completed`. */
+export function taskStatuses(home: ClaudeHome, sessionId: string): string[] {
+  const folder = join(home.folder, 'tasks', sessionId);
+  if (!existsSync(folder)) return [];
+  return readdirSync(folder)
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => asText(parseObject(readIfPresent(join(folder, name)) ?? '')?.status) ?? []);
+}

@@ -1,0 +1,76 @@
+import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../contract/json.ts';
+import { shorten } from '../contract/shorten.ts';
+
+export interface TranscriptEntry {
+  kind: 'user' | 'assistant' | 'tool' | 'result';
+  text: string;
+}
+
+export interface TranscriptLine {
+  entries: TranscriptEntry[];
+  /** The byte offset just after this line. */
+  end: number;
+}
+
+const READ_BYTES = 256 * 1024;
+const MAX_TOOL_CHARACTERS = 400;
+
+/** The complete lines from `offset` on. A line that is still being written is left for next time. */
+export function* readTranscript(path: string, offset: number): Generator<TranscriptLine> {
+  if (!existsSync(path)) return;
+  const file = openSync(path, 'r');
+  try {
+    const { size } = fstatSync(file);
+    let parts: Buffer[] = [];
+    for (let position = offset; position < size; ) {
+      const buffer = Buffer.allocUnsafe(Math.min(READ_BYTES, size - position));
+      const chunk = buffer.subarray(0, readSync(file, buffer, 0, buffer.length, position));
+      if (chunk.length === 0) return;
+      let start = 0;
+      for (let end = chunk.indexOf('\n'); end !== -1; end = chunk.indexOf('\n', start)) {
+        const line = Buffer.concat([...parts, chunk.subarray(start, end)]).toString();
+        parts = [];
+        start = end + 1;
+        yield { entries: entriesOf(parseObject(line)), end: position + start };
+      }
+      parts.push(chunk.subarray(start));
+      position += chunk.length;
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+export function entriesOf(line: JsonObject | undefined): TranscriptEntry[] {
+  if (!line || line.isSidechain || line.isMeta || line.isCompactSummary) return [];
+  // A message that was queued during a tool call joins the conversation as an attachment to its result.
+  if (isObject(line.attachment) && line.attachment.type === 'queued_command') {
+    return [{ kind: 'user', text: textOf(line.attachment.prompt) }];
+  }
+  const kind = line.type;
+  if ((kind !== 'user' && kind !== 'assistant') || !isObject(line.message)) return [];
+
+  return blocksOf(line.message.content).flatMap((block): TranscriptEntry[] => {
+    const brief = (text: string) => shorten(text, MAX_TOOL_CHARACTERS);
+    if (block.type === 'tool_use')
+      return [{ kind: 'tool', text: brief(`${block.name} ${JSON.stringify(block.input)}`) }];
+    if (block.type === 'tool_result') return [{ kind: 'result', text: brief(textOf(block.content)) }];
+    const text = asText(block.text)?.trim();
+    return text && !text.startsWith('<system-reminder>') ? [{ kind, text }] : [];
+  });
+}
+
+export function isInterruption({ kind, text }: TranscriptEntry): boolean {
+  return kind === 'user' && text.startsWith('[Request interrupted by user');
+}
+
+function blocksOf(content: unknown): JsonObject[] {
+  return typeof content === 'string' ? [{ type: 'text', text: content }] : objectsIn(content);
+}
+
+function textOf(content: unknown): string {
+  return blocksOf(content)
+    .flatMap((block) => asText(block.text) ?? [])
+    .join('\n');
+}

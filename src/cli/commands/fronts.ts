@@ -1,0 +1,41 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { runBridge } from '../../client/bridge.ts';
+import { TOKEN_VARIABLE, type ToolGroup, toolGroups } from '../../contract/vocabulary.ts';
+import { plainCommand } from '../arguments.ts';
+import type { Session } from '../session.ts';
+
+/** The commands that programs talk to. */
+export function addFronts(program: Command, { client }: Session): void {
+  plainCommand(
+    program,
+    'mcp',
+    'serve the operations as MCP tools on stdio',
+    'claude mcp add tmux-claude -s user -- tmux-claude mcp',
+  )
+    .option('--tools <groups>', `list only these groups of tools: ${toolGroups.join(',')}`, parseGroups)
+    .action(async ({ tools }: { tools?: ToolGroup[] }) => {
+      const { serveMcp } = await import('../../mcp/server.ts');
+      await serveMcp(client, tools, !process.env[TOKEN_VARIABLE]);
+    });
+
+  plainCommand(
+    program,
+    'bridge [operation] [json]',
+    'call one operation and print one line of JSON',
+    `bridge send '{"instanceId":"exec_1","text":"Go on"}'`,
+    'tmux-claude bridge spawn - < arguments.json',
+  )
+    .allowExcessArguments()
+    .allowUnknownOption()
+    .action(async (_operation, _json, _flags, command: Command) => {
+      process.exitCode = await runBridge(client, command.args);
+    });
+}
+
+function parseGroups(list: string): ToolGroup[] {
+  return list.split(',').map((name) => {
+    const group = toolGroups.find((known) => known === name.trim());
+    if (!group) throw new InvalidArgumentError(`The groups are ${toolGroups.join(', ')}.`);
+    return group;
+  });
+}

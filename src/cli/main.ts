@@ -1,0 +1,67 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { build } from '../contract/build.ts';
+import { errnoOf, toFailure } from '../contract/failure.ts';
+import { addConversation } from './commands/conversation.ts';
+import { addDemo } from './commands/demo.ts';
+import { addEnv, addImage } from './commands/env.ts';
+import { addFronts } from './commands/fronts.ts';
+import { addHub } from './commands/hub.ts';
+import { addLifecycle } from './commands/lifecycle.ts';
+import { addLs } from './commands/ls.ts';
+import { addSetup } from './commands/setup.ts';
+import { addUp } from './commands/up.ts';
+import { printFailure, printJson } from './output.ts';
+import { Session } from './session.ts';
+
+const USAGE_ERROR = 2;
+
+const EXAMPLES = `
+Examples:
+  tmux-claude demo                      see it work, with no account
+  tmux-claude login                     use your Claude subscription
+  tmux-claude up "Add tests" --wait     the result arrives as a git branch`;
+
+// A reader such as `head` may close the pipe early.
+process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 0 : 1));
+
+const program = new Command('tmux-claude')
+  .description('Run hierarchies of Claude Code instances in tmux, inside Docker containers.')
+  .version(build.version)
+  .showHelpAfterError('Add --help to see what it takes.')
+  .addHelpText('after', EXAMPLES)
+  .exitOverride();
+let wantsJson = false;
+program.hook('preAction', (_program, command) => {
+  wantsJson = command.opts().json === true;
+});
+
+let session: Session | undefined;
+try {
+  session = new Session();
+  for (const add of [
+    addUp,
+    addLs,
+    addConversation,
+    addLifecycle,
+    addEnv,
+    addImage,
+    addHub,
+    addSetup,
+    addDemo,
+    addFronts,
+  ]) {
+    add(program, session);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  else {
+    const failure = toFailure(error);
+    printFailure(failure);
+    if (wantsJson) printJson({ success: false, error: failure.advice, code: failure.code });
+    process.exitCode = 1;
+  }
+} finally {
+  await session?.client.close();
+}

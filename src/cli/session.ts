@@ -1,0 +1,20 @@
+import type { z } from 'zod';
+import { Client, type OperationOptions } from '../client/client.ts';
+import { hubDialer } from '../client/hub-dialer.ts';
+import type { OperationName, Operations } from '../operations/table.ts';
+
+export type InputOf<N extends OperationName> = z.input<Operations[N]['input']>;
+export type ResultOf<N extends OperationName> = z.output<Operations[N]['output']>;
+
+/** A command's connection to the hub, typed by the table of operations. */
+export class Session {
+  readonly client: Client;
+
+  constructor(variables = process.env, cwd = process.cwd()) {
+    this.client = new Client(hubDialer(variables, cwd));
+  }
+
+  call<N extends OperationName>(name: N, input: InputOf<N>, options?: OperationOptions): Promise<ResultOf<N>> {
+    return this.client.call(name, input, options) as Promise<ResultOf<N>>;
+  }
+}

@@ -1,0 +1,56 @@
+import { harmless, paint, print } from './output.ts';
+import { withProgress } from './progress.ts';
+import type { InputOf, ResultOf, Session } from './session.ts';
+
+/** Scripts branch on these. 1 is an error and 2 a usage error. */
+export const exitCodes = { done: 0, failed: 3, needs_input: 4, limited: 5, timed_out: 6 } as const;
+export type Verdict = keyof typeof exitCodes;
+
+export const EXIT_CODE_HELP = `
+Exit codes:
+  0 done   1 error   2 usage   3 failed   4 needs input   5 usage limit   6 timed out`;
+
+const LONGEST_WAIT_SECONDS = 3600;
+
+/** With `mustFinish`, an instance that has settled without calling `finish` is taken to want input. */
+export function verdictOf({ reason, instances, attention, saved }: ResultOf<'wait'>, mustFinish: boolean): Verdict {
+  if (reason === 'timeout') return 'timed_out';
+  const activities = reason === 'attention' ? attention.map(({ activity }) => activity) : [];
+  const outcomes = instances.filter(({ settled }) => settled).map(({ outcome }) => outcome);
+  if (activities.includes('limited')) return 'limited';
+  if (saved === false || activities.includes('failed') || activities.includes('dead') || outcomes.includes('failed')) {
+    return 'failed';
+  }
+  const wantsInput = reason !== 'settled' || outcomes.includes('blocked') || (mustFinish && outcomes.includes(null));
+  return wantsInput ? 'needs_input' : 'done';
+}
+
+/** `wait` with progress, and with no limit unless `timeoutSeconds` gives one. */
+export function watch(session: Session, input: InputOf<'wait'>, signal?: AbortSignal): Promise<ResultOf<'wait'>> {
+  const deadline = Date.now() + (input.timeoutSeconds ?? Infinity) * 1000;
+  const run = async (onProgress: (message: string) => void) => {
+    for (;;) {
+      const left = Math.max(0, (deadline - Date.now()) / 1000);
+      const timeoutSeconds = Math.min(left, LONGEST_WAIT_SECONDS);
+      const result = await session.call('wait', { ...input, timeoutSeconds }, { signal, onProgress });
+      if (result.reason !== 'timeout' || left <= LONGEST_WAIT_SECONDS) return result;
+    }
+  };
+  return withProgress(`Waiting for ${input.instanceIds.join(', ')}`, run, true);
+}
+
+export function printWait({ instances, attention }: ResultOf<'wait'>): void {
+  for (const { instanceId, activity, settled, outcome, summary, lastMessage } of instances) {
+    const state = settled ? (outcome ?? 'settled') : activity === 'idle' ? 'not settled' : activity;
+    print(
+      `${paint('bold', instanceId)}: ${paint(state === 'done' ? 'green' : settled && !outcome ? undefined : 'yellow', state)}`,
+    );
+    const words = (settled && summary) || lastMessage;
+    if (words) print(harmless(words).replace(/^/gm, '  '));
+  }
+  const remedies: Record<string, string> = { waiting: 'answer %s CHOICE', dead: 'restart %s', paused: 'env ls' };
+  for (const { instanceId, activity, reason = '' } of attention) {
+    print(`${paint('yellow', `${instanceId} is ${activity}.`)} ${harmless(reason)}`);
+    print(paint('dim', `  tmux-claude ${(remedies[activity] ?? 'send %s "Go on"').replace('%s', instanceId)}`));
+  }
+}

@@ -1,0 +1,74 @@
+import { randomUUID } from 'node:crypto';
+import type { Socket } from 'node:net';
+import { build } from '../contract/build.ts';
+import type { OperationCall, Origin, Tool, ToolsCall } from '../contract/calls.ts';
+import { Failure } from '../contract/failure.ts';
+import type { JsonObject } from '../contract/json.ts';
+import type { ToolGroup } from '../contract/vocabulary.ts';
+import { type CallOptions, Link } from '../link/link.ts';
+
+export interface Dialer {
+  dial(): Promise<Socket>;
+  token?: string;
+  origin?: Origin;
+}
+
+export interface OperationOptions {
+  signal?: AbortSignal;
+  onProgress?: (message: string) => void;
+}
+
+const MAX_ATTEMPTS = 5;
+
+/** Calls operations: on the hub as the operator, or through the relay as an instance. */
+export class Client {
+  #link: Promise<Link> | undefined;
+
+  constructor(private readonly dialer: Dialer) {}
+
+  async call(name: string, input: unknown, { signal, onProgress }: OperationOptions = {}): Promise<JsonObject> {
+    const { token, origin } = this.dialer;
+    const call: OperationCall = { name, input, requestId: randomUUID(), token, origin, build };
+    const onNote = (note: unknown) => onProgress?.(String(note));
+    return (await this.#request('operation', call, { signal, onNote })) as JsonObject;
+  }
+
+  async tools(groups?: ToolGroup[]): Promise<Tool[]> {
+    const call: ToolsCall = { token: this.dialer.token, build, groups };
+    return (await this.#request('tools', call)) as Tool[];
+  }
+
+  /** For the calls that carry a stream: `exec` and `terminal`. These are never repeated. */
+  async open(method: string, params: JsonObject, options?: CallOptions) {
+    await this.#request('hello', { build });
+    return (await this.#connect()).open(method, { ...params, token: this.dialer.token }, options);
+  }
+
+  async close(): Promise<void> {
+    (await this.#link?.catch(() => undefined))?.close();
+  }
+
+  /** A hub that restarts or dies under a call is called again. The request id keeps the effect single. */
+  async #request(method: string, params: unknown, options?: CallOptions): Promise<unknown> {
+    for (let attempt = 1; ; attempt++) {
+      const link = await this.#connect();
+      try {
+        return await link.call(method, params, options);
+      } catch (error) {
+        if (!(error instanceof Failure) || error.code !== 'hub_restarting' || attempt === MAX_ATTEMPTS) throw error;
+        await link.closed;
+      }
+    }
+  }
+
+  #connect(): Promise<Link> {
+    const lost = (cause: string) =>
+      new Failure('hub_restarting', `The connection to the hub ended: ${cause}.`, 'See `tmux-claude hub logs`.');
+    const dial = async () => {
+      const socket = await this.dialer.dial();
+      return new Link({ input: socket, output: socket, side: 'dialer', lost });
+    };
+    this.#link = this.#link?.then((link) => (link.isOpen ? link : dial()), dial) ?? dial();
+    return this.#link;
+  }
+}

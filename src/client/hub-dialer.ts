@@ -1,0 +1,61 @@
+import { spawn } from 'node:child_process';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { poll } from '../async/poll.ts';
+import { Failure, type FailureData } from '../contract/failure.ts';
+import { parseObject } from '../contract/json.ts';
+import { RELAY_VARIABLE, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
+import { readGreeting } from '../link/greeting.ts';
+import { dial, socketPath } from '../link/socket.ts';
+import { findHome, type Home } from '../settings/home.ts';
+import { packageFile } from '../settings/package-root.ts';
+import { clientVariables, userVariables } from '../settings/variables.ts';
+import type { Dialer } from './client.ts';
+import { relayDialer } from './relay-dialer.ts';
+
+/** A hub that is stopping finishes its spawns first, and only then gives way. */
+const PATIENCE_MS = 90_000;
+
+export function hubSocket(home: Home): string {
+  return socketPath(home.state, 'hub.sock');
+}
+
+/** The way to the hub for a process with these variables. It starts the hub if none runs. */
+export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
+  if (variables[RELAY_VARIABLE]) return relayDialer(variables);
+  const home = findHome(variables);
+  return {
+    token: variables[TOKEN_VARIABLE],
+    origin: { cwd, variables: clientVariables(variables) },
+    async dial() {
+      const attempt = async () => (await dial(hubSocket(home))) ?? (await startHub(home, variables));
+      const socket = await poll(attempt, PATIENCE_MS);
+      if (socket) return socket;
+      throw new Failure('hub_unavailable', 'A hub holds the store but does not answer.', `See ${home.logFile}.`);
+    },
+  };
+}
+
+/** Undefined if another hub is just starting or stopping. */
+async function startHub(home: Home, variables: NodeJS.ProcessEnv): Promise<Socket | undefined> {
+  mkdirSync(home.state, { recursive: true, mode: 0o700 });
+  const log = openSync(home.logFile, 'a', 0o600);
+  // No credential goes along: the hub must never fall back on a stale one.
+  const env = { ...userVariables(variables), ...(variables.TMUX_CLAUDE_HOME && { TMUX_CLAUDE_HOME: home.state }) };
+  const hub = spawn(process.execPath, [packageFile('dist', 'hub.js')], {
+    env,
+    cwd: '/',
+    detached: true,
+    stdio: ['ignore', 'pipe', log],
+  });
+  closeSync(log);
+  hub.unref();
+  const greeting = hub.stdout && (await readGreeting(hub.stdout));
+  hub.stdout?.destroy();
+  if (greeting === 'ready' || greeting === 'taken') return dial(hubSocket(home));
+
+  const failure = parseObject(greeting ?? '') as FailureData | undefined;
+  throw failure
+    ? new Failure(failure.code, failure.message, failure.next)
+    : new Failure('hub_unavailable', 'The hub ended as it started.', `See ${home.logFile}.`);
+}

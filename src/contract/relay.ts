@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { PermissionMode } from './vocabulary.ts';
+import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
+
+// The relay imports only types from here. The schemas are the hub's: nothing that comes up a link is trusted.
+
+const name = z.string().max(200);
+const path = z.string().max(4096);
+const sentence = z.string().max(4000);
+const count = z.number().int().nonnegative();
+const nothing = z.null();
+
+export const agentState = z.object({
+  activity: z.enum(agentActivities),
+  /** Whether a background shell or subagent will start a further turn. */
+  background: z.boolean(),
+  /** Counts the moments that a parent should hear of: the end of a turn, a dialog, a death. */
+  news: count,
+  lastMessage: z.string().max(MAX_LAST_MESSAGE_CHARACTERS).optional(),
+  reason: sentence.optional(),
+});
+export type AgentState = z.infer<typeof agentState>;
+
+const agentEvent = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('state'), state: agentState }),
+  z.object({
+    type: z.literal('message'),
+    messageId: name,
+    fate: z.enum(['accepted', 'consumed', 'returned', 'refused']),
+  }),
+]);
+export type AgentEvent = z.infer<typeof agentEvent>;
+export type MessageFate = Extract<AgentEvent, { type: 'message' }>['fate'];
+
+export const journalEntries = z.array(z.object({ sequence: count, instanceId: name, event: agentEvent })).max(200);
+export type JournalEntry = z.infer<typeof journalEntries>[number];
+
+const fileEntry = z.object({ path, kind: z.enum(['file', 'executable', 'link']), digest: name });
+export type FileEntry = z.infer<typeof fileEntry>;
+
+export interface Launch {
+  instanceId: string;
+  hierarchyId: string;
+  token: string;
+  cwd: string;
+  /** Further folders by which Claude Code may look up its per-project settings. */
+  projectFolders: string[];
+  brief: string;
+  model?: string;
+  permissionMode: PermissionMode;
+  hasTools: boolean;
+  /** Credentials and provider settings; on the host itself, also the user's HOME, PATH and the like. */
+  variables: Record<string, string>;
+  /** Whether ANTHROPIC_BASE_URL is on the host's loopback, and so must be carried over the link. */
+  tunnelModel: boolean;
+  timeoutMs: number;
+}
+
+export interface Command {
+  argv: string[];
+  cwd?: string;
+  variables?: Record<string, string>;
+}
+
+interface OfInstance {
+  instanceId: string;
+}
+
+export interface RelayRequests {
+  hello: { journal: number };
+  missingTools: { path?: string };
+  launch: Launch;
+  halt: OfInstance;
+  forget: OfInstance;
+  deliver: OfInstance & { messageId: string; from: string; text: string };
+  screen: OfInstance & { lines: number };
+  transcript: OfInstance & { lines: number; cursor?: string; waitMs: number };
+  tasks: { instanceIds: string[] };
+  interrupt: OfInstance;
+  answer: OfInstance & { choice: string; mayPermit: boolean };
+  attachCommand: OfInstance;
+  run: Command;
+  listFiles: { folder: string };
+  getFile: { folder: string; entry: FileEntry };
+  putFile: { folder: string; entry: FileEntry };
+  writeText: { path: string; text: string; append?: boolean };
+  shutDown: Record<string, never>;
+}
+
+export const relayReplies = {
+  hello: z.object({ protocol: count, bundle: name, home: path }),
+  missingTools: z.array(name).max(10),
+  launch: nothing,
+  halt: nothing,
+  forget: nothing,
+  deliver: z.object({ delivery: z.enum(['delivered', 'queued', 'held']), reason: sentence.optional() }),
+  screen: z.string().max(MAX_OUTPUT_CHARACTERS),
+  transcript: z.object({ output: z.string().max(MAX_OUTPUT_CHARACTERS), cursor: name, more: z.boolean() }),
+  tasks: z.object({ completed: count, inProgress: count, pending: count }),
+  interrupt: nothing,
+  answer: nothing,
+  attachCommand: z.array(path).max(20),
+  run: z.object({ code: z.number().int() }),
+  listFiles: z.array(fileEntry),
+  getFile: nothing,
+  putFile: nothing,
+  writeText: nothing,
+  shutDown: nothing,
+} satisfies Record<keyof RelayRequests, z.ZodType>;
+
+export type RelayMethod = keyof RelayRequests;
+export type RelayReply<M extends RelayMethod> = z.infer<(typeof relayReplies)[M]>;

@@ -1,0 +1,24 @@
+import { toFailure } from './failure.ts';
+import type { JsonObject } from './json.ts';
+
+export type ToolResult = {
+  content: { type: 'text'; text: string }[];
+  structuredContent?: JsonObject;
+  isError?: true;
+};
+
+/** An operation's result, or its failure, as an MCP tool result. */
+export async function toolResult(name: string, call: Promise<JsonObject>): Promise<ToolResult> {
+  try {
+    const result = await call;
+    // Programs written for tmux-claude-mcp-server parse the text of `list` as a bare array.
+    return { content: asContent(name === 'list' ? result.instances : result), structuredContent: result };
+  } catch (error) {
+    // No structured content here: clients check it against the tool's output schema, even on an error.
+    return { content: asContent(toFailure(error)), isError: true };
+  }
+}
+
+function asContent(value: unknown): ToolResult['content'] {
+  return [{ type: 'text', text: JSON.stringify(value) }];
+}

@@ -1,0 +1,37 @@
+export const roles = ['executive', 'manager', 'specialist'] as const;
+export type Role = (typeof roles)[number];
+
+/** What an instance's own process can be doing. */
+export const agentActivities = ['starting', 'busy', 'idle', 'waiting', 'limited', 'failed', 'dead'] as const;
+export type AgentActivity = (typeof agentActivities)[number];
+
+export const activities = [...agentActivities, 'paused', 'unreachable'] as const;
+export type Activity = (typeof activities)[number];
+
+export const outcomes = ['done', 'blocked', 'failed'] as const;
+export type Outcome = (typeof outcomes)[number];
+
+export const workspaceModes = ['isolated', 'shared'] as const;
+export type WorkspaceMode = (typeof workspaceModes)[number];
+
+export const permissionModes = ['default', 'acceptEdits', 'plan', 'dontAsk', 'auto', 'bypassPermissions'] as const;
+export type PermissionMode = (typeof permissionModes)[number];
+
+export const environmentKinds = ['docker', 'local'] as const;
+export type EnvironmentKind = (typeof environmentKinds)[number];
+
+export const toolGroups = ['core', 'env'] as const;
+export type ToolGroup = (typeof toolGroups)[number];
+
+export const SERVER_NAME = 'tmux-claude';
+export const MAX_TEXT_BYTES = 1024 * 1024;
+export const MAX_OUTPUT_CHARACTERS = 60_000;
+export const MAX_LAST_MESSAGE_CHARACTERS = 16_000;
+
+/** Set in every instance. Whoever has the token in their environment acts as that instance. */
+export const TOKEN_VARIABLE = 'TMUX_CLAUDE_TOKEN';
+export const RELAY_VARIABLE = 'TMUX_CLAUDE_RELAY';
+
+export function sessionName(instanceId: string): string {
+  return `claude_${instanceId}`;
+}

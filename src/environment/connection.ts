@@ -1,0 +1,86 @@
+import { Failure, toFailure } from '../contract/failure.ts';
+import type { Serve } from '../link/link.ts';
+import type { EnvironmentRecord } from '../store/records.ts';
+import { connect } from './connect.ts';
+import { providers } from './providers.ts';
+import type { Relay } from './relay.ts';
+
+export const reaches = ['running', 'stopped', 'missing', 'unreachable'] as const;
+export type Reach = (typeof reaches)[number];
+
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 10_000;
+
+/** Keeps the link to one environment up, until it is closed on purpose. */
+export class Connection {
+  reach: Reach = 'unreachable';
+  #relay: Promise<Relay> | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #retryMs = FIRST_RETRY_MS;
+  #isClosed = false;
+
+  constructor(
+    private readonly record: () => EnvironmentRecord,
+    private readonly serve: Serve,
+    private readonly onChange: () => void,
+  ) {}
+
+  /** If the link is down, this tries once more at once, and fails with the cause. */
+  relay(): Promise<Relay> {
+    this.#relay ??= this.#connect();
+    return this.#relay;
+  }
+
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#retry);
+    (await this.#relay?.catch(() => undefined))?.link.close();
+  }
+
+  async #connect(): Promise<Relay> {
+    clearTimeout(this.#retry);
+    let reach: Reach = 'unreachable';
+    try {
+      const provider = await providers[this.record().kind]();
+      const presence = await provider.status(this.record().address);
+      if (presence !== 'running') {
+        reach = presence;
+        throw notRunning(this.record().name, presence);
+      }
+      const relay = await connect(provider, this.record(), this.serve);
+      this.#retryMs = FIRST_RETRY_MS;
+      this.#become('running');
+      void relay.link.closed.then(() => this.#lose('unreachable'));
+      return relay;
+    } catch (error) {
+      // Not before `relay()` has stored this promise.
+      await Promise.resolve();
+      this.#lose(reach);
+      throw toFailure(error);
+    }
+  }
+
+  #lose(reach: Reach): void {
+    if (this.#isClosed) return;
+    this.#relay = undefined;
+    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.#retryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
+    this.#become(reach);
+  }
+
+  #become(reach: Reach): void {
+    if (reach === this.reach) return;
+    this.reach = reach;
+    this.onChange();
+  }
+}
+
+export function notRunning(name: string, presence: 'stopped' | 'missing'): Failure {
+  return presence === 'stopped'
+    ? new Failure('wrong_state', `The environment ${name} is stopped.`, `Run \`tmux-claude env start ${name}\`.`)
+    : new Failure(
+        'unreachable',
+        `The environment ${name} no longer exists.`,
+        `Run \`tmux-claude env rm ${name} --force\`.`,
+      );
+}

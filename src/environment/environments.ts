@@ -1,0 +1,186 @@
+import { join } from 'node:path';
+import { Lanes } from '../async/lanes.ts';
+import { Failure } from '../contract/failure.ts';
+import type { EnvironmentKind } from '../contract/vocabulary.ts';
+import type { Serve } from '../link/link.ts';
+import type { Home } from '../settings/home.ts';
+import type { EnvironmentRecord } from '../store/records.ts';
+import type { State } from '../store/state.ts';
+import { Connection, notRunning, type Reach } from './connection.ts';
+import type { CreateRequest, Provider } from './provider.ts';
+import { providers } from './providers.ts';
+import type { Relay } from './relay.ts';
+
+export interface NewEnvironment extends Omit<CreateRequest, 'storeId' | 'hostFolder'> {
+  kind: EnvironmentKind;
+  ephemeral: boolean;
+}
+
+const SHUT_DOWN_MS = 20_000;
+
+/** Every environment of this hub: their records, their lives and their links. */
+export class Environments {
+  /** Answers what an environment's relay asks of the hub. */
+  serve: (name: string) => Serve = () => async () => {};
+  readonly #connections = new Map<string, Connection>();
+  readonly #holds = new Map<string, number>();
+  readonly #lanes = new Lanes();
+
+  constructor(
+    private readonly state: State,
+    private readonly home: Home,
+  ) {}
+
+  get(name: string): EnvironmentRecord {
+    const record = this.state.get('environments', name);
+    if (record) return record;
+    throw new Failure(
+      'not_found',
+      `Environment not found: ${name}.`,
+      'See `tmux-claude env ls`, or use "docker" or "local".',
+    );
+  }
+
+  provider(name: string): Promise<Provider> {
+    return providers[this.get(name).kind]();
+  }
+
+  reach(name: string): Reach {
+    return this.state.get('environments', name)?.stopped
+      ? 'stopped'
+      : (this.#connections.get(name)?.reach ?? 'unreachable');
+  }
+
+  async relay(name: string): Promise<Relay> {
+    if (this.get(name).stopped) throw notRunning(name, 'stopped');
+    const connection =
+      this.#connections.get(name) ??
+      new Connection(
+        () => this.get(name),
+        this.serve(name),
+        () => this.state.changes.announce(),
+      );
+    this.#connections.set(name, connection);
+    return connection.relay();
+  }
+
+  /** Resolves with the provider's notices once the environment is linked and has its tools. */
+  create(request: NewEnvironment): Promise<string[]> {
+    return this.#lanes.run(request.name, () => this.#create(request));
+  }
+
+  /** Runs `work` with the environment, made by `request` if there is none, and safe from `removeIfUnused`. */
+  async using<T>(
+    name: string,
+    request: NewEnvironment | undefined,
+    work: (notices: string[]) => Promise<T>,
+  ): Promise<T> {
+    const hold = (change: number) => this.#holds.set(name, (this.#holds.get(name) ?? 0) + change);
+    hold(1);
+    try {
+      const make = async () => (request && !this.state.get('environments', name) ? this.#create(request) : []);
+      return await work(await this.#lanes.run(name, make));
+    } finally {
+      hold(-1);
+      await this.removeIfUnused(name);
+    }
+  }
+
+  removeIfUnused(name: string): Promise<void> {
+    return this.#lanes.run(name, async () => {
+      const isUsed =
+        this.#holds.get(name) || this.state.all('hierarchies').some(({ environment }) => environment === name);
+      if (this.state.get('environments', name)?.ephemeral && !isUsed) await this.#destroy(name);
+    });
+  }
+
+  start(name: string): Promise<void> {
+    return this.#lanes.run(name, async () => {
+      await (await this.provider(name)).start(this.get(name).address);
+      await this.state.change((draft) => draft.patch('environments', name, { stopped: false }));
+      await this.relay(name);
+    });
+  }
+
+  stop(name: string): Promise<void> {
+    return this.#lanes.run(name, async () => {
+      const relay = await this.relay(name).catch(() => undefined);
+      const provider = await this.provider(name);
+      // An engine that cannot be asked fails the call here, before anything says "stopped".
+      if ((await provider.status(this.get(name).address)) === 'missing') throw notRunning(name, 'missing');
+      await this.state.change((draft) => draft.patch('environments', name, { stopped: true }));
+      await this.#shutDown(name, relay);
+      await provider.stop(this.get(name).address);
+    });
+  }
+
+  destroy(name: string): Promise<void> {
+    return this.#lanes.run(name, () => this.#destroy(name));
+  }
+
+  /** Fails if the environment, or on the host the client's own `path`, lacks a program that instances need. */
+  async requireTools(name: string, path: string | undefined): Promise<void> {
+    const { isHost } = await this.provider(name);
+    const missing = await (await this.relay(name)).call('missingTools', { path: isHost ? path : undefined });
+    if (missing.length === 0) return;
+    const tools = missing.join(' and ');
+    throw isHost
+      ? new Failure('missing_tool', `This machine has no ${tools} on its PATH.`, `Install ${tools}, or use Docker.`)
+      : new Failure(
+          'missing_tool',
+          `The image ${this.get(name).image} has no ${tools}.`,
+          'An image needs node, tmux, git and claude on its PATH. Add what it lacks, or use the Claude dev image.',
+        );
+  }
+
+  /** Resolves when each has been tried once. Those that failed are tried again by themselves. */
+  async connectAll(): Promise<void> {
+    await Promise.allSettled(this.state.all('environments').map(({ name }) => this.relay(name)));
+  }
+
+  async disconnectAll(): Promise<void> {
+    await Promise.all([...this.#connections.values()].map((connection) => connection.close()));
+  }
+
+  async #create({ kind, ephemeral, ...request }: NewEnvironment): Promise<string[]> {
+    const { name } = request;
+    if (this.state.get('environments', name)) {
+      throw new Failure('already_exists', `There already is an environment named ${name}.`, 'Choose another name.');
+    }
+    const { storeId } = this.state;
+    const provider = await providers[kind]();
+    const hostFolder = join(this.home.state, 'environments', `${name}-${storeId}`);
+    const { notices, ...created } = await provider.create({ ...request, storeId, hostFolder });
+    try {
+      const record = {
+        ...created,
+        name,
+        kind,
+        ephemeral,
+        stopped: false,
+        journal: 0,
+        created: new Date().toISOString(),
+      };
+      await this.state.change((draft) => draft.put('environments', name, record));
+      await this.requireTools(name, request.variables.PATH);
+      return notices;
+    } catch (error) {
+      await (this.state.get('environments', name) ? this.#destroy(name) : provider.destroy(created.address));
+      throw error;
+    }
+  }
+
+  async #destroy(name: string): Promise<void> {
+    const provider = await this.provider(name);
+    // Anywhere else, all processes end with the machine.
+    await this.#shutDown(name, provider.isHost ? await this.relay(name).catch(() => undefined) : undefined);
+    await provider.destroy(this.get(name).address);
+    await this.state.change((draft) => draft.remove('environments', name));
+  }
+
+  async #shutDown(name: string, relay: Relay | undefined): Promise<void> {
+    await relay?.call('shutDown', {}, { signal: AbortSignal.timeout(SHUT_DOWN_MS) }).catch(() => {});
+    await this.#connections.get(name)?.close();
+    this.#connections.delete(name);
+  }
+}

@@ -1,0 +1,8 @@
+import type { EnvironmentKind } from '../contract/vocabulary.ts';
+import type { Provider } from './provider.ts';
+
+/** Loaded on first use, since their libraries are heavy. */
+export const providers: Record<EnvironmentKind, () => Promise<Provider>> = {
+  docker: async () => (await import('./docker/provider.ts')).dockerProvider,
+  local: async () => (await import('./local/provider.ts')).localProvider,
+};

@@ -1,0 +1,74 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { claudeHome, hasOwnLogin } from '../claude/config.ts';
+import { credentialVariable, providerSettings, type Variables } from '../claude/variables.ts';
+import { Failure } from '../contract/failure.ts';
+import { parseObject } from '../contract/json.ts';
+import type { Home } from '../settings/home.ts';
+import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { localVariables } from '../settings/variables.ts';
+
+export interface Credential {
+  /** Says which one it is, and nothing of its value. */
+  label: string;
+  variables: Variables;
+}
+
+/** Secrets rest here, in files of mode 0600, and never in the store. */
+export class Credentials {
+  constructor(private readonly home: Home) {}
+
+  /** The client's own variable, else the stored login, else (on the host itself) Claude Code's own login. */
+  choose(client: Variables, onHost: boolean): Credential {
+    const variables = { ...(onHost && localVariables(client)), ...providerSettings(client) };
+    const name = credentialVariable(variables);
+    if (name) return { label: `${name} from your environment`, variables };
+
+    const login = this.#read('login');
+    if (login) return { label: 'the token stored by `tmux-claude login`', variables: { ...variables, ...login } };
+    if (onHost && hasOwnLogin(claudeHome(client))) return { label: "your own Claude Code's login", variables };
+    const next = 'Run `tmux-claude login` to use a Claude subscription, or set ANTHROPIC_API_KEY.';
+    throw new Failure('missing_credential', 'There is no credential for Claude Code.', next);
+  }
+
+  storeLogin(secret: string): void {
+    this.#write('login', {
+      [secret.startsWith('sk-ant-api') ? 'ANTHROPIC_API_KEY' : 'CLAUDE_CODE_OAUTH_TOKEN']: secret,
+    });
+  }
+
+  forgetLogin(): void {
+    this.forget('login');
+  }
+
+  /** Later spawns and restarts of the hierarchy use what its first client gave. */
+  keep(hierarchyId: string, { variables }: Credential): void {
+    this.#write(hierarchyId, variables);
+  }
+
+  of(hierarchyId: string): Variables {
+    const variables = this.#read(hierarchyId);
+    if (variables) return variables;
+    throw new Failure(
+      'missing_credential',
+      `${this.#file(hierarchyId)} is gone.`,
+      'Restore it, or start a new hierarchy.',
+    );
+  }
+
+  forget(hierarchyId: string): void {
+    rmSync(this.#file(hierarchyId), { force: true });
+  }
+
+  #read(name: string): Variables | undefined {
+    return parseObject(readIfPresent(this.#file(name)) ?? '') as Variables | undefined;
+  }
+
+  #write(name: string, variables: Variables): void {
+    writePrivateFile(this.#file(name), JSON.stringify(variables));
+  }
+
+  #file(name: string): string {
+    return join(this.home.state, 'credentials', `${name}.json`);
+  }
+}

@@ -1,0 +1,34 @@
+import { toFailure } from '../contract/failure.ts';
+import type { JournalEntry } from '../contract/relay.ts';
+import type { Services } from './services.ts';
+
+/** Applies a relay's journal entries, each once, and only to instances of its own environment. */
+export async function applyEvents(services: Services, environment: string, entries: JournalEntry[]): Promise<void> {
+  const { state, roster, workspaces, log } = services;
+  const turnsEnded = await state.change((draft) => {
+    const hierarchies = new Set<string>();
+    let applied = draft.get('environments', environment)?.journal ?? 0;
+    for (const { sequence, instanceId, event } of entries) {
+      if (sequence <= applied) continue;
+      applied = sequence;
+      const instance = draft.get('instances', instanceId);
+      if (!instance || roster.hierarchyOf(instance).environment !== environment) continue;
+
+      if (event.type === 'state') {
+        draft.patch('instances', instanceId, { agent: event.state });
+        if (instance.ready && event.state.news > instance.agent.news) hierarchies.add(instance.hierarchyId);
+      } else if (draft.get('messages', event.messageId)?.instanceId === instanceId) {
+        if (event.fate === 'consumed' || event.fate === 'refused') draft.remove('messages', event.messageId);
+        else draft.patch('messages', event.messageId, { accepted: event.fate === 'accepted' });
+      }
+    }
+    draft.patch('environments', environment, { journal: applied });
+    return hierarchies;
+  });
+
+  for (const hierarchyId of turnsEnded) {
+    // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
+    if (state.get('workspaces', hierarchyId)?.kind === 'copy') continue;
+    workspaces.save(hierarchyId).catch((error) => log(`Saving ${hierarchyId} failed: ${toFailure(error).message}`));
+  }
+}

@@ -1,0 +1,18 @@
+import type { Role } from '../contract/vocabulary.ts';
+
+const ID = /^(?:exec|mgr|spec)_(\d+)(?:_(\d+))?(?:_\d+)?$/;
+
+/** What comes before an instance's own number. A missing level is 0. An executive's own number is the first. */
+export function idStem(role: Exclude<Role, 'executive'>, firstNumber: number, parentId: string | null): string {
+  if (role === 'manager') return `mgr_${firstNumber}`;
+  return `spec_${firstNumber}_${ID.exec(parentId ?? '')?.[2] ?? 0}`;
+}
+
+/** The first numbers of whichever of `names` are ids. */
+export function firstNumbers(names: string[]): Set<number> {
+  return new Set(names.flatMap((name) => ID.exec(name.replace(/-rescued$/, ''))?.[1] ?? []).map(Number));
+}
+
+export function looksLikeId(name: string): boolean {
+  return /^(exec|mgr|spec)_\d/.test(name);
+}

@@ -1,0 +1,48 @@
+import { basename } from 'node:path';
+import { loopbackModel } from '../claude/variables.ts';
+import { Failure } from '../contract/failure.ts';
+import { layout } from '../workspace/clone-in.ts';
+import { identityVariables } from '../workspace/git.ts';
+import { issueToken } from './access.ts';
+import { writeBrief } from './briefs.ts';
+import type { Services } from './services.ts';
+
+/** Starts an instance's Claude Code under a new token, and resolves when it takes input. */
+export async function launch(services: Services, instanceId: string, signal?: AbortSignal): Promise<void> {
+  const { state, roster, environments, credentials } = services;
+  const instance = roster.get(instanceId);
+  const hierarchy = roster.hierarchyOf(instance);
+  const workspace = state.get('workspaces', hierarchy.id);
+  const { place } = instance;
+  if (!place || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
+
+  const git = 'baseline' in workspace ? undefined : workspace;
+  const isShared = basename(place.root) !== instanceId;
+  const context = git || isShared ? state.get('contexts', instanceId) : undefined;
+  const variables = credentials.of(hierarchy.id);
+  const { isHost } = await environments.provider(hierarchy.environment);
+  const relay = await roster.relayOf(instance);
+  const { token, tokenHash } = issueToken();
+  await state.change((draft) => draft.patch('instances', instanceId, { tokenHash }));
+  await relay.call(
+    'launch',
+    {
+      instanceId,
+      token,
+      hierarchyId: hierarchy.id,
+      cwd: place.projectPath,
+      projectFolders: [
+        place.root,
+        ...(git ? [git.kind === 'clone' ? layout.repository(git.folder) : git.checkout] : []),
+      ],
+      brief: writeBrief({ instance, hierarchy, place, context, isShared, isGit: git !== undefined }),
+      model: instance.model,
+      permissionMode: hierarchy.permissionMode,
+      hasTools: instance.role !== 'specialist',
+      variables: { ...variables, ...(git && identityVariables(git.identity)) },
+      tunnelModel: !isHost && loopbackModel(variables) !== undefined,
+      timeoutMs: hierarchy.startupSeconds * 1000,
+    },
+    { signal },
+  );
+}

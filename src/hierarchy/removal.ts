@@ -1,0 +1,42 @@
+import { toFailure } from '../contract/failure.ts';
+import type { InstanceRecord } from '../store/records.ts';
+import type { Services } from './services.ts';
+
+/** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
+export async function dropRecords(services: Services, instances: InstanceRecord[]): Promise<void> {
+  const { state, roster, workspaces, credentials, environments, log } = services;
+  const [first] = instances;
+  if (!first) return;
+  const { id: hierarchyId, environment } = roster.hierarchyOf(first);
+  const ids = new Set(instances.map(({ id }) => id));
+  const survivors = () => roster.members(hierarchyId).filter(({ id }) => !ids.has(id));
+
+  if (
+    survivors().length === 0 &&
+    state.get('workspaces', hierarchyId) &&
+    environments.reach(environment) === 'running'
+  ) {
+    await workspaces
+      .use(hierarchyId, (workspace) => workspace.destroy())
+      .catch((error) => log(`Removing the files of ${hierarchyId} failed: ${toFailure(error).message}`));
+  }
+  const isOver = await state.change((draft) => {
+    const heir = (id: string | null): string | null =>
+      id && ids.has(id) ? heir(roster.find(id)?.parentId ?? null) : id;
+    for (const { id, parentId } of survivors()) {
+      if (heir(parentId) !== parentId) draft.patch('instances', id, { parentId: heir(parentId) });
+    }
+    for (const id of ids) {
+      for (const message of roster.messages(id)) draft.remove('messages', message.id);
+      draft.remove('instances', id);
+      draft.remove('contexts', id);
+    }
+    if (survivors().length > 0) return false;
+    draft.remove('hierarchies', hierarchyId);
+    draft.remove('workspaces', hierarchyId);
+    return true;
+  });
+  if (!isOver) return;
+  credentials.forget(hierarchyId);
+  await environments.removeIfUnused(environment);
+}

@@ -1,0 +1,143 @@
+import { Failure } from '../contract/failure.ts';
+import type { Activity } from '../contract/vocabulary.ts';
+import type { Environments } from '../environment/environments.ts';
+import type { Relay } from '../environment/relay.ts';
+import type { HierarchyRecord, InstanceRecord, MessageRecord } from '../store/records.ts';
+import type { State } from '../store/state.ts';
+import { type Node, type Standing, standingOf } from './standing.ts';
+
+interface Index {
+  children: Map<string | null, InstanceRecord[]>;
+  messages: Map<string, MessageRecord[]>;
+}
+
+/** Answers questions about instances: who they are, how they are related and how they stand. */
+export class Roster {
+  readonly #transitions = new Map<string, number>();
+  #index: Index | undefined;
+
+  constructor(
+    private readonly state: State,
+    private readonly environments: Environments,
+  ) {
+    // Registered before any other listener, so that none of them sees a stale index.
+    state.changes.listen(() => {
+      this.#index = undefined;
+    });
+  }
+
+  all(): InstanceRecord[] {
+    return this.state.all('instances');
+  }
+
+  find(idOrName: string): InstanceRecord | undefined {
+    return this.state.get('instances', idOrName) ?? this.all().find(({ name }) => name === idOrName);
+  }
+
+  get(idOrName: string): InstanceRecord {
+    const instance = this.find(idOrName);
+    if (!instance) throw new Failure('not_found', `Instance not found: ${idOrName}.`, 'See `list` (`tmux-claude ls`).');
+    return instance;
+  }
+
+  hierarchyOf({ id, hierarchyId }: InstanceRecord): HierarchyRecord {
+    const hierarchy = this.state.get('hierarchies', hierarchyId);
+    if (!hierarchy) throw new Failure('not_found', `Instance not found: ${id}.`, 'It has just been terminated.');
+    return hierarchy;
+  }
+
+  relayOf(instance: InstanceRecord): Promise<Relay> {
+    return this.environments.relay(this.hierarchyOf(instance).environment);
+  }
+
+  members(hierarchyId: string): InstanceRecord[] {
+    return this.all().filter((instance) => instance.hierarchyId === hierarchyId);
+  }
+
+  inEnvironment(name: string): InstanceRecord[] {
+    return this.all().filter((instance) => this.hierarchyOf(instance).environment === name);
+  }
+
+  children(id: string): InstanceRecord[] {
+    return this.#indexed.children.get(id) ?? [];
+  }
+
+  /** The instance, then all below it. */
+  subtree(instance: InstanceRecord): InstanceRecord[] {
+    return [instance, ...this.children(instance.id).flatMap((child) => this.subtree(child))];
+  }
+
+  /** Those not yet in its conversation, oldest first. */
+  messages(id: string): MessageRecord[] {
+    return this.#indexed.messages.get(id) ?? [];
+  }
+
+  activity(instance: InstanceRecord): Activity {
+    const reach = this.environments.reach(this.hierarchyOf(instance).environment);
+    if (reach !== 'running')
+      return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[reach];
+    return instance.ready ? instance.agent.activity : 'starting';
+  }
+
+  /** Why it needs attention. */
+  reason(instance: InstanceRecord): string | undefined {
+    const { environment } = this.hierarchyOf(instance);
+    const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
+    const reach = this.environments.reach(environment);
+    return reach === 'running' ? instance.agent.reason : `Its environment ${environment} ${why[reach]}.`;
+  }
+
+  standing(instance: InstanceRecord): Standing {
+    return standingOf(this.#node(instance));
+  }
+
+  /** While `work` runs, nobody takes these instances' coming and going for a result. */
+  async inTransition<T>(ids: string[], work: () => Promise<T>): Promise<T> {
+    for (const id of ids) this.#transitions.set(id, (this.#transitions.get(id) ?? 0) + 1);
+    try {
+      return await work();
+    } finally {
+      for (const id of ids) {
+        const left = (this.#transitions.get(id) ?? 1) - 1;
+        if (left > 0) this.#transitions.set(id, left);
+        else this.#transitions.delete(id);
+      }
+      this.state.changes.announce();
+    }
+  }
+
+  isInTransition({ id, ready }: InstanceRecord): boolean {
+    return !ready || this.#transitions.has(id);
+  }
+
+  #node(instance: InstanceRecord): Node {
+    return {
+      activity: this.activity(instance),
+      hasWorkPending: instance.agent.background || this.messages(instance.id).length > 0,
+      inTransition: this.isInTransition(instance),
+      hasNews: instance.agent.news > instance.told,
+      children: this.children(instance.id).map((child) => this.#node(child)),
+    };
+  }
+
+  get #indexed(): Index {
+    this.#index ??= {
+      children: groupBy(this.all(), ({ parentId }) => parentId),
+      messages: groupBy(
+        this.state.all('messages').sort((a, b) => a.order - b.order),
+        ({ instanceId }) => instanceId,
+      ),
+    };
+    return this.#index;
+  }
+}
+
+function groupBy<K, T>(items: T[], keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}

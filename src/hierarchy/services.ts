@@ -1,0 +1,36 @@
+import { Lanes } from '../async/lanes.ts';
+import { Environments } from '../environment/environments.ts';
+import type { Home } from '../settings/home.ts';
+import type { State } from '../store/state.ts';
+import { Workspaces } from '../workspace/workspaces.ts';
+import { Courier } from './courier.ts';
+import { Credentials } from './credentials.ts';
+import { Reporter } from './reporter.ts';
+import { Roster } from './roster.ts';
+
+export type Services = ReturnType<typeof createServices>;
+
+/** The long-lived parts of a hub, which operations work with. */
+export function createServices(state: State, home: Home, log: (line: string) => void) {
+  const environments = new Environments(state, home);
+  const roster = new Roster(state, environments);
+  const courier = new Courier(state, roster);
+  const reporter = new Reporter(state, roster, courier);
+  state.changes.listen(() => {
+    courier.review();
+    reporter.review();
+  });
+  return {
+    home,
+    log,
+    state,
+    environments,
+    roster,
+    courier,
+    reporter,
+    workspaces: new Workspaces(state, environments),
+    credentials: new Credentials(home),
+    /** By hierarchy: restarts and terminations take turns. */
+    upheavals: new Lanes(),
+  };
+}

@@ -1,0 +1,131 @@
+import { mkdirSync, rmdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Origin } from '../contract/calls.ts';
+import { Failure } from '../contract/failure.ts';
+import type { Layer } from '../settings/schema.ts';
+import { loadSettings } from '../settings/settings.ts';
+import type { Draft } from '../store/state.ts';
+import { inspectSource, namesInUse, type Source } from '../workspace/source.ts';
+import { startingPoint } from '../workspace/starting-point.ts';
+import { chooseEnvironment } from './choose-environment.ts';
+import { firstNumbers, looksLikeId } from './ids.ts';
+import type { Services } from './services.ts';
+import { enrol, nextId, type Spawned, type SpawnRequest, start } from './spawn.ts';
+
+export interface RootRequest extends SpawnRequest {
+  workDir: string;
+  origin: Origin;
+  flags: Layer;
+  from?: string;
+  mount?: boolean;
+  solo?: boolean;
+}
+
+/** Starts a new hierarchy. All that can be checked is checked before anything is made. */
+export async function spawnRoot(services: Services, request: RootRequest): Promise<Spawned> {
+  const { state, home, environments, credentials, workspaces } = services;
+  const { workDir, origin, flags, from, mount = false, progress, signal } = request;
+  const { variables } = origin;
+  const source = await inspectSource(workDir);
+  const { repository } = source;
+  checkSource(source, request);
+  const settings = await loadSettings({ home, variables, flags, projectFolder: repository?.checkout ?? source.folder });
+  const taken = await namesInUse(source);
+  checkName(services, request.name, repository ? taken : []);
+
+  const wanted = repository ? (mount ? [repository.checkout, repository.gitDir] : []) : [source.folder];
+  const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
+  const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
+  const credential = credentials.choose(variables, choice.isHost);
+  const permissionMode = settings.permissionMode ?? (choice.isHost ? 'default' : 'bypassPermissions');
+  if (choice.isHost && permissionMode === 'bypassPermissions' && process.getuid?.() === 0) {
+    const next = 'Use Docker, another user or another permission mode.';
+    throw new Failure('invalid_argument', 'Claude Code does not bypass permissions as root.', next);
+  }
+  const startAt = repository && (await startingPoint(repository, from));
+
+  const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
+  const spawning = environments.using(choice.name, choice.request, async (environmentNotices) => {
+    const { name: environment, mounts: mounted } = environments.get(choice.name);
+    const live = mounts !== undefined && (choice.isHost || mounts.folders.every((folder) => mounted.includes(folder)));
+    if (mount && !live) {
+      const next = 'Leave out `mount`, or use a new container.';
+      throw new Failure(
+        'invalid_argument',
+        `A folder cannot be mounted into ${environment}, which already runs.`,
+        next,
+      );
+    }
+    if (choice.isHost) await environments.requireTools(environment, variables.PATH);
+
+    const hierarchy = await state.change((draft) => {
+      checkName(services, request.name, []);
+      const number = nextFirstNumber(draft, firstNumbers(taken));
+      const id = nextId(draft, request.role, number, null);
+      const { limits, models, startupSeconds } = settings;
+      const record = {
+        ...{ id, number, environment, workDir, limits, models, startupSeconds, permissionMode },
+        ...{ solo: request.solo ?? false, credential: credential.label },
+      };
+      draft.put('hierarchies', id, record);
+      enrol(draft, id, record, null, request);
+      return record;
+    });
+    const prepare = async () => {
+      credentials.keep(hierarchy.id, credential);
+      if (!live) progress(`Copying ${repository?.checkout ?? source.folder} to ${environment}`);
+      const notices = await workspaces.bringIn(hierarchy, { source, start: startAt, live });
+      const copied = !live && !repository && `${source.folder} was copied, not mounted. \`pull\` brings changes back.`;
+      return [...choice.notices, ...environmentNotices, ...(copied ? [copied] : []), ...notices];
+    };
+    return start(services, hierarchy.id, request, { prepare });
+  });
+  return spawning.catch((error) => {
+    if (made) removeEmpty(source.folder, made);
+    throw error;
+  });
+}
+
+function checkSource({ folder, repository }: Source, { from, mount }: RootRequest): void {
+  if (from !== undefined && !repository) {
+    throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Leave out `from`.');
+  }
+  if (from !== undefined && mount) {
+    throw new Failure(
+      'invalid_argument',
+      'A mounted repository is used as it is checked out.',
+      'Leave out `from` or `mount`.',
+    );
+  }
+}
+
+function checkName({ roster }: Services, name: string | undefined, branches: string[]): void {
+  if (name === undefined) return;
+  const next = 'Choose another name.';
+  if (looksLikeId(name)) throw new Failure('invalid_argument', `The name ${name} looks like an instance id.`, next);
+  if (roster.find(name)) throw new Failure('already_exists', `A hierarchy named ${name} already runs.`, next);
+  if (branches.some((branch) => branch.toLowerCase().split('/')[0] === name.toLowerCase())) {
+    const more = `${next} To go on from that branch, also pass it as \`from\`.`;
+    throw new Failure('already_exists', `The branch tmux-claude/${name} already exists.`, more);
+  }
+}
+
+function nextFirstNumber(draft: Draft, taken: Set<number>): number {
+  for (;;) {
+    const number = draft.next('hierarchy');
+    if (!taken.has(number)) return number;
+  }
+}
+
+function outermost(folders: string[]): string[] {
+  return folders.filter((folder) => !folders.some((other) => folder.startsWith(`${other}/`)));
+}
+
+/** Removes `folder` and its parents up to `top`, as far as they are empty. */
+function removeEmpty(folder: string, top: string): void {
+  try {
+    for (let current = folder; current.startsWith(top); current = dirname(current)) rmdirSync(current);
+  } catch {
+    // Something has been put there since, and it stays.
+  }
+}

@@ -1,0 +1,118 @@
+import { z } from 'zod';
+import { Changes } from '../async/changes.ts';
+import { type Failure, toFailure } from '../contract/failure.ts';
+import type { JsonObject } from '../contract/json.ts';
+import { toolGroups } from '../contract/vocabulary.ts';
+import { identify } from '../hierarchy/access.ts';
+import type { Services } from '../hierarchy/services.ts';
+import type { Exchange } from '../link/exchange.ts';
+import { admit, toolsFor } from '../operations/permissions.ts';
+
+const token = z.string().max(200).optional();
+const operationCall = z.object({
+  token,
+  name: z.string().max(200),
+  input: z.unknown(),
+  requestId: z.string().max(200),
+  origin: z.object({ cwd: z.string(), variables: z.record(z.string(), z.string()) }).optional(),
+});
+const toolsCall = z.object({ token, groups: z.array(z.enum(toolGroups)).optional() });
+
+const REMEMBERED_REQUESTS = 1000;
+const NO_ORIGIN = { cwd: '/', variables: {} };
+
+/** Runs calls from clients and from links: who is calling, whether they may, and each change only once. */
+export class Dispatcher {
+  readonly #changing = new Map<string, Promise<JsonObject>>();
+  readonly #changes = new Changes();
+  readonly #closing = new AbortController();
+
+  constructor(
+    private readonly services: Services,
+    private readonly stopHub: () => void,
+  ) {}
+
+  /** `environment` is where the call came from, if it came up a link. */
+  tools(params: unknown, environment?: string) {
+    const { roster } = this.services;
+    const call = toolsCall.parse(params);
+    return toolsFor(roster, identify(roster, call.token, environment), call.groups);
+  }
+
+  async call(params: unknown, exchange: Exchange, environment?: string): Promise<JsonObject> {
+    const { roster, state } = this.services;
+    this.#closing.signal.throwIfAborted();
+    const call = operationCall.parse(params);
+    const caller = identify(roster, call.token, environment);
+    const { name, operation, input } = admit(roster, caller, call.name, call.input);
+    const requestKey = `${caller?.id ?? 'operator'} ${name} ${call.requestId}`;
+
+    const run = async (signal: AbortSignal): Promise<JsonObject> => {
+      const origin = (!caller && call.origin) || NO_ORIGIN;
+      const progress = (message: string) => exchange.note(message);
+      const context = { ...this.services, caller, origin, requestKey, signal, progress, stopHub: this.stopHub };
+      try {
+        return await operation.run(input, context);
+      } catch (error) {
+        const failure = toFailure(error);
+        if (failure.code === 'internal')
+          this.services.log(`${name} failed: ${error instanceof Error ? error.stack : error}`);
+        throw failure;
+      }
+    };
+    if (operation.effect === 'reads') return this.#read(run, exchange.signal);
+
+    const answered = state.get('requests', requestKey)?.result ?? this.#changing.get(requestKey);
+    if (answered) return answered;
+    // A relay repeats a call whose link was lost, so for its calls only a cancellation counts.
+    const running = run(environment === undefined ? exchange.signal : cancellationOnly(exchange.signal))
+      .then((result) => this.#remember(requestKey, result))
+      .finally(() => {
+        this.#changing.delete(requestKey);
+        this.#changes.announce();
+      });
+    this.#changing.set(requestKey, running);
+    return running;
+  }
+
+  /** Refuses new calls and ends those that only read. Resolves when the changes in progress are done. */
+  async close(reason: Failure, timeoutMs: number): Promise<void> {
+    this.#closing.abort(reason);
+    await this.#changes.until(() => this.#changing.size === 0, { timeoutMs });
+  }
+
+  /** Runs until the caller gives up or the hub closes. */
+  async #read(run: (signal: AbortSignal) => Promise<JsonObject>, callerSignal: AbortSignal): Promise<JsonObject> {
+    const either = new AbortController();
+    const sources = [callerSignal, this.#closing.signal];
+    const abort = () => either.abort(sources.find(({ aborted }) => aborted)?.reason);
+    for (const signal of sources) signal.addEventListener('abort', abort);
+    try {
+      return await run(either.signal);
+    } finally {
+      for (const signal of sources) signal.removeEventListener('abort', abort);
+    }
+  }
+
+  async #remember(requestKey: string, result: JsonObject): Promise<JsonObject> {
+    const { state, log } = this.services;
+    await state
+      .change((draft) => {
+        const [oldest] = state.table('requests').keys();
+        if (oldest && state.table('requests').size >= REMEMBERED_REQUESTS) draft.remove('requests', oldest);
+        draft.put('requests', requestKey, { at: Date.now(), result });
+      })
+      // The effect has happened, so the caller must hear of it all the same.
+      .catch((error) => log(`A result could not be stored: ${toFailure(error).message}`));
+    return result;
+  }
+}
+
+function cancellationOnly(signal: AbortSignal): AbortSignal {
+  const controller = new AbortController();
+  signal.addEventListener(
+    'abort',
+    () => toFailure(signal.reason).code === 'cancelled' && controller.abort(signal.reason),
+  );
+  return controller.signal;
+}

@@ -1,0 +1,86 @@
+import { setMaxListeners } from 'node:events';
+import { createServer, type Socket } from 'node:net';
+import { join } from 'node:path';
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import { hubSocket } from '../client/hub-dialer.ts';
+import { build, isNewer } from '../contract/build.ts';
+import type { Identity } from '../contract/calls.ts';
+import { Failure, toFailure } from '../contract/failure.ts';
+import { relayBundle } from '../environment/connect.ts';
+import { createServices, type Services } from '../hierarchy/services.ts';
+import { abandon } from '../hierarchy/spawn.ts';
+import { Link, type Serve } from '../link/link.ts';
+import { listenPrivately } from '../link/socket.ts';
+import type { Home } from '../settings/home.ts';
+import { openSqliteStore } from '../store/sqlite.ts';
+import { State } from '../store/state.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { serveLink } from './link-calls.ts';
+import { exec, terminal } from './streams.ts';
+
+/** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
+const FIRST_CONTACT_MS = 3000;
+const DRAIN_MS = 60_000;
+
+/** Starts the hub. The caller holds the lock. `stop` ends the process. */
+export async function startHub(home: Home, log: (line: string) => void): Promise<{ stop(): void }> {
+  // Every wait listens on the hub's one closing signal.
+  setMaxListeners(0);
+  relayBundle();
+  const state = await State.load(openSqliteStore(join(home.state, 'store.db')));
+  const services = createServices(state, home, log);
+  let isStopping = false;
+  const stopFor = (reason: Failure) => {
+    if (!isStopping) void shutDown(reason);
+    isStopping = true;
+  };
+  const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
+  const dispatcher = new Dispatcher(services, stop);
+  services.environments.serve = (name) => serveLink(services, dispatcher, name);
+
+  const serve: Serve = async (method, params, exchange) => {
+    const { build: theirs, token } = params as Identity;
+    if (theirs && isNewer(theirs, build)) {
+      const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
+      stopFor(restarting);
+      throw restarting;
+    }
+    if (method === 'hello') return build;
+    if (method === 'tools') return dispatcher.tools(params);
+    if (method === 'operation') return dispatcher.call(params, exchange);
+    if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
+    if (method === 'exec') return exec(services, params, exchange);
+    if (method === 'terminal') return terminal(services, params, exchange);
+    throw new Failure('not_found', `The hub has no method "${method}".`, 'Upgrade tmux-claude.');
+  };
+  const lost = () => new Failure('cancelled', 'The client went away.', 'Run the command again.');
+  const server = createServer(
+    (socket: Socket) => new Link({ input: socket, output: socket, side: 'listener', serve, lost }),
+  );
+
+  async function shutDown(reason: Failure): Promise<void> {
+    // After the call that asked for this has been noted as running.
+    await setImmediate();
+    log(`Stopping: ${reason.message}`);
+    await dispatcher.close(reason, DRAIN_MS);
+    await setImmediate();
+    server.close();
+    await Promise.race([services.environments.disconnectAll(), setTimeout(FIRST_CONTACT_MS)]);
+    await state.close();
+    process.exit(0);
+  }
+
+  const unfinished = services.roster.all().filter(({ ready }) => !ready);
+  const recovered = services.environments.connectAll().then(() => tidyUp(services, unfinished));
+  await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
+  await listenPrivately(server, hubSocket(home));
+  return { stop };
+}
+
+/** Takes back the spawns that an earlier hub did not finish. */
+async function tidyUp(services: Services, unfinished: { id: string }[]): Promise<void> {
+  const { state, environments, log } = services;
+  const complain = (error: unknown) => log(`Tidying up failed: ${toFailure(error).message}`);
+  for (const { id } of unfinished) await abandon(services, id).catch(complain);
+  for (const { name } of state.all('environments')) await environments.removeIfUnused(name).catch(complain);
+}

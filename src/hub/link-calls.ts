@@ -1,0 +1,49 @@
+import { connect } from 'node:net';
+import { addAbortSignal } from 'node:stream';
+import { z } from 'zod';
+import { loopbackModel } from '../claude/variables.ts';
+import { Failure } from '../contract/failure.ts';
+import { journalEntries } from '../contract/relay.ts';
+import { applyEvents } from '../hierarchy/events.ts';
+import type { Services } from '../hierarchy/services.ts';
+import type { Exchange } from '../link/exchange.ts';
+import type { Serve } from '../link/link.ts';
+import { copyAll } from '../link/splice.ts';
+import type { Dispatcher } from './dispatcher.ts';
+
+const modelCall = z.object({ hierarchyId: z.string().max(200) });
+
+/** All that an environment can ask of the host. Each call is good for that environment only. */
+export function serveLink(services: Services, dispatcher: Dispatcher, environment: string): Serve {
+  return async (method, params, exchange) => {
+    switch (method) {
+      case 'events':
+        return applyEvents(services, environment, journalEntries.parse(params));
+      case 'tools':
+        return dispatcher.tools(params, environment);
+      case 'operation':
+        return dispatcher.call(params, exchange, environment).catch((error) => {
+          // To an instance a hub that stops is only a delay: its relay repeats the call to the next one.
+          if (!(error instanceof Failure) || error.code !== 'hub_unavailable') throw error;
+          throw new Failure('hub_restarting', error.message, error.next);
+        });
+      case 'model':
+        return carryToModel(services, environment, modelCall.parse(params).hierarchyId, exchange);
+      default:
+        throw new Failure('forbidden', `An environment cannot call "${method}".`, 'Run it on the host.');
+    }
+  };
+}
+
+/** The address is the one that the hierarchy's operator gave. The environment cannot name another. */
+async function carryToModel({ state, credentials }: Services, environment: string, id: string, exchange: Exchange) {
+  const target = state.get('hierarchies', id)?.environment === environment && loopbackModel(credentials.of(id));
+  if (!target) throw new Failure('forbidden', `${id} has no model on the host.`, 'Check ANTHROPIC_BASE_URL.');
+  const socket = addAbortSignal(exchange.signal, connect({ ...target, noDelay: true }));
+  try {
+    exchange.stream.pipe(socket);
+    await copyAll(socket, exchange.stream);
+  } finally {
+    socket.destroy();
+  }
+}

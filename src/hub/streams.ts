@@ -1,0 +1,55 @@
+import { z } from 'zod';
+import { Failure } from '../contract/failure.ts';
+import type { RemoteTerminal } from '../environment/provider.ts';
+import type { Services } from '../hierarchy/services.ts';
+import type { Exchange } from '../link/exchange.ts';
+import { copyAll, splice } from '../link/splice.ts';
+import { commandInEnvironment } from '../operations/environments/env-exec.ts';
+import { locate } from '../operations/environments/locate.ts';
+
+// The operator's calls that carry a stream, and so are no operations.
+
+const size = z.object({ columns: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) });
+const terminalCall = z.object({ kind: z.enum(['attach', 'shell']), target: z.string(), size });
+
+/** Either the terminal has run here, or the client is to run this command on its own. */
+export type TerminalResult = { exitCode: number } | { argv: string[] };
+
+const SHELL = 'cd "$1" && HOME="$2" exec "$(command -v "$SHELL" || command -v bash || echo sh)"';
+
+export async function exec(services: Services, params: unknown, exchange: Exchange) {
+  const { name, command } = z.object(commandInEnvironment).parse(params);
+  const { relay, cwd } = await locate(services, name);
+  return splice(exchange, relay.open('run', { argv: command, cwd }, { signal: exchange.signal }));
+}
+
+export async function terminal(services: Services, params: unknown, exchange: Exchange): Promise<TerminalResult> {
+  const { kind, target, size: initial } = terminalCall.parse(params);
+  const { roster, environments } = services;
+  const instance = kind === 'attach' ? roster.get(target) : undefined;
+  const { name, relay, cwd } = await locate(services, instance ? roster.hierarchyOf(instance).environment : target);
+  const provider = await environments.provider(name);
+  const argv = instance
+    ? await relay.call('attachCommand', { instanceId: instance.id })
+    : ['sh', '-c', SHELL, 'sh', cwd, relay.home];
+  if (provider.isHost) return { argv };
+  if (!provider.openTerminal) throw new Failure('wrong_state', `${name} offers no terminal.`, 'Use `read` and `send`.');
+
+  const remote = await provider.openTerminal(environments.get(name).address, argv, initial);
+  return { exitCode: await carry(remote, exchange) };
+}
+
+async function carry(remote: RemoteTerminal, exchange: Exchange): Promise<number> {
+  exchange.onNote = (note) => {
+    const resized = size.safeParse(note);
+    if (resized.success) remote.resize(resized.data).catch(() => {});
+  };
+  exchange.note('open');
+  exchange.stream.pipe(remote.input, { end: false });
+  try {
+    await copyAll(remote.output, exchange.stream);
+    return (await remote.exited) ?? 1;
+  } finally {
+    remote.disconnect();
+  }
+}

@@ -1,0 +1,36 @@
+import { z } from 'zod';
+import { environmentKinds } from '../../contract/vocabulary.ts';
+import { reaches } from '../../environment/connection.ts';
+import type { Services } from '../../hierarchy/services.ts';
+import { operation } from '../operation.ts';
+
+export const environment = z.object({
+  name: z.string(),
+  kind: z.enum(environmentKinds),
+  status: z.enum(reaches),
+  image: z.string().optional(),
+  ephemeral: z.boolean().describe('Removed with its last hierarchy'),
+  hierarchies: z.array(z.string()),
+  created: z.string(),
+});
+
+export function describeEnvironment({ environments, state }: Services, name: string): z.input<typeof environment> {
+  const { kind, image, ephemeral, created } = environments.get(name);
+  const hierarchies = state
+    .all('hierarchies')
+    .flatMap((hierarchy) => (hierarchy.environment === name ? hierarchy.id : []));
+  return { name, kind, status: environments.reach(name), image, ephemeral, hierarchies, created };
+}
+
+export const envList = operation({
+  title: 'List environments',
+  description: 'List the environments that hierarchies run in.',
+  group: 'env',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({}),
+  output: z.object({ environments: z.array(environment) }),
+  async run(_input, context) {
+    return { environments: context.state.all('environments').map(({ name }) => describeEnvironment(context, name)) };
+  },
+});

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { CLAUDE_CODE_VERSION } from '../../claude/version.ts';
+import { build } from '../../contract/build.ts';
+import { Failure, toFailure } from '../../contract/failure.ts';
+import { loadSettings } from '../../settings/settings.ts';
+import { collect, host } from '../../workspace/machine.ts';
+import { inspectSource } from '../../workspace/source.ts';
+import { operation } from '../operation.ts';
+
+const check = z.object({ name: z.string(), status: z.enum(['ok', 'warning', 'failed']), detail: z.string() });
+type Check = z.infer<typeof check>;
+
+export const doctor = operation({
+  title: 'Check the set-up',
+  description: 'Check the settings, credential, Docker engine and tools that a new hierarchy would use.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({}),
+  output: z.object({ ok: z.boolean(), checks: z.array(check) }),
+  async run(_input, { home, origin: { cwd, variables }, credentials, state }) {
+    const checks: Check[] = [];
+    const examine = async (name: string, matters: boolean, look: () => Promise<string>) => {
+      try {
+        checks.push({ name, status: 'ok', detail: await look() });
+      } catch (error) {
+        checks.push({ name, status: matters ? 'failed' : 'warning', detail: toFailure(error).advice });
+      }
+    };
+    const version = (...argv: string[]) => versionOf(argv, variables.PATH ?? '');
+    let wanted: string | undefined;
+    let isLocal = false;
+
+    await examine('hub', true, async () => `${build.version} on Node ${process.versions.node}, in ${home.state}`);
+    await examine('git', true, () => version('git', '--version'));
+    await examine('settings', true, async () => {
+      const projectFolder = (await inspectSource(cwd).catch(() => undefined))?.repository?.checkout ?? cwd;
+      wanted = (await loadSettings({ home, variables, projectFolder })).environment;
+      isLocal = wanted === 'local' || state.get('environments', wanted ?? '')?.kind === 'local';
+      return `valid (${home.configFile}, ${projectFolder}/tmux-claude.yaml)`;
+    });
+    await examine('docker', !isLocal, async () => {
+      const { findEngine } = await import('../../environment/docker/discovery.ts');
+      const { devImageTag, hasImage } = await import('../../environment/docker/image.ts');
+      const engine = await findEngine(variables);
+      if (!engine) {
+        isLocal ||= wanted === undefined;
+        throw new Failure(
+          'engine_unavailable',
+          'No engine is set up.',
+          'Without one, hierarchies run uncontained on this machine.',
+        );
+      }
+      const image = (await hasImage(engine, devImageTag())) ? 'is built' : 'will be built on first use';
+      return `${engine.version} at ${engine.endpoint} (${engine.source}); ${devImageTag()} ${image}`;
+    });
+    const docker = checks.at(-1);
+    if (isLocal && docker?.status === 'failed') docker.status = 'warning';
+
+    await examine('credential', true, async () => credentials.choose(variables, isLocal).label);
+    if (isLocal) {
+      await examine('tmux', true, () => version('tmux', '-V'));
+      await examine(
+        'claude',
+        true,
+        async () => `${await version('claude', '--version')}; tested with ${CLAUDE_CODE_VERSION}`,
+      );
+    }
+    return { ok: checks.every(({ status }) => status !== 'failed'), checks };
+  },
+});
+
+async function versionOf(argv: string[], PATH: string): Promise<string> {
+  const { code, stdout, stderr } = await collect(host.start({ argv, variables: { PATH } }));
+  if (code === 0) return stdout.trim();
+  throw new Failure('missing_tool', `${argv[0]} does not run: ${stderr.trim()}`, `Install ${argv[0]} again.`);
+}

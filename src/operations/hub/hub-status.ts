@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { build } from '../../contract/build.ts';
+import { operation } from '../operation.ts';
+
+export const hubStatus = operation({
+  title: 'Hub status',
+  description: 'Describe the running hub.',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({}),
+  output: z.object({
+    pid: z.number(),
+    version: z.string(),
+    uptimeSeconds: z.number(),
+    storeId: z.string(),
+    home: z.string(),
+    environments: z.number(),
+    instances: z.number(),
+  }),
+  run: async (_input, { state, home }) => ({
+    pid: process.pid,
+    version: build.version,
+    uptimeSeconds: Math.round(process.uptime()),
+    storeId: state.storeId,
+    home: home.state,
+    environments: state.table('environments').size,
+    instances: state.table('instances').size,
+  }),
+});

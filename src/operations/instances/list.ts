@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import * as fields from '../../contract/fields.ts';
+import { shorten } from '../../contract/shorten.ts';
+import { reach } from '../../hierarchy/access.ts';
+import type { InstanceRecord } from '../../store/records.ts';
+import { branchOf } from '../../workspace/fetch-out.ts';
+import { type Context, operation } from '../operation.ts';
+
+const LISTED_SUMMARY_CHARACTERS = 500;
+
+const entry = z.object({
+  instanceId: z.string(),
+  name: z.string().optional(),
+  role: fields.role,
+  parentId: z.string().nullable(),
+  children: z.array(z.string()),
+  workDir: z.string(),
+  projectPath: z.string().optional(),
+  created: z.string(),
+  status: z.enum(['initializing', 'active', 'inactive']),
+  activity: fields.activity,
+  reason: z.string().optional(),
+  settled: z.boolean(),
+  unreadMessages: z.number(),
+  environment: z.string(),
+  branch: z.string().nullable(),
+  commitsAhead: z.number().optional().describe('Saved commits since it started'),
+  task: z.string().optional(),
+  outcome: fields.outcome.optional(),
+  summary: z.string().optional(),
+});
+
+export const list = operation({
+  title: 'List instances',
+  description: 'List instances with their activity, branch and outcome. Filters are combined.',
+  group: 'core',
+  callers: 'operator and leads',
+  effect: 'reads',
+  input: z.strictObject({
+    role: fields.role.optional(),
+    parentId: fields.instanceId.optional(),
+    environment: fields.name.optional(),
+    activity: fields.activity.optional(),
+  }),
+  output: z.object({ instances: z.array(entry) }),
+  async run({ parentId, ...filters }, context) {
+    const { roster, caller, state, environments } = context;
+    const parent = parentId === undefined ? undefined : reach(roster, caller, parentId, 'below or self');
+    const { environment, ...plain } = filters;
+    const isKind = environment === 'docker' || environment === 'local';
+    if (environment !== undefined && !isKind && !caller) environments.get(environment);
+    const isIn = (name: string) =>
+      !environment || name === environment || state.get('environments', name)?.kind === environment;
+
+    const instances = (parent ? roster.children(parent.id) : caller ? roster.subtree(caller) : roster.all())
+      .map((instance) => describe(instance, context))
+      .filter((found) => isIn(found.environment))
+      .filter(
+        (found) => (plain.role ?? found.role) === found.role && (plain.activity ?? found.activity) === found.activity,
+      );
+    return { instances };
+  },
+});
+
+function describe(instance: InstanceRecord, { roster, state }: Context): z.input<typeof entry> {
+  const { id, name, role, parentId, created, ready, place, task, result } = instance;
+  const hierarchy = roster.hierarchyOf(instance);
+  const workspace = state.get('workspaces', hierarchy.id);
+  const branch = place?.branch ?? null;
+  const activity = roster.activity(instance);
+  return {
+    instanceId: id,
+    name,
+    role,
+    parentId,
+    children: roster.children(id).map((child) => child.id),
+    workDir: hierarchy.workDir,
+    projectPath: place?.projectPath,
+    created,
+    status: !ready ? 'initializing' : activity === 'dead' || activity === 'paused' ? 'inactive' : 'active',
+    activity,
+    reason: roster.reason(instance),
+    settled: roster.standing(instance) === 'settled',
+    unreadMessages: roster.messages(id).length,
+    environment: hierarchy.environment,
+    branch,
+    commitsAhead:
+      branch && workspace && 'branches' in workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
+    task,
+    outcome: result?.outcome,
+    summary: result && shorten(result.summary, LISTED_SUMMARY_CHARACTERS),
+  };
+}

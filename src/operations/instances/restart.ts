@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import * as fields from '../../contract/fields.ts';
+import { reach } from '../../hierarchy/access.ts';
+import { restart as relaunch } from '../../hierarchy/restart.ts';
+import { operation } from '../operation.ts';
+
+export const restart = operation({
+  title: 'Restart an instance',
+  description:
+    'Bring a dead instance back in its own conversation. A turn that was cut off is not run again: `send` it a word to go on.',
+  group: 'core',
+  callers: 'operator and leads',
+  effect: 'changes',
+  input: z.strictObject({
+    instanceId: fields.instanceId,
+    force: z.boolean().default(false).describe('Restart it even if it is running'),
+  }),
+  output: z.object({ instanceId: z.string(), status: z.enum(['restarted', 'already_running']) }),
+  async run({ instanceId, force }, context) {
+    const instance = reach(context.roster, context.caller, instanceId);
+    const status = (await relaunch(context, instance, force)) ? 'restarted' : 'already_running';
+    return { instanceId: instance.id, status } as const;
+  },
+});

@@ -1,0 +1,43 @@
+import type { z } from 'zod';
+import type { Origin } from '../contract/calls.ts';
+import type { ToolGroup } from '../contract/vocabulary.ts';
+import type { Caller } from '../hierarchy/access.ts';
+import type { Services } from '../hierarchy/services.ts';
+
+export interface Context extends Services {
+  caller: Caller;
+  /** Empty for an instance, which has no folder or variables on the host. */
+  origin: Origin;
+  /** The same for every repeat of one call. */
+  requestKey: string;
+  signal: AbortSignal;
+  progress(message: string): void;
+  stopHub(): void;
+}
+
+/** Defined once. MCP, the bridge and the CLI are thin fronts on a table of these. */
+export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
+  title: string;
+  description: string;
+  /** Where it is listed as an MCP tool. Without one it is not listed. */
+  group?: ToolGroup;
+  /** `leads` are executives and managers. A specialist can call nothing. */
+  callers: 'operator' | 'leads' | 'operator and leads';
+  /** Arguments that an instance is neither shown nor allowed. */
+  operatorArguments?: readonly string[];
+  effect: 'reads' | 'changes' | 'destroys';
+  /** Whether a second call with the same arguments changes nothing more. */
+  idempotent?: boolean;
+  input: Input;
+  output: Output;
+  run(input: z.output<Input>, context: Context): Promise<z.input<Output>>;
+}
+
+export function operation<Input extends z.ZodObject, Output extends z.ZodObject>(definition: Operation<Input, Output>) {
+  return definition;
+}
+
+/** How the caller is named in the header of a message. */
+export function senderOf({ caller }: Context): string {
+  return caller?.id ?? 'operator';
+}

@@ -1,0 +1,57 @@
+import { envCreate } from './environments/env-create.ts';
+import { envExec } from './environments/env-exec.ts';
+import { envList } from './environments/env-list.ts';
+import { envRemove } from './environments/env-remove.ts';
+import { envStart } from './environments/env-start.ts';
+import { envStop } from './environments/env-stop.ts';
+import { imageBuild } from './environments/image-build.ts';
+import { doctor } from './hub/doctor.ts';
+import { hubStatus } from './hub/hub-status.ts';
+import { hubStop } from './hub/hub-stop.ts';
+import { login } from './hub/login.ts';
+import { answer } from './instances/answer.ts';
+import { down } from './instances/down.ts';
+import { finish } from './instances/finish.ts';
+import { getProgress } from './instances/get-progress.ts';
+import { interrupt } from './instances/interrupt.ts';
+import { list } from './instances/list.ts';
+import { pull } from './instances/pull.ts';
+import { read } from './instances/read.ts';
+import { restart } from './instances/restart.ts';
+import { send } from './instances/send.ts';
+import { spawn } from './instances/spawn.ts';
+import { terminate } from './instances/terminate.ts';
+import { wait } from './instances/wait.ts';
+
+export const operations = {
+  spawn,
+  send,
+  read,
+  list,
+  wait,
+  finish,
+  terminate,
+  restart,
+  interrupt,
+  answer,
+  get_progress: getProgress,
+  pull,
+  down,
+  doctor,
+  env_list: envList,
+  env_create: envCreate,
+  env_start: envStart,
+  env_stop: envStop,
+  env_remove: envRemove,
+  env_exec: envExec,
+  image_build: imageBuild,
+  login,
+  hub_status: hubStatus,
+  hub_stop: hubStop,
+};
+
+export type Operations = typeof operations;
+export type OperationName = keyof Operations;
+
+/** tmux-claude-mcp-server's names for the same jobs. They can be called, and are not listed. */
+export const aliases: Record<string, OperationName> = { getProgress: 'get_progress' };

@@ -1,0 +1,71 @@
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+import { Changes } from '../async/changes.ts';
+import { parseObject } from '../contract/json.ts';
+import type { AgentEvent, JournalEntry } from '../contract/relay.ts';
+import { readIfPresent } from '../settings/private-file.ts';
+import { log } from './log.ts';
+import type { Uplink } from './uplink.ts';
+
+const BATCH_SIZE = 100;
+const RETRY_MS = 1000;
+
+/** Events that the hub has not yet stored, in order. They outlast the link, the hub and the relay. */
+export class Journal {
+  readonly #changes = new Changes();
+  #entries: JournalEntry[];
+  #sequence: number;
+
+  constructor(
+    private readonly file: string,
+    private readonly uplink: Uplink,
+  ) {
+    const lines = (readIfPresent(file) ?? '').split('\n');
+    this.#entries = lines.flatMap((line) => (parseObject(line) as JournalEntry | undefined) ?? []);
+    this.#sequence = this.#entries.at(-1)?.sequence ?? 0;
+    void this.#forward();
+  }
+
+  /** Numbers go on from the last that the hub has stored, which an emptied journal no longer knows. */
+  continueAfter(sequence: number): void {
+    this.#sequence = Math.max(this.#sequence, sequence);
+  }
+
+  add(instanceId: string, event: AgentEvent): void {
+    const entry = { sequence: ++this.#sequence, instanceId, event };
+    this.#entries.push(entry);
+    this.#write(() => appendFileSync(this.file, `\n${JSON.stringify(entry)}`, { mode: 0o600 }));
+    this.#changes.announce();
+  }
+
+  /** Resolves when the hub has stored all that was added so far. */
+  async stored(signal?: AbortSignal): Promise<void> {
+    const last = this.#sequence;
+    await this.#changes.until(() => (this.#entries[0]?.sequence ?? Infinity) > last, { signal, timeoutMs: 10_000 });
+  }
+
+  async #forward(): Promise<never> {
+    for (;;) {
+      await this.#changes.until(() => this.#entries.length > 0);
+      const batch = this.#entries.slice(0, BATCH_SIZE);
+      try {
+        await this.uplink.call('events', batch);
+        this.#entries = this.#entries.slice(batch.length);
+        if (this.#entries.length === 0) this.#write(() => writeFileSync(this.file, ''));
+        this.#changes.announce();
+      } catch (error) {
+        log('The hub did not store events', error);
+        await setTimeout(RETRY_MS);
+      }
+    }
+  }
+
+  /** On a full disk the events still go out from memory. */
+  #write(write: () => void): void {
+    try {
+      write();
+    } catch (error) {
+      log('The journal could not be written', error);
+    }
+  }
+}

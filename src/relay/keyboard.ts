@@ -1,0 +1,200 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { poll } from '../async/poll.ts';
+import { keysFor } from '../claude/dialog.ts';
+import { isAltered, messageIdsIn, pastesFor } from '../claude/prompt-text.ts';
+import { dialogOptions, inputBox } from '../claude/screen.ts';
+import { Failure } from '../contract/failure.ts';
+import type { RelayReply, RelayRequests } from '../contract/relay.ts';
+import { writePrivateFile } from '../settings/private-file.ts';
+import type { TmuxServer } from '../tmux/server.ts';
+import type { Monitor } from './monitor.ts';
+
+type Delivery = RelayReply<'deliver'>;
+
+export interface KeyboardParts {
+  tmux: TmuxServer;
+  pane: string;
+  monitor: Monitor;
+  folder: string;
+  messageFolder: string;
+  /** Puts the monitor's memory on disk. */
+  remember(): void;
+}
+
+/** tmux rounds the time of a key down to a second, so this is between one and two seconds of quiet. */
+const PERSON_PAUSE_MS = 2000;
+const REDRAW_MS = 1000;
+const ENTER_MS = 2000;
+const REACTION_MS = 10_000;
+
+/** All that is ever typed into one Claude Code process. Callers take turns. */
+export class Keyboard {
+  #hasSeenBox = false;
+  #draftIsStashed = false;
+
+  constructor(private readonly parts: KeyboardParts) {}
+
+  async deliver(message: RelayRequests['deliver']): Promise<Delivery> {
+    const { monitor } = this.parts;
+    const { messageId } = message;
+    const { inFlight } = monitor.memory;
+    const isAccepted = () => inFlight[messageId]?.accepted || monitor.memory.consumed.includes(messageId);
+    const awaitAccepted = (timeoutMs: number) =>
+      monitor.changes.until(() => isAccepted() || monitor.activity === 'dead', { timeoutMs });
+
+    const box = isAccepted() || messageId in inFlight ? '' : await this.#readyBox();
+    monitor.refresh();
+    const delivery = monitor.activity === 'busy' ? 'queued' : 'delivered';
+    if (isAccepted()) return { delivery };
+
+    // A message is pasted once. If it was not accepted then, all that it can lack is its Enter.
+    if (!(messageId in inFlight)) {
+      const obstacle = this.#obstacle() ?? (typeof box === 'string' ? undefined : box.obstacle);
+      if (obstacle) return { delivery: 'held', reason: obstacle };
+      await this.#paste(message, box !== '');
+      await awaitAccepted(ENTER_MS);
+    }
+    if (!isAccepted()) {
+      await this.#repeatEnter(messageId);
+      await awaitAccepted(REACTION_MS);
+    }
+    if (isAccepted()) return { delivery };
+    return { delivery: 'held', reason: this.#obstacle() ?? 'It was typed, and Claude Code has not accepted it yet.' };
+  }
+
+  async interrupt(): Promise<void> {
+    const { monitor } = this.parts;
+    monitor.refresh();
+    if (monitor.activity !== 'busy' && monitor.activity !== 'waiting') return;
+
+    // Before the model's first word, Esc on an empty box takes the prompt back out of the conversation.
+    const padded = monitor.activity === 'busy' && (await this.box()) === '';
+    if (padded) await this.#pressAndWatch('Space');
+    const { interruptions } = monitor;
+    await this.#input({ key: 'Escape' });
+    // With messages in its queue Claude Code goes straight on to them, and only the transcript shows the break.
+    const hasStopped = () => !['busy', 'waiting'].includes(monitor.activity) || monitor.interruptions > interruptions;
+    const reacted = await monitor.changes.until(hasStopped, { timeoutMs: REACTION_MS });
+    if (padded && (await this.box()) === '') await this.#pressAndWatch('BSpace');
+    if (!reacted) throw new Failure('timeout', 'Claude Code did not react to Esc.', 'Use `restart` with `force`.');
+  }
+
+  async answer({ choice, mayPermit }: RelayRequests['answer']): Promise<void> {
+    const { tmux, pane, monitor } = this.parts;
+    const isWaiting = () => {
+      monitor.refresh();
+      return monitor.activity === 'waiting';
+    };
+    const shownOptions = async () => {
+      const options = dialogOptions(await tmux.text(pane, 0));
+      return options.length > 0 && options;
+    };
+    const options = (isWaiting() && (await poll(shownOptions, REDRAW_MS))) || [];
+    if (!isWaiting()) {
+      throw new Failure(
+        'wrong_state',
+        `No dialog is open; the instance is ${monitor.activity}.`,
+        'Use `send` instead.',
+      );
+    }
+
+    const isQuestion = monitor.memory.observed.status?.waitingFor === 'input needed';
+    const keys = keysFor(choice, { isQuestion, options });
+    if (!isQuestion && !mayPermit && keys[0] !== 'Escape') {
+      throw new Failure(
+        'forbidden',
+        'Only the operator can grant a permission.',
+        'Answer "deny", or leave it to them.',
+      );
+    }
+    const before = monitor.memory.observed.status?.at;
+    for (const key of keys.slice(0, -1)) await this.#pressAndWatch(key);
+    const shown = await tmux.text(pane, 0);
+    await this.#input({ key: keys.at(-1) ?? '' });
+    // A dialog with several questions stays open, and only its next page shows that the answer was taken.
+    const showsNextPage = async () => {
+      const text = await tmux.text(pane, 0);
+      return text !== shown && isQuestion && dialogOptions(text).length > 0;
+    };
+    const taken = async () => !isWaiting() || monitor.memory.observed.status?.at !== before || showsNextPage();
+    if (!(await poll(taken, REACTION_MS))) {
+      throw new Failure('timeout', 'The dialog did not take the answer.', 'Look at it with `read` or `attach`.');
+    }
+  }
+
+  /** The text in the input box; undefined when it is not showing. */
+  async box(): Promise<string | undefined> {
+    return inputBox(await this.parts.tmux.screen(this.parts.pane));
+  }
+
+  #obstacle(): string | undefined {
+    const { activity, memory } = this.parts.monitor;
+    if (activity === 'waiting' || memory.observed.questionAhead) return 'A dialog is open.';
+    return activity === 'dead' || activity === 'starting' ? `The instance is ${activity}.` : undefined;
+  }
+
+  /** The box's text once it can be trusted: nobody is typing, and our last message has been drawn away. */
+  async #readyBox(): Promise<string | { obstacle: string }> {
+    const { tmux, pane } = this.parts;
+    if (this.#obstacle()) return '';
+    const isQuiet = async () => Date.now() - ((await tmux.screen(pane)).lastKeyAt ?? 0) >= PERSON_PAUSE_MS;
+    if (!(await poll(isQuiet, PERSON_PAUSE_MS + REDRAW_MS))) return { obstacle: 'An attached person is typing.' };
+
+    let box: string | undefined;
+    await poll(async () => {
+      box = await this.box();
+      if (box === undefined) return !this.#hasSeenBox;
+      return messageIdsIn(box).length === 0 && !(this.#draftIsStashed && box === '');
+    }, REDRAW_MS);
+    this.#draftIsStashed = false;
+    this.#hasSeenBox ||= box !== undefined;
+    // Just after start-up the box is not drawn yet, and a paste is safe.
+    return box ?? (this.#hasSeenBox ? { obstacle: 'A menu or another view covers the prompt.' } : '');
+  }
+
+  async #paste(message: RelayRequests['deliver'], stashDraft: boolean): Promise<void> {
+    const { monitor, folder, messageFolder, remember } = this.parts;
+    const exactCopy = isAltered(message.text) ? join(messageFolder, `${message.messageId}.txt`) : undefined;
+    if (exactCopy) writePrivateFile(exactCopy, message.text);
+    const pastes = pastesFor({ ...message, exactCopy }).map((text, index) => {
+      writePrivateFile(join(folder, `paste-${index}`), text);
+      return { pasteFile: join(folder, `paste-${index}`) };
+    });
+    monitor.memory.inFlight[message.messageId] = { accepted: false, at: Date.now() };
+    try {
+      remember();
+      // Ctrl-S sets a person's half-written text aside, and Claude Code brings it back after our Enter.
+      await this.#input(...(stashDraft ? [{ key: 'C-s' }] : []), ...pastes, { key: 'Enter' });
+      this.#draftIsStashed = stashDraft;
+    } catch (error) {
+      delete monitor.memory.inFlight[message.messageId];
+      throw error;
+    } finally {
+      for (const { pasteFile } of pastes) rmSync(pasteFile, { force: true });
+    }
+  }
+
+  /** Only between turns: in a turn a permission dialog could open at any moment, and Enter would approve it. */
+  async #repeatEnter(messageId: string): Promise<void> {
+    const { monitor } = this.parts;
+    const isInBox = messageIdsIn((await this.box()) ?? '').includes(messageId);
+    monitor.refresh();
+    if (isInBox && monitor.activity !== 'busy' && !this.#obstacle()) await this.#input({ key: 'Enter' });
+  }
+
+  /** Keys that arrive together can be taken for one sequence, so this waits until the first has shown. */
+  async #pressAndWatch(key: string): Promise<void> {
+    const look = async () => {
+      const { lines, cursor } = await this.parts.tmux.screen(this.parts.pane);
+      return JSON.stringify([cursor.column, lines.filter((line) => /\d\./.test(line))]);
+    };
+    const before = await look();
+    await this.#input({ key });
+    await poll(async () => (await look()) !== before, REDRAW_MS);
+  }
+
+  #input(...steps: ({ key: string } | { pasteFile: string })[]): Promise<void> {
+    return this.parts.tmux.input(this.parts.pane, ...steps);
+  }
+}

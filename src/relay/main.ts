@@ -1,0 +1,26 @@
+import { runBridge } from '../client/bridge.ts';
+import { Client } from '../client/client.ts';
+import { relayDialer } from '../client/relay-dialer.ts';
+import { messageOf } from '../contract/failure.ts';
+import type { RelayIdentity } from './relay.ts';
+import { joinOrBecomeRelay } from './takeover.ts';
+
+/** Called by the hub's bootstrap line, which has just put this file in place. */
+export function serve(identity: RelayIdentity): void {
+  joinOrBecomeRelay(identity).catch((error) => {
+    process.stderr.write(`${messageOf(error)}\n`, () => process.exit(1));
+  });
+}
+
+// Run as a program, this file is the `tmux-claude` command inside an environment.
+if (require.main === module) {
+  const [command, ...args] = process.argv.slice(2);
+  if (command === 'bridge') {
+    void runBridge(new Client(relayDialer(process.env)), args).then((code) => {
+      process.exitCode = code;
+    });
+  } else {
+    process.stderr.write(`Inside an environment there is one command: tmux-claude bridge <operation> '<json>'\n`);
+    process.exitCode = 1;
+  }
+}

@@ -1,0 +1,105 @@
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { taskStatuses } from '../claude/tasks.ts';
+import { transcriptPage } from '../claude/transcript-page.ts';
+import { throughTunnel } from '../claude/variables.ts';
+import type { RelayMethod, RelayReply, RelayRequests } from '../contract/relay.ts';
+import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
+import { contentOf, listTree, writeEntry } from '../files/tree.ts';
+import type { Exchange } from '../link/exchange.ts';
+import { copyAll } from '../link/splice.ts';
+import type { Agents } from './agents.ts';
+import type { Journal } from './journal.ts';
+import { isOnPath, run } from './run.ts';
+import type { Surroundings } from './surroundings.ts';
+import type { Tunnels } from './tunnels.ts';
+
+type Methods = {
+  [M in Exclude<RelayMethod, 'hello'>]: (
+    params: RelayRequests[M],
+    exchange: Exchange,
+  ) => Promise<RelayReply<M> extends null ? unknown : RelayReply<M>>;
+};
+
+export interface RelayParts {
+  agents: Agents;
+  journal: Journal;
+  tunnels: Tunnels;
+  surroundings: Surroundings;
+  exitWithLink(): void;
+}
+
+/** What the hub can ask of the relay. */
+export function relayMethods({ agents, journal, tunnels, surroundings, exitWithLink }: RelayParts): Methods {
+  /** So that the hub already knows of an effect when it hears that the call is done. */
+  const reported = async <T>(effect: Promise<T> | undefined, { signal }: Exchange) => {
+    try {
+      return (await effect) as T;
+    } finally {
+      await journal.stored(signal);
+    }
+  };
+
+  return {
+    missingTools: async ({ path = process.env.PATH ?? '' }) =>
+      ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
+
+    launch: async (launch, exchange) => {
+      const port = launch.tunnelModel ? await tunnels.portFor(launch.hierarchyId) : undefined;
+      const given = port ? throughTunnel(launch.variables, port) : launch.variables;
+      const variables = surroundings.variablesFor({ ...given, [TOKEN_VARIABLE]: launch.token });
+      await reported(agents.launch(launch, variables, exchange.signal), exchange);
+    },
+    halt: ({ instanceId }, exchange) => reported(agents.find(instanceId)?.halt(), exchange),
+    forget: ({ instanceId }) => agents.forget(instanceId),
+
+    deliver: (message, exchange) =>
+      reported(
+        agents.get(message.instanceId).type((keys) => keys.deliver(message)),
+        exchange,
+      ),
+    interrupt: ({ instanceId }, exchange) =>
+      reported(
+        agents.get(instanceId).type((keys) => keys.interrupt()),
+        exchange,
+      ),
+    answer: (answer, exchange) =>
+      reported(
+        agents.get(answer.instanceId).type((keys) => keys.answer(answer)),
+        exchange,
+      ),
+
+    screen: async ({ instanceId, lines }) => (await agents.get(instanceId).screen(lines)).slice(-MAX_OUTPUT_CHARACTERS),
+    transcript: async ({ instanceId, lines, cursor, waitMs }, { signal }) => {
+      const { changes, memory } = agents.get(instanceId).monitor;
+      let page = transcriptPage(memory.transcript?.path, lines, cursor);
+      const hasGrown = () => {
+        page = page.output ? page : transcriptPage(memory.transcript?.path, lines, page.cursor);
+        return page.output !== '';
+      };
+      await changes.until(hasGrown, { timeoutMs: waitMs, signal });
+      return page;
+    },
+    tasks: async ({ instanceIds }) => {
+      const memories = instanceIds.flatMap((id) => agents.find(id)?.record.memory ?? []);
+      const statuses = memories.flatMap(({ home, sessionId }) => taskStatuses(home, sessionId));
+      const count = (wanted: string) => statuses.filter((status) => status === wanted).length;
+      return { completed: count('completed'), inProgress: count('in_progress'), pending: count('pending') };
+    },
+    attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
+
+    run,
+    listFiles: ({ folder }) => listTree(folder),
+    getFile: async ({ folder, entry }, { stream }) => copyAll(await contentOf(folder, entry), stream),
+    putFile: ({ folder, entry }, { stream }) => writeEntry(folder, entry, stream),
+    writeText: async ({ path, text, append }) => {
+      mkdirSync(dirname(path), { recursive: true });
+      (append ? appendFileSync : writeFileSync)(path, text);
+    },
+
+    shutDown: async (_params, exchange) => {
+      await reported(agents.haltAll(), exchange);
+      exitWithLink();
+    },
+  };
+}

@@ -1,0 +1,44 @@
+import { accessSync, constants, mkdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import type { Variables } from '../claude/variables.ts';
+import { RELAY_VARIABLE } from '../contract/vocabulary.ts';
+import { socketPath } from '../link/socket.ts';
+import { writePrivateFile } from '../settings/private-file.ts';
+import { shellWord } from './shell.ts';
+
+export interface Surroundings {
+  home: string;
+  /** Where `tmux-claude bridge` reaches the relay. */
+  callSocket: string;
+  variablesFor(given: Variables): Variables;
+}
+
+/** Gives instances a home that they can write to, and a `tmux-claude` command. */
+export function prepareSurroundings(folder: string, relayFile: string): Surroundings {
+  // A container's user may be a bare uid that the image has never heard of.
+  const home = isWritable(process.env.HOME) ? process.env.HOME : join(folder, 'home');
+  mkdirSync(home, { recursive: true, mode: 0o700 });
+  process.env.HOME = home;
+
+  const bin = join(folder, 'bin');
+  const command = `#!/bin/sh\nexec ${shellWord(process.execPath)} ${shellWord(relayFile)} "$@"\n`;
+  writePrivateFile(join(bin, 'tmux-claude'), command, 0o700);
+  const callSocket = socketPath(folder, 'calls.sock');
+
+  const variablesFor = (given: Variables): Variables => {
+    const variables: Variables = { LANG: 'C.UTF-8', ...(process.env as Variables), ...given };
+    // Last on the path, so that a full installation comes first.
+    const PATH = `${variables.PATH}${delimiter}${bin}`;
+    return { ...variables, PATH, TERM: 'screen-256color', [RELAY_VARIABLE]: callSocket };
+  };
+  return { home, callSocket, variablesFor };
+}
+
+function isWritable(folder: string | undefined): folder is string {
+  try {
+    accessSync(folder ?? '', constants.W_OK);
+    return folder !== '/';
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import * as fields from '../contract/fields.ts';
+import { permissionModes } from '../contract/vocabulary.ts';
+
+const count = z.int().min(0).max(1000);
+
+/** One source of settings: a file, the variables or the flags. */
+export const layerSchema = z.strictObject({
+  environment: fields.name.optional(),
+  image: fields.word.optional(),
+  permissionMode: z.enum(permissionModes).optional(),
+  models: fields.models.optional(),
+  phase: fields.phase.optional(),
+  limits: z
+    .strictObject({
+      managers: count.optional(),
+      specialistsPerManager: count.optional(),
+      instances: count.min(1).optional(),
+    })
+    .optional(),
+  startupSeconds: z.number().min(1).max(3600).optional(),
+  resources: z
+    .strictObject({ memoryMb: z.int().min(256).optional(), processes: z.int().min(64).optional() })
+    .optional(),
+  imageBuild: fields.imageSources.optional(),
+});
+
+export type Layer = z.infer<typeof layerSchema>;
+
+/** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
+export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
+  const refused: string[] = (['permissionMode', 'resources', 'imageBuild'] as const).filter((key) => key in layer);
+  if (layer.environment !== undefined && layer.environment !== 'docker') refused.push('environment');
+  for (const key of refused) {
+    const message = "could widen access to the host, so it belongs in a flag or in the user's config.yaml";
+    context.addIssue({ code: 'custom', path: [key], input: layer, message });
+  }
+});

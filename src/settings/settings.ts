@@ -1,0 +1,88 @@
+import { join } from 'node:path';
+import type { z } from 'zod';
+import { Failure } from '../contract/failure.ts';
+import { describeIssue } from '../contract/fields.ts';
+import { readSettingsFile } from './file.ts';
+import type { Home } from './home.ts';
+import { type Layer, layerSchema, projectLayerSchema } from './schema.ts';
+
+export interface Limits {
+  managers: number;
+  specialistsPerManager: number;
+  instances: number;
+}
+
+export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode'> {
+  models: NonNullable<Layer['models']>;
+  limits: Limits;
+  startupSeconds: number;
+  resources: { memoryMb: number; processes: number };
+  imageBuild: NonNullable<Layer['imageBuild']>;
+}
+
+const DEFAULTS: Settings = {
+  models: {},
+  limits: { managers: 5, specialistsPerManager: 5, instances: 30 },
+  startupSeconds: 60,
+  resources: { memoryMb: 8192, processes: 8192 },
+  imageBuild: {},
+};
+
+const PHASES: Record<1 | 2 | 3, Limits> = {
+  1: { managers: 1, specialistsPerManager: 1, instances: 3 },
+  2: { ...DEFAULTS.limits, specialistsPerManager: 3 },
+  3: { managers: 20, specialistsPerManager: 5, instances: 121 },
+};
+
+const VARIABLES: Record<string, (value: string) => unknown> = {
+  TMUX_CLAUDE_ENVIRONMENT: (environment) => ({ environment }),
+  TMUX_CLAUDE_IMAGE: (image) => ({ image }),
+  TMUX_CLAUDE_PERMISSION_MODE: (permissionMode) => ({ permissionMode }),
+  TMUX_CLAUDE_MODEL: (model) => ({ models: { executive: model, manager: model, specialist: model } }),
+  TMUX_CLAUDE_PHASE: (value) => ({ phase: Number(value) }),
+  TMUX_CLAUDE_MAX_MANAGERS: (value) => ({ limits: { managers: Number(value) } }),
+  TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),
+  TMUX_CLAUDE_MAX_INSTANCES: (value) => ({ limits: { instances: Number(value) } }),
+  TMUX_CLAUDE_STARTUP_SECONDS: (value) => ({ startupSeconds: Number(value) }),
+};
+
+export interface SettingsSources {
+  home: Home;
+  projectFolder?: string;
+  variables: Record<string, string>;
+  flags?: Layer;
+}
+
+/** Flags beat variables, which beat the project's file, which beats the user's. */
+export async function loadSettings({ home, projectFolder, variables, flags = {} }: SettingsSources): Promise<Settings> {
+  const user = await readSettingsFile(home.configFile, layerSchema);
+  const project = projectFolder
+    ? await readSettingsFile(join(projectFolder, 'tmux-claude.yaml'), projectLayerSchema)
+    : {};
+  return [user, project, ...variableLayers(variables), flags].reduce(overlay, DEFAULTS);
+}
+
+function variableLayers(variables: Record<string, string>): Layer[] {
+  return Object.entries(VARIABLES).flatMap(([name, toLayer]) => {
+    const value = variables[name];
+    if (!value) return [];
+    const parsed = layerSchema.safeParse(toLayer(value), { reportInput: true });
+    if (parsed.success) return parsed.data;
+    const problem = describeIssue(parsed.error.issues[0] as z.core.$ZodIssue);
+    throw new Failure('invalid_settings', `${name}=${value}: ${problem}.`, 'Correct or unset that variable.');
+  });
+}
+
+function overlay(below: Settings, { phase, limits, models, resources, imageBuild, ...plain }: Layer): Settings {
+  return {
+    ...merge(below, plain),
+    limits: merge(phase ? PHASES[phase] : below.limits, limits),
+    models: merge(below.models, models),
+    resources: merge(below.resources, resources),
+    imageBuild: merge(below.imageBuild, imageBuild),
+  };
+}
+
+function merge<T extends object>(below: T, above: Partial<T> = {}): T {
+  return { ...below, ...Object.fromEntries(Object.entries(above).filter(([, value]) => value !== undefined)) };
+}

@@ -1,0 +1,27 @@
+/** What a program needs in order to feel at home on the user's machine. None of it is a credential for a model. */
+const USER_VARIABLE =
+  /^(HOME|PATH|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/;
+
+/** Further ones that an instance on the host itself inherits from the client. */
+const LOCAL_VARIABLE = /^(CLAUDE_CONFIG_DIR|SSH_AUTH_SOCK|GOOGLE_APPLICATION_CREDENTIALS|(HTTPS?|NO|ALL)_PROXY)$/i;
+
+const PASSED_PREFIX = /^(TMUX_CLAUDE|DOCKER|ANTHROPIC|CLAUDE_CODE|AWS|CLOUD_ML|VERTEX|DISABLE|API_TIMEOUT)_/;
+
+export function userVariables(all: NodeJS.ProcessEnv): Record<string, string> {
+  return pick(all, (name) => USER_VARIABLE.test(name));
+}
+
+export function localVariables(all: NodeJS.ProcessEnv): Record<string, string> {
+  return pick(all, (name) => USER_VARIABLE.test(name) || LOCAL_VARIABLE.test(name));
+}
+
+/** All that the hub may need to know of a client's environment. */
+export function clientVariables(all: NodeJS.ProcessEnv): Record<string, string> {
+  return { ...localVariables(all), ...pick(all, (name) => PASSED_PREFIX.test(name)) };
+}
+
+function pick(all: NodeJS.ProcessEnv, wanted: (name: string) => boolean): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(all).flatMap(([name, value]) => (value !== undefined && wanted(name) ? [[name, value]] : [])),
+  );
+}

@@ -1,0 +1,130 @@
+import type { JsonObject } from '../contract/json.ts';
+import type { AgentState } from '../contract/relay.ts';
+import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
+import type { Limits } from '../settings/settings.ts';
+
+// What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
+
+export interface EnvironmentRecord {
+  name: string;
+  kind: EnvironmentKind;
+  address: Record<string, string>;
+  relayFolder: string;
+  mounts: string[];
+  image?: string;
+  /** Made for a hierarchy, and removed with the last one in it. */
+  ephemeral: boolean;
+  /** Stopped by the operator, so not to be reconnected. */
+  stopped: boolean;
+  /** The sequence number of the last journal entry that was applied. */
+  journal: number;
+  created: string;
+}
+
+export interface HierarchyRecord {
+  /** The id of its first root. */
+  id: string;
+  number: number;
+  environment: string;
+  /** On the host. */
+  workDir: string;
+  solo: boolean;
+  permissionMode: PermissionMode;
+  limits: Limits;
+  models: Partial<Record<Role, string>>;
+  startupSeconds: number;
+  /** Which credential is in use, in words. */
+  credential: string;
+}
+
+/** Where an instance works, as paths in its environment. */
+export interface Place {
+  projectPath: string;
+  /** The worktree or folder that holds `projectPath`. Instances in `shared` mode have the same one. */
+  root: string;
+  branch: string | null;
+}
+
+export interface InstanceRecord {
+  id: string;
+  name?: string;
+  hierarchyId: string;
+  role: Role;
+  parentId: string | null;
+  /** Its beginning only, for listings. */
+  task?: string;
+  model?: string;
+  tokenHash?: string;
+  /** False until its spawn has succeeded. */
+  ready: boolean;
+  place?: Place;
+  agent: AgentState;
+  /** The `agent.news` that its parent last heard. */
+  told: number;
+  result?: { outcome: Outcome; summary: string };
+  created: string;
+}
+
+/** Kept until it is in the conversation. */
+export interface MessageRecord {
+  id: string;
+  instanceId: string;
+  order: number;
+  from: string;
+  text: string;
+  accepted: boolean;
+}
+
+export interface BranchRecord {
+  /** Its name under `refs/tmux-claude/<storeId>/`. */
+  savedAs: string;
+  start: string;
+  commitsAhead: number;
+  /** Where we last left the visible branch on the host. */
+  followed?: string;
+}
+
+export interface GitWorkspaceRecord {
+  kind: 'clone' | 'mount';
+  /** On the host: the checkout and the git folder that its worktrees share. */
+  checkout: string;
+  gitDir: string;
+  /** The root's `workDir`, relative to the checkout. */
+  subfolder: string;
+  /** In the environment: holds the clone and the worktrees. */
+  folder: string;
+  /** The operator's commit, if there was one, and where the root starts: that commit or a snapshot on top of it. */
+  head?: string;
+  base: string;
+  identity: { name: string; email: string };
+  submodules: { path: string; commit: string }[];
+  hasIncludes: boolean;
+  branches: Record<string, BranchRecord>;
+  /** The environment's refs as last saved on the host. */
+  saved: Record<string, string>;
+}
+
+export interface FolderWorkspaceRecord {
+  kind: 'folder' | 'copy';
+  hostFolder: string;
+  folder: string;
+  /** For a copy: each file's kind and digest when both sides last agreed on it. */
+  baseline: Record<string, string>;
+}
+
+export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
+
+export interface Tables {
+  environments: EnvironmentRecord;
+  hierarchies: HierarchyRecord;
+  workspaces: WorkspaceRecord;
+  instances: InstanceRecord;
+  /** An instance's `context`. Apart from its record, which is written far more often. */
+  contexts: string;
+  messages: MessageRecord;
+  counters: number;
+  /** Results of calls that changed something, by caller and request id. */
+  requests: { at: number; result: JsonObject };
+}
+
+export type Table = keyof Tables;

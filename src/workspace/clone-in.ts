@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Relay } from '../environment/relay.ts';
+import { describe } from '../files/tree.ts';
+import { readIfPresent } from '../settings/private-file.ts';
+import type { GitWorkspaceRecord } from '../store/records.ts';
+import { sendFiles } from './file-transfer.ts';
+import { Git } from './git.ts';
+import { host, must } from './machine.ts';
+import { findSubmodules } from './submodules.ts';
+
+type Arrived = Pick<GitWorkspaceRecord, 'submodules' | 'hasIncludes' | 'saved'> & { notices: string[] };
+
+export const layout = {
+  repository: (folder: string) => join(folder, 'repository.git'),
+  submodule: (folder: string, index: number) => join(folder, 'submodules', `${index}.git`),
+  includes: (folder: string) => join(folder, 'includes'),
+};
+
+/** Sends the repository over the link: the history behind the starting point, its submodules and included files. */
+export async function cloneIn(
+  relay: Relay,
+  { checkout, folder, head, base }: Pick<GitWorkspaceRecord, 'checkout' | 'folder' | 'head' | 'base'>,
+): Promise<Arrived> {
+  const git = new Git(host, checkout);
+  const repository = layout.repository(folder);
+  const refs = head ? await landmarks(git, head) : {};
+  await must(relay, 'mkdir', '-p', folder);
+  await sendRepository(git, relay, repository, base, refs);
+
+  const { submodules, notices } = await findSubmodules(git, base);
+  for (const [index, { path, commit }] of submodules.entries()) {
+    const tip = { 'refs/heads/main': commit };
+    await sendRepository(git.in(join(checkout, path)), relay, layout.submodule(folder, index), commit, tip);
+  }
+
+  const included = await includedFiles(git);
+  const entries = await Promise.all(included.map((path) => describe(checkout, path)));
+  await sendFiles(
+    relay,
+    checkout,
+    layout.includes(folder),
+    entries.flatMap((entry) => entry ?? []),
+  );
+  // They may be ignored only by the user's global rules, which stay on the host.
+  const rules = included.map((path) => `/${path.replace(/[\\*?[ !#]/g, '\\$&').replaceAll('\n', '?')}`);
+  const text = [readIfPresent(await git.path('info/exclude')) ?? '', ...rules, ''].join('\n');
+  await relay.call('writeText', { path: join(repository, 'info', 'exclude'), text });
+
+  const saved = Object.fromEntries(Object.entries(refs).filter(([ref]) => ref.startsWith('refs/heads/')));
+  return { submodules, hasIncludes: included.length > 0, saved, notices };
+}
+
+async function sendRepository(git: Git, relay: Relay, path: string, tip: string, refs: Record<string, string>) {
+  const there = new Git(relay, path);
+  const format = `--object-format=${tip.length === 40 ? 'sha1' : 'sha256'}`;
+  await there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]);
+  const config = '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n';
+  await relay.call('writeText', { path: join(path, 'config'), text: config, append: true });
+  const shallow = readIfPresent(await git.path('shallow'));
+  if (shallow) await relay.call('writeText', { path: join(path, 'shallow'), text: shallow });
+
+  const tips = `${[tip, ...Object.values(refs)].join('\n')}\n`;
+  const pack = ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'];
+  await git.pipe(pack, tips, there, ['index-pack', '--stdin']);
+  const updates = Object.entries(refs).map(([ref, id]) => `update ${ref} ${id}\n`);
+  if (updates.length > 0) await there.run(['update-ref', '--stdin'], updates.join(''));
+}
+
+/** The branches at `head` and the tags behind it, so that `git diff main` and `git describe` work in the clone. */
+async function landmarks(git: Git, head: string): Promise<Record<string, string>> {
+  const list = (...filter: string[]) => git.run(['for-each-ref', '--format=%(refname) %(objectname)', ...filter]);
+  const lists = await Promise.all([list(`--points-at=${head}`, 'refs/heads'), list(`--merged=${head}`, 'refs/tags')]);
+  const lines = lists
+    .flatMap((text) => text.split('\n'))
+    .filter((line) => line && !/^refs\/heads\/tmux-claude[/ ]/.test(line));
+  return Object.fromEntries(lines.map((line) => line.split(' ')));
+}
+
+/** Files that are ignored, and that `.worktreeinclude` lists. */
+async function includedFiles(git: Git): Promise<string[]> {
+  if (!existsSync(join(git.folder, '.worktreeinclude'))) return [];
+  const listed = await git.run(['ls-files', '-z', '--others', '--ignored', '--exclude-from=.worktreeinclude']);
+  const ignored = listed && (await git.ask(['check-ignore', '-z', '--stdin'], listed));
+  return (ignored ?? '').split('\0').filter((path) => path && !path.endsWith('/'));
+}

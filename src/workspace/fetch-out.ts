@@ -1,0 +1,68 @@
+import { Failure } from '../contract/failure.ts';
+import type { BranchRecord, GitWorkspaceRecord } from '../store/records.ts';
+import type { Git } from './git.ts';
+
+const MAX_REFS = 5000;
+const MAX_PACK_BYTES = 4 * 1024 ** 3;
+const OBJECT_ID = /^[0-9a-f]{40}([0-9a-f]{24})?$/;
+
+export interface Ends {
+  here: Git;
+  there: Git;
+  /** `refs/tmux-claude/<storeId>` */
+  prefix: string;
+  hierarchyId: string;
+}
+
+/**
+ * Brings every branch and stash of the environment's clone to hidden refs on the host, and resolves with what is now
+ * saved. The clone is not trusted: its objects are checked as they are unpacked, and it has no say in where they go.
+ */
+export async function fetchOut({ here, there, prefix, hierarchyId }: Ends, record: GitWorkspaceRecord) {
+  const tips = await listTips(there);
+  const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id);
+  if (changed.length === 0) return record.saved;
+
+  const wanted = changed.map(([, id]) => `${id}\n`).join('');
+  const send = (known: string[]) =>
+    there.pipe(
+      ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'],
+      wanted + known.map((id) => `^${id}\n`).join(''),
+      here,
+      ['unpack-objects', '-q', '--strict', `--max-input-size=${MAX_PACK_BYTES}`],
+    );
+  // Either end may have pruned a commit that was saved earlier.
+  await send([record.base, ...Object.values(record.saved)]).catch(() => send(record.head ? [record.head] : []));
+  const commits = changed.map(([, id]) => `${id}^{commit}\n`).join('');
+  await here.run(['rev-list', '--objects', '--quiet', '--stdin', '--not', '--all'], commits);
+
+  const updates = changed.map(([ref, id]) => {
+    const own = branchOf(record, ref.replace(/^refs\/heads\//, ''))?.savedAs;
+    const name = own ?? `other/${hierarchyId}/${ref.replace(/^refs\//, '').replace(/[%/]/g, encodeURIComponent)}`;
+    return `update ${prefix}/${name}\0${id}\0\0`;
+  });
+  // The reflog keeps commits that an agent later rewrites.
+  await here.run(['update-ref', '--create-reflog', '-z', '--stdin'], updates.join(''));
+  return { ...record.saved, ...tips };
+}
+
+export function branchOf({ branches }: GitWorkspaceRecord, branch: string): BranchRecord | undefined {
+  return Object.hasOwn(branches, branch) ? branches[branch] : undefined;
+}
+
+async function listTips(there: Git): Promise<Record<string, string>> {
+  const listing = await there.run(['for-each-ref', '--format=%(refname) %(objectname)', 'refs/heads', 'refs/stash']);
+  const tips = listing.split('\n').flatMap((line) => (line ? [line.split(' ')] : []));
+  if (tips.some(([ref]) => ref === 'refs/stash')) {
+    const stashes = (await there.run(['rev-list', '--walk-reflogs', 'refs/stash'])).split('\n').filter(Boolean);
+    tips.push(...stashes.map((id) => [`refs/stash-${id.slice(0, 12)}`, id]));
+  }
+  if (
+    tips.length > MAX_REFS ||
+    !tips.every(([ref = '', id = '']) => /^refs\/[^\0]+$/.test(ref) && OBJECT_ID.test(id))
+  ) {
+    const cause = `The environment's clone lists malformed branches, or more than ${MAX_REFS}.`;
+    throw new Failure('git_failed', cause, 'Look at it with `tmux-claude env shell`.');
+  }
+  return Object.fromEntries(tips.filter(([ref]) => ref !== 'refs/stash'));
+}

@@ -1,0 +1,33 @@
+import type { FileEntry } from '../contract/relay.ts';
+import type { Relay } from '../environment/relay.ts';
+import { contentOf, writeEntry } from '../files/tree.ts';
+import { copyAll } from '../link/splice.ts';
+
+const FILES_AT_ONCE = 16;
+
+export function sendFiles(relay: Relay, hostFolder: string, folder: string, entries: FileEntry[]): Promise<void> {
+  return eachFile(entries, async (entry) => {
+    const content = await contentOf(hostFolder, entry);
+    const failed = new AbortController();
+    const { exchange, result } = relay.open('putFile', { folder, entry }, { signal: failed.signal });
+    await Promise.all([result, copyAll(content, exchange.stream)]).finally(() => failed.abort());
+  });
+}
+
+/** The file is written under the name `as`. */
+export async function receiveFile(relay: Relay, folder: string, entry: FileEntry, hostFolder: string, as: string) {
+  const failed = new AbortController();
+  const { exchange, result } = relay.open('getFile', { folder, entry }, { signal: failed.signal });
+  await Promise.all([result, writeEntry(hostFolder, { ...entry, path: as }, exchange.stream)]).finally(() =>
+    failed.abort(),
+  );
+}
+
+export async function eachFile<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async () => {
+    for (const item of queue) await work(item);
+  };
+  const results = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, worker));
+  for (const result of results) if (result.status === 'rejected') throw result.reason;
+}

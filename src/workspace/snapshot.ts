@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import type { Git } from './git.ts';
+import { collect } from './machine.ts';
+
+export interface Snapshot {
+  /** Undefined before the first commit. */
+  head: string | undefined;
+  /** Holds all that is in the worktree. It is `head` itself if nothing differs. */
+  commit: string;
+}
+
+/** Commits a worktree's uncommitted and untracked files without touching its index, its HEAD or any ref. */
+export async function snapshot(git: Git, message: string): Promise<Snapshot> {
+  const [head, index] = await Promise.all([git.commitOf('HEAD'), git.path('index')]);
+  if (head && (await git.run(['status', '--porcelain', '--untracked-files=normal'])) === '')
+    return { head, commit: head };
+
+  const scratch = `${index}.tmux-claude-${randomUUID()}`;
+  const run = (...argv: string[]) => collect(git.machine.start({ argv }));
+  try {
+    // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
+    await run('cp', '-p', index, scratch);
+    const aside = git.with({ GIT_INDEX_FILE: scratch });
+    await aside.run(['add', '--all']);
+    const tree = await aside.run(['write-tree']);
+    if (head && tree === (await git.run(['rev-parse', `${head}^{tree}`]))) return { head, commit: head };
+    return { head, commit: await git.run(['commit-tree', tree, ...(head ? ['-p', head] : []), '-m', message]) };
+  } finally {
+    await run('rm', '-f', scratch);
+  }
+}
+
+/**
+ * Commits a worktree's changes to `branch`, and resolves with the commit that holds them. In the middle of a merge,
+ * or with something else checked out, the commit is made but no branch moves.
+ */
+export async function checkpoint(git: Git, branch: string | null, message: string): Promise<string> {
+  const { head, commit } = await snapshot(git, message);
+  if (!head || commit === head || !branch) return commit;
+
+  const [current, unmerged, ...underWay] = await Promise.all([
+    git.ask(['symbolic-ref', '--quiet', 'HEAD']),
+    git.run(['ls-files', '--unmerged']),
+    ...['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'].map((ref) => git.commitOf(ref)),
+  ]);
+  if (current !== `refs/heads/${branch}` || unmerged || underWay.some(Boolean)) return commit;
+  // The index first: if its owner holds the lock, or a killed git left it behind, nothing has moved yet.
+  if ((await collect(git.start(['read-tree', '--reset', commit]))).code !== 0) return commit;
+  await git.run(['update-ref', '-m', 'checkpoint', current, commit, head]);
+  return commit;
+}

@@ -1,0 +1,24 @@
+import { Failure } from '../contract/failure.ts';
+import { Git, identityVariables } from './git.ts';
+import { host } from './machine.ts';
+import { type Snapshot, snapshot } from './snapshot.ts';
+import type { Repository } from './source.ts';
+
+export interface StartingPoint extends Snapshot {
+  identity: { name: string; email: string };
+}
+
+const SNAPSHOT_MESSAGE = 'Snapshot of uncommitted changes\n\nTmux-Claude-Snapshot: true';
+
+/** The commit that a root starts at: `from`, or else the operator's checkout just as it is. */
+export async function startingPoint({ checkout }: Repository, from: string | undefined): Promise<StartingPoint> {
+  const git = new Git(host, checkout);
+  const [name, email] = await Promise.all(['user.name', 'user.email'].map((key) => git.ask(['config', key])));
+  const identity = { name: name || 'tmux-claude', email: email || 'tmux-claude@localhost' };
+  if (from === undefined)
+    return { ...(await snapshot(git.with(identityVariables(identity)), SNAPSHOT_MESSAGE)), identity };
+
+  const commit = await git.commitOf(from);
+  if (commit) return { head: commit, commit, identity };
+  throw new Failure('not_found', `${checkout} has no commit, branch or tag "${from}".`, 'Check the value of `from`.');
+}
