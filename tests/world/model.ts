@@ -1,0 +1,64 @@
+import { Changes } from '../../src/async/changes.ts';
+import { startScriptedModel } from '../../src/demo/scripted-model.ts';
+
+export const tool = (name, input = {}) => ({ tool: `mcp__tmux-claude__${name}`, input });
+export const bash = (command, more = {}) => ({ tool: 'Bash', input: { command, ...more } });
+export const say = (text) => ({ text });
+
+/** The scripted model of a test. An instance gets the replies planned for it, and then whatever `fallback` says. */
+export async function startModel(fallback = () => say('ok')) {
+  const plans = new Map();
+  const latest = new Map();
+  const changes = new Changes();
+  const server = await startScriptedModel(async (conversation) => {
+    // A subagent has no brief of ours, and a Claude Code that is no instance plays the operator.
+    const id = conversation.headers['x-claude-code-agent-id'] ? 'subagent' : (conversation.instanceId ?? 'operator');
+    latest.set(id, conversation);
+    changes.announce();
+    const step = plans.get(id)?.shift() ?? fallback;
+    return typeof step === 'function' ? step(conversation) : step;
+  });
+
+  const model = {
+    ...server,
+    /** A step is a reply, or a function of the conversation that gives one. */
+    plan(id, ...steps) {
+      plans.set(id, [...(plans.get(id) ?? []), ...steps]);
+    },
+    /** Plans a reply that stays away until `release` is called. */
+    hold(id, reply = say('released')) {
+      let release;
+      const released = new Promise((resolve) => {
+        release = () => resolve(reply);
+      });
+      const reached = new Promise((resolve) => {
+        model.plan(id, () => {
+          resolve(undefined);
+          return released;
+        });
+      });
+      return { reached, release };
+    },
+    /** Plans a tool call, and resolves with the text of its result. */
+    resultOf(id, call, then = say('ok')) {
+      return new Promise((resolve) => {
+        model.plan(id, call, ({ entries }) => {
+          resolve(entries.findLast(({ kind }) => kind === 'result')?.text);
+          return then;
+        });
+      });
+    },
+    /** The last request that the instance made. */
+    seen: (id) => latest.get(id),
+    /** All that stands on the user's side of that request. */
+    heard: (id) =>
+      (latest.get(id)?.entries ?? [])
+        .flatMap(({ kind, text }) => (kind === 'user' || kind === 'result' ? text : []))
+        .join('\n'),
+    async untilHeard(id, text) {
+      const found = await changes.until(() => model.heard(id).includes(text), { timeoutMs: 60_000 });
+      if (!found) throw new Error(`${id} never heard "${text}". It heard:\n${model.heard(id).slice(-3000)}`);
+    },
+  };
+  return model;
+}
