@@ -88,7 +88,7 @@ export interface RelayRequests {
 }
 
 export const relayReplies = {
-  hello: z.object({ protocol: count, bundle: name, home: path }),
+  hello: z.object({ protocol: count, bundle: name, home: path, isRoot: z.boolean() }),
   missingTools: z.array(name).max(10),
   launch: nothing,
   halt: nothing,

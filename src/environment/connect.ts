@@ -63,6 +63,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
     const hello = await relay.call('hello', { journal: record.journal });
     if (hello.protocol !== PROTOCOL_VERSION || hello.bundle !== hash) throw lost('another relay answered');
     relay.home = hello.home;
+    relay.isRoot = hello.isRoot;
     return relay;
   } catch (error) {
     remote.disconnect();

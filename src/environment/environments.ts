@@ -172,8 +172,7 @@ export class Environments {
 
   async #destroy(name: string): Promise<void> {
     const provider = await this.provider(name);
-    // Anywhere else, all processes end with the machine.
-    await this.#shutDown(name, provider.isHost ? await this.relay(name).catch(() => undefined) : undefined);
+    await this.#shutDown(name, provider.isDisposable ? undefined : await this.relay(name).catch(() => undefined));
     await provider.destroy(this.get(name).address);
     await this.state.change((draft) => draft.remove('environments', name));
   }

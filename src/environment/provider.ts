@@ -66,6 +66,8 @@ export interface RemoteTerminal {
 export interface Provider {
   /** Whether the environment is the host itself: its files, its loopback, its user's Claude Code. */
   readonly isHost: boolean;
+  /** Whether we made the machine. Permission prompts are then bypassed by default, and all processes end with it. */
+  readonly isDisposable: boolean;
   create(request: CreateRequest): Promise<Created>;
   start(address: Address): Promise<void>;
   stop(address: Address): Promise<void>;

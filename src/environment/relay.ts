@@ -29,6 +29,7 @@ const KEPT_STDERR_CHARACTERS = 30_000;
 export class Relay {
   /** The home folder of the environment's user. */
   home = '/';
+  isRoot = false;
 
   constructor(
     readonly link: Link,

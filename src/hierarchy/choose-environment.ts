@@ -9,6 +9,7 @@ import type { Services } from './services.ts';
 export interface Choice {
   name: string;
   isHost: boolean;
+  isDisposable: boolean;
   notices: string[];
   /** How to make it, unless it is one that the operator made. */
   request: NewEnvironment | undefined;
@@ -39,9 +40,11 @@ export async function chooseEnvironment(
   const name = wanted === 'docker' ? `docker-${await state.change((draft) => draft.next('docker'))}` : wanted;
   const { resources, imageBuild: imageSources } = settings;
   const image = kind === 'docker' ? settings.image : undefined;
+  const { isHost, isDisposable } = await providers[kind]();
   return {
     name,
-    isHost: (await providers[kind]()).isHost,
+    isHost,
+    isDisposable,
     notices: fallsBack ? [NO_DOCKER] : [],
     request: isNew ? { ...wishes, name, kind, image, imageSources, resources, ephemeral: true } : undefined,
   };

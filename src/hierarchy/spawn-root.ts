@@ -37,11 +37,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
   const credential = credentials.choose(variables, choice.isHost);
-  const permissionMode = settings.permissionMode ?? (choice.isHost ? 'default' : 'bypassPermissions');
-  if (choice.isHost && permissionMode === 'bypassPermissions' && process.getuid?.() === 0) {
-    const next = 'Use Docker, another user or another permission mode.';
-    throw new Failure('invalid_argument', 'Claude Code does not bypass permissions as root.', next);
-  }
+  const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
   const startAt = repository && (await startingPoint(repository, from));
 
   const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
@@ -55,6 +51,10 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
         `A folder cannot be mounted into ${environment}, which already runs.`,
         next,
       );
+    }
+    if (permissionMode === 'bypassPermissions' && (await environments.relay(environment)).isRoot) {
+      const next = 'Use Docker, another user or another permission mode.';
+      throw new Failure('invalid_argument', 'Claude Code does not bypass permissions as root.', next);
     }
     if (choice.isHost) await environments.requireTools(environment, variables.PATH);
 

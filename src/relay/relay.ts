@@ -57,7 +57,7 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
     for (const exchange of held.splice(0)) route(...exchange);
     await adopted;
     await journal.stored();
-    return { protocol: PROTOCOL_VERSION, bundle, home: surroundings.home };
+    return { protocol: PROTOCOL_VERSION, bundle, home: surroundings.home, isRoot: process.getuid?.() === 0 };
   };
 
   return (input: Readable, output: Writable): void => {

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { ensureBaseImage } from './base-image.mjs';
 import { loadProduct } from './product.mjs';
+import { requireSshd } from './sshd.mjs';
 import { requireProgram } from './system-packages.mjs';
 import { openTestEngine } from './test-engine.mjs';
 
@@ -8,6 +9,8 @@ const PROGRAMS = [
   { program: 'git', debianPackage: 'git', suites: 'the suites that need git' },
   { program: 'tmux', debianPackage: 'tmux', suites: 'the suites of the local environment' },
   { program: 'ps', debianPackage: 'procps', suites: 'the suites that list processes' },
+  { program: 'ssh', debianPackage: 'openssh-client', suites: 'the SSH suites' },
+  ...['zsh', 'fish', 'tcsh'].map((shell) => ({ program: shell, debianPackage: shell, suites: `SSH through ${shell}` })),
 ];
 
 /** Brings up the real components. `variables` tell the tests where they are; `gaps` say what could not be had. */
@@ -23,6 +26,7 @@ export async function openBed({ serving, signal }) {
     for (const { program, debianPackage, suites } of PROGRAMS) {
       await attempt(suites, () => requireProgram(program, debianPackage, signal));
     }
+    await attempt('the SSH suites', () => requireSshd(signal));
     const product = await loadProduct();
     await attempt('the suites that need Docker', async () => {
       const { engine, stop } = await openTestEngine(product, { serving, signal });

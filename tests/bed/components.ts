@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,6 +8,7 @@ import { connect } from '../../src/environment/docker/engine.ts';
 import { devImageTag, hasImage } from '../../src/environment/docker/image.ts';
 import { followJob } from '../../src/environment/docker/job-log.ts';
 import type { ImageSources } from '../../src/environment/provider.ts';
+import { findProgram, isDebian, isRoot } from './system-packages.mjs';
 
 /** An engine that has the dev image. Undefined where `npm test` could not provide one. */
 export const dockerHost = process.env.TEST_DOCKER_HOST || undefined;
@@ -19,6 +21,11 @@ export const imageSources: ImageSources = {
   npmRegistry: process.env.TEST_NPM_REGISTRY,
   caBundle: process.env.TEST_CA_BUNDLE,
 };
+
+export { findProgram };
+
+/** Undefined where there is none, or where it could not start for want of its empty folder. */
+export const sshdProgram = isRoot && isDebian && !existsSync('/run/sshd') ? undefined : findProgram('sshd');
 
 export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 

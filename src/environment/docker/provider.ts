@@ -20,6 +20,7 @@ interface Owned {
 
 export const dockerProvider: Provider = {
   isHost: false,
+  isDisposable: true,
   create,
 
   async start(address) {

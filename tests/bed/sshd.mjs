@@ -1,0 +1,9 @@
+import { mkdirSync } from 'node:fs';
+import { isDebian, isRoot, requireProgram } from './system-packages.mjs';
+
+/** Only the program is provided. Each test runs its own, with its own configuration and keys. */
+export async function requireSshd(signal) {
+  await requireProgram('sshd', 'openssh-server', signal);
+  // Run by root, Debian's sshd needs this empty folder, which is otherwise made by its service.
+  if (isRoot && isDebian) mkdirSync('/run/sshd', { recursive: true, mode: 0o755 });
+}
