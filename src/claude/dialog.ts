@@ -1,6 +1,9 @@
 import { Failure } from '../contract/failure.ts';
 import type { DialogOption } from './screen.ts';
 
+/** For about 150 ms after it is drawn a dialog ignores keys, and nothing shows when that is over. */
+export const DIALOG_DEAF_MS = 250;
+
 export interface Dialog {
   /** A question from the model, as opposed to a request for permission or anything unknown. */
   isQuestion: boolean;

@@ -4,6 +4,7 @@ import type { Screen } from '../tmux/server.ts';
 // The screen is read only to know where keys would land, never to tell what an instance is doing.
 
 const RULE = /^─{3,}/;
+const FIRST_OPTION = /^\s*[❯>]?\s*1\. /;
 const PROMPT = /^([❯>!])(?:\s|$)/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: this is the code for dim text
 const DIM = /\u001b\[(?:0;)?2m/;
@@ -29,12 +30,19 @@ export interface DialogOption {
   ticked?: boolean;
 }
 
+/** The foot of the screen, from the rule above the last list of options. What is above it keeps blinking. */
+export function dialogPage(text: string): string {
+  const lines = text.split('\n');
+  const first = lines.findLastIndex((line) => FIRST_OPTION.test(line));
+  return lines.slice(lines.findLastIndex((line, row) => row < first && RULE.test(line)) + 1).join('\n');
+}
+
 /** The numbered options of the dialog at the foot of the screen. */
 export function dialogOptions(text: string): DialogOption[] {
   const lines = text.split('\n');
   const options: DialogOption[] = [];
   let hasPointer = false;
-  for (const line of lines.slice(lines.findLastIndex((candidate) => /^\s*[❯>]?\s*1\. /.test(candidate)))) {
+  for (const line of lines.slice(lines.findLastIndex((candidate) => FIRST_OPTION.test(candidate)))) {
     const match = /^\s*([❯>])?\s*(\d)\. (?:\[(.)\] )?(.+)$/.exec(line);
     if (!match || Number(match[2]) !== options.length + 1) continue;
     hasPointer ||= match[1] !== undefined;

@@ -1,13 +1,13 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { poll } from '../async/poll.ts';
-import { keysFor } from '../claude/dialog.ts';
 import { isAltered, messageIdsIn, pastesFor } from '../claude/prompt-text.ts';
-import { dialogOptions, inputBox } from '../claude/screen.ts';
+import { inputBox } from '../claude/screen.ts';
 import { Failure } from '../contract/failure.ts';
 import type { RelayReply, RelayRequests } from '../contract/relay.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
 import type { TmuxServer } from '../tmux/server.ts';
+import { answerDialog } from './answer-dialog.ts';
 import type { Monitor } from './monitor.ts';
 
 type Delivery = RelayReply<'deliver'>;
@@ -80,47 +80,8 @@ export class Keyboard {
     if (!reacted) throw new Failure('timeout', 'Claude Code did not react to Esc.', 'Use `restart` with `force`.');
   }
 
-  async answer({ choice, mayPermit }: RelayRequests['answer']): Promise<void> {
-    const { tmux, pane, monitor } = this.parts;
-    const isWaiting = () => {
-      monitor.refresh();
-      return monitor.activity === 'waiting';
-    };
-    const shownOptions = async () => {
-      const options = dialogOptions(await tmux.text(pane, 0));
-      return options.length > 0 && options;
-    };
-    const options = (isWaiting() && (await poll(shownOptions, REDRAW_MS))) || [];
-    if (!isWaiting()) {
-      throw new Failure(
-        'wrong_state',
-        `No dialog is open; the instance is ${monitor.activity}.`,
-        'Use `send` instead.',
-      );
-    }
-
-    const isQuestion = monitor.memory.observed.status?.waitingFor === 'input needed';
-    const keys = keysFor(choice, { isQuestion, options });
-    if (!isQuestion && !mayPermit && keys[0] !== 'Escape') {
-      throw new Failure(
-        'forbidden',
-        'Only the operator can grant a permission.',
-        'Answer "deny", or leave it to them.',
-      );
-    }
-    const before = monitor.memory.observed.status?.at;
-    for (const key of keys.slice(0, -1)) await this.#pressAndWatch(key);
-    const shown = await tmux.text(pane, 0);
-    await this.#input({ key: keys.at(-1) ?? '' });
-    // A dialog with several questions stays open, and only its next page shows that the answer was taken.
-    const showsNextPage = async () => {
-      const text = await tmux.text(pane, 0);
-      return text !== shown && isQuestion && dialogOptions(text).length > 0;
-    };
-    const taken = async () => !isWaiting() || monitor.memory.observed.status?.at !== before || showsNextPage();
-    if (!(await poll(taken, REACTION_MS))) {
-      throw new Failure('timeout', 'The dialog did not take the answer.', 'Look at it with `read` or `attach`.');
-    }
+  answer(answer: RelayRequests['answer']): Promise<void> {
+    return answerDialog(this.parts, answer);
   }
 
   /** The text in the input box; undefined when it is not showing. */
@@ -185,10 +146,7 @@ export class Keyboard {
 
   /** Keys that arrive together can be taken for one sequence, so this waits until the first has shown. */
   async #pressAndWatch(key: string): Promise<void> {
-    const look = async () => {
-      const { lines, cursor } = await this.parts.tmux.screen(this.parts.pane);
-      return JSON.stringify([cursor.column, lines.filter((line) => /\d\./.test(line))]);
-    };
+    const look = async () => (await this.parts.tmux.screen(this.parts.pane)).cursor.column;
     const before = await look();
     await this.#input({ key });
     await poll(async () => (await look()) !== before, REDRAW_MS);

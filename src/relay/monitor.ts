@@ -60,6 +60,8 @@ export class Monitor {
   }
 
   hook({ signal, transcriptPath, prompt = '' }: Hook): void {
+    // The hook is newer than whatever the status file says now.
+    this.#readStatus();
     if (transcriptPath) this.#follow(transcriptPath);
     for (const messageId of messageIdsIn(prompt)) {
       if (this.memory.inFlight[messageId]?.accepted !== false) continue;

@@ -67,7 +67,12 @@ export class TmuxServer {
 
   async panes(): Promise<Pane[]> {
     const format = '#{pane_id},#{pane_pid},#{pane_dead},#{pane_dead_status},#{pane_dead_signal},#{session_name}';
-    return (await this.#run(['list-panes', '-a', '-F', format])).map((line) => {
+    const list = ['list-panes', '-a', '-F', format];
+    let lines = await this.#run(list);
+    // Debian's tmux can miss a child's exit status. The end of any other child makes it look again.
+    if (lines.some((line) => /,1,,,/.test(line)))
+      lines = await this.#run(['run-shell', 'true']).then(() => this.#run(list));
+    return lines.map((line) => {
       const [id = '', pid, dead, status, signal, session = ''] = line.split(',');
       const how = signal ? `was killed by signal ${signal}` : status ? `exited with code ${status}` : 'ended';
       return { id, session, pid: Number(pid), ending: dead === '1' ? how : undefined };

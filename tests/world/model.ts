@@ -5,6 +5,16 @@ export const tool = (name, input = {}) => ({ tool: `mcp__tmux-claude__${name}`, 
 export const bash = (command, more = {}) => ({ tool: 'Bash', input: { command, ...more } });
 export const say = (text) => ({ text });
 
+export function question(text, ...labels) {
+  const options = labels.map((label) => ({ label, description: `Take ${label}` }));
+  return {
+    tool: 'AskUserQuestion',
+    input: { questions: [{ question: text, header: 'Choice', multiSelect: false, options }] },
+  };
+}
+
+export const apiError = (status, type, message, headers = {}) => ({ status, headers, error: { type, message } });
+
 /** The scripted model of a test. An instance gets the replies planned for it, and then whatever `fallback` says. */
 export async function startModel(fallback = () => say('ok')) {
   const plans = new Map();

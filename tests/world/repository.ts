@@ -16,6 +16,7 @@ export function folderAt(path, env) {
       }
       return folder;
     },
+    script: (name, body) => writeFileSync(join(path, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 }),
     commit(files, message = 'A commit') {
       folder.write(files).git('add', '--all');
       folder.git('commit', '--quiet', '--message', message);
