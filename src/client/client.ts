@@ -40,7 +40,7 @@ export class Client {
 
   /** For the calls that carry a stream: `exec` and `terminal`. These are never repeated. */
   async open(method: string, params: JsonObject, options?: CallOptions) {
-    await this.#request('hello', { build });
+    await this.#request('hello', { build, token: this.dialer.token, origin: this.dialer.origin });
     return (await this.#connect()).open(method, { ...params, token: this.dialer.token }, options);
   }
 

@@ -69,6 +69,7 @@ interface OfInstance {
 export interface RelayRequests {
   hello: { journal: number };
   missingTools: { path?: string };
+  hasOwnLogin: Record<string, never>;
   launch: Launch;
   halt: OfInstance;
   forget: OfInstance;
@@ -90,6 +91,7 @@ export interface RelayRequests {
 export const relayReplies = {
   hello: z.object({ protocol: count, bundle: name, home: path, isRoot: z.boolean() }),
   missingTools: z.array(name).max(10),
+  hasOwnLogin: z.boolean(),
   launch: nothing,
   halt: nothing,
   forget: nothing,

@@ -17,7 +17,9 @@ export type WorkspaceMode = (typeof workspaceModes)[number];
 export const permissionModes = ['default', 'acceptEdits', 'plan', 'dontAsk', 'auto', 'bypassPermissions'] as const;
 export type PermissionMode = (typeof permissionModes)[number];
 
-export const environmentKinds = ['docker', 'local'] as const;
+/** What `env create` makes. The other kinds have commands of their own. */
+export const plainKinds = ['docker', 'local'] as const;
+export const environmentKinds = [...plainKinds, 'ssh'] as const;
 export type EnvironmentKind = (typeof environmentKinds)[number];
 
 export const toolGroups = ['core', 'env'] as const;

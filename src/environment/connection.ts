@@ -1,4 +1,4 @@
-import { Failure, toFailure } from '../contract/failure.ts';
+import { Failure, type FailureCode, toFailure } from '../contract/failure.ts';
 import type { Serve } from '../link/link.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
 import { connect } from './connect.ts';
@@ -10,10 +10,14 @@ export type Reach = (typeof reaches)[number];
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 10_000;
+/** These take a person to mend, and a server may ban an address that keeps failing to log in. */
+const REFUSALS: FailureCode[] = ['host_key_unknown', 'host_key_refused', 'locked_key', 'missing_credential'];
+const REFUSED_RETRY_MS = 60_000;
 
 /** Keeps the link to one environment up, until it is closed on purpose. */
 export class Connection {
   reach: Reach = 'unreachable';
+  refusal: Failure | undefined;
   #relay: Promise<Relay> | undefined;
   #retry: NodeJS.Timeout | undefined;
   #retryMs = FIRST_RETRY_MS;
@@ -49,21 +53,24 @@ export class Connection {
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#retryMs = FIRST_RETRY_MS;
+      this.refusal = undefined;
       this.#become('running');
       void relay.link.closed.then(() => this.#lose('unreachable'));
       return relay;
     } catch (error) {
       // Not before `relay()` has stored this promise.
       await Promise.resolve();
+      const failure = toFailure(error);
+      this.refusal = REFUSALS.includes(failure.code) ? failure : undefined;
       this.#lose(reach);
-      throw toFailure(error);
+      throw failure;
     }
   }
 
   #lose(reach: Reach): void {
     if (this.#isClosed) return;
     this.#relay = undefined;
-    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.#retryMs);
+    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : this.#retryMs);
     this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
     this.#become(reach);
   }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Lanes } from '../async/lanes.ts';
-import { Failure } from '../contract/failure.ts';
+import { Failure, toFailure } from '../contract/failure.ts';
 import type { EnvironmentKind } from '../contract/vocabulary.ts';
 import type { Serve } from '../link/link.ts';
 import type { Home } from '../settings/home.ts';
@@ -114,8 +114,24 @@ export class Environments {
     });
   }
 
-  destroy(name: string): Promise<void> {
-    return this.#lanes.run(name, () => this.#destroy(name));
+  /** Resolves with notices of what `force` has left behind. */
+  destroy(name: string, force = false): Promise<string[]> {
+    return this.#lanes.run(name, async () => {
+      try {
+        await this.#destroy(name);
+        return [];
+      } catch (error) {
+        const left = (await this.provider(name)).leftBehind?.(this.get(name).address);
+        if (!left) throw error;
+        const { code, message, next } = toFailure(error);
+        if (!force) {
+          this.relay(name).catch(() => {});
+          throw new Failure(code, message, `${next} Or use \`force\` to forget ${name}.`);
+        }
+        await this.state.change((draft) => draft.remove('environments', name));
+        return [`${message} Left behind: ${left}.`];
+      }
+    });
   }
 
   /** Fails if the environment, or on the host the client's own `path`, lacks a program that instances need. */
@@ -136,6 +152,17 @@ export class Environments {
   /** Resolves when each has been tried once. Those that failed are tried again by themselves. */
   async connectAll(): Promise<void> {
     await Promise.allSettled(this.state.all('environments').map(({ name }) => this.relay(name)));
+  }
+
+  /** Why the environment is not being tried again soon, if that is so. */
+  refusal(name: string): Failure | undefined {
+    return this.#connections.get(name)?.refusal;
+  }
+
+  /** For when there is a new key or agent to log in with. */
+  async retryRefused(): Promise<void> {
+    const refused = [...this.#connections.values()].filter(({ refusal }) => refusal);
+    await Promise.allSettled(refused.map((connection) => connection.relay()));
   }
 
   async disconnectAll(): Promise<void> {

@@ -25,6 +25,8 @@ export interface CreateRequest {
   resources: { memoryMb: number; processes: number };
   /** Host folders wanted inside, at the same paths. Unless `required`, a provider that cannot do it goes on without. */
   mounts?: { folders: string[]; required: boolean };
+  /** For `ssh`: which machine, the key file, the host key fingerprints that were given, and whether to set it up. */
+  host?: { destination: string; identity?: string; hostKeys: string[]; setup: boolean };
   progress(message: string): void;
   signal: AbortSignal;
 }
@@ -72,6 +74,8 @@ export interface Provider {
   start(address: Address): Promise<void>;
   stop(address: Address): Promise<void>;
   destroy(address: Address): Promise<void>;
+  /** What stays when `destroy` fails. Only where there is an answer can `force` forget the environment anyway. */
+  leftBehind?(address: Address): string | undefined;
   status(address: Address): Promise<Presence>;
   open(address: Address, command: string[]): Promise<RemoteProcess>;
   /** Absent where `isHost`: there the client runs the command on its own terminal. */

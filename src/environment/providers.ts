@@ -5,4 +5,5 @@ import type { Provider } from './provider.ts';
 export const providers: Record<EnvironmentKind, () => Promise<Provider>> = {
   docker: async () => (await import('./docker/provider.ts')).dockerProvider,
   local: async () => (await import('./local/provider.ts')).localProvider,
+  ssh: async () => (await import('./ssh/provider.ts')).sshProvider,
 };

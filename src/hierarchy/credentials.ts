@@ -18,8 +18,8 @@ export interface Credential {
 export class Credentials {
   constructor(private readonly home: Home) {}
 
-  /** The client's own variable, else the stored login, else (on the host itself) Claude Code's own login. */
-  choose(client: Variables, onHost: boolean): Credential {
+  /** The client's own variable, else the stored login, else Claude Code's own login on the host or an SSH host. */
+  choose(client: Variables, onHost: boolean, hasLoginThere = false): Credential {
     const variables = { ...(onHost && localVariables(client)), ...providerSettings(client) };
     const name = credentialVariable(variables);
     if (name) return { label: `${name} from your environment`, variables };
@@ -27,6 +27,7 @@ export class Credentials {
     const login = this.#read('login');
     if (login) return { label: 'the token stored by `tmux-claude login`', variables: { ...variables, ...login } };
     if (onHost && hasOwnLogin(claudeHome(client))) return { label: "your own Claude Code's login", variables };
+    if (hasLoginThere) return { label: "Claude Code's own login on that machine", variables };
     const next = 'Run `tmux-claude login` to use a Claude subscription, or set ANTHROPIC_API_KEY.';
     throw new Failure('missing_credential', 'There is no credential for Claude Code.', next);
   }

@@ -84,7 +84,8 @@ export class Roster {
     const { environment } = this.hierarchyOf(instance);
     const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
     const reach = this.environments.reach(environment);
-    return reach === 'running' ? instance.agent.reason : `Its environment ${environment} ${why[reach]}.`;
+    if (reach === 'running') return instance.agent.reason;
+    return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[reach]}.`;
   }
 
   standing(instance: InstanceRecord): Standing {

@@ -36,7 +36,9 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const wanted = repository ? (mount ? [repository.checkout, repository.gitDir] : []) : [source.folder];
   const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
-  const credential = credentials.choose(variables, choice.isHost);
+  const isBorrowed = !choice.isHost && !choice.isDisposable;
+  const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
+  const credential = credentials.choose(variables, choice.isHost, hasLoginThere);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
   const startAt = repository && (await startingPoint(repository, from));
 

@@ -4,9 +4,10 @@ import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { hubSocket } from '../client/hub-dialer.ts';
 import { build, isNewer } from '../contract/build.ts';
-import type { Identity } from '../contract/calls.ts';
+import type { Identity, Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { relayBundle } from '../environment/connect.ts';
+import { noteClient } from '../environment/ssh/clients.ts';
 import { createServices, type Services } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawn.ts';
 import { Link, type Serve } from '../link/link.ts';
@@ -39,11 +40,14 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
 
   const serve: Serve = async (method, params, exchange) => {
-    const { build: theirs, token } = params as Identity;
+    const { build: theirs, token, origin } = params as Identity & { origin?: Origin };
     if (theirs && isNewer(theirs, build)) {
       const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
       stopFor(restarting);
       throw restarting;
+    }
+    if (token === undefined && origin && noteClient(origin.variables)) {
+      await Promise.race([services.environments.retryRefused(), setTimeout(FIRST_CONTACT_MS)]);
     }
     if (method === 'hello') return build;
     if (method === 'tools') return dispatcher.tools(params);

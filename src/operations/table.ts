@@ -1,3 +1,4 @@
+import { envAdd } from './environments/env-add.ts';
 import { envCreate } from './environments/env-create.ts';
 import { envExec } from './environments/env-exec.ts';
 import { envList } from './environments/env-list.ts';
@@ -5,6 +6,7 @@ import { envRemove } from './environments/env-remove.ts';
 import { envStart } from './environments/env-start.ts';
 import { envStop } from './environments/env-stop.ts';
 import { imageBuild } from './environments/image-build.ts';
+import { sshUnlock } from './environments/ssh-unlock.ts';
 import { doctor } from './hub/doctor.ts';
 import { hubStatus } from './hub/hub-status.ts';
 import { hubStop } from './hub/hub-stop.ts';
@@ -40,12 +42,14 @@ export const operations = {
   doctor,
   env_list: envList,
   env_create: envCreate,
+  env_add: envAdd,
   env_start: envStart,
   env_stop: envStop,
   env_remove: envRemove,
   env_exec: envExec,
   image_build: imageBuild,
   login,
+  ssh_unlock: sshUnlock,
   hub_status: hubStatus,
   hub_stop: hubStop,
 };

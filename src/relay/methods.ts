@@ -1,5 +1,6 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { taskStatuses } from '../claude/tasks.ts';
 import { transcriptPage } from '../claude/transcript-page.ts';
 import { throughTunnel } from '../claude/variables.ts';
@@ -43,6 +44,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
   return {
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
+    hasOwnLogin: async () => hasOwnLogin(claudeHome(surroundings.variablesFor({}))),
 
     launch: async (launch, exchange) => {
       const port = launch.tunnelModel ? await tunnels.portFor(launch.hierarchyId) : undefined;

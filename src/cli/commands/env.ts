@@ -1,11 +1,13 @@
 import { finished } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
-import { type EnvironmentKind, environmentKinds } from '../../contract/vocabulary.ts';
+import { plainKinds } from '../../contract/vocabulary.ts';
 import { dataCommand, type JsonFlag, plainCommand, requireTerminal } from '../arguments.ts';
 import { print, printJson, printNotices, printTable } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { InputOf, Session } from '../session.ts';
+import { withPassphrases } from '../ssh-questions.ts';
 import { openTerminal } from '../terminal.ts';
+import { addEnvAdd } from './env-add.ts';
 import { FORCE_HELP, type ForceFlags, printTerminated } from './lifecycle.ts';
 
 export function addEnv(program: Command, session: Session): void {
@@ -16,13 +18,19 @@ export function addEnv(program: Command, session: Session): void {
     if (json) return printJson(environments);
     if (environments.length === 0) return print('There is no environment. `tmux-claude up` makes one.');
     printTable(
-      ['NAME', 'KIND', 'STATUS', 'HIERARCHIES', 'IMAGE'],
-      environments.map(({ name, kind, status, hierarchies, image = '' }) => [
+      [
+        'NAME',
+        'KIND',
+        'STATUS',
+        'HIERARCHIES',
+        environments.some(({ destination }) => destination) ? 'IMAGE OR HOST' : 'IMAGE',
+      ],
+      environments.map(({ name, kind, status, hierarchies, image, destination }) => [
         name,
         kind,
         status,
         hierarchies.join(', '),
-        image,
+        image ?? destination ?? '',
       ]),
     );
   });
@@ -34,20 +42,26 @@ export function addEnv(program: Command, session: Session): void {
     'env create dev',
     'up --env dev "task"',
   )
-    .addOption(new Option('--kind <kind>', 'default: docker').choices(environmentKinds))
+    .addOption(new Option('--kind <kind>', 'default: docker').choices(plainKinds))
     .option('--image <image>', 'any image with node, tmux, git and claude')
-    .action(async (name: string, { kind, image, json }: JsonFlag & { kind?: EnvironmentKind; image?: string }) => {
-      const result = await withProgress(`Creating ${name}`, (onProgress) =>
-        session.call('env_create', { name, kind, image }, { onProgress }),
+    .action(async (name: string, { kind, image, json }: JsonFlag & Omit<InputOf<'env_create'>, 'name'>) => {
+      const result = await withPassphrases(session, () =>
+        withProgress(`Creating ${name}`, (onProgress) =>
+          session.call('env_create', { name, kind, image }, { onProgress }),
+        ),
       );
       if (json) return printJson(result);
       printNotices(result.notices);
       print(`${name} is running. Use it with: tmux-claude up --env ${name} "task"`);
     });
 
+  addEnvAdd(env, session);
+
   dataCommand(env, 'start <name>', 'start an environment and bring its instances back', 'env start dev').action(
     async (name: string, { json }: JsonFlag) => {
-      const result = await withProgress(`Starting ${name}`, () => session.call('env_start', { name }));
+      const result = await withPassphrases(session, () =>
+        withProgress(`Starting ${name}`, () => session.call('env_start', { name })),
+      );
       if (json) printJson(result);
       else print(`${name} is running.${result.restarted.length > 0 ? ` Back: ${result.restarted.join(', ')}.` : ''}`);
     },

@@ -1,13 +1,18 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
 import { Failure } from '../../contract/failure.ts';
 import { asText, isObject, type JsonObject, parseObject } from '../../contract/json.ts';
+import type { Address } from '../provider.ts';
+import { keptVariables } from '../ssh/resolve.ts';
+import { splitSshEndpoint } from './over-ssh.ts';
 
 export interface Candidate {
   endpoint: string;
   source: string;
+  /** What else it takes to get there: see `Connection`. */
+  access?: Address;
 }
 
 /**
@@ -15,19 +20,27 @@ export interface Candidate {
  * DOCKER_HOST beats DOCKER_CONTEXT.
  */
 export async function chosenEngine(variables: Record<string, string>): Promise<Candidate | 'default' | undefined> {
-  const { DOCKER_HOST, DOCKER_CONTEXT, DOCKER_CONFIG, DOCKER_TLS, DOCKER_TLS_VERIFY, HOME } = variables;
-  if (DOCKER_HOST) return candidate(DOCKER_HOST, 'DOCKER_HOST', Boolean(DOCKER_TLS || DOCKER_TLS_VERIFY));
+  const { DOCKER_HOST, DOCKER_CONTEXT, DOCKER_CONFIG, DOCKER_CERT_PATH, HOME } = variables;
+  const folder = DOCKER_CONFIG || (HOME && join(HOME, '.docker'));
+  if (DOCKER_HOST) {
+    const usesTls = variables.DOCKER_TLS || variables.DOCKER_TLS_VERIFY;
+    return candidate(DOCKER_HOST, 'DOCKER_HOST', variables, usesTls ? DOCKER_CERT_PATH || folder || '/' : undefined);
+  }
   if (DOCKER_CONTEXT === 'default') return 'default';
 
-  const folder = DOCKER_CONFIG || (HOME && join(HOME, '.docker'));
-  if (DOCKER_CONTEXT) return fromContext(folder, DOCKER_CONTEXT, 'DOCKER_CONTEXT');
+  if (DOCKER_CONTEXT) return fromContext(folder, DOCKER_CONTEXT, 'DOCKER_CONTEXT', variables);
   if (!folder) return undefined;
   const file = join(folder, 'config.json');
   const current = asText((await readObject(file))?.currentContext);
-  return current && current !== 'default' ? fromContext(folder, current, file) : undefined;
+  return current && current !== 'default' ? fromContext(folder, current, file, variables) : undefined;
 }
 
-async function fromContext(folder: string | undefined, name: string, namedBy: string): Promise<Candidate> {
+async function fromContext(
+  folder: string | undefined,
+  name: string,
+  namedBy: string,
+  variables: Record<string, string>,
+): Promise<Candidate> {
   const id = createHash('sha256').update(name).digest('hex');
   const endpoints = folder && (await readObject(join(folder, 'contexts', 'meta', id, 'meta.json')))?.Endpoints;
   const docker = isObject(endpoints) && isObject(endpoints.docker) ? endpoints.docker : {};
@@ -39,29 +52,32 @@ async function fromContext(folder: string | undefined, name: string, namedBy: st
       'Choose one from `docker context ls` with `docker context use`, or set DOCKER_HOST.',
     );
   }
-  const tls = docker.SkipTLSVerify === true || existsSync(join(folder, 'contexts', 'tls', id, 'docker'));
-  return candidate(host, `the Docker context "${name}"`, tls);
+  const certificates = join(folder, 'contexts', 'tls', id, 'docker');
+  const usesTls = docker.SkipTLSVerify === true || existsSync(certificates);
+  return candidate(host, `the Docker context "${name}"`, variables, usesTls ? certificates : undefined);
 }
 
-function candidate(host: string, source: string, tls: boolean): Candidate {
+/** `certificates` is a folder, given where TLS is asked for. */
+function candidate(host: string, source: string, variables: Record<string, string>, certificates?: string): Candidate {
   const endpoint = host.includes('://') ? host.trim() : `tcp://${host.trim()}`;
   if (/^unix:\/\/./.test(endpoint)) return { endpoint, source };
-
-  const scheme = endpoint.slice(0, endpoint.indexOf('://'));
-  if (scheme !== 'unix' && (scheme !== 'tcp' || tls)) {
+  if (endpoint.startsWith('ssh://')) {
+    splitSshEndpoint(endpoint);
+    return { endpoint, source, access: keptVariables(variables) };
+  }
+  const authority = endpoint.startsWith('tcp://') && URL.canParse(endpoint) && new URL(endpoint).host;
+  if (!authority) {
     throw new Failure(
       'engine_unavailable',
-      `The engine named by ${source} is reached over ${scheme === 'tcp' ? 'TLS' : `${scheme}://`}, which is not supported.`,
-      'Forward its socket (`ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST`) and set DOCKER_HOST=unix:///tmp/docker.sock.',
+      `The address in ${source} is not that of a Docker engine.`,
+      'Write it as unix:///path/to/socket, ssh://user@host or tcp://host:port.',
     );
   }
-  const authority = URL.canParse(endpoint) && new URL(endpoint).host;
-  if (authority) return { endpoint: `tcp://${authority}`, source };
-  throw new Failure(
-    'engine_unavailable',
-    `The address in ${source} is not that of a Docker engine.`,
-    'Write it as unix:///path/to/socket or tcp://host:port.',
-  );
+  if (certificates && !isAbsolute(certificates)) {
+    const cause = `The folder of Docker's certificates, ${certificates}, is a relative path.`;
+    throw new Failure('engine_unavailable', cause, 'Set DOCKER_CERT_PATH to an absolute one.');
+  }
+  return { endpoint: `tcp://${authority}`, source, access: certificates ? { certificates } : undefined };
 }
 
 /** Like the docker command, this goes on without a file that cannot be read. */

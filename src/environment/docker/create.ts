@@ -28,7 +28,7 @@ export async function create(request: CreateRequest): Promise<Created> {
     return attempt();
   });
   return {
-    address: { endpoint: engine.endpoint, container: containerName(storeId, name), storeId, name },
+    address: { ...engine.access, endpoint: engine.endpoint, container: containerName(storeId, name), storeId, name },
     relayFolder: RELAY_FOLDER,
     mounts: sharing?.folders ?? [],
     image: image.name,

@@ -8,6 +8,8 @@ export type { Engine };
 
 /** Long enough for Docker Desktop to wake its VM, or for systemd to start the engine on first contact. */
 const PROBE_TIMEOUT_MS = 15_000;
+/** Longer than SSH's own deadlines, whose messages say more. */
+const SSH_PROBE_TIMEOUT_MS = 60_000;
 
 interface Miss extends Candidate {
   problem: string;
@@ -53,6 +55,7 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
     try {
       return await prove(candidate);
     } catch (error) {
+      if (error instanceof Failure) throw error;
       misses.push({ ...candidate, problem: problemOf(error) });
     }
   }
@@ -64,10 +67,11 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
   );
 }
 
-async function prove({ endpoint, source }: Candidate): Promise<Engine> {
-  const connection = connect(endpoint);
+async function prove({ endpoint, source, access }: Candidate): Promise<Engine> {
+  const connection = connect(endpoint, access);
+  const timeoutMs = endpoint.startsWith('ssh://') ? SSH_PROBE_TIMEOUT_MS : PROBE_TIMEOUT_MS;
   // dockerode's types lack the options that it takes here.
-  const { Version } = await withDeadline<{ Version?: unknown }>(PROBE_TIMEOUT_MS, (abortSignal) =>
+  const { Version } = await withDeadline<{ Version?: unknown }>(timeoutMs, (abortSignal) =>
     Reflect.apply(connection.docker.version, connection.docker, [{ abortSignal }]),
   );
   if (typeof Version !== 'string') throw new Error('not a Docker engine');

@@ -1,9 +1,13 @@
 import { Agent } from 'node:http';
 import Docker from 'dockerode';
 import { diskFull, errnoOf, Failure, isDiskFull, messageOf } from '../../contract/failure.ts';
+import type { Address } from '../provider.ts';
+import { sshAgent } from './over-ssh.ts';
+import { tlsAgent, tlsProblem } from './over-tls.ts';
 
 const CALL_TIMEOUT_MS = 120_000;
 const DEFAULT_TCP_PORT = 2375;
+const DEFAULT_TLS_PORT = 2376;
 
 const CONNECTION_PROBLEMS: Record<string, string> = {
   ENOENT: 'no such socket',
@@ -22,8 +26,10 @@ const CONNECTION_PROBLEMS: Record<string, string> = {
 };
 
 export interface Connection {
-  /** `unix:///path` or `tcp://host:port`. */
+  /** `unix:///path`, `tcp://host:port` or `ssh://user@host:port`. */
   endpoint: string;
+  /** For TLS, the folder of the `certificates`. For SSH, the client's `keptVariables`. */
+  access: Address;
   docker: Docker;
 }
 
@@ -33,24 +39,29 @@ export interface Engine extends Connection {
   version: string;
 }
 
-export function connect(endpoint: string): Connection {
+export function connect(endpoint: string, access: Address = {}): Connection {
   // docker-modem mixes this variable into its options, and throws if it dislikes it.
   const inherited = process.env.DOCKER_HOST;
   delete process.env.DOCKER_HOST;
   try {
     // Node's shared agent reuses sockets, which a restarted engine has closed.
-    const options = { ...locationOf(endpoint), agent: new Agent() };
-    return { endpoint, docker: new Docker(options) };
+    const options = { agent: new Agent(), ...routeTo(endpoint, access) };
+    return { endpoint, access, docker: new Docker(options) };
   } finally {
     if (inherited !== undefined) process.env.DOCKER_HOST = inherited;
   }
 }
 
-function locationOf(endpoint: string): Docker.DockerOptions {
+function routeTo(endpoint: string, access: Address): Docker.DockerOptions & { agent?: Agent } {
   const socketPath = socketPathOf(endpoint);
   if (socketPath) return { socketPath };
-  const url = new URL(endpoint);
-  return { protocol: 'http', host: url.hostname.replace(/^\[|\]$/g, ''), port: url.port || DEFAULT_TCP_PORT };
+  // Not dockerode's own `ssh` protocol, which checks no host key and reads no configuration.
+  if (endpoint.startsWith('ssh://')) return { protocol: 'http', host: 'docker', agent: sshAgent(endpoint, access) };
+  const { hostname, port } = new URL(endpoint);
+  const host = hostname.replace(/^\[|\]$/g, '');
+  return access.certificates
+    ? { protocol: 'https', host, port: port || DEFAULT_TLS_PORT, agent: tlsAgent(access.certificates) }
+    : { protocol: 'http', host, port: port || DEFAULT_TCP_PORT };
 }
 
 export function socketPathOf(endpoint: string): string | undefined {
@@ -111,7 +122,7 @@ export function engineFailure({ endpoint }: Connection, error: unknown): Failure
 }
 
 export function problemOf(error: unknown): string {
-  const known = CONNECTION_PROBLEMS[errnoOf(error) ?? ''];
+  const known = CONNECTION_PROBLEMS[errnoOf(error) ?? ''] ?? tlsProblem(error);
   return (
     known ??
     messageOf(error)
@@ -121,6 +132,9 @@ export function problemOf(error: unknown): string {
 }
 
 export function nextStepFor(problems: string[]): string {
+  if (problems.some((problem) => /TLS|HTTPS/.test(problem))) {
+    return "Set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to the folder with this engine's ca.pem, cert.pem and key.pem.";
+  }
   return problems.includes('permission denied')
     ? 'Give your user access to the socket (usually `sudo usermod -aG docker $USER`), log in again and run `tmux-claude hub stop`.'
     : 'Start the engine (Docker Desktop, `colima start` or `sudo systemctl start docker`) and try again.';

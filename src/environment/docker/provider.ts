@@ -3,7 +3,7 @@ import { Failure } from '../../contract/failure.ts';
 import type { Address, Provider } from '../provider.ts';
 import { NAME_LABEL, STORE_LABEL } from './container-spec.ts';
 import { create } from './create.ts';
-import { ask, type Connection, connect, tolerate } from './engine.ts';
+import { ask, type Connection, connect, socketPathOf, tolerate } from './engine.ts';
 import { openProcess } from './process.ts';
 import { openTerminal } from './terminal.ts';
 
@@ -50,6 +50,9 @@ export const dockerProvider: Provider = {
       .catch(tolerate(GONE));
   },
 
+  leftBehind: ({ endpoint = '', container }) =>
+    socketPathOf(endpoint) ? undefined : `the container ${container} at ${endpoint}`,
+
   async status(address) {
     const owned = await findOwned(address);
     if (!owned) return 'missing';
@@ -68,11 +71,11 @@ export const dockerProvider: Provider = {
 };
 
 /** The container, if it carries our labels. It is held by id, so nothing can take its name in between. */
-async function findOwned({ endpoint, container, storeId, name }: Address): Promise<Owned | undefined> {
+async function findOwned({ endpoint, container, storeId, name, ...access }: Address): Promise<Owned | undefined> {
   if (!endpoint || !container || !storeId || !name) {
     throw new Failure('internal', 'The stored address of a container is incomplete.', 'See `tmux-claude hub logs`.');
   }
-  const engine = connect(endpoint);
+  const engine = connect(endpoint, access);
   const details = await ask(engine, (abortSignal) =>
     engine.docker.getContainer(container).inspect({ abortSignal }),
   ).catch(tolerate(GONE));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
-import { environmentKinds } from '../../contract/vocabulary.ts';
+import { plainKinds } from '../../contract/vocabulary.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { operation } from '../operation.ts';
 import { describeEnvironment, environment } from './env-list.ts';
@@ -15,15 +15,13 @@ export const envCreate = operation({
   effect: 'changes',
   input: z.strictObject({
     name: fields.name,
-    kind: z.enum(environmentKinds).default('docker'),
+    kind: z.enum(plainKinds).default('docker'),
     image: fields.word.optional().describe('Any image with node, tmux, git and claude'),
   }),
   output: environment.extend({ notices: fields.notices }),
   async run({ name, kind, image: named }, context) {
     const { environments, home, origin, progress, signal } = context;
-    if (/^(local|docker(-\d+)?)$/.test(name)) {
-      throw new Failure('invalid_argument', `The name ${name} is reserved.`, 'Choose another name.');
-    }
+    refuseReserved(name);
     const { variables } = origin;
     const { image, resources, imageBuild: imageSources } = await loadSettings({ home, variables });
     const request = { name, kind, variables, resources, imageSources, progress, signal, ephemeral: false };
@@ -31,3 +29,9 @@ export const envCreate = operation({
     return { ...describeEnvironment(context, name), notices };
   },
 });
+
+export function refuseReserved(name: string): void {
+  if (/^(local|docker(-\d+)?)$/.test(name)) {
+    throw new Failure('invalid_argument', `The name ${name} is reserved.`, 'Choose another name.');
+  }
+}

@@ -9,17 +9,19 @@ export const environment = z.object({
   kind: z.enum(environmentKinds),
   status: z.enum(reaches),
   image: z.string().optional(),
+  destination: z.string().optional().describe('Of an SSH host'),
   ephemeral: z.boolean().describe('Removed with its last hierarchy'),
   hierarchies: z.array(z.string()),
   created: z.string(),
 });
 
 export function describeEnvironment({ environments, state }: Services, name: string): z.input<typeof environment> {
-  const { kind, image, ephemeral, created } = environments.get(name);
+  const { kind, image, address, ephemeral, created } = environments.get(name);
   const hierarchies = state
     .all('hierarchies')
     .flatMap((hierarchy) => (hierarchy.environment === name ? hierarchy.id : []));
-  return { name, kind, status: environments.reach(name), image, ephemeral, hierarchies, created };
+  const { destination } = address;
+  return { name, kind, status: environments.reach(name), image, destination, ephemeral, hierarchies, created };
 }
 
 export const envList = operation({

@@ -22,11 +22,11 @@ export const envRemove = operation({
       const hierarchyId = id;
       results.push(await terminate(context, hierarchyId, () => roster.members(hierarchyId), force));
     }
-    if (state.get('environments', name)) await environments.destroy(name);
+    const leftovers = state.get('environments', name) ? await environments.destroy(name, force) : [];
     return {
       success: true as const,
       terminated: results.flatMap(({ terminated }) => terminated),
-      notices: results.flatMap(({ notices }) => notices),
+      notices: [...results.flatMap(({ notices }) => notices), ...leftovers],
     };
   },
 });

@@ -146,18 +146,7 @@ describe('with no engine that answers', () => {
     expect(failure.next).toContain('usermod -aG docker');
   });
 
-  it('says that SSH and TLS are not supported', async () => {
-    const { find, place, addContext } = machine();
-    const { endpoint } = await proxyEngine({ at: 'tcp' });
-    const messageFor = async (variables: Record<string, string>) => (await failureOf(find(variables))).message;
-    place(`.docker/contexts/tls/${addContext('secure', endpoint)}/docker/ca.pem`);
-    expect(await messageFor({ DOCKER_HOST: endpoint.replace('tcp', 'ssh') })).toContain(
-      'ssh://, which is not supported',
-    );
-    expect(await messageFor({ DOCKER_HOST: endpoint, DOCKER_TLS_VERIFY: '1' })).toContain(
-      'TLS, which is not supported',
-    );
-    expect(await messageFor({ DOCKER_CONTEXT: 'secure' })).toContain('TLS, which is not supported');
-    expect(await messageFor({ DOCKER_HOST: 'no such thing' })).toContain('not that of a Docker engine');
+  it.each(['no such thing', 'npipe:////./pipe/docker'])('refuses the address %s', async (DOCKER_HOST) => {
+    expect((await failureOf(machine().find({ DOCKER_HOST }))).message).toContain('not that of a Docker engine');
   });
 });

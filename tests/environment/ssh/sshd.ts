@@ -38,13 +38,15 @@ export function makeKey(file, { type = 'ed25519', passphrase = '', flags = [] } 
 export async function startSshd({ config = [], variables = {}, shell = '/bin/sh', hostKeyTypes = ['ed25519'] } = {}) {
   const root = scratchFolder();
   const home = folderAt(join(root, 'home'), {}).write({
+    // As with nvm: a command that sshd runs has neither node nor claude on its PATH.
+    '.profile': `echo Welcome; PATH='${TOOLS_PATH}':$PATH\n`,
     '.claude/settings.json': JSON.stringify({ permissions: { allow: ['Bash', 'Write'] } }),
   });
   const hostKeys = hostKeyTypes.map((type) => makeKey(join(root, `host_${type}`), { type }));
   const key = makeKey(join(root, 'id'));
   const authorize = ({ publicKey }) => appendFileSync(join(root, 'authorized_keys'), `${publicKey}\n`);
   authorize(key);
-  const environment = { HOME: home.path, SHELL: shell, PATH: `${TOOLS_PATH}:${SYSTEM_PATH}`, ...variables };
+  const environment = { HOME: home.path, SHELL: shell, PATH: SYSTEM_PATH, ...variables };
   const lines = [
     ...config,
     ...hostKeys.map(({ file }) => `HostKey ${file}`),

@@ -1,0 +1,44 @@
+import type { Command } from 'commander';
+import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { print, printJson, printNotices } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { Session } from '../session.ts';
+import { withHostKeys, withPassphrases } from '../ssh-questions.ts';
+
+interface AddFlags extends JsonFlag {
+  identity?: string;
+  hostKey?: string[];
+  setup?: boolean;
+}
+
+export function addEnvAdd(env: Command, session: Session): void {
+  dataCommand(
+    env,
+    'add <name> <destination>',
+    'use a machine that you reach over SSH: ssh://user@host:port, or a Host alias',
+    'env add build ssh://me@build.example.com',
+    'env add gpu my-alias --setup',
+    'up --env build "task"',
+  )
+    .option('-i, --identity <file>', 'the private key to log in with')
+    .option(
+      '--host-key <fingerprint>',
+      "the host's key, as SHA256:…; repeat it for jump hosts",
+      (value: string, earlier: string[] = []) => [...earlier, value],
+    )
+    .option('--setup', 'install Node, tmux, git and Claude Code there (Debian or Ubuntu; needs root or sudo)')
+    .action(async (name: string, destination: string, { identity, hostKey, setup, json }: AddFlags) => {
+      const add = (hostKeys: string[]) =>
+        withPassphrases(session, () =>
+          withProgress(
+            `Adding ${name}`,
+            (onProgress) => session.call('env_add', { name, destination, identity, hostKeys, setup }, { onProgress }),
+            setup,
+          ),
+        );
+      const result = await (hostKey ? add(hostKey) : withHostKeys(add));
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      print(`${name} is running. Use it with: tmux-claude up --env ${name} "task"`);
+    });
+}

@@ -1,0 +1,13 @@
+/** OpenSSH's pattern lists: `*` and `?` are wildcards, and a match of a pattern that starts with `!` vetoes. */
+export function matchesPatterns(patterns: string[], text: string): boolean {
+  const isVetoed = patterns.some((pattern) => pattern.startsWith('!') && matchesWildcards(pattern.slice(1), text));
+  return !isVetoed && patterns.some((pattern) => matchesWildcards(pattern, text));
+}
+
+export function matchesWildcards(pattern: string, text: string): boolean {
+  const source = pattern
+    .replace(/[\\^$.+()[\]{}|]/g, '\\$&')
+    .replaceAll('?', '.')
+    .replace(/\*+/g, '.*');
+  return new RegExp(`^${source}$`).test(text);
+}
