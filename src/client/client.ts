@@ -11,6 +11,7 @@ export interface Dialer {
   dial(): Promise<Socket>;
   token?: string;
   origin?: Origin;
+  hubProgram?: string;
 }
 
 export interface OperationOptions {
@@ -28,19 +29,19 @@ export class Client {
 
   async call(name: string, input: unknown, { signal, onProgress }: OperationOptions = {}): Promise<JsonObject> {
     const { token, origin } = this.dialer;
-    const call: OperationCall = { name, input, requestId: randomUUID(), token, origin, build };
+    const call: OperationCall = { name, input, requestId: randomUUID(), token, origin };
     const onNote = (note: unknown) => onProgress?.(String(note));
     return (await this.#request('operation', call, { signal, onNote })) as JsonObject;
   }
 
   async tools(groups?: ToolGroup[]): Promise<Tool[]> {
-    const call: ToolsCall = { token: this.dialer.token, build, groups };
+    const call: ToolsCall = { token: this.dialer.token, groups };
     return (await this.#request('tools', call)) as Tool[];
   }
 
   /** For the calls that carry a stream: `exec` and `terminal`. These are never repeated. */
   async open(method: string, params: JsonObject, options?: CallOptions) {
-    await this.#request('hello', { build, token: this.dialer.token, origin: this.dialer.origin });
+    await this.#request('hello', { token: this.dialer.token, origin: this.dialer.origin });
     return (await this.#connect()).open(method, { ...params, token: this.dialer.token }, options);
   }
 
@@ -49,11 +50,12 @@ export class Client {
   }
 
   /** A hub that restarts or dies under a call is called again. The request id keeps the effect single. */
-  async #request(method: string, params: unknown, options?: CallOptions): Promise<unknown> {
+  async #request(method: string, params: object, options?: CallOptions): Promise<unknown> {
+    const introduced = { ...params, build, hubProgram: this.dialer.hubProgram };
     for (let attempt = 1; ; attempt++) {
       const link = await this.#connect();
       try {
-        return await link.call(method, params, options);
+        return await link.call(method, introduced, options);
       } catch (error) {
         if (!(error instanceof Failure) || error.code !== 'hub_restarting' || attempt === MAX_ATTEMPTS) throw error;
         await link.closed;

@@ -8,10 +8,10 @@ import { RELAY_VARIABLE, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
 import { readGreeting } from '../link/greeting.ts';
 import { dial, socketPath } from '../link/socket.ts';
 import { findHome, type Home } from '../settings/home.ts';
-import { packageFile } from '../settings/package-root.ts';
 import { clientVariables, userVariables } from '../settings/variables.ts';
 import type { Dialer } from './client.ts';
 import { relayDialer } from './relay-dialer.ts';
+import { nextHubProgram, ownHubProgram } from './succession.ts';
 
 /** A hub that is stopping finishes its spawns first, and only then gives way. */
 const PATIENCE_MS = 90_000;
@@ -26,6 +26,7 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
   const home = findHome(variables);
   return {
     token: variables[TOKEN_VARIABLE],
+    hubProgram: ownHubProgram(),
     origin: { cwd, variables: clientVariables(variables) },
     async dial() {
       const attempt = async () => (await dial(hubSocket(home))) ?? (await startHub(home, variables));
@@ -42,7 +43,7 @@ async function startHub(home: Home, variables: NodeJS.ProcessEnv): Promise<Socke
   const log = openSync(home.logFile, 'a', 0o600);
   // No credential goes along: the hub must never fall back on a stale one.
   const env = { ...userVariables(variables), ...(variables.TMUX_CLAUDE_HOME && { TMUX_CLAUDE_HOME: home.state }) };
-  const hub = spawn(process.execPath, [packageFile('dist', 'hub.js')], {
+  const hub = spawn(process.execPath, [nextHubProgram(home)], {
     env,
     cwd: '/',
     detached: true,

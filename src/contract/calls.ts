@@ -12,6 +12,8 @@ export interface Identity {
   /** An instance's token. Without one, a caller on the hub's own socket is the operator. */
   token?: string;
   build?: Build;
+  /** The hub of the caller's installation, to which an older hub gives way. */
+  hubProgram?: string;
 }
 
 export interface OperationCall extends Identity {

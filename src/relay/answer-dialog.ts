@@ -42,7 +42,7 @@ export async function answerDialog(
   for (const key of keys) {
     // The remaining keys were meant for this dialog and no other.
     if (dialog?.at !== at) return;
-    const before = dialog?.page;
+    const before: string | undefined = dialog?.page;
     const hasMoved = async () => {
       dialog = await look();
       return !dialog || dialog.at !== at || (dialog.page !== before && dialogOptions(dialog.page).length > 0);

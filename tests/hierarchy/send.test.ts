@@ -63,7 +63,7 @@ describe.skipIf(!hasTmux)('send', () => {
       ).toBe(1);
     }
     expect(existsSync(join(projectPath, 'x'))).toBe(false);
-    expect(await world.refusal('send', { instanceId: 'exec_1', text: 'é'.repeat(512 * 1024) + '.' })).toMatchObject({
+    expect(await world.refusal('send', { instanceId: 'exec_1', text: `${'é'.repeat(512 * 1024)}.` })).toMatchObject({
       code: 'invalid_argument',
       message: expect.stringContaining('1 MiB'),
     });

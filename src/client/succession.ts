@@ -1,0 +1,28 @@
+import { existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Home } from '../settings/home.ts';
+import { packageFile } from '../settings/package-root.ts';
+import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+
+// A hub that gives way names its successor, or an older client that is waiting could start the old hub again first.
+
+export function ownHubProgram(): string {
+  return packageFile('dist', 'hub.js');
+}
+
+export function nextHubProgram(home: Home): string {
+  const named = readIfPresent(noteOf(home));
+  return named && existsSync(named) ? named : ownHubProgram();
+}
+
+export function nameSuccessor(home: Home, program: string): void {
+  writePrivateFile(noteOf(home), program);
+}
+
+export function forgetSuccessor(home: Home): void {
+  rmSync(noteOf(home), { force: true });
+}
+
+function noteOf(home: Home): string {
+  return join(home.state, 'successor');
+}

@@ -1,0 +1,109 @@
+// Runs in the container. Prints how long a bare Claude Code takes to be ready, and a bare paste to reach its hook.
+import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, readFileSync, watch, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { promisify } from 'node:util';
+
+const [spawnRounds, sendRounds] = process.argv.slice(2).map(Number);
+const home = mkdtempSync('/tmp/bare-');
+const tmux = (...args) => promisify(execFile)('tmux', ['-u', '-S', `${home}/tmux.sock`, '-f', '/dev/null', ...args]);
+
+const hooks = createServer((request, response) => {
+  request.resume().on('end', () => {
+    hooks.emit(request.url);
+    response.end();
+  });
+});
+await once(hooks.listen(0, '127.0.0.1'), 'listening');
+const hook = (path) => [{ hooks: [{ type: 'http', url: `http://127.0.0.1:${hooks.address().port}${path}` }] }];
+const settings = {
+  skipDangerousModePermissionPrompt: true,
+  hooks: { UserPromptSubmit: hook('/prompt'), Stop: hook('/stop') },
+};
+const sessions = `${home}/.claude/sessions`;
+mkdirSync(sessions, { recursive: true });
+writeFileSync(
+  `${home}/.claude.json`,
+  JSON.stringify({ hasCompletedOnboarding: true, projects: { [process.cwd()]: { hasTrustDialogAccepted: true } } }),
+);
+const [modelPort] = Object.entries(JSON.parse(readFileSync('/var/tmp/tmux-claude/ports.json', 'utf8'))).flatMap(
+  ([name, port]) => (name.startsWith('model') ? port : []),
+);
+const variables = [
+  `HOME=${home}`,
+  'ANTHROPIC_AUTH_TOKEN=made-up',
+  `ANTHROPIC_BASE_URL=http://127.0.0.1:${modelPort}`,
+  'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
+];
+
+function idleSince(time) {
+  return new Promise((resolve) => {
+    const watcher = watch(sessions, (_event, name) => {
+      try {
+        const { status, statusUpdatedAt } = JSON.parse(readFileSync(`${sessions}/${name}`, 'utf8'));
+        if (status === 'idle' && statusUpdatedAt >= time) resolve(watcher.close());
+      } catch {
+        // Half written, or another file.
+      }
+    });
+  });
+}
+
+async function timed(start, end) {
+  const before = performance.now();
+  await Promise.all([end(), start()]);
+  return performance.now() - before;
+}
+
+await tmux('new-session', '-d', '-s', 'keep', 'cat');
+const claude = [
+  'env',
+  ...variables,
+  'claude',
+  '--permission-mode',
+  'bypassPermissions',
+  '--settings',
+  JSON.stringify(settings),
+];
+const spawns = [];
+for (let round = 0; round < spawnRounds; round++) {
+  if (round > 0) await tmux('kill-session', '-t', 'bare');
+  spawns.push(
+    await timed(
+      () => tmux('new-session', '-d', '-s', 'bare', '-x', '160', '-y', '48', ...claude),
+      () => idleSince(Date.now()),
+    ),
+  );
+}
+
+const sends = [];
+for (let round = 0; round < sendRounds; round++) {
+  const paste = [
+    'set-buffer',
+    `Message ${round}. `,
+    ';',
+    'paste-buffer',
+    '-p',
+    '-r',
+    '-d',
+    '-t',
+    'bare:',
+    ';',
+    'send-keys',
+    '-t',
+    'bare:',
+    'Enter',
+  ];
+  const over = Promise.all([once(hooks, '/stop'), idleSince(Date.now())]);
+  sends.push(
+    await timed(
+      () => tmux(...paste),
+      () => once(hooks, '/prompt'),
+    ),
+  );
+  await over;
+}
+await tmux('kill-server');
+console.log(JSON.stringify({ spawns, sends }));
+process.exit(0);
