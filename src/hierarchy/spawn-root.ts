@@ -24,7 +24,7 @@ export interface RootRequest extends SpawnRequest {
 /** Starts a new hierarchy. All that can be checked is checked before anything is made. */
 export async function spawnRoot(services: Services, request: RootRequest): Promise<Spawned> {
   const { state, home, environments, credentials, workspaces } = services;
-  const { workDir, origin, flags, from, mount = false, progress, signal } = request;
+  const { workDir, origin, flags, mount = false, progress, signal } = request;
   const { variables } = origin;
   const source = await inspectSource(workDir);
   const { repository } = source;
@@ -40,7 +40,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
   const credential = credentials.choose(variables, choice.isHost, hasLoginThere);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
-  const startAt = repository && (await startingPoint(repository, from));
+  const startAt = repository && (await startingPoint(repository, request));
 
   const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
   const spawning = environments.using(choice.name, choice.request, async (environmentNotices) => {

@@ -3,6 +3,7 @@ import { createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { hubSocket } from '../client/hub-dialer.ts';
+import { forgetSuccessor, nameSuccessor } from '../client/succession.ts';
 import { build, isNewer } from '../contract/build.ts';
 import type { Identity, Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
@@ -27,6 +28,7 @@ const DRAIN_MS = 60_000;
 export async function startHub(home: Home, log: (line: string) => void): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
   setMaxListeners(0);
+  forgetSuccessor(home);
   relayBundle();
   const state = await State.load(openSqliteStore(join(home.state, 'store.db')));
   const services = createServices(state, home, log);
@@ -40,8 +42,9 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
 
   const serve: Serve = async (method, params, exchange) => {
-    const { build: theirs, token, origin } = params as Identity & { origin?: Origin };
-    if (theirs && isNewer(theirs, build)) {
+    const { build: theirs, hubProgram, token, origin } = params as Identity & { origin?: Origin };
+    if (theirs && hubProgram && isNewer(theirs, build)) {
+      nameSuccessor(home, hubProgram);
       const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
       stopFor(restarting);
       throw restarting;

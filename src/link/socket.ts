@@ -2,10 +2,12 @@ import { createHash } from 'node:crypto';
 import { chmodSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
 import { connect, type ListenOptions, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { poll } from '../async/poll.ts';
 import { errnoOf, Failure } from '../contract/failure.ts';
 
 /** macOS allows 104 bytes in a socket's path, Linux 108. */
 const MAX_PATH_BYTES = 100;
+const PORT_RELEASE_MS = 3000;
 
 /** `<folder>/<name>`, or a short private stand-in where that is too long for a Unix socket. */
 export function socketPath(folder: string, name: string): string {
@@ -43,17 +45,24 @@ export async function listenPrivately(server: Server, path: string): Promise<voi
 /** Resolves with the port: the preferred one if it is free. */
 export async function listenOnLoopback(server: Server, preferred = 0): Promise<number> {
   const host = '127.0.0.1';
-  await listen(server, { host, port: preferred }).catch(() => listen(server, { host, port: 0 }));
+  // The process that had the port may still be on its way out.
+  const tryPreferred = () =>
+    listen(server, { host, port: preferred }).then(
+      () => true,
+      () => false,
+    );
+  if (!preferred || !(await poll(tryPreferred, PORT_RELEASE_MS))) await listen(server, { host, port: 0 });
   const address = server.address();
   return typeof address === 'object' && address ? address.port : 0;
 }
 
 function listen(server: Server, options: ListenOptions): Promise<void> {
   return new Promise((resolve, reject) => {
-    server.once('error', reject);
-    server.listen(options, () => {
-      server.off('error', reject);
-      resolve();
-    });
+    const settle = (error?: Error) => {
+      server.off('error', settle).off('listening', settle);
+      if (error) reject(error);
+      else resolve();
+    };
+    server.on('error', settle).on('listening', settle).listen(options);
   });
 }

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { build } from '../contract/build.ts';
 import type { OperationCall } from '../contract/calls.ts';
-import { toFailure } from '../contract/failure.ts';
+import { Failure, toFailure } from '../contract/failure.ts';
 import { asText, isObject, type JsonObject } from '../contract/json.ts';
 import { toolResult } from '../contract/tool-result.ts';
 import { SERVER_NAME } from '../contract/vocabulary.ts';
@@ -50,6 +50,12 @@ export class McpEndpoint {
     this.#running.delete(`${token} ${id}`);
     response.end();
     return undefined;
+  }
+
+  /** Gives every open call an answer that a model can act on, which a dropped connection is not. */
+  giveUp(): void {
+    const reason = new Failure('unreachable', 'tmux-claude was upgraded during this call.', 'Make the call again.');
+    for (const controller of this.#running.values()) controller.abort(reason);
   }
 
   async #answer(token: string, method: unknown, params: JsonObject, options: Parameters<Uplink['call']>[2]) {

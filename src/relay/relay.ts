@@ -47,7 +47,13 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
 
   // Not before the hub has said where its journal stands: adopting an instance adds events.
   let adopted: Promise<void> | undefined;
-  const route = serveInstances(agents, new McpEndpoint(uplink));
+  const mcp = new McpEndpoint(uplink);
+  // The next relay sends this. Being handled, it comes between two steps and never in the middle of one.
+  process.on('SIGTERM', () => {
+    mcp.giveUp();
+    setImmediate(() => process.exit(0));
+  });
+  const route = serveInstances(agents, mcp);
   const held: Parameters<typeof route>[] = [];
   http.on('request', (...exchange) => (adopted ? route(...exchange) : held.push(exchange)));
   const hello = async (link: Link, request: RelayRequests['hello']): Promise<RelayReply<'hello'>> => {

@@ -30,8 +30,6 @@ export async function joinOrBecomeRelay(identity: RelayIdentity): Promise<void> 
 
   logTo(join(identity.folder, 'relay.log'));
   process.on('SIGHUP', () => {});
-  // Handled, so that it comes between two steps and never in the middle of one.
-  process.on('SIGTERM', () => process.exit(0));
   const serveLink = await startRelay(identity);
   process.on('uncaughtException', (error) => log('Unexpected', error));
   const server = createServer((socket) => {

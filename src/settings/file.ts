@@ -23,7 +23,7 @@ export async function readSettingsFile(path: string, schema: z.ZodType<Layer>): 
   const text = await readFile(path)
     .then(decodeText)
     .catch((error) => refuse(0, `it cannot be read as UTF-8 text (${messageOf(error)})`));
-  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false });
+  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, logLevel: 'error' });
   const [syntaxError] = document.errors;
   if (syntaxError) refuse(syntaxError.pos[0], syntaxError.message);
   let value: unknown;

@@ -11,10 +11,18 @@ export interface StartingPoint extends Snapshot {
 const SNAPSHOT_MESSAGE = 'Snapshot of uncommitted changes\n\nTmux-Claude-Snapshot: true';
 
 /** The commit that a root starts at: `from`, or else the operator's checkout just as it is. */
-export async function startingPoint({ checkout }: Repository, from: string | undefined): Promise<StartingPoint> {
+export async function startingPoint(
+  { checkout }: Repository,
+  { from, mount }: { from?: string; mount?: boolean },
+): Promise<StartingPoint> {
   const git = new Git(host, checkout);
   const [name, email] = await Promise.all(['user.name', 'user.email'].map((key) => git.ask(['config', key])));
   const identity = { name: name || 'tmux-claude', email: email || 'tmux-claude@localhost' };
+  if (mount) {
+    // The root works on the live files, and needs no commit to hold them.
+    const head = await git.commitOf('HEAD');
+    return { head, commit: head ?? 'HEAD', identity };
+  }
   if (from === undefined)
     return { ...(await snapshot(git.with(identityVariables(identity)), SNAPSHOT_MESSAGE)), identity };
 

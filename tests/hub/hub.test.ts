@@ -100,6 +100,7 @@ describe('the hub', () => {
     const world = await newWorld();
     const turn = world.model.hold('exec_1', tool('finish', { outcome: 'done', summary: 'Across the upgrade.' }));
     await world.spawn({ task: 'Work.' });
+    await turn.reached;
     const pid = await world.pidOf('exec_1');
     const waiting = world.settle('exec_1');
 
