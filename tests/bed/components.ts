@@ -29,8 +29,8 @@ export const sshdProgram = isRoot && isDebian && !existsSync('/run/sshd') ? unde
 
 export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 
-/** Builds a variant of the dev image, once. The lines start as its non-root user and have no network. */
-export async function deriveImage(dockerfileLines: string): Promise<string> {
+/** Builds a variant of the dev image, once. The lines start as its non-root user, by default with no network. */
+export async function deriveImage(dockerfileLines: string, { network = 'none' } = {}): Promise<string> {
   if (!dockerHost) throw new Error('There is no test engine; run the tests with `npm test`.');
   const engine = connect(dockerHost);
   const { Id } = await engine.docker.getImage(devImageTag()).inspect();
@@ -41,7 +41,7 @@ export async function deriveImage(dockerfileLines: string): Promise<string> {
   const context = await mkdtemp(join(tmpdir(), 'tmux-claude-variant-'));
   try {
     await writeFile(join(context, 'Dockerfile'), dockerfile);
-    const options = { t: tag, forcerm: true, networkmode: 'none' };
+    const options = { t: tag, forcerm: true, networkmode: network };
     const start = () => engine.docker.buildImage({ context, src: ['Dockerfile'] }, options);
     const failure = await followJob(engine, start, () => {});
     if (failure !== undefined) throw new Error(`The variant could not be built:\n${failure}`);

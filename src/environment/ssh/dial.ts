@@ -9,6 +9,8 @@ import { Signer } from './signer.ts';
 import { labelOf, type SshTarget } from './target.ts';
 
 const CONNECT_SECONDS = 20;
+/** An agent may ask its owner before it signs. */
+const LOG_IN_SECONDS = 30;
 const KEEP_ALIVE_SECONDS = 5;
 const KEEP_ALIVE_MISSES = 3;
 const FAREWELL_MS = 1000;
@@ -54,12 +56,17 @@ export async function dial(target: SshTarget): Promise<SshConnection> {
   const { socket, complaint } = await routeTo(target, connectSeconds);
   const closed = new Promise<void>((resolve) => socket.once('close', () => resolve()));
   const client = new ssh2.Client();
-  const intervalMs = (keepAlive?.seconds || KEEP_ALIVE_SECONDS) * 1000;
+  const intervalMs = Math.min(keepAlive?.seconds || Infinity, KEEP_ALIVE_SECONDS) * 1000;
+  const misses = Math.min(keepAlive?.misses || Infinity, KEEP_ALIVE_MISSES);
   let deadline: NodeJS.Timeout | undefined;
 
   await new Promise<void>((resolve, reject) => {
     const fail = (problem: string) => reject(unreachable(label, problem, complaint?.()));
     deadline = setTimeout(() => fail(`no answer in ${connectSeconds} s`), connectSeconds * 1000);
+    client.once('handshake', () => {
+      clearTimeout(deadline);
+      deadline = setTimeout(() => fail(`logging in took over ${LOG_IN_SECONDS} s`), LOG_IN_SECONDS * 1000);
+    });
     void closed.then(() => fail('the connection was closed'));
     client.once('ready', resolve).on('error', (error) => {
       if (error.level === 'agent') return;
@@ -96,7 +103,7 @@ export async function dial(target: SshTarget): Promise<SshConnection> {
     .finally(() => clearTimeout(deadline));
 
   // ssh2 counts only the answers to its pings, which on a slow line wait behind data. Here any byte is a sign of life.
-  const silence = setTimeout(() => socket.destroy(), intervalMs * ((keepAlive?.misses ?? KEEP_ALIVE_MISSES) + 1));
+  const silence = setTimeout(() => socket.destroy(), intervalMs * (misses + 1));
   socket.on('data', () => silence.refresh());
   void closed.then(() => clearTimeout(silence));
   const close = () => {

@@ -19,7 +19,7 @@ export interface SshTarget {
   /** The whole environment of `proxyCommand`. */
   variables: Record<string, string>;
   connectSeconds?: number;
-  /** The server is asked for a sign of life every `seconds`, and given up after `misses` in a row. */
+  /** To ask for a sign of life more often, or to give up after fewer `misses` in a row. Connecting again is cheap. */
   keepAlive?: { seconds?: number; misses?: number };
 }
 

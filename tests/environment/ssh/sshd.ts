@@ -107,6 +107,7 @@ export async function startSshd({ config = [], variables = {}, shell = '/bin/sh'
         if (toServer) socket.unpipe().resume();
       }
     },
+    stopListening: () => void server.close(),
     goDown() {
       mode = 'down';
       cut();

@@ -43,7 +43,7 @@ describe.skipIf(!sshdProgram)('the SSH transport', () => {
   }
 
   test('carries more than its window both ways, and tells how a command ended', async () => {
-    const sshd = await startSshd();
+    const sshd = await startSshd({ config: ['RekeyLimit 1M'] });
     const { open, run } = transportTo(() => sshd.target);
     const input = randomBytes(5 * 1024 * 1024);
     const remote = await open(['sh', '-c', 'cat; echo complaint >&2; exit 7']);
