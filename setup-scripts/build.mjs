@@ -1,4 +1,6 @@
-// Bundles the three programs into dist/: the CLI, the hub, and the relay that is copied into environments.
+// Bundles into dist/: the CLI, the hub, the relay that is copied into environments, the process that runs Pulumi,
+// and the Pulumi components that the package exports. --types adds the declarations of those.
+import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -6,6 +8,7 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const EXPORTS = 'src/environment/gcp/component/index.ts';
 const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
 const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
 
@@ -20,7 +23,12 @@ await build({
 });
 await build({
   ...common,
-  entryPoints: { cli: 'src/cli/main.ts', hub: 'src/hub/main.ts' },
+  entryPoints: {
+    cli: 'src/cli/main.ts',
+    hub: 'src/hub/main.ts',
+    'pulumi-job': 'src/environment/gcp/pulumi/main.ts',
+    index: EXPORTS,
+  },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   format: 'esm',
@@ -29,3 +37,9 @@ await build({
   define: stamp(Date.now()),
 });
 chmodSync(join(root, 'dist', 'cli.js'), 0o755);
+if (process.argv.includes('--types')) {
+  const options = ['--ignoreConfig', '--module', 'nodenext', '--types', 'node', '--skipLibCheck', '--strict'];
+  const output = ['--declaration', '--emitDeclarationOnly', '--allowImportingTsExtensions', '--rootDir', 'src'];
+  const tsc = join(root, 'node_modules', '.bin', 'tsc');
+  execFileSync(tsc, [...options, ...output, '--outDir', 'dist/types', EXPORTS], { cwd: root, stdio: 'inherit' });
+}

@@ -25,6 +25,14 @@ export function providerSettings(variables: Variables): Variables {
   );
 }
 
+/** The settings alone, for a place that reaches its model by itself. */
+export function withoutCredentials(variables: Variables): Variables {
+  const credentials = [...CLOUD_SWITCHES, ...SECRETS, 'ANTHROPIC_BASE_URL', 'ANTHROPIC_CUSTOM_HEADERS'];
+  return providerSettings(
+    Object.fromEntries(Object.entries(variables).filter(([name]) => !credentials.includes(name))),
+  );
+}
+
 /** The variable that Claude Code would authenticate by. */
 export function credentialVariable(variables: Variables): string | undefined {
   return CLOUD_SWITCHES.find((name) => isOn(variables[name])) ?? SECRETS.find((name) => variables[name]);

@@ -11,6 +11,7 @@ import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
 import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
+import { addVm } from './commands/vm.ts';
 import { printFailure, printJson } from './output.ts';
 import { Session } from './session.ts';
 
@@ -46,6 +47,7 @@ try {
     addLifecycle,
     addEnv,
     addImage,
+    addVm,
     addHub,
     addSetup,
     addDemo,
@@ -60,7 +62,7 @@ try {
     const failure = toFailure(error);
     printFailure(failure);
     if (wantsJson) printJson({ success: false, error: failure.advice, code: failure.code });
-    process.exitCode = 1;
+    process.exitCode ||= 1;
   }
 } finally {
   await session?.client.close();

@@ -15,7 +15,10 @@ export async function toolResult(name: string, call: Promise<JsonObject>): Promi
     return { content: asContent(name === 'list' ? result.instances : result), structuredContent: result };
   } catch (error) {
     // No structured content here: clients check it against the tool's output schema, even on an error.
-    return { content: asContent(toFailure(error)), isError: true };
+    const failure = toFailure(error);
+    // The VM tools of tmux-claude-mcp-server say `success` and `error` also when they fail.
+    const legacy = name.startsWith('vm_') && { success: false, error: failure.advice };
+    return { content: asContent({ ...failure.toJSON(), ...legacy }), isError: true };
   }
 }
 

@@ -19,10 +19,10 @@ export type PermissionMode = (typeof permissionModes)[number];
 
 /** What `env create` makes. The other kinds have commands of their own. */
 export const plainKinds = ['docker', 'local'] as const;
-export const environmentKinds = [...plainKinds, 'ssh'] as const;
+export const environmentKinds = [...plainKinds, 'ssh', 'gcp'] as const;
 export type EnvironmentKind = (typeof environmentKinds)[number];
 
-export const toolGroups = ['core', 'env'] as const;
+export const toolGroups = ['core', 'env', 'vm'] as const;
 export type ToolGroup = (typeof toolGroups)[number];
 
 export const SERVER_NAME = 'tmux-claude';

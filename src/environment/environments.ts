@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { Lanes } from '../async/lanes.ts';
+import type { Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
 import type { EnvironmentKind } from '../contract/vocabulary.ts';
 import type { Serve } from '../link/link.ts';
@@ -7,7 +8,7 @@ import type { Home } from '../settings/home.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
 import type { State } from '../store/state.ts';
 import { Connection, notRunning, type Reach } from './connection.ts';
-import type { CreateRequest, Provider } from './provider.ts';
+import type { Created, CreateRequest, Provider } from './provider.ts';
 import { providers } from './providers.ts';
 import type { Relay } from './relay.ts';
 
@@ -67,6 +68,32 @@ export class Environments {
   /** Resolves with the provider's notices once the environment is linked and has its tools. */
   create(request: NewEnvironment): Promise<string[]> {
     return this.#lanes.run(request.name, () => this.#create(request));
+  }
+
+  /** Takes in a machine that was made elsewhere, and links to it. If that fails, the machine is left as it is. */
+  add(name: string, kind: EnvironmentKind, made: Omit<Created, 'notices'>): Promise<void> {
+    return this.#lanes.run(name, async () => {
+      this.requireFree(name);
+      const created = new Date().toISOString();
+      const record = { ...made, name, kind, ephemeral: false, stopped: false, journal: 0, created };
+      await this.state.change((draft) => draft.put('environments', name, record));
+      await this.relay(name).catch(async (error) => {
+        await this.#shutDown(name, undefined);
+        await this.state.change((draft) => draft.remove('environments', name));
+        throw error;
+      });
+    });
+  }
+
+  requireFree(name: string): void {
+    if (!this.state.get('environments', name)) return;
+    throw new Failure('already_exists', `There already is an environment named ${name}.`, 'Choose another name.');
+  }
+
+  /** See `Provider.visit`. An environment that is yet to be made has nothing to say. */
+  async visit(name: string, origin: Origin): Promise<Record<string, string> | undefined> {
+    const record = this.state.get('environments', name);
+    return record && (await this.provider(name)).visit?.(record.address, origin);
   }
 
   /** Runs `work` with the environment, made by `request` if there is none, and safe from `removeIfUnused`. */
@@ -171,9 +198,7 @@ export class Environments {
 
   async #create({ kind, ephemeral, ...request }: NewEnvironment): Promise<string[]> {
     const { name } = request;
-    if (this.state.get('environments', name)) {
-      throw new Failure('already_exists', `There already is an environment named ${name}.`, 'Choose another name.');
-    }
+    this.requireFree(name);
     const { storeId } = this.state;
     const provider = await providers[kind]();
     const hostFolder = join(this.home.state, 'environments', `${name}-${storeId}`);

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import type { Origin } from '../contract/calls.ts';
 
 /** How a provider finds its environment again. It is stored, so it never holds a secret. */
 export type Address = Record<string, string>;
@@ -71,6 +72,8 @@ export interface Provider {
   /** Whether we made the machine. Permission prompts are then bypassed by default, and all processes end with it. */
   readonly isDisposable: boolean;
   create(request: CreateRequest): Promise<Created>;
+  /** Tells it of the client that is about to use it. Resolves with Claude Code's variables, if it has its own model. */
+  visit?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;
   start(address: Address): Promise<void>;
   stop(address: Address): Promise<void>;
   destroy(address: Address): Promise<void>;

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { claudeHome, hasOwnLogin } from '../claude/config.ts';
-import { credentialVariable, providerSettings, type Variables } from '../claude/variables.ts';
+import { credentialVariable, providerSettings, type Variables, withoutCredentials } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import { parseObject } from '../contract/json.ts';
 import type { Home } from '../settings/home.ts';
@@ -30,6 +30,11 @@ export class Credentials {
     if (hasLoginThere) return { label: "Claude Code's own login on that machine", variables };
     const next = 'Run `tmux-claude login` to use a Claude subscription, or set ANTHROPIC_API_KEY.';
     throw new Failure('missing_credential', 'There is no credential for Claude Code.', next);
+  }
+
+  /** For an environment that reaches its model by itself. None of the client's secrets goes there. */
+  suppliedBy(client: Variables, environment: Variables): Credential {
+    return { label: "the environment's own identity", variables: { ...withoutCredentials(client), ...environment } };
   }
 
   storeLogin(secret: string): void {

@@ -38,7 +38,10 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
-  const credential = credentials.choose(variables, choice.isHost, hasLoginThere);
+  const supplied = await environments.visit(choice.name, origin);
+  const credential = supplied
+    ? credentials.suppliedBy(variables, supplied)
+    : credentials.choose(variables, choice.isHost, hasLoginThere);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
   const startAt = repository && (await startingPoint(repository, request));
 

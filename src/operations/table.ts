@@ -24,6 +24,18 @@ import { send } from './instances/send.ts';
 import { spawn } from './instances/spawn.ts';
 import { terminate } from './instances/terminate.ts';
 import { wait } from './instances/wait.ts';
+import { vmBulkCreate } from './vm/vm-bulk-create.ts';
+import { vmCreate } from './vm/vm-create.ts';
+import { vmCreateImage } from './vm/vm-create-image.ts';
+import { vmDeleteImage } from './vm/vm-delete-image.ts';
+import { vmImport } from './vm/vm-import.ts';
+import { vmList } from './vm/vm-list.ts';
+import { vmSsh } from './vm/vm-ssh.ts';
+import { vmStart } from './vm/vm-start.ts';
+import { vmStatus } from './vm/vm-status.ts';
+import { vmStop } from './vm/vm-stop.ts';
+import { vmTerminate } from './vm/vm-terminate.ts';
+import { vmUnlock } from './vm/vm-unlock.ts';
 
 export const operations = {
   spawn,
@@ -48,6 +60,18 @@ export const operations = {
   env_remove: envRemove,
   env_exec: envExec,
   image_build: imageBuild,
+  vm_create: vmCreate,
+  vm_bulk_create: vmBulkCreate,
+  vm_list: vmList,
+  vm_status: vmStatus,
+  vm_start: vmStart,
+  vm_stop: vmStop,
+  vm_ssh: vmSsh,
+  vm_create_image: vmCreateImage,
+  vm_terminate: vmTerminate,
+  vm_delete_image: vmDeleteImage,
+  vm_import: vmImport,
+  vm_unlock: vmUnlock,
   login,
   ssh_unlock: sshUnlock,
   hub_status: hubStatus,

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { stateOf } from '../claude/activity.ts';
 import type { Variables } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import { parseObject } from '../contract/json.ts';
@@ -16,6 +17,7 @@ const SWEEP_MS = 2000;
 export class Agents {
   readonly #agents = new Map<string, Agent>();
   readonly #host: AgentHost;
+  #news = 0;
 
   constructor(folder: string, url: string, journal: Journal) {
     const tmux = new TmuxServer(folder, () => void this.#checkPanes().catch((error) => log('Listing panes', error)));
@@ -74,10 +76,20 @@ export class Agents {
     try {
       await this.#checkPanes();
       await Promise.all([...this.#agents.values()].map((agent) => agent.sweep()));
+      this.#markActivity();
     } catch (error) {
       log('Sweeping', error);
     }
     setTimeout(() => void this.#sweep(), SWEEP_MS);
+  }
+
+  /** A VM's idle timer reads this file's time. The news count gives away a turn that fell between two sweeps. */
+  #markActivity(): void {
+    const states = [...this.#agents.values()].map(({ record }) => stateOf(record.memory.observed));
+    const news = states.reduce((sum, state) => sum + state.news, 0);
+    const isWorking = states.some(({ activity, background }) => background || ['busy', 'starting'].includes(activity));
+    if (isWorking || news !== this.#news) writeFileSync(join(this.#host.folder, 'active'), new Date().toISOString());
+    this.#news = news;
   }
 
   async #checkPanes(): Promise<void> {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields.ts';
+import { vmSettings } from '../contract/vm-fields.ts';
 import { permissionModes } from '../contract/vocabulary.ts';
 
 const count = z.int().min(0).max(1000);
@@ -23,13 +24,16 @@ export const layerSchema = z.strictObject({
     .strictObject({ memoryMb: z.int().min(256).optional(), processes: z.int().min(64).optional() })
     .optional(),
   imageBuild: fields.imageSources.optional(),
+  vm: vmSettings.optional(),
 });
 
 export type Layer = z.infer<typeof layerSchema>;
 
 /** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
 export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
-  const refused: string[] = (['permissionMode', 'resources', 'imageBuild'] as const).filter((key) => key in layer);
+  const refused: string[] = (['permissionMode', 'resources', 'imageBuild', 'vm'] as const).filter(
+    (key) => key in layer,
+  );
   if (layer.environment !== undefined && layer.environment !== 'docker') refused.push('environment');
   for (const key of refused) {
     const message = "could widen access to the host, so it belongs in a flag or in the user's config.yaml";

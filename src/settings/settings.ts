@@ -18,6 +18,7 @@ export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permiss
   startupSeconds: number;
   resources: { memoryMb: number; processes: number };
   imageBuild: NonNullable<Layer['imageBuild']>;
+  vm: NonNullable<Layer['vm']>;
 }
 
 const DEFAULTS: Settings = {
@@ -26,6 +27,7 @@ const DEFAULTS: Settings = {
   startupSeconds: 60,
   resources: { memoryMb: 8192, processes: 8192 },
   imageBuild: {},
+  vm: {},
 };
 
 const PHASES: Record<1 | 2 | 3, Limits> = {
@@ -44,6 +46,7 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),
   TMUX_CLAUDE_MAX_INSTANCES: (value) => ({ limits: { instances: Number(value) } }),
   TMUX_CLAUDE_STARTUP_SECONDS: (value) => ({ startupSeconds: Number(value) }),
+  TMUX_CLAUDE_ADDRESS_URL: (addressUrl) => ({ vm: { addressUrl } }),
 };
 
 export interface SettingsSources {
@@ -73,13 +76,14 @@ function variableLayers(variables: Record<string, string>): Layer[] {
   });
 }
 
-function overlay(below: Settings, { phase, limits, models, resources, imageBuild, ...plain }: Layer): Settings {
+function overlay(below: Settings, { phase, limits, models, resources, imageBuild, vm, ...plain }: Layer): Settings {
   return {
     ...merge(below, plain),
     limits: merge(phase ? PHASES[phase] : below.limits, limits),
     models: merge(below.models, models),
     resources: merge(below.resources, resources),
     imageBuild: merge(below.imageBuild, imageBuild),
+    vm: merge(below.vm, vm),
   };
 }
 

@@ -7,6 +7,9 @@ const LOCAL_VARIABLE = /^(CLAUDE_CONFIG_DIR|SSH_AUTH_SOCK|GOOGLE_APPLICATION_CRE
 
 const PASSED_PREFIX = /^(TMUX_CLAUDE|DOCKER|ANTHROPIC|CLAUDE_CODE|AWS|CLOUD_ML|VERTEX|DISABLE|API_TIMEOUT)_/;
 
+/** What Google's API, gcloud and Pulumi read. */
+const CLOUD_VARIABLE = /^((GOOGLE|GCLOUD|CLOUDSDK|PULUMI|TMUX_CLAUDE_PULUMI)_\w+|GCE_METADATA_HOST)$/;
+
 export function userVariables(all: NodeJS.ProcessEnv): Record<string, string> {
   return pick(all, (name) => USER_VARIABLE.test(name));
 }
@@ -15,9 +18,15 @@ export function localVariables(all: NodeJS.ProcessEnv): Record<string, string> {
   return pick(all, (name) => USER_VARIABLE.test(name) || LOCAL_VARIABLE.test(name));
 }
 
+export function cloudVariables(all: NodeJS.ProcessEnv): Record<string, string> {
+  const onS3 = all.PULUMI_BACKEND_URL?.startsWith('s3:') ?? false;
+  const isWanted = (name: string) => CLOUD_VARIABLE.test(name) || (onS3 && name.startsWith('AWS_'));
+  return { ...localVariables(all), ...pick(all, isWanted) };
+}
+
 /** All that the hub may need to know of a client's environment. */
 export function clientVariables(all: NodeJS.ProcessEnv): Record<string, string> {
-  return { ...localVariables(all), ...pick(all, (name) => PASSED_PREFIX.test(name)) };
+  return { ...cloudVariables(all), ...pick(all, (name) => PASSED_PREFIX.test(name)) };
 }
 
 function pick(all: NodeJS.ProcessEnv, wanted: (name: string) => boolean): Record<string, string> {

@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { ensureBaseImage } from './base-image.mjs';
 import { loadProduct } from './product.mjs';
+import { requirePulumi } from './pulumi.mjs';
 import { requireSshd } from './sshd.mjs';
 import { requireProgram } from './system-packages.mjs';
 import { openTestEngine } from './test-engine.mjs';
+import { ensureVmImages } from './vm-images.mjs';
 
 const PROGRAMS = [
   { program: 'git', debianPackage: 'git', suites: 'the suites that need git' },
@@ -32,6 +34,13 @@ export async function openBed({ serving, signal }) {
       const { engine, stop } = await openTestEngine(product, { serving, signal });
       if (stop) bed.close = stop;
       bed.variables = await prepareImages(product, engine, signal);
+    });
+    await attempt('the VM suites', async () => {
+      const { TEST_DOCKER_HOST, TEST_BASE_IMAGE } = bed.variables;
+      if (!TEST_DOCKER_HOST) throw new Error('their VMs are containers, and there is no Docker engine.');
+      const engine = await product.findEngine({ DOCKER_HOST: TEST_DOCKER_HOST });
+      const TEST_PULUMI = await requirePulumi(signal);
+      Object.assign(bed.variables, { TEST_PULUMI, ...(await ensureVmImages(product, engine, TEST_BASE_IMAGE)) });
     });
     return bed;
   } catch (error) {

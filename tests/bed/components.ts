@@ -22,6 +22,10 @@ export const imageSources: ImageSources = {
   caBundle: process.env.TEST_CA_BUNDLE,
 };
 
+/** The Pulumi engine, and what stand-in VMs boot from: a fresh Debian, and one that is already set up. */
+export const pulumiProgram = process.env.TEST_PULUMI || undefined;
+export const vmImages = { fresh: process.env.TEST_FRESH_VM_IMAGE, prepared: process.env.TEST_PREPARED_VM_IMAGE };
+
 export { findProgram };
 
 /** Undefined where there is none, or where it could not start for want of its empty folder. */

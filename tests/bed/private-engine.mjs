@@ -8,7 +8,7 @@ import { systemPath } from './system-packages.mjs';
 // Short, because the engine's sockets lie below it and a socket's path is limited to about 100 bytes.
 const RUN_FOLDER = '/run/tmux-claude-bed';
 const OWNER_FILE = join(RUN_FOLDER, 'owner.json');
-const CACHE_FOLDER = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'tmux-claude-bed');
+export const CACHE_FOLDER = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'tmux-claude-bed');
 const START_TIMEOUT_MS = 90_000;
 const STOP_TIMEOUT_MS = 30_000;
 const POLL_MS = 100;

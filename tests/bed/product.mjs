@@ -7,7 +7,7 @@ import { root } from '../../setup-scripts/ensure-built.mjs';
 export async function loadProduct() {
   const { build } = await import('esbuild');
   const outfile = join(root, 'node_modules', '.cache', `test-bed-${process.pid}.mjs`);
-  const contents = ['discovery', 'image'].map((name) => `export * from './${name}.ts';`).join('\n');
+  const contents = ['discovery', 'image', 'job-log'].map((name) => `export * from './${name}.ts';`).join('\n');
   await build({
     stdin: { contents, resolveDir: join(root, 'src', 'environment', 'docker') },
     outfile,

@@ -53,7 +53,7 @@ function digest(content: unknown): string {
 }
 
 /** The URL is never repeated in an error, since it may hold a secret. */
-function checkedRegistry(registry: string): string {
+export function checkedRegistry(registry: string): string {
   const url = URL.canParse(registry) ? new URL(registry) : undefined;
   if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {
     throw new Failure('invalid_argument', 'The npm registry is not a URL.', 'Give one that starts with https://.');
@@ -69,7 +69,7 @@ function checkedRegistry(registry: string): string {
 }
 
 /** Only the certificates: a PEM file may also hold a private key. */
-async function certificatesIn(file: string): Promise<string> {
+export async function certificatesIn(file: string): Promise<string> {
   const unusable = (problem: string) =>
     new Failure('invalid_argument', `The CA bundle ${file} ${problem}.`, 'Give --ca-bundle the path of a PEM file.');
   const text = await readFile(file, 'utf8').catch((error: unknown) => {

@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
+import type { Services } from '../../hierarchy/services.ts';
 import { type Terminated, terminate } from '../../hierarchy/terminate.ts';
 import { ended, force } from '../instances/terminate.ts';
 import { operation } from '../operation.ts';
@@ -14,19 +16,26 @@ export const envRemove = operation({
   input: z.strictObject({ name: fields.name, force }),
   output: ended,
   async run({ name, force }, context) {
-    const { roster, environments, state } = context;
-    const results: Terminated[] = [];
-    const nextHierarchy = () => state.get('environments', name) && describeEnvironment(context, name).hierarchies[0];
-    environments.get(name);
-    for (let id = nextHierarchy(); id; id = nextHierarchy()) {
-      const hierarchyId = id;
-      results.push(await terminate(context, hierarchyId, () => roster.members(hierarchyId), force));
+    const { environments, state } = context;
+    if (environments.get(name).kind === 'gcp') {
+      throw new Failure('invalid_argument', `${name} is a VM.`, `Run \`tmux-claude vm terminate ${name}\`.`);
     }
+    const { terminated, notices } = await endHierarchies(context, name, force);
     const leftovers = state.get('environments', name) ? await environments.destroy(name, force) : [];
-    return {
-      success: true as const,
-      terminated: results.flatMap(({ terminated }) => terminated),
-      notices: [...results.flatMap(({ notices }) => notices), ...leftovers],
-    };
+    return { success: true as const, terminated, notices: [...notices, ...leftovers] };
   },
 });
+
+export async function endHierarchies(services: Services, name: string, force: boolean): Promise<Terminated> {
+  const { roster, state } = services;
+  const results: Terminated[] = [];
+  const nextHierarchy = () => state.get('environments', name) && describeEnvironment(services, name).hierarchies[0];
+  for (let id = nextHierarchy(); id; id = nextHierarchy()) {
+    const hierarchyId = id;
+    results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), force));
+  }
+  return {
+    terminated: results.flatMap(({ terminated }) => terminated),
+    notices: results.flatMap(({ notices }) => notices),
+  };
+}

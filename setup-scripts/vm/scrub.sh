@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Takes credentials, work in progress and this machine's identity off a builder's disk, before it becomes an image.
+set -euo pipefail
+shopt -s nullglob dotglob
+
+readonly PRIVATE=(
+  .aws .azure .bash_history .boto .cargo/credentials.toml .claude .claude.json .claude.json.backup .config/gcloud
+  .config/gh .config/git/credentials .docker/config.json .git-credentials .gnupg .gsutil .kube .netrc
+  .node_repl_history .npmrc .pulumi/credentials.json .pypirc .python_history .ssh .tmux-claude .zsh_history
+)
+
+echo '==> Removing credentials and host keys'
+for home in /root /home/*; do
+  for name in "${PRIVATE[@]}"; do rm -rf "${home:?}/$name"; done
+done
+rm -rf /etc/ssh/ssh_host_* /tmp/* /var/tmp/* /var/log/journal/* /var/lib/cloud/instances/*
+find /var/log -type f ! -name tmux-claude-setup.log -exec truncate -s 0 {} +
+[[ ! -f /etc/machine-id ]] || : >/etc/machine-id
+sync
+# An image copies blocks, those of deleted files too. This hands them back to the disk, where they read as zeros.
+fstrim --all 2>/dev/null || echo 'Free blocks could not be trimmed'

@@ -1,0 +1,100 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { harmless, plural, print, printJson, printNotices, remark } from '../output.ts';
+import type { InputOf, ResultOf } from '../session.ts';
+import { badArguments, type VmCall } from './vm-call.ts';
+import { dollars, priceBasis } from './vm-list.ts';
+
+const MAX_COUNT = 10;
+const SOME_FAILED = 3;
+
+interface Flags extends JsonFlag, Omit<InputOf<'vm_create'>, 'name'> {
+  machineType?: string;
+  image?: string;
+  diskSize?: number;
+  count?: number;
+}
+
+export function addVmCreate(vm: Command, call: VmCall): void {
+  dataCommand(
+    vm,
+    'create <name>',
+    'create a VM, and return when a hierarchy can start on it',
+    'vm create dev --project my-project',
+    'vm create big --machine-type e2-standard-8 --spot --dry-run',
+    'vm create dev --iap --vertex my-project/us-east5',
+  )
+    .option('--project <id>', "default: GOOGLE_PROJECT, or gcloud's project")
+    .option('--zone <zone>', 'default: us-central1-a')
+    .option('-r, --region <region>', 'stands for its zone b')
+    .option('-t, --machine-type <type>', 'default: e2-standard-4')
+    .addOption(new Option('--instance-type <type>').hideHelp())
+    .option('--disk-size <GB>', 'default: 50', (text) => parseCount(text.replace(/gi?b?$/i, '')))
+    .option('--disk-type <type>', 'default: pd-balanced')
+    .option('--spot', 'cheaper, and may be stopped at any time; the disk is kept')
+    .addOption(new Option('--max-price <dollars>').hideHelp())
+    .option('--image <image>', 'default: the newest from `vm image`, else Debian 13')
+    .addOption(new Option('--image-id <image>').hideHelp())
+    .option('--network <name>', 'default: default')
+    .option('--subnetwork <name>', 'needed on a custom-mode network')
+    .option('--allow-ssh-from <CIDR>', 'may be repeated; default: your address, as it changes', collect)
+    .option('--iap', 'reach SSH through Identity-Aware Proxy, with gcloud')
+    .option('--service-account <email>', 'an account for the VM to run as; default: none')
+    .option('--vertex <PROJECT/REGION>', 'call models on Vertex AI, as an account that can do nothing else')
+    .option('--idle-minutes <n>', 'stop when idle for so long; default: 30', parseAmount)
+    .option('--max-run-hours <n>', 'stop after running so long; default: 24', parseAmount)
+    .option('--count <n>', `create NAME-1 to NAME-n, up to ${MAX_COUNT}`, parseCount)
+    .option('--dry-run', 'make nothing; show the plan and an estimated price')
+    .action(async (name: string, { json, count, machineType, image, diskSize, ...flags }: Flags) => {
+      const instanceType = machineType ?? flags.instanceType;
+      const wanted = { ...flags, instanceType, imageId: image ?? flags.imageId, diskSizeGb: diskSize };
+      if (count !== undefined && (count < 1 || count > MAX_COUNT)) {
+        throw badArguments(`--count takes 1 to ${MAX_COUNT}.`, 'Give another number.');
+      }
+      if (count !== undefined && !flags.dryRun) return createSeveral(call, name, count, wanted, json);
+
+      const first = count === undefined ? name : `${name}-1`;
+      const result = await call(
+        'vm_create',
+        { ...wanted, name: first },
+        flags.dryRun ? 'Planning' : `Creating ${name}`,
+      );
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      if (result.plan) printPlan(result.plan, count, flags.spot);
+      else print(`${result.message} Use it with: tmux-claude up --env ${name} "task"`);
+    });
+}
+
+async function createSeveral(call: VmCall, namePrefix: string, count: number, flags: Flags, json?: boolean) {
+  const { region, maxPrice: _ignored, zone = region && `${region}-b`, spot = false, ...rest } = flags;
+  const result = await call('vm_bulk_create', { ...rest, zone, spot, namePrefix, count }, 'Creating');
+  if (result.failed > 0) process.exitCode = SOME_FAILED;
+  if (json) return printJson(result);
+  for (const { name } of result.instances) print(`${name} is running.`);
+  for (const { name, error } of result.failures) remark(`${name}: ${error}`, 'red');
+}
+
+function printPlan(plan: NonNullable<ResultOf<'vm_create'>['plan']>, count = 1, spot = false): void {
+  const { instanceType, diskSizeGb, usdPerHour, diskUsdPerMonth } = plan;
+  const times = (price: number | null) => dollars(price === null ? null : price * count);
+  const lines = [
+    `${plural(count, spot ? 'spot VM' : 'VM')} in ${plan.project} (${plan.zone}): ${instanceType}, ${diskSizeGb} GB from ${plan.image}`,
+    ...plan.steps.map(({ operation, type, name }) => `  ${operation} ${type} ${name}`),
+    ...(count > 1 ? [`  and the same for the other ${count - 1}`] : []),
+    `SSH from: ${plan.sshFrom.join(', ')}`,
+    `Stops after: ${plan.idleMinutes} idle minutes, or ${plan.maxRunHours} hours of running`,
+    `Estimate: ${spot ? 'under ' : ''}${times(usdPerHour)} an hour while running, and ${times(diskUsdPerMonth)} a month for the disk, running or not`,
+    `${priceBasis(plan.pricesAsOf)} Nothing was made.`,
+  ];
+  print(harmless(lines.join('\n')));
+}
+
+function collect(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((range) => range.trim())];
+}
+
+function parseAmount(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text)) throw new InvalidArgumentError('Use a number.');
+  return Number(text);
+}

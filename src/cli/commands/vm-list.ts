@@ -1,0 +1,94 @@
+import type { Command } from 'commander';
+import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { harmless, oneLine, print, printJson, printNotices, printTable } from '../output.ts';
+import type { ResultOf } from '../session.ts';
+import type { VmCall } from './vm-call.ts';
+
+type Listed = ResultOf<'vm_list'>['instances'][number];
+
+export function addVmList(vm: Command, call: VmCall): void {
+  dataCommand(vm, 'list', 'list VMs and images, with what they cost', 'vm list')
+    .alias('ls')
+    .option('--include-terminated', 'also those that are gone')
+    .action(async ({ json, includeTerminated }: JsonFlag & { includeTerminated?: boolean }) => {
+      (json ? printJson : printList)(await call('vm_list', { includeTerminated }));
+    });
+
+  dataCommand(vm, 'status <name>', 'show a VM as it is in the cloud now', 'vm status dev').action(
+    async (identifier: string, { json }: JsonFlag) => {
+      (json ? printJson : printStatus)(await call('vm_status', { identifier }));
+    },
+  );
+}
+
+export function dollars(amount: number | null): string {
+  return amount === null ? '$?' : `$${amount.toFixed(2)}`;
+}
+
+export function priceBasis(date: string): string {
+  return `Prices are on-demand list prices in us-central1, as of ${date}.`;
+}
+
+function printList({ instances, images, storageUsdPerMonth, pricesAsOf }: ResultOf<'vm_list'>): void {
+  if (instances.length + images.length === 0) {
+    print('There is no VM. `tmux-claude vm create NAME` makes one.');
+    return;
+  }
+  if (instances.length > 0) {
+    const row = (one: Listed) => [
+      one.name,
+      one.status,
+      one.publicIp ?? '',
+      typeOf(one),
+      one.zone,
+      uptime(one),
+      cost(one),
+    ];
+    printTable(
+      ['NAME', 'STATUS', 'ADDRESS', 'TYPE', 'ZONE', 'UP', 'COST'],
+      instances.map((one) => row(one).map(oneLine)),
+    );
+    print();
+  }
+  if (images.length > 0) {
+    const rows = images.map(({ imageName, status, usdPerMonth }) => [
+      imageName,
+      status,
+      `${dollars(usdPerMonth)}/month`,
+    ]);
+    printTable(['IMAGE', 'STATUS', 'COST'], rows);
+    print();
+  }
+  print(`With every VM stopped, disks and images still cost about ${dollars(storageUsdPerMonth)} a month.`);
+  print(priceBasis(pricesAsOf));
+  printNotices(instances.flatMap(({ name, note }) => (note ? `${name}: ${note}` : [])));
+}
+
+function printStatus({ status, sshCommand, message }: ResultOf<'vm_status'>): void {
+  const facts = {
+    Instance: status.instanceId,
+    Place: `${status.project}, ${status.zone}`,
+    Machine: `${typeOf(status)}, ${status.diskSizeGb} GB`,
+    Address: status.publicIp,
+    Up: uptime(status),
+    Cost: cost(status),
+    SSH: sshCommand,
+  };
+  print(message);
+  for (const [name, value] of Object.entries(facts)) if (value) print(`  ${name.padEnd(10)}${harmless(value)}`);
+  printNotices(status.note ? [status.note] : []);
+}
+
+function typeOf({ instanceType, spot }: Listed): string {
+  return spot ? `${instanceType} (spot)` : instanceType;
+}
+
+function uptime({ status, uptime: milliseconds }: Listed): string {
+  const minutes = Math.floor(milliseconds / 60_000);
+  return status === 'running' ? `${Math.floor(minutes / 60)}h${String(minutes % 60).padStart(2, '0')}m` : '';
+}
+
+function cost({ status, spot, usdPerHour, diskUsdPerMonth }: Listed): string {
+  const disk = diskUsdPerMonth === 0 ? '' : `${dollars(diskUsdPerMonth)}/month`;
+  return status === 'running' ? `${spot ? '<' : ''}${dollars(usdPerHour)}/hour + ${disk}` : disk;
+}

@@ -1,0 +1,42 @@
+import { createHash } from 'node:crypto';
+import * as gcp from '@pulumi/gcp';
+import * as pulumi from '@pulumi/pulumi';
+
+interface ModelCallerArgs {
+  /** Where the account lives, and where the models are called. */
+  project: string;
+  vertexProject: string;
+  roleId?: string;
+}
+
+/** Declares a service account that can call Vertex AI's models and nothing else. Returns its email. */
+export function modelCaller(
+  name: string,
+  { project, vertexProject, roleId }: ModelCallerArgs,
+  options: pulumi.CustomResourceOptions = {},
+): pulumi.Output<string> {
+  // An account's id takes at most 30 characters.
+  const digest = createHash('sha256').update(`${project}/${name}`).digest('hex').slice(0, 16);
+  const account = new gcp.serviceaccount.Account(
+    name,
+    { project, accountId: `tmux-claude-${digest}`, displayName: `Model calls of ${name}` },
+    options,
+  );
+  // roles/aiplatform.user would also let an agent start training jobs.
+  const role = new gcp.projects.IAMCustomRole(
+    `${name}-models`,
+    {
+      project: vertexProject,
+      roleId: roleId ?? `tmuxClaudeModels_${digest}`,
+      title: 'Call Vertex AI models',
+      permissions: ['aiplatform.endpoints.predict'],
+    },
+    options,
+  );
+  const grant = new gcp.projects.IAMMember(
+    `${name}-models`,
+    { project: vertexProject, role: role.name, member: pulumi.interpolate`serviceAccount:${account.email}` },
+    options,
+  );
+  return pulumi.all([account.email, grant.id]).apply(([email]) => email);
+}

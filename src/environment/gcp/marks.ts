@@ -1,0 +1,32 @@
+// What the Pulumi component writes on a VM, and the hub reads back from it.
+
+/** Its value is the id of the store that made the resource, or `team-<name>`. */
+export const OWNER_LABEL = 'tmux-claude-owner';
+export const MEMBER_LABEL = 'tmux-claude-member';
+
+/** The metadata entry that holds `Access` as JSON. */
+export const ACCESS_KEY = 'tmux-claude';
+
+export const VM_USER = 'claude';
+export const STOCK_IMAGE = 'debian-cloud/debian-13';
+
+export const DEFAULTS = {
+  machineType: 'e2-standard-4',
+  diskSizeGb: 50,
+  diskType: 'pd-balanced',
+  idleMinutes: 30,
+  maxRunHours: 24,
+  sshPort: 22,
+};
+
+export interface Vertex {
+  project: string;
+  region: string;
+}
+
+/** How a VM is used. It travels with the VM, so that a team member needs no stack to learn it. */
+export interface Access {
+  iap: boolean;
+  sshPort: number;
+  vertex?: Vertex;
+}
