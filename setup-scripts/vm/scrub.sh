@@ -3,6 +3,11 @@
 set -euo pipefail
 shopt -s nullglob dotglob
 
+if [[ ${1-} != --on-a-builder ]]; then
+  echo "scrub.sh deletes every user's keys and credentials. Only 'tmux-claude vm image' runs it, on a builder." >&2
+  exit 2
+fi
+
 readonly PRIVATE=(
   .aws .azure .bash_history .boto .cargo/credentials.toml .claude .claude.json .claude.json.backup .config/gcloud
   .config/gh .config/git/credentials .docker/config.json .git-credentials .gnupg .gsutil .kube .netrc

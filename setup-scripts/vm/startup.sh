@@ -24,7 +24,7 @@ done
 
 set_up() {
   HOME=/root timeout 30m bash "$here/claude-dev-setup.sh" "$@" || return
-  [[ $purpose != image ]] || bash "$here/scrub.sh"
+  [[ $purpose != image ]] || bash "$here/scrub.sh" --on-a-builder
 }
 set_up "$@" 2>&1 | tee -a "$log"
 status=$?

@@ -11,7 +11,14 @@ export type Reach = (typeof reaches)[number];
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 10_000;
 /** These take a person to mend, and a server may ban an address that keeps failing to log in. */
-const REFUSALS: FailureCode[] = ['host_key_unknown', 'host_key_refused', 'locked_key', 'missing_credential'];
+const REFUSALS: FailureCode[] = [
+  'host_key_unknown',
+  'host_key_refused',
+  'locked_key',
+  'missing_credential',
+  'forbidden',
+  'locked',
+];
 const REFUSED_RETRY_MS = 60_000;
 
 /** Keeps the link to one environment up, until it is closed on purpose. */

@@ -78,13 +78,17 @@ async function createSeveral(call: VmCall, namePrefix: string, count: number, fl
 function printPlan(plan: NonNullable<ResultOf<'vm_create'>['plan']>, count = 1, spot = false): void {
   const { instanceType, diskSizeGb, usdPerHour, diskUsdPerMonth } = plan;
   const times = (price: number | null) => dollars(price === null ? null : price * count);
+  const hourly =
+    usdPerHour === null
+      ? `the price of ${instanceType} (not known here)`
+      : `${spot ? 'under ' : ''}${times(usdPerHour)} an hour`;
   const lines = [
     `${plural(count, spot ? 'spot VM' : 'VM')} in ${plan.project} (${plan.zone}): ${instanceType}, ${diskSizeGb} GB from ${plan.image}`,
     ...plan.steps.map(({ operation, type, name }) => `  ${operation} ${type} ${name}`),
     ...(count > 1 ? [`  and the same for the other ${count - 1}`] : []),
     `SSH from: ${plan.sshFrom.join(', ')}`,
     `Stops after: ${plan.idleMinutes} idle minutes, or ${plan.maxRunHours} hours of running`,
-    `Estimate: ${spot ? 'under ' : ''}${times(usdPerHour)} an hour while running, and ${times(diskUsdPerMonth)} a month for the disk, running or not`,
+    `Estimate: ${hourly} while running, and ${times(diskUsdPerMonth)} a month for the disk, running or not`,
     `${priceBasis(plan.pricesAsOf)} Nothing was made.`,
   ];
   print(harmless(lines.join('\n')));

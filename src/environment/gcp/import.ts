@@ -41,7 +41,7 @@ export async function findTeamVm({ variables }: Site, search: Search): Promise<V
 /** A listing shows everybody's VMs. A member can look up only their own. */
 async function usable(compute: Compute, { member, zone }: Search): Promise<Instance[]> {
   const listed = async () =>
-    (await compute.instancesWithLabel(MEMBER_LABEL))
+    (await compute.instancesWithLabel(MEMBER_LABEL).catch(adviseNaming))
       .filter(({ name, labels }) => !member || [name, labels[MEMBER_LABEL]].includes(member))
       .map((instance) => ({ zone: instance.zone, cloudName: instance.name }));
   const places = member && zone ? [{ zone, cloudName: member }] : await listed();
@@ -53,4 +53,10 @@ async function usable(compute: Compute, { member, zone }: Search): Promise<Insta
     ),
   );
   return found.flatMap((instance) => (instance?.labels[MEMBER_LABEL] && instance.labels[OWNER_LABEL] ? instance : []));
+}
+
+function adviseNaming(error: unknown): never {
+  const { code, message, next } = toFailure(error);
+  const naming = 'Or name your instance: `tmux-claude vm import tc-TEAM-MEMBER --zone ZONE`.';
+  throw code === 'forbidden' ? new Failure(code, message, `${next} ${naming}`) : error;
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { openTerminal } from '../../world/terminal.ts';
 import { eventually } from '../../world/world.ts';
 import { hasCloud, newCloud, SLOW } from './fixture.ts';
 
@@ -27,6 +28,22 @@ describe.skipIf(!hasCloud)('the idle timer', SLOW, () => {
       return (await world.status('dev')).status === 'stopped';
     });
     await world.untilActivity('exec_1', 'paused');
+  });
+
+  test('leaves a VM up while somebody types in a shell on it, and not for the open shell alone', async () => {
+    const { world } = await newCloud({ vm: { idleMinutes: 0.25 } });
+    await world.run('vm create dev');
+    const terminal = openTerminal(world, ['vm', 'ssh', 'dev']);
+    await terminal.shows('claude@');
+    terminal.type(
+      'while read -r _; do (($(date +%s) - $(stat -c %Y /run/tmux-claude/active) > 20)) && echo still$((1+1)); done\n',
+    );
+    await eventually(() => {
+      terminal.press('Enter');
+      return terminal.screen().includes('still2') || world.guest('dev').status !== 'RUNNING';
+    });
+    expect(world.guest('dev').status).toBe('RUNNING');
+    await world.untilStopped('dev');
   });
 
   test('stops a VM whose set-up failed, with the host away; create shows the log, and can be run again', async () => {

@@ -84,7 +84,10 @@ describe.skipIf(!hasCloud)('an interrupted', SLOW, () => {
       await command;
       const { stderr } = await world.cli(['vm', 'unlock', 'dev', '--force']);
       expect(stderr).toMatch(new RegExp(`locked by process ${pid} .* It is still running`));
-      expect(lockFile(world)).toBeDefined();
+      const stateFile = world.files().find((path) => /\/stacks\/tmux-claude\/[^/]+\.json$/.test(path));
+      const before = readFileSync(stateFile, 'utf8');
+      expect((await world.refusal('vm_terminate', { identifier: 'dev', confirm: true })).code).toBe('locked');
+      expect([lockFile(world), readFileSync(stateFile, 'utf8')]).toEqual([expect.any(String), before]);
     } finally {
       process.kill(pid, 'SIGKILL');
       release();

@@ -118,4 +118,23 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
     expect(await alice.run('vm terminate alice --yes')).toContain('alice is forgotten.');
     expect(cloud.named('Instance', '-alice').guest.status).toBe('RUNNING');
   });
+
+  test('can be reached from listed ranges, call Vertex AI, and do without the right to list', async () => {
+    const more = {
+      allowSshFrom: ['203.0.113.0/24'],
+      sshPort: cloud.sshPort,
+      vertex: 'test-project/us-east5',
+      listVms: false,
+    };
+    await pulumiUp([{ ...members.alice, spot: true }, members.carol], more);
+    const onProject = cloud
+      .all('IAMMember')
+      .map(({ given }) => [given.member, cloud.get(given.role).given.permissions]);
+    expect(onProject).toEqual([[expect.stringMatching(/^serviceAccount:/), ['aiplatform.endpoints.predict']]]);
+    expect(cloud.all('TunnelInstanceIAMMember')).toEqual([]);
+
+    expect((await alice.cli(['vm', 'import', '--project', 'test-project'])).stderr).toContain('--zone');
+    await alice.run('vm import tc-acme-alice --zone europe-west1-b --project test-project --name work');
+    expect(await alice.run('vm ssh work --print')).toContain(`claude@${cloud.named('Instance', '-alice').guest.natIP}`);
+  });
 });
