@@ -4,11 +4,14 @@ import type { Signal } from './activity.ts';
 /** Tools whose dialog would take a pasted message for its answer. */
 const ASKING_TOOLS = 'AskUserQuestion|ExitPlanMode';
 
+const WRITING_TOOLS = 'Write|Edit|MultiEdit|NotebookEdit|Bash';
+
 export function hookSettings(url: string, headers: Record<string, string>): JsonObject {
   const hooks = [{ type: 'http', url, headers }];
   return {
     UserPromptSubmit: [{ hooks }],
     PreToolUse: [{ matcher: ASKING_TOOLS, hooks }],
+    PostToolUse: [{ matcher: WRITING_TOOLS, hooks }],
     PermissionRequest: [{ hooks }],
     Stop: [{ hooks }],
     StopFailure: [{ hooks }],
@@ -24,6 +27,12 @@ export interface Hook {
 export function readHook(payload: JsonObject, at: number): Hook | undefined {
   const signal = signalOf(payload, at);
   return signal && { signal, transcriptPath: asText(payload.transcript_path), prompt: asText(payload.prompt) };
+}
+
+/** For the hook after a tool that can change files: the file, where the tool names one. */
+export function readWrite({ hook_event_name, tool_input }: JsonObject): { path?: string } | undefined {
+  if (hook_event_name !== 'PostToolUse' || !isObject(tool_input)) return undefined;
+  return { path: asText(tool_input.file_path) ?? asText(tool_input.notebook_path) };
 }
 
 function signalOf(payload: JsonObject, at: number): Signal | undefined {

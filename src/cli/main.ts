@@ -9,6 +9,7 @@ import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
+import { addReview } from './commands/review.ts';
 import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
 import { addVm } from './commands/vm.ts';
@@ -45,6 +46,7 @@ try {
     addLs,
     addConversation,
     addLifecycle,
+    addReview,
     addEnv,
     addImage,
     addVm,

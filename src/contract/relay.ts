@@ -23,10 +23,11 @@ export type AgentState = z.infer<typeof agentState>;
 
 const agentEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('state'), state: agentState }),
+  z.object({ type: z.literal('worked'), paths: z.array(path).max(50) }),
   z.object({
     type: z.literal('message'),
     messageId: name,
-    fate: z.enum(['accepted', 'consumed', 'returned', 'refused']),
+    fate: z.enum(['accepted', 'queued', 'consumed', 'returned', 'refused']),
   }),
 ]);
 export type AgentEvent = z.infer<typeof agentEvent>;

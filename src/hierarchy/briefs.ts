@@ -72,11 +72,12 @@ When you end your turn, your last message goes to your parent as your report. Sa
 
 function delegating({ hierarchy: { limits }, isGit }: BriefFacts): string {
   const review = isGit
-    ? `A child works on the branch that \`spawn\` returns, cut from yours with your changes so far. All branches are in your repository: review with \`git diff HEAD...BRANCH\`, and take the work with \`git merge BRANCH\`. Work that you have not merged is not in your result.`
+    ? `A child works on the branch that \`spawn\` returns, cut from yours with your changes so far. All branches are in your repository: review with \`git diff HEAD...BRANCH\`, and take the work with \`git_merge\`, which lands it only if it merges and passes the project's check. You are warned as soon as two children's changes conflict; \`git_resolve\` settles that. Work that you have not merged is not in your result.`
     : `A child works in the folder that \`spawn\` returns. Review its files there and copy what you accept into yours, or spawn it with \`workspaceMode: "shared"\` to work in your folder.`;
   return `## Delegating
 
 - \`spawn\` starts a child, which knows nothing of your conversation. Its \`context\` is a contract: the project in a few lines, the shared rules, what is in and out of scope, and where it meets the others' work. Its \`task\` says what to do and how to tell that it is done.
+- For several tasks that you can describe now, \`run_tasks\` spawns the specialists, keeps to their dependencies and merges their work.
 - Never poll or sleep. Call \`wait\`, or end your turn: you get a report when a child is done, needs input or dies.
 - ${review}
 - \`send\` a correction to the child that did the work, which still has the details in mind. \`answer\` its questions, \`restart\` it if it dies, and \`terminate\` it once you have its work.

@@ -5,6 +5,7 @@ import type { Services } from './services.ts';
 /** Applies a relay's journal entries, each once, and only to instances of its own environment. */
 export async function applyEvents(services: Services, environment: string, entries: JournalEntry[]): Promise<void> {
   const { state, roster, workspaces, log } = services;
+  const work: [string, string[]][] = [];
   const turnsEnded = await state.change((draft) => {
     const hierarchies = new Set<string>();
     let applied = draft.get('environments', environment)?.journal ?? 0;
@@ -16,16 +17,25 @@ export async function applyEvents(services: Services, environment: string, entri
 
       if (event.type === 'state') {
         draft.patch('instances', instanceId, { agent: event.state });
-        if (instance.ready && event.state.news > instance.agent.news) hierarchies.add(instance.hierarchyId);
+        if (!instance.ready || event.state.news <= instance.agent.news) continue;
+        hierarchies.add(instance.hierarchyId);
+        work.push([instanceId, []]);
+      } else if (event.type === 'worked') {
+        work.push([instanceId, event.paths]);
       } else if (draft.get('messages', event.messageId)?.instanceId === instanceId) {
         if (event.fate === 'consumed' || event.fate === 'refused') draft.remove('messages', event.messageId);
-        else draft.patch('messages', event.messageId, { accepted: event.fate === 'accepted' });
+        else
+          draft.patch('messages', event.messageId, {
+            accepted: event.fate !== 'returned',
+            queued: event.fate === 'queued',
+          });
       }
     }
     draft.patch('environments', environment, { journal: applied });
     return hierarchies;
   });
 
+  for (const [instanceId, paths] of work) services.onWork(instanceId, paths);
   for (const hierarchyId of turnsEnded) {
     // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
     if (state.get('workspaces', hierarchyId)?.kind === 'copy') continue;

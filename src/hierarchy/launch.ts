@@ -39,7 +39,12 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
       model: instance.model,
       permissionMode: hierarchy.permissionMode,
       hasTools: instance.role !== 'specialist',
-      variables: { ...variables, ...(git && identityVariables(git.identity)) },
+      variables: {
+        ...variables,
+        ...(git && identityVariables(git.identity)),
+        TMUX_CLAUDE_INSTANCE: instanceId,
+        TMUX_CLAUDE_WORKTREE: place.root,
+      },
       tunnelModel: !isHost && loopbackModel(variables) !== undefined,
       timeoutMs: hierarchy.startupSeconds * 1000,
     },

@@ -55,7 +55,9 @@ export class Reporter {
   /** Good news keeps until the parent's turn is over, so that it piles up into one message. Trouble goes at once. */
   #due(): { parent: InstanceRecord; children: InstanceRecord[] }[] {
     const { roster } = this;
-    const hasNews = ({ agent, told }: InstanceRecord) => agent.news > told;
+    // One on an errand of the hub's concerns its parent only when it cannot go on without help.
+    const hasNews = ({ agent, told, errand }: InstanceRecord) =>
+      agent.news > told && (!errand || agent.activity === 'waiting' || agent.activity === 'limited');
     const parentIds = new Set(roster.all().flatMap((child) => (hasNews(child) && child.parentId) || []));
     return [...parentIds].flatMap((parentId) => {
       const parent = roster.get(parentId);

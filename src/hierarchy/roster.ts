@@ -116,6 +116,7 @@ export class Roster {
       activity: this.activity(instance),
       hasWorkPending: instance.agent.background || this.messages(instance.id).length > 0,
       inTransition: this.isInTransition(instance),
+      hasRun: this.state.all('runs').some(({ parentId, active }) => active && parentId === instance.id),
       hasNews: instance.agent.news > instance.told,
       children: this.children(instance.id).map((child) => this.#node(child)),
     };

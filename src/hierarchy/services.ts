@@ -20,7 +20,13 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     courier.review();
     reporter.review();
   });
+  const workListeners = new Set<(instanceId: string, paths: string[]) => void>();
   return {
+    workListeners,
+    /** An instance may have changed files: `paths`, if its tools named any. */
+    onWork(instanceId: string, paths: string[]) {
+      for (const listener of workListeners) listener(instanceId, paths);
+    },
     home,
     log,
     state,

@@ -67,10 +67,14 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
       checkName(services, request.name, []);
       const number = nextFirstNumber(draft, firstNumbers(taken));
       const id = nextId(draft, request.role, number, null);
-      const { limits, models, startupSeconds } = settings;
+      const { limits, models, startupSeconds, check: command, checkSeconds: timeoutSeconds } = settings;
       const record = {
         ...{ id, number, environment, workDir, limits, models, startupSeconds, permissionMode },
-        ...{ solo: request.solo ?? false, credential: credential.label },
+        ...{
+          solo: request.solo ?? false,
+          credential: credential.label,
+          check: command ? { command, timeoutSeconds } : undefined,
+        },
       };
       draft.put('hierarchies', id, record);
       enrol(draft, id, record, null, request);

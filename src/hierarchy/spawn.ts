@@ -10,6 +10,7 @@ import { launch } from './launch.ts';
 import { dropRecords } from './removal.ts';
 import { checkRoom } from './rules.ts';
 import type { Services } from './services.ts';
+import { listSharedWorktrees } from './shared-worktrees.ts';
 
 export interface SpawnRequest {
   role: Role;
@@ -19,6 +20,9 @@ export interface SpawnRequest {
   task?: string;
   model?: string;
   name?: string;
+  /** For an instance that the hub itself looks after. */
+  errand?: string;
+  startAt?: string;
   /** Who the task is from. */
   sender: string;
   signal: AbortSignal;
@@ -32,6 +36,8 @@ export interface Spawned {
 }
 
 const LISTED_TASK_CHARACTERS = 300;
+/** For a resolver, who may need it after the instance is gone. */
+const KEPT_TASK_CHARACTERS = 2000;
 
 export async function spawnChild(services: Services, parentId: string, request: SpawnRequest): Promise<Spawned> {
   const { state, roster } = services;
@@ -41,7 +47,9 @@ export async function spawnChild(services: Services, parentId: string, request: 
     if (roster.isInTransition(parent)) {
       throw new Failure('wrong_state', `${parent.id} is being started or stopped.`, 'Try again when that is over.');
     }
-    checkRoom(request.role, parent, roster.members(hierarchy.id), hierarchy);
+    // A resolver is needed just when a parent has all its specialists at work.
+    const members = roster.members(hierarchy.id).filter(({ errand }) => errand !== 'resolve');
+    if (request.errand !== 'resolve') checkRoom(request.role, parent, members, hierarchy);
     const folder = childFolder(services, parent, request.workDir);
     const instanceId = nextId(draft, request.role, hierarchy.number, parent.id);
     enrol(draft, instanceId, hierarchy, parent.id, request);
@@ -64,7 +72,7 @@ export function enrol(
   parentId: string | null,
   request: SpawnRequest,
 ) {
-  const { role, name, task, model = hierarchy.models[role], context } = request;
+  const { role, name, task, model = hierarchy.models[role], context, errand } = request;
   draft.put('contexts', id, context);
   draft.put('instances', id, {
     id,
@@ -72,6 +80,7 @@ export function enrol(
     role,
     parentId,
     model,
+    errand,
     hierarchyId: hierarchy.id,
     task: task && shorten(task.trim(), LISTED_TASK_CHARACTERS),
     ready: false,
@@ -89,15 +98,16 @@ export async function start(
   { folder, prepare }: { folder?: string; prepare?: () => Promise<string[]> },
 ): Promise<Spawned> {
   const { state, roster, workspaces, courier } = services;
-  const { name, context, task, signal, workspaceMode: mode } = request;
+  const { name, context, task, signal, startAt, workspaceMode: mode } = request;
   const { hierarchyId, parentId } = roster.get(instanceId);
   try {
     const notices = (await prepare?.()) ?? [];
     signal.throwIfAborted();
     await workspaces.use(hierarchyId, async (workspace) => {
       const parentPlace = parentId ? roster.get(parentId).place : undefined;
-      const parent = parentPlace && { place: parentPlace, folder };
-      const place = await workspace.place({ instanceId, name, mode, context, parent });
+      const parent = parentPlace && parentId ? { id: parentId, place: parentPlace, folder } : undefined;
+      const kept = task && shorten(task.trim(), KEPT_TASK_CHARACTERS);
+      const place = await workspace.place({ instanceId, name, mode, context, parent, startAt, task: kept });
       await state
         .change((draft) => draft.patch('instances', roster.get(instanceId).id, { place }))
         .catch(async (error) => {
@@ -105,6 +115,7 @@ export async function start(
           throw error;
         });
     });
+    if (mode === 'shared') await listSharedWorktrees(services, roster.hierarchyOf(roster.get(instanceId)).environment);
     request.progress(`Starting ${instanceId}`);
     await launch(services, instanceId, signal);
 

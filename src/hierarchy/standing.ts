@@ -9,6 +9,8 @@ export interface Node {
   hasWorkPending: boolean;
   /** Being started, restarted or terminated, so that its activity says nothing yet. */
   inTransition: boolean;
+  /** The hub is running tasks for it, and will wake it when they are through. */
+  hasRun?: boolean;
   /** Something that its parent has not been told. */
   hasNews: boolean;
   children: Node[];
@@ -18,12 +20,14 @@ export function needsAttention(activity: Activity): boolean {
   return ['waiting', 'limited', 'failed', 'dead', 'paused'].includes(activity);
 }
 
-export function standingOf({ activity, hasWorkPending, inTransition, children }: Node): Standing {
+export function standingOf({ activity, hasWorkPending, inTransition, hasRun, children }: Node): Standing {
   if (inTransition) return 'working';
   if (needsAttention(activity)) return 'attention';
   if (activity !== 'idle' || hasWorkPending) return 'working';
 
   // A child's news will wake this instance, so it is not at rest before it has heard.
   const below = children.map((child) => (child.hasNews ? 'working' : standingOf(child)));
-  return below.includes('working') ? 'working' : below.includes('attention') ? 'attention' : 'settled';
+  if (below.includes('working')) return 'working';
+  if (below.includes('attention')) return 'attention';
+  return hasRun ? 'working' : 'settled';
 }

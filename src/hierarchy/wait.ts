@@ -1,5 +1,6 @@
 import type { InstanceRecord } from '../store/records.ts';
 import type { Caller } from './access.ts';
+import type { Roster } from './roster.ts';
 import type { Services } from './services.ts';
 
 export const waitReasons = ['settled', 'attention', 'message', 'timeout'] as const;
@@ -16,6 +17,15 @@ export interface WaitRequest {
 /** Messages that have ended a wait. Their consumption shows in the transcript a moment late, and must not end the next. */
 const announced = new WeakSet<object>();
 
+/** Whether a message has come during the caller's turn, and waits for its next tool result. Each counts once. */
+export function takeFreshMessages(roster: Roster, caller: Caller): boolean {
+  const fresh = (caller ? roster.messages(caller.id) : []).filter(
+    (message) => message.queued && !announced.has(message),
+  );
+  for (const message of fresh) announced.add(message);
+  return fresh.length > 0;
+}
+
 /** Resolves with why the wait ended, and what `describe` saw at that moment. */
 export async function waitFor<T>(
   services: Services,
@@ -29,19 +39,18 @@ export async function waitFor<T>(
       const instance = roster.find(id);
       return instance ? roster.standing(instance) : 'attention';
     });
-  const freshMessages = () => (caller ? roster.messages(caller.id) : []).filter((m) => m.accepted && !announced.has(m));
   const reasonNow = (): WaitReason | undefined => {
     const now = standings();
     if (mode === 'all' ? now.every((standing) => standing === 'settled') : now.includes('settled')) return 'settled';
     if (now.includes('attention')) return 'attention';
-    return freshMessages().length > 0 ? 'message' : undefined;
+    return takeFreshMessages(roster, caller) ? 'message' : undefined;
   };
   const look = () => {
     const reason = reasonNow();
     return reason && conclude(reason);
   };
   const conclude = (reason: WaitReason) => {
-    for (const message of freshMessages()) announced.add(message);
+    takeFreshMessages(roster, caller);
     const isTold = (child: InstanceRecord) => ids.includes(child.id) && roster.standing(child) !== 'working';
     return { reason, seen: describe(), told: caller ? roster.children(caller.id).filter(isTold) : [] };
   };

@@ -7,6 +7,7 @@ import { identify } from '../hierarchy/access.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { admit, toolsFor } from '../operations/permissions.ts';
+import type { Teamwork } from '../teamwork/teamwork.ts';
 
 const token = z.string().max(200).optional();
 const operationCall = z.object({
@@ -28,7 +29,7 @@ export class Dispatcher {
   readonly #closing = new AbortController();
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Services & Teamwork,
     private readonly stopHub: () => void,
   ) {}
 
@@ -60,12 +61,13 @@ export class Dispatcher {
         throw failure;
       }
     };
-    if (operation.effect === 'reads') return this.#read(run, exchange.signal);
+    if (operation.effect === 'reads') return this.#untilClosing(run, exchange.signal);
 
     const answered = state.get('requests', requestKey)?.result ?? this.#changing.get(requestKey);
     if (answered) return answered;
     // A relay repeats a call whose link was lost, so for its calls only a cancellation counts.
-    const running = run(environment === undefined ? exchange.signal : cancellationOnly(exchange.signal))
+    const signal = environment === undefined ? exchange.signal : cancellationOnly(exchange.signal);
+    const running = (operation.lengthy ? this.#untilClosing(run, signal) : run(signal))
       .then((result) => this.#remember(requestKey, result))
       .finally(() => {
         this.#changing.delete(requestKey);
@@ -75,14 +77,17 @@ export class Dispatcher {
     return running;
   }
 
-  /** Refuses new calls and ends those that only read. Resolves when the changes in progress are done. */
+  /** Refuses new calls and ends those that only read or are lengthy. Resolves when the changes in progress are done. */
   async close(reason: Failure, timeoutMs: number): Promise<void> {
     this.#closing.abort(reason);
     await this.#changes.until(() => this.#changing.size === 0, { timeoutMs });
   }
 
   /** Runs until the caller gives up or the hub closes. */
-  async #read(run: (signal: AbortSignal) => Promise<JsonObject>, callerSignal: AbortSignal): Promise<JsonObject> {
+  async #untilClosing(
+    run: (signal: AbortSignal) => Promise<JsonObject>,
+    callerSignal: AbortSignal,
+  ): Promise<JsonObject> {
     const either = new AbortController();
     const sources = [callerSignal, this.#closing.signal];
     const abort = () => either.abort(sources.find(({ aborted }) => aborted)?.reason);

@@ -16,6 +16,7 @@ import { listenPrivately } from '../link/socket.ts';
 import type { Home } from '../settings/home.ts';
 import { openSqliteStore } from '../store/sqlite.ts';
 import { State } from '../store/state.ts';
+import { createTeamwork } from '../teamwork/teamwork.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { serveLink } from './link-calls.ts';
 import { exec, terminal } from './streams.ts';
@@ -38,7 +39,7 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
     isStopping = true;
   };
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
-  const dispatcher = new Dispatcher(services, stop);
+  const dispatcher = new Dispatcher({ ...services, ...(await createTeamwork(services)) }, stop);
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
 
   const serve: Serve = async (method, params, exchange) => {

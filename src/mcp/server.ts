@@ -10,7 +10,7 @@ import { SERVER_NAME, type ToolGroup } from '../contract/vocabulary.ts';
 const INSTRUCTIONS = `Runs other Claude Code instances in a container, on a clone of a repository, and brings their work back as git branches. The user's checkout is never touched.
 1. \`spawn\` a root with \`workDir\`, a \`context\` (the standing brief) and a \`task\`. An executive delegates to managers and specialists; with \`solo\` it does the work itself. Tell the user of any \`notices\`.
 2. \`wait\` for it; do not poll. On "attention", \`read\` the instance that is named, then \`answer\`, \`send\` or \`restart\`. On "timeout", wait again.
-3. Review its branch (tmux-claude/<id>) in the user's repository with git, \`send\` corrections, and merge when the user agrees.
+3. Review its branch (tmux-claude/<id>) with \`diff\` and \`log\`, \`send\` corrections, and \`merge\` when the user agrees.
 4. \`down\` removes the container. The branches stay.`;
 
 /** Clients give up on a call that shows no progress for some minutes. */

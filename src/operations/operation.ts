@@ -3,8 +3,9 @@ import type { Origin } from '../contract/calls.ts';
 import type { ToolGroup } from '../contract/vocabulary.ts';
 import type { Caller } from '../hierarchy/access.ts';
 import type { Services } from '../hierarchy/services.ts';
+import type { Teamwork } from '../teamwork/teamwork.ts';
 
-export interface Context extends Services {
+export interface Context extends Services, Teamwork {
   caller: Caller;
   /** Empty for an instance, which has no folder or variables on the host. */
   origin: Origin;
@@ -25,7 +26,11 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Output exten
   callers: 'operator' | 'leads' | 'operator and leads';
   /** Arguments that an instance is neither shown nor allowed. */
   operatorArguments?: readonly string[];
+  /** False keeps it out of an instance's tools, of which there are at most 16. The bridge still reaches it. */
+  listedForInstances?: false;
   effect: 'reads' | 'changes' | 'destroys';
+  /** It can take hours, so a hub that stops cuts it short. It must then be safe to call again. */
+  lengthy?: true;
   /** Whether a second call with the same arguments changes nothing more. */
   idempotent?: boolean;
   input: Input;

@@ -42,7 +42,7 @@ export function admit(roster: Roster, caller: Caller, calledName: string, given:
 export function toolsFor(roster: Roster, caller: Caller, groups: ToolGroup[] | undefined): Tool[] {
   return allowedFor(roster, caller).flatMap(([name, operation]) => {
     const { title, description, group, effect, idempotent = effect === 'reads' } = operation;
-    if (!group || (groups && !groups.includes(group))) return [];
+    if (!group || (groups && !groups.includes(group)) || (caller && operation.listedForInstances === false)) return [];
     return {
       name,
       title,

@@ -1,3 +1,7 @@
+import { distributeWork, executeParallel, getParallelStatus } from './batch/original-names.ts';
+import { runTasks } from './batch/run-tasks.ts';
+import { sendBatch } from './batch/send-batch.ts';
+import { spawnBatch } from './batch/spawn-batch.ts';
 import { envAdd } from './environments/env-add.ts';
 import { envCreate } from './environments/env-create.ts';
 import { envExec } from './environments/env-exec.ts';
@@ -7,6 +11,24 @@ import { envStart } from './environments/env-start.ts';
 import { envStop } from './environments/env-stop.ts';
 import { imageBuild } from './environments/image-build.ts';
 import { sshUnlock } from './environments/ssh-unlock.ts';
+import { gitBranch } from './git/git-branch.ts';
+import { gitCleanup } from './git/git-cleanup.ts';
+import { gitCommit } from './git/git-commit.ts';
+import { gitConflicts } from './git/git-conflicts.ts';
+import { gitDiff } from './git/git-diff.ts';
+import { gitMerge } from './git/git-merge.ts';
+import { gitResolve } from './git/git-resolve.ts';
+import { gitStatus } from './git/git-status.ts';
+import { gitSync } from './git/git-sync.ts';
+import {
+  checkWorkspaceConflicts,
+  commitManagerWork,
+  getGitBranch,
+  getWorkspaceStatus,
+  mergeBranch,
+  mergeManagerWork,
+  syncManagerBranch,
+} from './git/original-names.ts';
 import { doctor } from './hub/doctor.ts';
 import { hubStatus } from './hub/hub-status.ts';
 import { hubStop } from './hub/hub-stop.ts';
@@ -24,6 +46,11 @@ import { send } from './instances/send.ts';
 import { spawn } from './instances/spawn.ts';
 import { terminate } from './instances/terminate.ts';
 import { wait } from './instances/wait.ts';
+import { diff } from './review/diff.ts';
+import { log } from './review/log.ts';
+import { merge } from './review/merge.ts';
+import { preparePr } from './review/prepare-pr.ts';
+import { sync } from './review/sync.ts';
 import { vmBulkCreate } from './vm/vm-bulk-create.ts';
 import { vmCreate } from './vm/vm-create.ts';
 import { vmCreateImage } from './vm/vm-create-image.ts';
@@ -52,6 +79,23 @@ export const operations = {
   pull,
   down,
   doctor,
+  spawn_batch: spawnBatch,
+  send_batch: sendBatch,
+  run_tasks: runTasks,
+  git_status: gitStatus,
+  git_branch: gitBranch,
+  git_conflicts: gitConflicts,
+  git_diff: gitDiff,
+  git_commit: gitCommit,
+  git_sync: gitSync,
+  git_merge: gitMerge,
+  git_resolve: gitResolve,
+  git_cleanup: gitCleanup,
+  diff,
+  log,
+  merge,
+  sync,
+  prepare_pr: preparePr,
   env_list: envList,
   env_create: envCreate,
   env_add: envAdd,
@@ -76,10 +120,20 @@ export const operations = {
   ssh_unlock: sshUnlock,
   hub_status: hubStatus,
   hub_stop: hubStop,
+  merge_manager_work: mergeManagerWork,
+  check_workspace_conflicts: checkWorkspaceConflicts,
+  sync_manager_branch: syncManagerBranch,
+  commit_manager_work: commitManagerWork,
+  get_workspace_status: getWorkspaceStatus,
+  getGitBranch,
+  mergeBranch,
+  executeParallel,
+  getParallelStatus,
+  distributeWork,
 };
 
 export type Operations = typeof operations;
 export type OperationName = keyof Operations;
 
 /** tmux-claude-mcp-server's names for the same jobs. They can be called, and are not listed. */
-export const aliases: Record<string, OperationName> = { getProgress: 'get_progress' };
+export const aliases: Record<string, OperationName> = { getProgress: 'get_progress', ai_merge: 'git_resolve' };

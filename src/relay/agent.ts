@@ -18,6 +18,7 @@ import { log } from './log.ts';
 import { type Memory, Monitor } from './monitor.ts';
 import { endProcesses } from './processes.ts';
 import { launchScript } from './shell.ts';
+import { WorkNotes } from './work-notes.ts';
 
 /** Kept in `agent.json`. A later relay must be able to read what an earlier one wrote. */
 export interface AgentRecord {
@@ -43,6 +44,7 @@ const SHOWN_SCREEN_CHARACTERS = 3000;
 /** One instance, as the relay sees it: its tmux session, its process and its conversation. */
 export class Agent {
   readonly monitor: Monitor;
+  readonly work: WorkNotes;
   readonly #folder: string;
   readonly #turns = new Lanes();
   #keyboard: Keyboard | undefined;
@@ -65,6 +67,7 @@ export class Agent {
     private readonly host: AgentHost,
   ) {
     this.#folder = join(host.folder, 'instances', record.instanceId);
+    this.work = new WorkNotes((event) => host.journal.add(record.instanceId, event));
     this.monitor = new Monitor(record.memory, (event) => {
       host.journal.add(record.instanceId, event);
       try {

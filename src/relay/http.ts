@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { readHook } from '../claude/hooks.ts';
+import { readHook, readWrite } from '../claude/hooks.ts';
 import { type JsonObject, parseObject } from '../contract/json.ts';
 import { MAX_PAYLOAD_BYTES } from '../link/frames.ts';
 import type { Agents } from './agents.ts';
@@ -19,6 +19,8 @@ export function serveInstances(agents: Agents, mcp: McpEndpoint) {
     if (!body) return 400;
     if (request.url === '/mcp') return mcp.serve(token, body, response);
 
+    const write = readWrite(body);
+    if (write) agent.work.add(write.path);
     const hook = readHook(body, Date.now());
     if (hook) await agent.hook(hook);
     return 200;

@@ -122,7 +122,11 @@ export class Keyboard {
       writePrivateFile(join(folder, `paste-${index}`), text);
       return { pasteFile: join(folder, `paste-${index}`) };
     });
-    monitor.memory.inFlight[message.messageId] = { accepted: false, at: Date.now() };
+    monitor.memory.inFlight[message.messageId] = {
+      accepted: false,
+      at: Date.now(),
+      inTurn: monitor.activity === 'busy',
+    };
     try {
       remember();
       // Ctrl-S sets a person's half-written text aside, and Claude Code brings it back after our Enter.

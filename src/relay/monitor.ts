@@ -18,7 +18,7 @@ export interface Memory {
   statusFile?: string;
   transcript?: { path: string; offset: number };
   /** Messages that were typed and are not yet in the transcript. */
-  inFlight: Record<string, { accepted: boolean; at: number }>;
+  inFlight: Record<string, { accepted: boolean; at: number; inTurn?: boolean }>;
   /** The latest messages that are in it, or that Claude Code dropped once. */
   consumed: string[];
   dropped: string[];
@@ -64,9 +64,10 @@ export class Monitor {
     this.#readStatus();
     if (transcriptPath) this.#follow(transcriptPath);
     for (const messageId of messageIdsIn(prompt)) {
-      if (this.memory.inFlight[messageId]?.accepted !== false) continue;
+      const typed = this.memory.inFlight[messageId];
+      if (!typed || typed.accepted) continue;
       this.memory.inFlight[messageId] = { accepted: true, at: Date.now() };
-      this.report({ type: 'message', messageId, fate: 'accepted' });
+      this.report({ type: 'message', messageId, fate: typed.inTurn ? 'queued' : 'accepted' });
     }
     this.signal(signal);
   }

@@ -34,7 +34,7 @@ export async function endProcesses(root: number | undefined, marker: string): Pr
   throw new Failure('timeout', `Processes ${pids.join(', ')} outlive SIGKILL.`, 'Try again, or stop the environment.');
 }
 
-function trySignal(pid: number, signal: NodeJS.Signals): boolean {
+export function trySignal(pid: number, signal: NodeJS.Signals): boolean {
   try {
     return process.kill(pid, signal);
   } catch {

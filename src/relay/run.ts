@@ -6,11 +6,14 @@ import { errnoOf, Failure } from '../contract/failure.ts';
 import type { Command } from '../contract/relay.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { copyAll } from '../link/splice.ts';
+import { trySignal } from './processes.ts';
 
 /** Runs a command with the exchange's stream as its stdin and stdout. Its stderr goes back as notes. */
 export async function run({ argv, cwd, variables }: Command, exchange: Exchange): Promise<{ code: number }> {
   const [program = '', ...args] = argv;
-  const child = spawn(program, args, { cwd, env: { ...process.env, ...variables }, signal: exchange.signal });
+  const child = spawn(program, args, { cwd, env: { ...process.env, ...variables }, detached: true });
+  // The whole group, or the children of a shell would run on.
+  exchange.signal.addEventListener('abort', () => child.pid && trySignal(-child.pid, 'SIGTERM'));
   const ended = new Promise<number>((resolve, reject) => {
     child.on('close', (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.on('error', (error) => {

@@ -1,9 +1,11 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import type { Variables } from '../claude/variables.ts';
+import { gitGuard } from '../contract/relay-folder.ts';
 import { RELAY_VARIABLE } from '../contract/vocabulary.ts';
 import { socketPath } from '../link/socket.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
+import { installGitGuard } from './git-guard.ts';
 import { shellWord } from './shell.ts';
 
 export interface Surroundings {
@@ -23,12 +25,13 @@ export function prepareSurroundings(folder: string, relayFile: string): Surround
   const bin = join(folder, 'bin');
   const command = `#!/bin/sh\nexec ${shellWord(process.execPath)} ${shellWord(relayFile)} "$@"\n`;
   writePrivateFile(join(bin, 'tmux-claude'), command, 0o700);
+  installGitGuard(folder);
   const callSocket = socketPath(folder, 'calls.sock');
 
   const variablesFor = (given: Variables): Variables => {
     const variables: Variables = { LANG: 'C.UTF-8', ...(process.env as Variables), ...given };
-    // Last on the path, so that a full installation comes first.
-    const PATH = `${variables.PATH}${delimiter}${bin}`;
+    // Our `tmux-claude` comes last, so that a full installation comes first.
+    const PATH = [dirname(gitGuard(folder)), variables.PATH, bin].join(delimiter);
     return { ...variables, PATH, TERM: 'screen-256color', [RELAY_VARIABLE]: callSocket };
   };
   return { home, callSocket, variablesFor };

@@ -19,6 +19,8 @@ export const layerSchema = z.strictObject({
       instances: count.min(1).optional(),
     })
     .optional(),
+  check: z.string().max(4000).optional(),
+  checkSeconds: z.number().min(1).max(86_400).optional(),
   startupSeconds: z.number().min(1).max(3600).optional(),
   resources: z
     .strictObject({ memoryMb: z.int().min(256).optional(), processes: z.int().min(64).optional() })

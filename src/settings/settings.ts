@@ -12,10 +12,11 @@ export interface Limits {
   instances: number;
 }
 
-export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode'> {
+export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'> {
   models: NonNullable<Layer['models']>;
   limits: Limits;
   startupSeconds: number;
+  checkSeconds: number;
   resources: { memoryMb: number; processes: number };
   imageBuild: NonNullable<Layer['imageBuild']>;
   vm: NonNullable<Layer['vm']>;
@@ -25,6 +26,7 @@ const DEFAULTS: Settings = {
   models: {},
   limits: { managers: 5, specialistsPerManager: 5, instances: 30 },
   startupSeconds: 60,
+  checkSeconds: 1800,
   resources: { memoryMb: 8192, processes: 8192 },
   imageBuild: {},
   vm: {},
@@ -41,6 +43,7 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_IMAGE: (image) => ({ image }),
   TMUX_CLAUDE_PERMISSION_MODE: (permissionMode) => ({ permissionMode }),
   TMUX_CLAUDE_MODEL: (model) => ({ models: { executive: model, manager: model, specialist: model } }),
+  TMUX_CLAUDE_CHECK: (check) => ({ check }),
   TMUX_CLAUDE_PHASE: (value) => ({ phase: Number(value) }),
   TMUX_CLAUDE_MAX_MANAGERS: (value) => ({ limits: { managers: Number(value) } }),
   TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),

@@ -33,6 +33,8 @@ export interface HierarchyRecord {
   limits: Limits;
   models: Partial<Record<Role, string>>;
   startupSeconds: number;
+  /** The shell command that a merge must pass. */
+  check?: { command: string; timeoutSeconds: number };
   /** Which credential is in use, in words. */
   credential: string;
 }
@@ -62,6 +64,12 @@ export interface InstanceRecord {
   /** The `agent.news` that its parent last heard. */
   told: number;
   result?: { outcome: Outcome; summary: string };
+  /** Set while the hub itself, not its parent, looks after it: the id of a run, or `resolve`. */
+  errand?: string;
+  /** Files whose conflict its parent has been warned of. */
+  warned?: string[];
+  /** Files that it has written in a shared folder. */
+  wrote?: string[];
   created: string;
 }
 
@@ -73,6 +81,8 @@ export interface MessageRecord {
   from: string;
   text: string;
   accepted: boolean;
+  /** Accepted in the middle of a turn, as opposed to starting one. */
+  queued?: boolean;
 }
 
 export interface BranchRecord {
@@ -82,6 +92,9 @@ export interface BranchRecord {
   commitsAhead: number;
   /** Where we last left the visible branch on the host. */
   followed?: string;
+  /** Kept here because a branch outlives its instance. */
+  parentId?: string;
+  task?: string;
 }
 
 export interface GitWorkspaceRecord {
@@ -96,6 +109,10 @@ export interface GitWorkspaceRecord {
   /** The operator's commit, if there was one, and where the root starts: that commit or a snapshot on top of it. */
   head?: string;
   base: string;
+  /** The operator's commit that `sync` last sent in. */
+  upstream?: string;
+  /** The operator's own branches that the clone has a copy of. */
+  landmarks?: string[];
   identity: { name: string; email: string };
   submodules: { path: string; commit: string }[];
   hasIncludes: boolean;
@@ -114,6 +131,42 @@ export interface FolderWorkspaceRecord {
 
 export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
 
+export interface TaskRecord {
+  id: string;
+  name?: string;
+  instruction: string;
+  context?: string;
+  dependsOn: string[];
+  model?: string;
+  /** `finished` awaits its merge. `blocked` could not be merged, and awaits the parent. */
+  state: 'pending' | 'running' | 'finished' | 'blocked' | 'done' | 'failed' | 'skipped';
+  /** Those that have ended. */
+  attempts: number;
+  instanceId?: string;
+  branch?: string;
+  startedAt?: number;
+  durationMs?: number;
+  output?: string;
+  error?: string;
+}
+
+export interface RunRecord {
+  id: string;
+  parentId: string;
+  requestKey: string;
+  context?: string;
+  concurrency: number;
+  retries: number;
+  taskTimeoutSeconds: number;
+  merge: boolean;
+  resolve: boolean;
+  /** In merge order. */
+  tasks: TaskRecord[];
+  /** False once nothing more happens without the parent. */
+  active: boolean;
+  cancelled?: boolean;
+}
+
 export interface Tables {
   environments: EnvironmentRecord;
   hierarchies: HierarchyRecord;
@@ -122,6 +175,9 @@ export interface Tables {
   /** An instance's `context`. Apart from its record, which is written far more often. */
   contexts: string;
   messages: MessageRecord;
+  runs: RunRecord;
+  /** What a root said of its work, by host git folder and branch, for a pull request after `down`. */
+  summaries: { task?: string; summary?: string };
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

@@ -9,7 +9,7 @@ import { Git } from './git.ts';
 import { host, must } from './machine.ts';
 import { findSubmodules } from './submodules.ts';
 
-type Arrived = Pick<GitWorkspaceRecord, 'submodules' | 'hasIncludes' | 'saved'> & { notices: string[] };
+type Arrived = Pick<GitWorkspaceRecord, 'submodules' | 'hasIncludes' | 'saved' | 'landmarks'> & { notices: string[] };
 
 export const layout = {
   repository: (folder: string) => join(folder, 'repository.git'),
@@ -48,7 +48,13 @@ export async function cloneIn(
   await relay.call('writeText', { path: join(repository, 'info', 'exclude'), text });
 
   const saved = Object.fromEntries(Object.entries(refs).filter(([ref]) => ref.startsWith('refs/heads/')));
-  return { submodules, hasIncludes: included.length > 0, saved, notices };
+  return {
+    submodules,
+    hasIncludes: included.length > 0,
+    saved,
+    notices,
+    landmarks: Object.keys(saved).map((ref) => ref.slice('refs/heads/'.length)),
+  };
 }
 
 async function sendRepository(git: Git, relay: Relay, path: string, tip: string, refs: Record<string, string>) {

@@ -18,18 +18,23 @@ export class Git {
     readonly machine: Machine,
     readonly folder: string,
     private readonly variables: Record<string, string> = {},
+    private readonly program = 'git',
   ) {}
 
   in(folder: string): Git {
-    return new Git(this.machine, folder, this.variables);
+    return new Git(this.machine, folder, this.variables, this.program);
   }
 
   with(variables: Record<string, string>): Git {
-    return new Git(this.machine, this.folder, { ...this.variables, ...variables });
+    return new Git(this.machine, this.folder, { ...this.variables, ...variables }, this.program);
+  }
+
+  as(program: string): Git {
+    return new Git(this.machine, this.folder, this.variables, program);
   }
 
   start(args: string[], input?: Input): Running {
-    const argv = ['git', '-C', this.folder, ...QUIET.flatMap((setting) => ['-c', setting]), ...args];
+    const argv = [this.program, '-C', this.folder, ...QUIET.flatMap((setting) => ['-c', setting]), ...args];
     return this.machine.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
   }
 
@@ -56,6 +61,10 @@ export class Git {
     return this.ask(['rev-parse', '--quiet', '--verify', '--end-of-options', `${ref}^{commit}`]);
   }
 
+  async isAncestor(commit: string, of: string): Promise<boolean> {
+    return (await this.ask(['merge-base', '--is-ancestor', commit, of])) !== undefined;
+  }
+
   /** The absolute path of a file in the git folder, such as `index`. */
   path(name: string): Promise<string> {
     return this.run(['rev-parse', '--path-format=absolute', '--git-path', name]);
@@ -76,6 +85,11 @@ export class Git {
     const cause = `git ${command} failed in ${this.folder}: ${stderr.trim()}`;
     return new Failure('git_failed', cause, 'Fix what git reports and try again.');
   }
+}
+
+/** A commit message with the trailer that names an instance. */
+export function byInstance(message: string, instanceId: string | undefined): string {
+  return instanceId ? `${message.trimEnd()}\n\nTmux-Claude-Instance: ${instanceId}` : message;
 }
 
 export function identityVariables({ name, email }: { name: string; email: string }): Record<string, string> {

@@ -8,7 +8,8 @@ export interface StartingPoint extends Snapshot {
   identity: { name: string; email: string };
 }
 
-const SNAPSHOT_MESSAGE = 'Snapshot of uncommitted changes\n\nTmux-Claude-Snapshot: true';
+export const SNAPSHOT_TRAILER = 'Tmux-Claude-Snapshot: true';
+const SNAPSHOT_MESSAGE = `Snapshot of uncommitted changes\n\n${SNAPSHOT_TRAILER}`;
 
 /** The commit that a root starts at: `from`, or else the operator's checkout just as it is. */
 export async function startingPoint(
@@ -16,8 +17,7 @@ export async function startingPoint(
   { from, mount }: { from?: string; mount?: boolean },
 ): Promise<StartingPoint> {
   const git = new Git(host, checkout);
-  const [name, email] = await Promise.all(['user.name', 'user.email'].map((key) => git.ask(['config', key])));
-  const identity = { name: name || 'tmux-claude', email: email || 'tmux-claude@localhost' };
+  const identity = await identityIn(git);
   if (mount) {
     // The root works on the live files, and needs no commit to hold them.
     const head = await git.commitOf('HEAD');
@@ -29,4 +29,9 @@ export async function startingPoint(
   const commit = await git.commitOf(from);
   if (commit) return { head: commit, commit, identity };
   throw new Failure('not_found', `${checkout} has no commit, branch or tag "${from}".`, 'Check the value of `from`.');
+}
+
+export async function identityIn(git: Git): Promise<StartingPoint['identity']> {
+  const [name, email] = await Promise.all(['user.name', 'user.email'].map((key) => git.ask(['config', key])));
+  return { name: name || 'tmux-claude', email: email || 'tmux-claude@localhost' };
 }

@@ -24,12 +24,14 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
     const obstacle = current === tip ? undefined : await move();
     if (obstacle)
       notices.push(`${name} was not updated because ${obstacle}. The work is at ${prefix}/${branch.savedAs}.`);
-    const commitsAhead = await countCommits(git, branch.start, tip);
+    const commitsAhead = await countCommits(git, tip, [branch.start, record.upstream ?? branch.start]);
     branches[name] = { ...branch, commitsAhead, followed: obstacle ? branch.followed : tip };
   }
   return { branches, notices };
 }
 
-export async function countCommits(git: Git, start: string, tip: string): Promise<number> {
-  return Number(await git.run(['rev-list', '--count', '--ignore-missing', tip, `^${start}`, '--']));
+export async function countCommits(git: Git, tip: string, given: string[]): Promise<number> {
+  return Number(
+    await git.run(['rev-list', '--count', '--ignore-missing', tip, ...given.map((commit) => `^${commit}`), '--']),
+  );
 }

@@ -7,8 +7,12 @@ export interface PlaceRequest {
   name?: string;
   mode: WorkspaceMode;
   /** For a child: its parent's place, and the folder in it that the child is to work in. */
-  parent?: { place: Place; folder?: string };
+  parent?: { id: string; place: Place; folder?: string };
   context: string;
+  /** Its beginning, to be kept with the branch. */
+  task?: string;
+  /** The commit to start at, in place of the parent's work. */
+  startAt?: string;
 }
 
 /** The files of one hierarchy. Callers take turns. */

@@ -8,6 +8,7 @@ import { cloneIn } from './clone-in.ts';
 import { copyIn, FolderWorkspace } from './folder-workspace.ts';
 import { GitWorkspace } from './git-workspace.ts';
 import { must } from './machine.ts';
+import { HierarchyRepository } from './repository.ts';
 import type { Source } from './source.ts';
 import type { StartingPoint } from './starting-point.ts';
 import type { Workspace } from './workspace.ts';
@@ -76,21 +77,37 @@ export class Workspaces {
     return saving;
   }
 
+  /** The git repository of a hierarchy. Unlike `use`, this does not take its turn by itself. */
+  async repository(hierarchyId: string): Promise<HierarchyRepository> {
+    const record = () => {
+      const found = this.#record(hierarchyId);
+      if ('branches' in found) return found;
+      throw new Failure('wrong_state', `${hierarchyId} works in a plain folder.`, 'The git tools need a repository.');
+    };
+    record();
+    const environment = this.state.get('hierarchies', hierarchyId)?.environment ?? '';
+    return new HierarchyRepository({
+      hierarchyId,
+      record,
+      relay: await this.environments.relay(environment),
+      relayFolder: this.environments.get(environment).relayFolder,
+      storeId: this.state.storeId,
+      store: (next) => this.#store(hierarchyId, next),
+      inTurn: (work) => this.#lanes.run(hierarchyId, work),
+    });
+  }
+
   async #open(hierarchyId: string): Promise<Workspace> {
-    const hierarchy = this.state.get('hierarchies', hierarchyId);
+    const record = this.#record(hierarchyId);
+    if ('branches' in record) return new GitWorkspace(await this.repository(hierarchyId));
+    const relay = await this.environments.relay(this.state.get('hierarchies', hierarchyId)?.environment ?? '');
+    return new FolderWorkspace({ relay, hierarchyId, record, update: (next) => this.#store(hierarchyId, next) });
+  }
+
+  #record(hierarchyId: string): WorkspaceRecord {
     const record = this.state.get('workspaces', hierarchyId);
-    if (!hierarchy || !record) {
-      throw new Failure(
-        'wrong_state',
-        `${hierarchyId} has no workspace.`,
-        'It is still starting, or has been removed.',
-      );
-    }
-    const relay = await this.environments.relay(hierarchy.environment);
-    const parts = { relay, hierarchyId, update: (next: WorkspaceRecord) => this.#store(hierarchyId, next) };
-    return 'baseline' in record
-      ? new FolderWorkspace({ ...parts, record })
-      : new GitWorkspace({ ...parts, record, storeId: this.state.storeId });
+    if (record) return record;
+    throw new Failure('wrong_state', `${hierarchyId} has no workspace.`, 'It is still starting, or has been removed.');
   }
 
   #store(hierarchyId: string, record: WorkspaceRecord): Promise<void> {

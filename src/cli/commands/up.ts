@@ -128,7 +128,7 @@ async function seeThrough(
     print('It stopped without declaring an outcome.');
   if (flags.withoutHints) return exitCode;
   if (branch && waited.saved !== false)
-    print(`The work is on ${paint('cyan', branch)}. Review it: git diff HEAD...${branch}`);
+    print(`The work is on ${paint('cyan', branch)}. Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
   if (!removed)
     print(paint('dim', `It is still up: tmux-claude send ${instanceId} "…", or tmux-claude down ${instanceId}`));
   return exitCode;

@@ -3,6 +3,7 @@ import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
 import { reach } from '../../hierarchy/access.ts';
 import type { InstanceRecord } from '../../store/records.ts';
+import { taskCounts } from '../../teamwork/runs.ts';
 import { branchOf } from '../../workspace/fetch-out.ts';
 import { type Context, operation } from '../operation.ts';
 
@@ -28,6 +29,10 @@ const entry = z.object({
   task: z.string().optional(),
   outcome: fields.outcome.optional(),
   summary: z.string().optional(),
+  parallelExecution: z
+    .object({ active: z.number(), queued: z.number(), completed: z.number(), failed: z.number() })
+    .optional()
+    .describe('The tasks of its runs'),
 });
 
 export const list = operation({
@@ -62,7 +67,7 @@ export const list = operation({
   },
 });
 
-function describe(instance: InstanceRecord, { roster, state }: Context): z.input<typeof entry> {
+function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof entry> {
   const { id, name, role, parentId, created, ready, place, task, result } = instance;
   const hierarchy = roster.hierarchyOf(instance);
   const workspace = state.get('workspaces', hierarchy.id);
@@ -87,6 +92,7 @@ function describe(instance: InstanceRecord, { roster, state }: Context): z.input
     commitsAhead:
       branch && workspace && 'branches' in workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
     task,
+    parallelExecution: runs.of(id).length > 0 ? taskCounts(runs.of(id)) : undefined,
     outcome: result?.outcome,
     summary: result && shorten(result.summary, LISTED_SUMMARY_CHARACTERS),
   };

@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import { branchName, mergeResult } from '../../contract/git.ts';
+import { operation } from '../operation.ts';
+import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';
+
+export const gitSync = operation({
+  title: 'Catch a branch up',
+  description: "Merge the parent's branch into an instance's, or into your own. On a conflict nothing changes.",
+  group: 'git',
+  callers: 'operator and leads',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({ ...scopeArguments, baseBranch: branchName.optional().describe("Default: its parent's") }),
+  output: mergeResult,
+  async run({ baseBranch, ...scope }, context) {
+    const { merges, signal, progress } = context;
+    const branches = await branchesFor(context, scope);
+    const target = branches.require(await subjectOf(context, branches, scope), 'change');
+    const source = branches.require(await counterpartOf(branches, target, baseBranch), 'read');
+    return merges.merge({ branches, source, target, checked: false, signal, progress });
+  },
+});

@@ -1,0 +1,38 @@
+import { Failure } from '../../contract/failure.ts';
+import type { Relay } from '../../environment/relay.ts';
+
+export interface Check {
+  command: string;
+  timeoutSeconds: number;
+}
+
+const KEPT_OUTPUT_CHARACTERS = 12_000;
+
+/** Runs the project's check in `folder`. Resolves with the end of its output if it fails, and with nothing if not. */
+export async function failedCheck(
+  relay: Relay,
+  folder: string,
+  { command, timeoutSeconds }: Check,
+  signal?: AbortSignal,
+) {
+  const deadline = AbortSignal.timeout(timeoutSeconds * 1000);
+  // The command is the operator's own shell line. Nothing from an agent is put into it.
+  const argv = ['sh', '-c', `exec 2>&1\n${command}`];
+  const { stdout, ended } = relay.start(
+    { argv, cwd: folder },
+    '',
+    signal ? AbortSignal.any([signal, deadline]) : deadline,
+  );
+  let output = '';
+  const read = new Promise((resolve) => stdout.on('end', resolve).on('close', resolve));
+  stdout.setEncoding('utf8').on('data', (text: string) => {
+    output = (output + text).slice(-KEPT_OUTPUT_CHARACTERS);
+  });
+  try {
+    const [{ code }] = await Promise.all([ended, read]);
+    return code === 0 ? undefined : `${output}\nThe check exited with code ${code}.`.trimStart();
+  } catch (error) {
+    if (!deadline.aborted || !(error instanceof Failure)) throw error;
+    return `${output}\nThe check was stopped after ${timeoutSeconds} s.`.trimStart();
+  }
+}
