@@ -55,16 +55,19 @@ export function activityOf({ exit, status, promptAt, failure }: Observed): Agent
 
 export function stateOf(observed: Observed): AgentState {
   const activity = activityOf(observed);
+  const background = activity !== 'dead' && (observed.status?.status === 'shell' || observed.background === true);
   const reasons: Partial<Record<AgentActivity, string>> = {
     waiting: observed.dialog ?? `A dialog is open (${observed.status?.waitingFor ?? 'unknown'}).`,
     limited: observed.failure?.reason,
     failed: observed.failure?.reason,
     dead: observed.exit,
+    idle: background ? 'A background task is still running.' : undefined,
   };
   const reason = reasons[activity];
   return {
     activity,
-    background: activity !== 'dead' && (observed.status?.status === 'shell' || observed.background === true),
+    background,
+    needsOperator: (activity === 'waiting' && observed.status?.waitingFor !== 'input needed') || undefined,
     news: observed.news,
     lastMessage: observed.lastMessage,
     reason: reason && shorten(reason, MAX_REASON_CHARACTERS),

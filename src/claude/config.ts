@@ -34,7 +34,7 @@ export function hasOwnLogin({ folder, stateFile }: ClaudeHome): boolean {
 }
 
 /** Answers the start-up dialogs ahead of time. Their preselected answers decline or exit, so Enter would not do. */
-export function preAnswer(home: ClaudeHome, folders: string[], apiKey: string | undefined): Promise<void> {
+export function preAnswer(home: ClaudeHome, folders: string[]): Promise<void> {
   return editState(home, (state) => {
     state.hasCompletedOnboarding = true;
     for (const folder of folders) {
@@ -44,12 +44,6 @@ export function preAnswer(home: ClaudeHome, folders: string[], apiKey: string | 
         hasClaudeMdExternalIncludesWarningShown: true,
       });
     }
-    if (!apiKey) return;
-    const responses = child(state, 'customApiKeyResponses');
-    const tail = apiKey.slice(-20);
-    const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-    responses.approved = [...new Set([...list(responses.approved), tail])];
-    responses.rejected = list(responses.rejected).filter((entry) => entry !== tail);
   });
 }
 

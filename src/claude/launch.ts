@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Launch } from '../contract/relay.ts';
 import { SERVER_NAME } from '../contract/vocabulary.ts';
+import { shellWord } from '../files/shell.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
 import { hookSettings } from './hooks.ts';
 import type { Variables } from './variables.ts';
@@ -36,8 +37,13 @@ export function prepareCommand(launch: Launch, place: LaunchPlace): string[] {
     writePrivateFile(join(place.folder, name), content);
     return join(place.folder, name);
   };
+  const apiKey = launch.variables.ANTHROPIC_API_KEY;
   const headers = { Authorization: `Bearer ${launch.token}` };
   const settings = {
+    // As a variable, a key would have to be approved in the user's own .claude.json, for their own sessions too.
+    apiKeyHelper: apiKey && `cat ${shellWord(file('api-key', apiKey))}`,
+    // In vim mode the first Esc would only leave insert mode.
+    editorMode: 'normal',
     skipDangerousModePermissionPrompt: true,
     enableAllProjectMcpServers: true,
     // A project that turns hooks off would otherwise make the instance deaf and mute.

@@ -27,6 +27,9 @@ Examples:
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 0 : 1));
 
+// After a hang-up there is no terminal, and the work must still be saved.
+process.stderr.on('error', () => {});
+
 const program = new Command('tmux-claude')
   .description('Run hierarchies of Claude Code instances in tmux, inside Docker containers.')
   .version(build.version)

@@ -45,7 +45,7 @@ export function printWait({ instances, attention }: ResultOf<'wait'>): void {
     print(
       `${paint('bold', instanceId)}: ${paint(state === 'done' ? 'green' : settled && !outcome ? undefined : 'yellow', state)}`,
     );
-    const words = (settled && summary) || lastMessage;
+    const words = summary ?? lastMessage;
     if (words) print(harmless(words).replace(/^/gm, '  '));
   }
   const remedies: Record<string, string> = { waiting: 'answer %s CHOICE', dead: 'restart %s', paused: 'env ls' };

@@ -18,6 +18,8 @@ export const agentState = z.object({
   news: count,
   lastMessage: z.string().max(MAX_LAST_MESSAGE_CHARACTERS).optional(),
   reason: sentence.optional(),
+  /** Whether it waits for a permission, which only the operator can give. */
+  needsOperator: z.boolean().optional(),
 });
 export type AgentState = z.infer<typeof agentState>;
 
@@ -36,7 +38,7 @@ export type MessageFate = Extract<AgentEvent, { type: 'message' }>['fate'];
 export const journalEntries = z.array(z.object({ sequence: count, instanceId: name, event: agentEvent })).max(200);
 export type JournalEntry = z.infer<typeof journalEntries>[number];
 
-const fileEntry = z.object({ path, kind: z.enum(['file', 'executable', 'link']), digest: name });
+export const fileEntry = z.object({ path, kind: z.enum(['file', 'executable', 'link']), digest: name });
 export type FileEntry = z.infer<typeof fileEntry>;
 
 export interface Launch {
@@ -104,7 +106,8 @@ export const relayReplies = {
   answer: nothing,
   attachCommand: z.array(path).max(20),
   run: z.object({ code: z.number().int() }),
-  listFiles: z.array(fileEntry),
+  /** The entries come as notes, since a folder can hold more than fits one reply. */
+  listFiles: nothing,
   getFile: nothing,
   putFile: nothing,
   writeText: nothing,

@@ -131,8 +131,10 @@ export class Environments {
 
   stop(name: string): Promise<void> {
     return this.#lanes.run(name, async () => {
-      const relay = await this.relay(name).catch(() => undefined);
       const provider = await this.provider(name);
+      // Where the machine stays up, only the relay can end the instances.
+      const isOptional = provider.isDisposable || this.get(name).stopped;
+      const relay = await this.relay(name).catch((error) => (isOptional ? undefined : Promise.reject(error)));
       // An engine that cannot be asked fails the call here, before anything says "stopped".
       if ((await provider.status(this.get(name).address)) === 'missing') throw notRunning(name, 'missing');
       await this.state.change((draft) => draft.patch('environments', name, { stopped: true }));

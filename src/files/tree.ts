@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { createReadStream, createWriteStream } from 'node:fs';
+import { createReadStream, createWriteStream, rmdirSync } from 'node:fs';
 import { lstat, mkdir, readdir, readlink, rename, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -66,6 +66,15 @@ export async function pathWithin(folder: string, path: string): Promise<string> 
     `The path "${path}" leads out of ${folder}.`,
     'Rename it, or remove the link above it.',
   );
+}
+
+/** Removes `folder` and those of its parents that start with `top`, as far as they are empty. */
+export function removeEmptyFolders(folder: string, top: string): void {
+  try {
+    for (let current = folder; current.startsWith(top); current = dirname(current)) rmdirSync(current);
+  } catch {
+    // Something has been put there since, and it stays.
+  }
 }
 
 async function linkTarget(chunks: AsyncIterable<Buffer>): Promise<Buffer> {

@@ -10,7 +10,7 @@ export function idStem(role: Exclude<Role, 'executive'>, firstNumber: number, pa
 
 /** The first numbers of whichever of `names` are ids. */
 export function firstNumbers(names: string[]): Set<number> {
-  return new Set(names.flatMap((name) => ID.exec(name.replace(/-rescued$/, ''))?.[1] ?? []).map(Number));
+  return new Set(names.flatMap((name) => ID.exec(name.replace(/-.*/, ''))?.[1] ?? []).map(Number));
 }
 
 export function looksLikeId(name: string): boolean {

@@ -1,12 +1,13 @@
-import { mkdirSync, rmdirSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { mkdirSync } from 'node:fs';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
+import { removeEmptyFolders } from '../files/tree.ts';
 import type { Layer } from '../settings/schema.ts';
 import { loadSettings } from '../settings/settings.ts';
 import type { Draft } from '../store/state.ts';
-import { inspectSource, namesInUse, type Source } from '../workspace/source.ts';
+import { inspectSource, namesInUse } from '../workspace/source.ts';
 import { startingPoint } from '../workspace/starting-point.ts';
+import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { firstNumbers, looksLikeId } from './ids.ts';
 import type { Services } from './services.ts';
@@ -39,6 +40,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
   const supplied = await environments.visit(choice.name, origin);
+  await checkExposure(source, request, home, variables.HOME, choice.isHost);
   const credential = supplied
     ? credentials.suppliedBy(variables, supplied)
     : credentials.choose(variables, choice.isHost, hasLoginThere);
@@ -84,28 +86,18 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
       credentials.keep(hierarchy.id, credential);
       if (!live) progress(`Copying ${repository?.checkout ?? source.folder} to ${environment}`);
       const notices = await workspaces.bringIn(hierarchy, { source, start: startAt, live });
-      const copied = !live && !repository && `${source.folder} was copied, not mounted. \`pull\` brings changes back.`;
-      return [...choice.notices, ...environmentNotices, ...(copied ? [copied] : []), ...notices];
+      const how = live
+        ? 'is mounted: the agents work on your live files.'
+        : 'was copied, not mounted. `pull` brings changes back.';
+      const arrival = repository || choice.isHost ? [] : [`${source.folder} ${how}`];
+      return [...choice.notices, ...environmentNotices, ...arrival, ...notices];
     };
     return start(services, hierarchy.id, request, { prepare });
   });
   return spawning.catch((error) => {
-    if (made) removeEmpty(source.folder, made);
+    if (made) removeEmptyFolders(source.folder, made);
     throw error;
   });
-}
-
-function checkSource({ folder, repository }: Source, { from, mount }: RootRequest): void {
-  if (from !== undefined && !repository) {
-    throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Leave out `from`.');
-  }
-  if (from !== undefined && mount) {
-    throw new Failure(
-      'invalid_argument',
-      'A mounted repository is used as it is checked out.',
-      'Leave out `from` or `mount`.',
-    );
-  }
 }
 
 function checkName({ roster }: Services, name: string | undefined, branches: string[]): void {
@@ -128,13 +120,4 @@ function nextFirstNumber(draft: Draft, taken: Set<number>): number {
 
 function outermost(folders: string[]): string[] {
   return folders.filter((folder) => !folders.some((other) => folder.startsWith(`${other}/`)));
-}
-
-/** Removes `folder` and its parents up to `top`, as far as they are empty. */
-function removeEmpty(folder: string, top: string): void {
-  try {
-    for (let current = folder; current.startsWith(top); current = dirname(current)) rmdirSync(current);
-  } catch {
-    // Something has been put there since, and it stays.
-  }
 }

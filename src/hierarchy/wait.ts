@@ -37,7 +37,11 @@ export async function waitFor<T>(
   const standings = () =>
     ids.map((id) => {
       const instance = roster.find(id);
-      return instance ? roster.standing(instance) : 'attention';
+      const callsForOperator =
+        instance &&
+        !caller &&
+        roster.subtree(instance).some((member) => member.agent.needsOperator && roster.activity(member) === 'waiting');
+      return instance && !callsForOperator ? roster.standing(instance) : 'attention';
     });
   const reasonNow = (): WaitReason | undefined => {
     const now = standings();

@@ -10,6 +10,7 @@ import type { Variables } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import type { Launch } from '../contract/relay.ts';
 import { sessionName } from '../contract/vocabulary.ts';
+import { launchScript } from '../files/shell.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
 import type { Pane, TmuxServer } from '../tmux/server.ts';
 import type { Journal } from './journal.ts';
@@ -17,7 +18,6 @@ import { Keyboard } from './keyboard.ts';
 import { log } from './log.ts';
 import { type Memory, Monitor } from './monitor.ts';
 import { endProcesses } from './processes.ts';
-import { launchScript } from './shell.ts';
 import { WorkNotes } from './work-notes.ts';
 
 /** Kept in `agent.json`. A later relay must be able to read what an earlier one wrote. */
@@ -88,11 +88,12 @@ export class Agent {
       const place = { folder: this.#folder, messageFolder: this.#messageFolder, relayUrl: host.url };
       const argv = prepareCommand(launch, { ...place, sessionId: memory.sessionId, resume });
       const script = join(this.#folder, 'launch.sh');
+      const { ANTHROPIC_API_KEY: _givenByFile, ...passed } = variables;
       const own = { ...claudeSwitches, [MARK_VARIABLE]: record.mark };
-      writePrivateFile(script, launchScript(argv, launch.cwd, { ...variables, ...own }));
+      writePrivateFile(script, launchScript(argv, launch.cwd, { ...passed, ...own }));
       record.token = launch.token;
       record.projectFolders = [launch.cwd, ...launch.projectFolders].map((folder) => realpathSync(folder));
-      await preAnswer(memory.home, record.projectFolders, variables.ANTHROPIC_API_KEY);
+      await preAnswer(memory.home, record.projectFolders);
 
       monitor.launched();
       record.pane = await host.tmux.createSession(sessionName(record.instanceId), ['env', '-i', '/bin/sh', script]);

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { gitGuard, SHARED_WORKTREES_FILE } from '../contract/relay-folder.ts';
+import { shellWord } from '../files/shell.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
-import { shellWord } from './shell.ts';
 
 /**
  * Installs the `git` that instances find first. Specialists have no tools and commit with plain git, and git has no

@@ -91,7 +91,9 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
     run,
-    listFiles: ({ folder }) => listTree(folder),
+    listFiles: async ({ folder }, exchange) => {
+      for (const entry of await listTree(folder)) exchange.note(entry);
+    },
     getFile: async ({ folder, entry }, { stream }) => copyAll(await contentOf(folder, entry), stream),
     putFile: ({ folder, entry }, { stream }) => writeEntry(folder, entry, stream),
     writeText: async ({ path, text, append }) => {

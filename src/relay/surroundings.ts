@@ -3,10 +3,10 @@ import { delimiter, dirname, join } from 'node:path';
 import type { Variables } from '../claude/variables.ts';
 import { gitGuard } from '../contract/relay-folder.ts';
 import { RELAY_VARIABLE } from '../contract/vocabulary.ts';
+import { shellWord } from '../files/shell.ts';
 import { socketPath } from '../link/socket.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
 import { installGitGuard } from './git-guard.ts';
-import { shellWord } from './shell.ts';
 
 export interface Surroundings {
   home: string;
@@ -32,7 +32,9 @@ export function prepareSurroundings(folder: string, relayFile: string): Surround
     const variables: Variables = { LANG: 'C.UTF-8', ...(process.env as Variables), ...given };
     // Our `tmux-claude` comes last, so that a full installation comes first.
     const PATH = [dirname(gitGuard(folder)), variables.PATH, bin].join(delimiter);
-    return { ...variables, PATH, TERM: 'screen-256color', [RELAY_VARIABLE]: callSocket };
+    // Calls to the relay must not go to a proxy, which could not reach it and would see the token.
+    const NO_PROXY = [variables.no_proxy ?? variables.NO_PROXY, '127.0.0.1,localhost'].filter(Boolean).join(',');
+    return { ...variables, PATH, NO_PROXY, no_proxy: NO_PROXY, TERM: 'screen-256color', [RELAY_VARIABLE]: callSocket };
   };
   return { home, callSocket, variablesFor };
 }

@@ -39,6 +39,8 @@ export async function cleanUp(
     await there.run(['update-ref', '-d', ref, tip]);
     // One that the user has moved or checked out is theirs now.
     if (known?.followed && !(await worktreeOf(here, name))) await here.ask(['update-ref', '-d', ref, known.followed]);
+    const { [ref]: _deleted, ...saved } = repository.record.saved;
+    await repository.update({ saved });
     await repository.setBranch(name, undefined);
     return undefined;
   });

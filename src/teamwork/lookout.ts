@@ -49,9 +49,13 @@ export class Lookout {
     this.#lanes.run(instance.hierarchyId, look).catch(complain);
   }
 
-  /** Tries each pair. A pair is merged again only if one of its two sides has changed. */
-  clashes(branches: Branches, pairs: [Branch, Branch][]): Promise<{ clashes: Clash[]; merges: number }> {
-    return this.#lanes.run(branches.hierarchyId, () => this.#try(branches, pairs, pairs.flat()));
+  /** Tries each pair, after a new look at the files of `changed`. A pair is merged again only if one of its two sides has changed. */
+  clashes(
+    branches: Branches,
+    pairs: [Branch, Branch][],
+    changed = pairs.flat(),
+  ): Promise<{ clashes: Clash[]; merges: number }> {
+    return this.#lanes.run(branches.hierarchyId, () => this.#try(branches, pairs, changed));
   }
 
   async #look(instance: InstanceRecord): Promise<void> {

@@ -7,6 +7,7 @@ import type { GitWorkspaceRecord } from '../store/records.ts';
 import { sendFiles } from './file-transfer.ts';
 import { Git } from './git.ts';
 import { host, must } from './machine.ts';
+import { emptyRepositories } from './snapshot.ts';
 import { findSubmodules } from './submodules.ts';
 
 type Arrived = Pick<GitWorkspaceRecord, 'submodules' | 'hasIncludes' | 'saved' | 'landmarks'> & { notices: string[] };
@@ -29,6 +30,8 @@ export async function cloneIn(
   await sendRepository(git, relay, repository, base, refs);
 
   const { submodules, notices } = await findSubmodules(git, base);
+  for (const path of await emptyRepositories(git))
+    notices.push(`${path} is a repository with no commit, and was left on the host.`);
   for (const [index, { path, commit }] of submodules.entries()) {
     const tip = { 'refs/heads/main': commit };
     await sendRepository(git.in(join(checkout, path)), relay, layout.submodule(folder, index), commit, tip);

@@ -3,6 +3,7 @@ import type { BranchRecord, GitWorkspaceRecord } from '../store/records.ts';
 import type { Git } from './git.ts';
 
 const MAX_REFS = 5000;
+const MAX_STRANDED = 10;
 const MAX_PACK_BYTES = 4 * 1024 ** 3;
 const OBJECT_ID = /^[0-9a-f]{40}([0-9a-f]{24})?$/;
 
@@ -18,7 +19,8 @@ export interface Ends {
  * Brings every branch and stash of the environment's clone to hidden refs on the host, and resolves with what is now
  * saved. The clone is not trusted: its objects are checked as they are unpacked, and it has no say in where they go.
  */
-export async function fetchOut({ here, there, prefix, hierarchyId }: Ends, record: GitWorkspaceRecord) {
+export async function fetchOut(ends: Ends, record: GitWorkspaceRecord) {
+  const { here, there } = ends;
   const tips = await listTips(there);
   const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id);
   if (changed.length === 0) return record.saved;
@@ -36,14 +38,38 @@ export async function fetchOut({ here, there, prefix, hierarchyId }: Ends, recor
   const commits = changed.map(([, id]) => `${id}^{commit}\n`).join('');
   await here.run(['rev-list', '--objects', '--quiet', '--stdin', '--not', '--all'], commits);
 
-  const updates = changed.map(([ref, id]) => {
-    const own = branchOf(record, ref.replace(/^refs\/heads\//, ''))?.savedAs;
-    const name = own ?? `other/${hierarchyId}/${ref.replace(/^refs\//, '').replace(/[%/]/g, encodeURIComponent)}`;
-    return `update ${prefix}/${name}\0${id}\0\0`;
-  });
+  const updates = changed.map(([ref, id]) => `update ${savedRef(ends, record, ref)}\0${id}\0\0`);
   // The reflog keeps commits that an agent later rewrites.
   await here.run(['update-ref', '--create-reflog', '-z', '--stdin'], updates.join(''));
   return { ...record.saved, ...tips };
+}
+
+/** Notices of commits that are saved, but on no branch that the user sees: an agent's own branches, and stashes. */
+export async function strandedWork(ends: Ends, record: GitWorkspaceRecord): Promise<string[]> {
+  const isOurs = (ref: string) =>
+    ref.startsWith('refs/heads/host/') || branchOf(record, ref.replace(/^refs\/heads\//, '')) !== undefined;
+  const refs = Object.entries(record.saved);
+  const seen = [record.base, ...refs.flatMap(([ref, id]) => (isOurs(ref) ? id : []))];
+  const notices: string[] = [];
+  for (const [ref, id] of refs.filter(([name, tip]) => !isOurs(name) && tip !== record.head).slice(-MAX_STRANDED)) {
+    if (
+      !(await ends.here.run(
+        ['rev-list', '-1', '--ignore-missing', '--stdin'],
+        [id, ...seen.map((commit) => `^${commit}`), ''].join('\n'),
+      ))
+    )
+      continue;
+    const what = ref.startsWith('refs/heads/')
+      ? `The branch ${ref.slice('refs/heads/'.length)} in the environment`
+      : 'A stash';
+    notices.push(`${what} has work that no tmux-claude branch has. It is at ${savedRef(ends, record, ref)}.`);
+  }
+  return notices;
+}
+
+function savedRef({ prefix, hierarchyId }: Ends, record: GitWorkspaceRecord, ref: string): string {
+  const own = branchOf(record, ref.replace(/^refs\/heads\//, ''))?.savedAs;
+  return `${prefix}/${own ?? `other/${hierarchyId}/${ref.replace(/^refs\//, '').replace(/[%/]/g, encodeURIComponent)}`}`;
 }
 
 export function branchOf({ branches }: GitWorkspaceRecord, branch: string): BranchRecord | undefined {

@@ -1,9 +1,24 @@
-import type { FileEntry } from '../contract/relay.ts';
+import { Failure } from '../contract/failure.ts';
+import { type FileEntry, fileEntry } from '../contract/relay.ts';
 import type { Relay } from '../environment/relay.ts';
 import { contentOf, writeEntry } from '../files/tree.ts';
 import { copyAll } from '../link/splice.ts';
 
 const FILES_AT_ONCE = 16;
+const MAX_FILES = 1_000_000;
+
+export async function listFiles(relay: Relay, folder: string): Promise<FileEntry[]> {
+  const entries: FileEntry[] = [];
+  const tooMany = new AbortController();
+  const onNote = (note: unknown) => {
+    if (entries.push(fileEntry.parse(note)) <= MAX_FILES) return;
+    tooMany.abort(
+      new Failure('limit_reached', `${folder} has over a million files.`, 'Remove those that you do not need.'),
+    );
+  };
+  await relay.call('listFiles', { folder }, { onNote, signal: tooMany.signal });
+  return entries;
+}
 
 export function sendFiles(relay: Relay, hostFolder: string, folder: string, entries: FileEntry[]): Promise<void> {
   return eachFile(entries, async (entry) => {

@@ -1,10 +1,11 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { FileEntry } from '../contract/relay.ts';
 import type { Relay } from '../environment/relay.ts';
-import { describe, listTree, pathWithin } from '../files/tree.ts';
+import { describe, listTree, pathWithin, removeEmptyFolders } from '../files/tree.ts';
 import type { FolderWorkspaceRecord, Place } from '../store/records.ts';
-import { eachFile, receiveFile, sendFiles } from './file-transfer.ts';
+import { eachFile, listFiles, receiveFile, sendFiles } from './file-transfer.ts';
 import { collect, must } from './machine.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
 
@@ -43,7 +44,7 @@ export class FolderWorkspace implements Workspace {
     const { relay, record, hierarchyId, update } = this.parts;
     if (record.kind === 'folder') return [];
     const { hostFolder, folder } = record;
-    const entries = await relay.call('listFiles', { folder });
+    const entries = await listFiles(relay, folder);
     const before = new Map(Object.entries(record.baseline));
     const onHost = async (path: string) => {
       await pathWithin(hostFolder, path);
@@ -52,15 +53,19 @@ export class FolderWorkspace implements Workspace {
 
     const present = new Set(entries.map(({ path }) => path));
     for (const [path, agreed] of before) {
-      if (!present.has(path) && (await onHost(path)) === agreed) await rm(join(hostFolder, path));
+      if (present.has(path) || (await onHost(path)) !== agreed) continue;
+      await rm(join(hostFolder, path));
+      // A file or a link may be about to take an emptied folder's name.
+      removeEmptyFolders(dirname(join(hostFolder, path)), `${hostFolder}/`);
     }
     const notices: string[] = [];
     const changed = entries.filter((entry) => stamp(entry) !== before.get(entry.path));
     await eachFile(changed, async (entry) => {
       const ours = await onHost(entry.path);
       if (ours === stamp(entry)) return;
-      const as =
-        ours === undefined || ours === before.get(entry.path) ? entry.path : `${entry.path}.from-${hierarchyId}`;
+      const as = (ours === undefined ? !existsSync(join(hostFolder, entry.path)) : ours === before.get(entry.path))
+        ? entry.path
+        : `${entry.path}.from-${hierarchyId}`;
       if (as !== entry.path) notices.push(`${entry.path} changed on both sides. The environment's version is ${as}.`);
       await receiveFile(relay, folder, entry, hostFolder, as);
     });

@@ -1,12 +1,12 @@
-import { basename, join, relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { Failure } from '../contract/failure.ts';
 import type { Place } from '../store/records.ts';
-import { branchOf, fetchOut } from './fetch-out.ts';
+import { branchOf, fetchOut, strandedWork } from './fetch-out.ts';
 import { byInstance } from './git.ts';
 import { must } from './machine.ts';
 import type { HierarchyRepository } from './repository.ts';
-import { checkpoint, snapshot } from './snapshot.ts';
-import { unsavedRepositories } from './submodules.ts';
+import { rescuePlaces } from './rescue.ts';
+import { checkpoint } from './snapshot.ts';
 import { countCommits, followBranches } from './visible-branches.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
 import { addWorktree, removeWorktree } from './worktrees.ts';
@@ -60,30 +60,20 @@ export class GitWorkspace implements Workspace {
   async save(): Promise<string[]> {
     const { here, there, prefix, record, parts } = this.repository;
     if (record.kind === 'mount') return this.#countInPlace();
-    const saved = await fetchOut({ here, there, prefix, hierarchyId: parts.hierarchyId }, record);
+    const ends = { here, there, prefix, hierarchyId: parts.hierarchyId };
+    const saved = await fetchOut(ends, record);
     const { branches, notices } = await followBranches(here, prefix, { ...record, saved });
     await this.repository.update({ saved, branches });
-    return notices;
+    return [...notices, ...(await strandedWork(ends, this.repository.record))];
   }
 
   async rescue(places: Place[], final: boolean): Promise<string[]> {
-    const { repository } = this;
-    const notices: string[] = [];
-    for (const { root, branch } of places) {
-      if (!branch || !(await repository.hasFolder(root))) continue;
-      const git = repository.there.in(root);
-      const message = byInstance(`Save uncommitted changes of ${basename(root)}`, basename(root));
-      const commit = final ? await checkpoint(git, branch, message) : (await snapshot(git, message)).commit;
-      const [nested] = await unsavedRepositories(git, commit, repository.record.submodules);
-      if (nested) {
-        const cause = `${nested} is a repository of its own, with work that no branch holds.`;
-        throw new Failure('unsaved_work', cause, 'Copy that work out with `tmux-claude env exec`.');
-      }
-      if (final && commit !== (await git.commitOf(`refs/heads/${branch}`))) {
-        notices.push(await this.#keepAside(branch, commit));
-      }
-    }
-    return [...notices, ...(await this.save())];
+    const { notices, failures } = await rescuePlaces(this.repository, places, final);
+    const saved = await this.save();
+    const [first] = failures;
+    if (first)
+      throw new Failure(first.code, [...failures.map(({ message }) => message), ...notices].join(' '), first.next);
+    return [...notices, ...saved];
   }
 
   async remove(places: Place[]): Promise<void> {
@@ -92,18 +82,6 @@ export class GitWorkspace implements Workspace {
 
   async destroy(): Promise<void> {
     await must(this.repository.there.machine, 'rm', '-rf', this.repository.record.folder);
-  }
-
-  /** For work that is on no branch of ours: made in the middle of a merge, or with something else checked out. */
-  async #keepAside(branch: string, commit: string): Promise<string> {
-    const { there, record } = this.repository;
-    const aside = `${branch}-rescued`;
-    const known = branchOf(record, branch);
-    await there.run(['update-ref', `refs/heads/${aside}`, commit]);
-    if (known && !branchOf(record, aside)) {
-      await this.repository.setBranch(aside, { ...known, savedAs: `${known.savedAs}-rescued`, followed: undefined });
-    }
-    return `Work that could not go onto ${branch} is on ${aside}.`;
   }
 
   async #countInPlace(): Promise<string[]> {

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import type { Git } from './git.ts';
 import { collect } from './machine.ts';
 
@@ -21,7 +22,12 @@ export async function snapshot(git: Git, message: string): Promise<Snapshot> {
     // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
     await run('cp', '-p', index, scratch);
     const aside = git.with({ GIT_INDEX_FILE: scratch });
-    await aside.run(['add', '--all']);
+    // git cannot record a repository that has no commit, and fails on it.
+    await aside.run(['add', '--all']).catch(async (error) => {
+      const empty = await emptyRepositories(git);
+      if (empty.length === 0) throw error;
+      await aside.run(['add', '--all', '--', '.', ...empty.map((path) => `:(exclude,literal)${path}`)]);
+    });
     const tree = await aside.run(['write-tree']);
     if (head && tree === (await git.run(['rev-parse', `${head}^{tree}`]))) return { head, commit: head };
     return { head, commit: await git.run(['commit-tree', tree, ...(head ? ['-p', head] : []), '-m', message]) };
@@ -48,4 +54,13 @@ export async function checkpoint(git: Git, branch: string | null, message: strin
   if ((await collect(git.start(['read-tree', '--reset', commit]))).code !== 0) return commit;
   await git.run(['update-ref', '-m', 'checkpoint', current, commit, head]);
   return commit;
+}
+
+/** Untracked folders in which `git init` was run and nothing committed. No snapshot holds their files. */
+export async function emptyRepositories(git: Git): Promise<string[]> {
+  const nested = (await git.list(['ls-files', '-z', '--others', '--exclude-standard'])).filter((path) =>
+    path.endsWith('/'),
+  );
+  const heads = await Promise.all(nested.map((path) => git.in(join(git.folder, path)).commitOf('HEAD')));
+  return nested.filter((_path, index) => !heads[index]).map((path) => path.slice(0, -1));
 }

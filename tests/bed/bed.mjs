@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { ensureBaseImage } from './base-image.mjs';
+import { requireOldGit } from './old-git.mjs';
 import { loadProduct } from './product.mjs';
 import { requirePulumi } from './pulumi.mjs';
 import { requireSshd } from './sshd.mjs';
@@ -41,6 +42,9 @@ export async function openBed({ serving, signal }) {
       const engine = await product.findEngine({ DOCKER_HOST: TEST_DOCKER_HOST });
       const TEST_PULUMI = await requirePulumi(signal);
       Object.assign(bed.variables, { TEST_PULUMI, ...(await ensureVmImages(product, engine, TEST_BASE_IMAGE)) });
+    });
+    await attempt('trial merges on an old git', async () => {
+      bed.variables.TEST_OLD_GIT = await requireOldGit(signal);
     });
     return bed;
   } catch (error) {

@@ -31,6 +31,8 @@ export { findProgram };
 /** Undefined where there is none, or where it could not start for want of its empty folder. */
 export const sshdProgram = isRoot && isDebian && !existsSync('/run/sshd') ? undefined : findProgram('sshd');
 
+export const oldGit = process.env.TEST_OLD_GIT || undefined;
+
 export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 
 /** Builds a variant of the dev image, once. The lines start as its non-root user, by default with no network. */

@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { CLAUDE_CODE_VERSION } from '../../src/claude/version.ts';
 import { createWorld } from '../world/world.ts';
 import { bareClaude, dockerExec } from './baselines.ts';
+import { conflictFigures } from './conflicts.ts';
 
 const ROUNDS = { read: 300, exec: 40, send: 40, spawn: 10 };
 
@@ -54,3 +55,4 @@ try {
 } finally {
   await world.close();
 }
+await conflictFigures();

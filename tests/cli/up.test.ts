@@ -52,15 +52,18 @@ describe.skipIf(!hasTmux)('up --wait --rm --json', () => {
 });
 
 describe.skipIf(!dockerHost)('up in Docker', () => {
-  test('on SIGTERM saves the work and tears down', async () => {
+  test.each([
+    ['SIGTERM', 143],
+    ['SIGHUP', 129],
+  ])('on %s saves the work and tears down', async (signal, code) => {
     const world = await newWorld({ environment: 'docker' });
     world.model.plan('exec_1', dirty);
     const turn = world.model.hold('exec_1');
     const running = world.cli(['up', 'The task.', '--wait', '--rm', '--json']);
     await turn.reached;
-    running.kill('SIGTERM');
+    running.kill(signal);
     const { exitCode, stdout } = await running;
-    expect([exitCode, JSON.parse(stdout)]).toMatchObject([143, { status: 'interrupted', removed: true }]);
+    expect([exitCode, JSON.parse(stdout)]).toMatchObject([code, { status: 'interrupted', removed: true }]);
     expect(world.repository.git('show', 'tmux-claude/exec_1:unsaved.txt')).toBe('unsaved');
     expect(await containersOf(world)).toEqual([]);
   });
@@ -120,7 +123,12 @@ describe('up', () => {
 
   test('names the file and line of a malformed setting', async () => {
     const world = await newWorld();
-    world.repository.write({ 'tmux-claude.yaml': 'phase: 2\nlimits:\n  managers: many\n' });
+    world.repository.write({ '.claude/settings.json': '{\n  "a": 1,\n}' });
+    expect((await world.cli(['up', 'The task.'])).stderr).toContain('.claude/settings.json:3: ');
+    world.repository.write({
+      '.claude/settings.json': '{}',
+      'tmux-claude.yaml': 'phase: 2\nlimits:\n  managers: many\n',
+    });
     expect(await world.cli(['up', 'The task.'])).toMatchObject({
       exitCode: 1,
       stderr: `error: ${world.repository.path}/tmux-claude.yaml:3: "limits.managers" must be a number.\nCorrect that line and try again.`,

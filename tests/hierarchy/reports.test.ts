@@ -115,6 +115,22 @@ describe.skipIf(!hasTmux)('a parent', () => {
 });
 
 describe.skipIf(!hasTmux)('the operator', () => {
+  test('hears of a permission prompt at once, while others still work', async () => {
+    const { world, model, child } = await start();
+    model.hold('spec_1_1_1');
+    model.plan('spec_1_1_2', bash('touch x'));
+    await child('Slow.');
+    await child('Ask.');
+    expect(await world.call('wait', { instanceIds: ['mgr_1_1'] })).toMatchObject({
+      reason: 'attention',
+      attention: [{ instanceId: 'spec_1_1_2' }],
+    });
+    await world.untilActivity('mgr_1_1', 'idle');
+    expect(await world.act('mgr_1_1', tool('finish', { outcome: 'done', summary: 'Early.' }))).toContain(
+      'spec_1_1_1 is not settled (busy)',
+    );
+  });
+
   test('can wait for any of several', async () => {
     const { world, model, child } = await start();
     model.hold('spec_1_1_1');

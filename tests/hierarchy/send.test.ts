@@ -8,6 +8,8 @@ import { bash, question } from '../world/model.ts';
 import { openTerminal } from '../world/terminal.ts';
 import { eventually } from '../world/world.ts';
 
+const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+
 async function start(options = {}) {
   const world = await newWorld(options);
   const { projectPath } = await world.spawn();
@@ -78,6 +80,20 @@ describe.skipIf(!hasTmux)('send', () => {
     expect(readFileSync(file, 'utf8')).toBe(text);
     expect(model.heard('exec_1')).toContain('all:\n    make [201~ é');
     expect(await world.act('exec_1', { tool: 'Read', input: { file_path: file } })).toContain('\tmake');
+  });
+
+  test('is not thrown by the name of an image', async () => {
+    const { world, model, send } = await start();
+    const image = join(world.folder('art').write({ 'logo.png': Buffer.from(PIXEL, 'base64') }).path, 'logo.png');
+    const turn = model.hold('exec_1', bash('true'));
+    await send('Begin.');
+    await turn.reached;
+    const texts = ['Use logo.png', `See ${image} ${image}\nthen "a.JPG"`, `Look at\n${image}\nand\nthen\nthe end.`];
+    for (const text of texts) expect((await send(text)).delivery).toBe('queued');
+    turn.release();
+    await world.settle('exec_1');
+    for (const text of [texts[0], texts[1], `${image} ·\nand\nthen\nthe end.`])
+      expect(model.heard('exec_1')).toContain(text);
   });
 
   test('keeps the messages of ten senders intact', async () => {

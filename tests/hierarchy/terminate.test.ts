@@ -89,6 +89,38 @@ describe.skipIf(!hasTmux)('terminate', () => {
     expect(await ids(world)).toEqual([]);
   });
 
+  test('with force gives up only what cannot be saved', async () => {
+    const world = await newWorld();
+    world.repository.git('init', '-q', 'empty');
+    expect((await world.spawn()).notices).toEqual([expect.stringContaining('empty is a repository with no commit')]);
+    await world.sh('exec_1', 'git init -q vendor; echo x > vendor/own.txt; echo dirty > root.txt');
+    await world.spawn({ role: 'specialist', parentId: 'exec_1' });
+    await world.sh('spec_1_0_1', 'echo dirty > child.txt');
+    expect((await world.refusal('down', { instanceId: 'exec_1' })).message).toContain(
+      'vendor is a repository of its own',
+    );
+
+    await world.call('down', { instanceId: 'exec_1', force: true });
+    expect(world.repository.git('diff', '--name-only', 'main', 'tmux-claude/spec_1_0_1')).toBe('child.txt\nroot.txt');
+  });
+
+  test("saves an agent's own worktrees, and says where its own branches are", async () => {
+    const world = await newWorld();
+    world.repository.commit({ '.gitignore': '.claude/\n' });
+    await world.spawn();
+    await world.sh(
+      'exec_1',
+      `git worktree add -q --detach .claude/worktrees/inner; echo inner > .claude/worktrees/inner/work.txt
+       git worktree add -q --detach ../outer; echo outer > ../outer/work.txt
+       git switch -qc feature/x; git commit -q --allow-empty -m Aside; git switch -q -`,
+    );
+    const said = (await world.call('down', { instanceId: 'exec_1' })).notices.join('\n');
+    const { git } = world.repository;
+    for (const name of ['inner', 'outer'])
+      expect(git('show', `${new RegExp(`${name} is on (\\S+)\\.`).exec(said)[1]}:work.txt`)).toBe(name);
+    expect(git('log', '-1', '--format=%s', /feature\/x .* It is at (\S+)\./.exec(said)[1])).toBe('Aside');
+  });
+
   test('keeps a half-done merge aside, off the branch', async () => {
     const world = await newWorld();
     await world.spawn();

@@ -122,6 +122,19 @@ describe.skipIf(!hasTmux)('on local', () => {
     expect((await world.call('list')).instances).toHaveLength(5);
   });
 
+  test("works behind a proxy and in vim mode, and leaves the user's refusal of the key alone", async () => {
+    const world = await newWorld({ variables: { HTTP_PROXY: 'http://127.0.0.1:9' } });
+    const customApiKeyResponses = { approved: [], rejected: [API_KEY.slice(-20)] };
+    world.home.write({ '.claude.json': JSON.stringify({ customApiKeyResponses, editorMode: 'vim' }) });
+    world.model.plan('exec_1', tool('finish', { outcome: 'done', summary: 'Reached.' }));
+    const turn = world.model.hold('exec_1');
+    await world.spawn({ task: 'Finish.' });
+    await turn.reached;
+    await world.call('interrupt', { instanceId: 'exec_1' });
+    expect((await world.settle('exec_1')).instances[0].outcome).toBe('done');
+    expect(JSON.parse(world.home.read('.claude.json')).customApiKeyResponses).toEqual(customApiKeyResponses);
+  });
+
   test("with no credential variable, the user's own login serves", async () => {
     const world = await newWorld({ variables: { ANTHROPIC_API_KEY: undefined } });
     world.home.write({ '.claude/settings.json': JSON.stringify({ apiKeyHelper: 'echo sk-ant-made-up-own' }) });
@@ -166,6 +179,13 @@ describe.skipIf(!dockerHost)('in a container', () => {
       '600',
     );
     expect(await world.sh('exec_1', `ls '${world.root}' 2>&1 || true`)).toContain('No such file');
+  });
+
+  test("neither the user's home nor the hub's state is ever handed over", async () => {
+    const world = await newWorld({ environment: 'docker' });
+    const refusal = (workDir) => world.refusal('spawn', { role: 'executive', context: '', workDir });
+    expect((await refusal('~')).message).toContain('holds your whole home folder');
+    expect((await refusal(join(world.root, 'state'))).message).toContain('where credentials are kept');
   });
 
   test('an image with no USER and a token alone reach the prompt as non-root', async () => {

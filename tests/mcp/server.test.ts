@@ -27,6 +27,8 @@ describe('the stdio server', () => {
       'pull',
       'down',
       'doctor',
+      'spawn_batch',
+      'send_batch',
     ]);
     const byName = Object.fromEntries(tools.map((tool) => [tool.name, tool]));
     expect(byName.spawn.inputSchema.required).toEqual(['role', 'context']);

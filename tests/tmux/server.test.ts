@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { launchScript } from '../../src/relay/shell.ts';
+import { launchScript } from '../../src/files/shell.ts';
 import { ControlClient } from '../../src/tmux/control.ts';
 import { hasTmux } from '../bed/components.ts';
 

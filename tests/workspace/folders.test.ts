@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readlinkSync, statSync, symlinkSync } from 'node:fs';
+import { readdirSync, readlinkSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { dockerHost, hasTmux } from '../bed/components.ts';
@@ -54,7 +54,7 @@ describe.skipIf(!dockerHost)('in a container', () => {
 
     await world.sh(
       'exec_1',
-      'printf agent | tee both.txt theirs.txt run.sh; chmod +x run.sh; rm deep/gone.txt; ln -s big other',
+      'printf agent | tee both.txt theirs.txt run.sh; chmod +x run.sh; rm -r deep; ln -s big deep',
     );
     notes.write({ 'both.txt': 'user', 'ours.txt': 'user' });
     expect((await world.call('pull', { instanceId: 'exec_1' })).notices).toEqual([
@@ -66,9 +66,8 @@ describe.skipIf(!dockerHost)('in a container', () => {
       'agent',
       'user',
     ]);
-    expect(existsSync(join(notes.path, 'deep/gone.txt'))).toBe(false);
     expect(statSync(join(notes.path, 'run.sh')).mode & 0o100).toBe(0o100);
-    expect(readlinkSync(join(notes.path, 'other'))).toBe('big');
+    expect(readlinkSync(join(notes.path, 'deep'))).toBe('big');
 
     await world.sh('exec_1', 'printf last > last.txt');
     await world.call('down', { instanceId: 'exec_1' });

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { toFailure } from '../../contract/failure.ts';
-import { type EnvironmentKind, environmentKinds } from '../../contract/vocabulary.ts';
+import { type EnvironmentKind, plainKinds } from '../../contract/vocabulary.ts';
 import { plainCommand } from '../arguments.ts';
 import { oneLine, paint, print } from '../output.ts';
 import { Session } from '../session.ts';
@@ -18,7 +18,7 @@ export function addDemo(program: Command): void {
     'demo',
     'demo --env local',
   )
-    .addOption(new Option('--env <kind>', 'default: docker if it can be had, else local').choices(environmentKinds))
+    .addOption(new Option('--env <kind>', 'default: docker if it can be had, else local').choices(plainKinds))
     .action(async ({ env }: { env?: EnvironmentKind }) => {
       process.exitCode = await demo(env);
     });

@@ -24,6 +24,7 @@ export function addLifecycle(program: Command, session: Session): void {
     .option('--all', 'every hierarchy')
     .option('--force', FORCE_HELP)
     .action(async (id: string | undefined, { all, force, json }: ForceFlags & { all?: boolean }) => {
+      if (id && all) throw new Failure('invalid_argument', 'Both a hierarchy and --all were given.', 'Give only one.');
       const results: ResultOf<'down'>[] = [];
       const next = async () =>
         all ? (await roots(session))[0] : results.length === 0 && (id ?? (await onlyRoot(session)));
@@ -33,7 +34,7 @@ export function addLifecycle(program: Command, session: Session): void {
         results.push(result);
         if (json) continue;
         printTerminated(result);
-        if (result.branch) print(`The work is on ${paint('cyan', result.branch)}.`);
+        if (result.branch) print(whereIs(result.branch, result.notices));
       }
       if (json) printJson(all ? results : results[0]);
       else if (results.length === 0) print('Nothing is running.');
@@ -104,6 +105,11 @@ export function addLifecycle(program: Command, session: Session): void {
       if (result.branches.length === 0) print(`${harmless(result.workDir)} is up to date.`);
     },
   );
+}
+
+/** With notices, some of the work may be elsewhere. */
+export function whereIs(branch: string, notices: string[]): string {
+  return `${notices.length > 0 ? 'Its branch is' : 'The work is on'} ${paint('cyan', branch)}.`;
 }
 
 export function printTerminated({ terminated, notices }: ResultOf<'terminate'>): void {

@@ -6,6 +6,7 @@ import { paint, print, printFailure, printJson, printNotices, remark } from '../
 import { withProgress } from '../progress.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
+import { whereIs } from './lifecycle.ts';
 import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
 
 interface UpFlags extends RootFlags, JsonFlag {
@@ -83,12 +84,18 @@ async function seeThrough(
 ) {
   const { instanceId, branch, environment, credential } = spawned;
   const instanceIds = [instanceId];
+  let wasCutShort = false;
   const waited = await watch(session, { instanceIds, timeoutSeconds: flags.timeout }, stop.signal).catch((error) => {
-    if (!stop.signal.aborted) throw error;
+    if (!stop.signal.aborted && !flags.rm) {
+      const { code, message } = toFailure(error);
+      throw new Failure(code, message, `${instanceId} is still up. Go on with \`tmux-claude wait ${instanceId}\`.`);
+    }
+    if (!stop.signal.aborted) printFailure(toFailure(error));
+    wasCutShort = true;
     return session.call('wait', { instanceIds, timeoutSeconds: 0 });
   });
   const verdict = verdictOf(waited, true);
-  let exitCode = stop.signal.aborted ? stop.exitCode() : exitCodes[verdict];
+  let exitCode = stop.signal.aborted ? stop.exitCode() : wasCutShort ? 1 : exitCodes[verdict];
   const notices = new Set(waited.notices);
   let removed = false;
   try {
@@ -102,7 +109,7 @@ async function seeThrough(
   }
 
   const { outcome = null, summary = null, lastMessage = null } = waited.instances[0] ?? {};
-  const status = stop.signal.aborted ? 'interrupted' : verdict;
+  const status = stop.signal.aborted || wasCutShort ? 'interrupted' : verdict;
   if (flags.json) {
     const { attention } = waited;
     const said = [...spawned.notices, ...notices];
@@ -128,23 +135,23 @@ async function seeThrough(
     print('It stopped without declaring an outcome.');
   if (flags.withoutHints) return exitCode;
   if (branch && waited.saved !== false)
-    print(`The work is on ${paint('cyan', branch)}. Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
+    print(`${whereIs(branch, [...notices])} Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
   if (!removed)
     print(paint('dim', `It is still up: tmux-claude send ${instanceId} "…", or tmux-claude down ${instanceId}`));
   return exitCode;
 }
 
-/** The first SIGINT or SIGTERM asks for an orderly end. A second one ends the process at once. */
+/** The first signal asks for an orderly end. A second one ends the process at once. */
 function stopOnSignal() {
   const [now, later] = [new AbortController(), new AbortController()];
   let received: NodeJS.Signals = 'SIGINT';
-  const release = () => process.off('SIGINT', stop).off('SIGTERM', stop);
+  const release = () => process.off('SIGINT', stop).off('SIGTERM', stop).off('SIGHUP', stop);
   const stop = (signal: NodeJS.Signals) => {
     received = signal;
     release();
     now.abort();
     setTimeout(() => later.abort(), SPAWN_GRACE_MS).unref();
   };
-  process.on('SIGINT', stop).on('SIGTERM', stop);
+  process.on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
   return { signal: now.signal, afterGrace: later.signal, release, exitCode: () => 128 + constants.signals[received] };
 }

@@ -55,6 +55,8 @@ export async function findClashes({ lookout }: Context, branches: Branches, open
     await lookout.clashes(
       branches,
       pairs.filter((pair) => !only || pair.some(({ name }) => name === only.name)),
+      // The hub has looked at the others whenever their tools ran.
+      only && [only],
     ),
   );
 }

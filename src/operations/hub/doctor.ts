@@ -18,7 +18,7 @@ export const doctor = operation({
   effect: 'reads',
   input: z.strictObject({}),
   output: z.object({ ok: z.boolean(), checks: z.array(check) }),
-  async run(_input, { home, origin: { cwd, variables }, credentials, state }) {
+  async run(_input, { home, origin: { cwd, variables }, credentials, state, environments }) {
     const checks: Check[] = [];
     const examine = async (name: string, matters: boolean, look: () => Promise<string>) => {
       try {
@@ -39,7 +39,14 @@ export const doctor = operation({
       isLocal = wanted === 'local' || state.get('environments', wanted ?? '')?.kind === 'local';
       return `valid (${home.configFile}, ${projectFolder}/tmux-claude.yaml)`;
     });
-    await examine('docker', !isLocal, async () => {
+    const remote = state.get('environments', isLocal ? '' : (wanted ?? ''));
+    if (remote)
+      await examine(
+        'environment',
+        true,
+        async () => `${remote.name} answers, in ${(await environments.relay(remote.name)).home}`,
+      );
+    await examine('docker', !isLocal && !remote, async () => {
       const { findEngine } = await import('../../environment/docker/discovery.ts');
       const { devImageTag, hasImage } = await import('../../environment/docker/image.ts');
       const engine = await findEngine(variables);
@@ -57,7 +64,8 @@ export const doctor = operation({
     const docker = checks.at(-1);
     if (isLocal && docker?.status === 'failed') docker.status = 'warning';
 
-    await examine('credential', true, async () => credentials.choose(variables, isLocal).label);
+    // An SSH host may have a login of its own.
+    await examine('credential', remote?.kind !== 'ssh', async () => credentials.choose(variables, isLocal).label);
     if (isLocal) {
       await examine('tmux', true, () => version('tmux', '-V'));
       await examine(

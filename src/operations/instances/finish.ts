@@ -15,9 +15,15 @@ export const finish = operation({
     outcome: fields.outcome,
     summary: fields.message.max(MAX_LAST_MESSAGE_CHARACTERS).describe('What changed, how it was checked, what is left'),
   }),
-  output: z.object({ success: z.literal(true), outcome: fields.outcome }),
-  async run(result, { state, caller }) {
+  output: z.object({ success: z.literal(true), outcome: fields.outcome, notices: z.array(z.string()) }),
+  async run(result, { state, roster, caller }) {
     await state.change((draft) => caller && draft.patch('instances', caller.id, { result }));
-    return { success: true as const, outcome: result.outcome };
+    const notices = (caller ? roster.children(caller.id) : [])
+      .filter((child) => roster.standing(child) !== 'settled')
+      .map(
+        (child) =>
+          `${child.id} is not settled (${roster.activity(child)}). You count as finished only once it is, or you terminate it.`,
+      );
+    return { success: true as const, outcome: result.outcome, notices };
   },
 });

@@ -94,7 +94,9 @@ function narrate(ids: string[], { state, roster, progress }: Context): () => voi
     for (const member of ids.flatMap((id) => roster.find(id) ?? []).flatMap((instance) => roster.subtree(instance))) {
       const activity = roster.activity(member);
       if (activity === 'idle' && roster.messages(member.id).length > 0) continue;
-      const now = member.result && activity === 'idle' ? `finished: ${member.result.outcome}` : `is ${activity}`;
+      const word = member.result && activity === 'idle' ? `finished: ${member.result.outcome}` : `is ${activity}`;
+      const now =
+        activity === 'idle' && member.agent.background ? `${word}, but a background task is still running` : word;
       if (said.get(member.id) !== now) progress(`${member.id} ${now}`);
       said.set(member.id, now);
     }
