@@ -14,7 +14,7 @@ export type Signal =
   | ({ type: 'status' } & Status)
   | { type: 'prompt'; at: number }
   | { type: 'questionAhead' }
-  | { type: 'dialog'; description: string }
+  | { type: 'dialog'; description: string; at: number }
   | { type: 'stop'; lastMessage?: string; background: boolean }
   | { type: 'failure'; limited: boolean; reason: string }
   | { type: 'exit'; reason: string; expected: boolean };
@@ -26,7 +26,7 @@ export interface Observed {
   /** When a prompt was accepted whose turn has not been seen to end. */
   promptAt?: number;
   questionAhead?: boolean;
-  dialog?: string;
+  dialog?: { description: string; at: number };
   background?: boolean;
   lastMessage?: string;
   failure?: { limited: boolean; reason: string };
@@ -57,7 +57,7 @@ export function stateOf(observed: Observed): AgentState {
   const activity = activityOf(observed);
   const background = activity !== 'dead' && (observed.status?.status === 'shell' || observed.background === true);
   const reasons: Partial<Record<AgentActivity, string>> = {
-    waiting: observed.dialog ?? `A dialog is open (${observed.status?.waitingFor ?? 'unknown'}).`,
+    waiting: observed.dialog?.description ?? `A dialog is open (${observed.status?.waitingFor ?? 'unknown'}).`,
     limited: observed.failure?.reason,
     failed: observed.failure?.reason,
     dead: observed.exit,
@@ -86,7 +86,8 @@ function record(observed: Observed, signal: Signal): Observed {
         ...observed,
         status: { status, waitingFor, at },
         questionAhead: status === 'busy' && !dialogIsOver && observed.questionAhead,
-        dialog: dialogIsOver ? undefined : observed.dialog,
+        // The hook of the next dialog can come before the status that ends this one.
+        dialog: dialogIsOver && (observed.dialog?.at ?? 0) <= at ? undefined : observed.dialog,
       };
     }
     case 'prompt':
@@ -94,7 +95,7 @@ function record(observed: Observed, signal: Signal): Observed {
     case 'questionAhead':
       return { ...observed, questionAhead: true };
     case 'dialog':
-      return { ...observed, dialog: signal.description };
+      return { ...observed, dialog: { description: signal.description, at: signal.at } };
     case 'stop': {
       const lastMessage = signal.lastMessage && shorten(signal.lastMessage, MAX_LAST_MESSAGE_CHARACTERS);
       return { ...turnEnded(observed), lastMessage, background: signal.background, failure: undefined };

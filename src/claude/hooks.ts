@@ -43,7 +43,7 @@ function signalOf(payload: JsonObject, at: number): Signal | undefined {
     case 'PreToolUse':
       return { type: 'questionAhead' };
     case 'PermissionRequest':
-      return { type: 'dialog', description: describeDialog(payload) };
+      return { type: 'dialog', description: describeDialog(payload), at };
     case 'Stop':
       return { type: 'stop', lastMessage, background: objectsIn(payload.background_tasks).length > 0 };
     case 'StopFailure':

@@ -2,10 +2,9 @@ import { basename } from 'node:path';
 import { toFailure } from '../contract/failure.ts';
 import type { InstanceRecord } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
+import { dossierOf, keepDossier } from '../workspace/review/dossiers.ts';
 import type { Services } from './services.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
-
-const KEPT_SUMMARIES = 200;
 
 /** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
 export async function dropRecords(services: Services, instances: InstanceRecord[]): Promise<void> {
@@ -37,7 +36,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
       draft.remove('contexts', id);
     }
     for (const run of state.all('runs')) if (ids.has(run.parentId)) draft.remove('runs', run.id);
-    keepSummary(services, draft, hierarchyId, ids);
+    keepDossiers(services, draft, hierarchyId, instances, survivors().length === 0);
     if (survivors().length > 0) return false;
     draft.remove('hierarchies', hierarchyId);
     draft.remove('workspaces', hierarchyId);
@@ -50,11 +49,23 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
   await environments.removeIfUnused(environment);
 }
 
-/** A root's own words outlive it, for `pr`. */
-function keepSummary({ state }: Services, draft: Draft, rootId: string, leaving: Set<string>): void {
-  const [root, workspace] = [state.get('instances', rootId), state.get('workspaces', rootId)];
-  if (!root?.ready || !root.place?.branch || !leaving.has(rootId) || !workspace || !('gitDir' in workspace)) return;
-  for (const key of [...state.table('summaries').keys()].slice(0, -KEPT_SUMMARIES)) draft.remove('summaries', key);
-  const summary = root.result?.summary ?? root.agent.lastMessage;
-  draft.put('summaries', `${workspace.gitDir} ${root.place.branch}`, { task: root.task, summary });
+/** Branches outlive their hierarchy, and can still be reviewed, merged and pushed. */
+function keepDossiers(
+  { state }: Services,
+  draft: Draft,
+  hierarchyId: string,
+  leaving: InstanceRecord[],
+  isOver: boolean,
+): void {
+  const workspace = state.get('workspaces', hierarchyId);
+  if (!workspace || !('branches' in workspace)) return;
+  for (const branch of Object.keys(workspace.branches)) {
+    const owner = leaving.find(({ place }) => place?.branch === branch);
+    if (!owner && !isOver) continue;
+    const words = owner && { task: owner.task, summary: owner.result?.summary ?? owner.agent.lastMessage };
+    keepDossier(state, draft, workspace.gitDir, branch, {
+      ...dossierOf(state, workspace.gitDir, branch, workspace),
+      ...words,
+    });
+  }
 }

@@ -39,8 +39,8 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
     isStopping = true;
   };
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
-  const dispatcher = new Dispatcher({ ...services, ...(await createTeamwork(services)) }, stop);
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
+  const dispatcher: Dispatcher = new Dispatcher({ ...services, ...createTeamwork(services) }, stop);
 
   const serve: Serve = async (method, params, exchange) => {
     const { build: theirs, hubProgram, token, origin } = params as Identity & { origin?: Origin };

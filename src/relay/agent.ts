@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import { Lanes } from '../async/lanes.ts';
 import { claudeHome, forgetProjects, preAnswer } from '../claude/config.ts';
 import type { Hook } from '../claude/hooks.ts';
@@ -11,7 +12,7 @@ import { Failure } from '../contract/failure.ts';
 import type { Launch } from '../contract/relay.ts';
 import { sessionName } from '../contract/vocabulary.ts';
 import { launchScript } from '../files/shell.ts';
-import { writePrivateFile } from '../settings/private-file.ts';
+import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import type { Pane, TmuxServer } from '../tmux/server.ts';
 import type { Journal } from './journal.ts';
 import { Keyboard } from './keyboard.ts';
@@ -40,6 +41,7 @@ export interface AgentHost {
 
 const MARK_VARIABLE = 'TMUX_CLAUDE_MARK';
 const SHOWN_SCREEN_CHARACTERS = 3000;
+const SHOWN_ERROR_CHARACTERS = 1000;
 
 /** One instance, as the relay sees it: its tmux session, its process and its conversation. */
 export class Agent {
@@ -90,7 +92,7 @@ export class Agent {
       const script = join(this.#folder, 'launch.sh');
       const { ANTHROPIC_API_KEY: _givenByFile, ...passed } = variables;
       const own = { ...claudeSwitches, [MARK_VARIABLE]: record.mark };
-      writePrivateFile(script, launchScript(argv, launch.cwd, { ...passed, ...own }));
+      writePrivateFile(script, launchScript(argv, launch.cwd, { ...passed, ...own }, this.#errorFile));
       record.token = launch.token;
       record.projectFolders = [launch.cwd, ...launch.projectFolders].map((folder) => realpathSync(folder));
       await preAnswer(memory.home, record.projectFolders);
@@ -137,7 +139,9 @@ export class Agent {
     if (!this.record.pane) return;
     const pane = this.#paneAmong(panes);
     if (!pane) this.record.pane = undefined;
-    const reason = pane ? pane.ending && `Claude Code ${pane.ending}.` : 'Its tmux session is gone.';
+    const reason = pane
+      ? pane.ending && `Claude Code ${pane.ending}. ${this.#lastErrors()}`.trim()
+      : 'Its tmux session is gone.';
     if (reason) this.monitor.signal({ type: 'exit', reason, expected: false });
   }
 
@@ -189,6 +193,17 @@ export class Agent {
     const remember = () => this.#remember();
     this.#keyboard ??= new Keyboard({ ...places, tmux: this.host.tmux, pane, monitor: this.monitor, remember });
     return this.#keyboard;
+  }
+
+  /** In a file, because tmux can lose the last output of a program that exits at once. */
+  get #errorFile(): string {
+    return join(this.#folder, 'stderr.log');
+  }
+
+  #lastErrors(): string {
+    return stripVTControlCharacters(readIfPresent(this.#errorFile) ?? '')
+      .trim()
+      .slice(-SHOWN_ERROR_CHARACTERS);
   }
 
   get #messageFolder(): string {

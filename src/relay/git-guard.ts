@@ -64,7 +64,9 @@ switches() {
   names=0 name=
   for word do
     case $word in
-      -b*|-B*|--orphan*|--detach|-t|--track*|-) return 0 ;;
+      --orphan*|--detach|--track*|-) return 0 ;;
+      --*) ;;
+      -*[bBdt]*) return 0 ;;
       -*) ;;
       *) names=$((names + 1)) name=$word ;;
     esac

@@ -64,10 +64,10 @@ export interface InstanceRecord {
   /** The `agent.news` that its parent last heard. */
   told: number;
   result?: { outcome: Outcome; summary: string };
-  /** Set while the hub itself, not its parent, looks after it: the id of a run, or `resolve`. */
+  /** Set while the hub itself, not its parent, looks after it: `<run> <task>`, or `resolve`. */
   errand?: string;
   /** Files whose conflict its parent has been warned of. */
-  warned?: string[];
+  warned?: { path: string; with: string }[];
   /** Files that it has written in a shared folder. */
   wrote?: string[];
   created: string;
@@ -131,6 +131,19 @@ export interface FolderWorkspaceRecord {
 
 export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
 
+/** What reviewing a branch needs to know, also after its hierarchy is gone. */
+export interface DossierRecord {
+  savedAs?: string;
+  /** The commit of the operator's uncommitted changes. */
+  carried?: string;
+  task?: string;
+  summary?: string;
+  /** The tip that `merge` last took, and the commit that it became. */
+  taken?: { tip: string; as?: string };
+  /** Commits that `pr` has offered for pushing. Only these may be overwritten on the remote. */
+  offered?: string[];
+}
+
 export interface TaskRecord {
   id: string;
   name?: string;
@@ -144,6 +157,7 @@ export interface TaskRecord {
   attempts: number;
   instanceId?: string;
   branch?: string;
+  tip?: string;
   startedAt?: number;
   durationMs?: number;
   output?: string;
@@ -176,8 +190,8 @@ export interface Tables {
   contexts: string;
   messages: MessageRecord;
   runs: RunRecord;
-  /** What a root said of its work, by host git folder and branch, for a pull request after `down`. */
-  summaries: { task?: string; summary?: string };
+  /** By host git folder and branch. */
+  dossiers: DossierRecord;
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

@@ -91,7 +91,12 @@ export class Branches {
     const { owner } = branch;
     if (owner?.place && this.services.roster.standing(owner) === 'settled') {
       const message = byInstance(`Save uncommitted changes of ${owner.id}`, owner.id);
-      await this.repository.parts.inTurn(() => checkpoint(this.gitFor(branch), owner.place?.branch ?? null, message));
+      const own = owner.place.branch;
+      const commit = await this.repository.parts.inTurn(() => checkpoint(this.gitFor(branch), own, message));
+      if (own && !(await this.repository.there.isAncestor(commit, await this.tip(branch)))) {
+        const cause = `The work of ${owner.id} is not on ${own}: it is in the middle of a merge, or on another branch.`;
+        throw new Failure('wrong_state', cause, 'Have it commit to its own branch.');
+      }
     }
     return this.tip(branch);
   }

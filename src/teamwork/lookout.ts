@@ -1,18 +1,13 @@
 import { Lanes } from '../async/lanes.ts';
 import { toFailure } from '../contract/failure.ts';
-import { type Conflict, listConflicts } from '../contract/git.ts';
-import { SERVER_NAME } from '../contract/vocabulary.ts';
+import type { Conflict } from '../contract/git.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { InstanceRecord } from '../store/records.ts';
+import { changedPaths } from '../workspace/merging/land.ts';
 import { trialMerge } from '../workspace/merging/trial.ts';
 import { type Branch, type Branches, openBranches } from './branches.ts';
 import { noteWrites } from './shared-writes.ts';
-
-export interface Clash {
-  one: Branch;
-  other: Branch;
-  conflicts: Conflict[];
-}
+import { type Verdict, warn } from './warnings.ts';
 
 /** What is known of a hierarchy's branches. It is only a cache, and is rebuilt after a restart of the hub. */
 interface Knowledge {
@@ -49,12 +44,12 @@ export class Lookout {
     this.#lanes.run(instance.hierarchyId, look).catch(complain);
   }
 
-  /** Tries each pair, after a new look at the files of `changed`. A pair is merged again only if one of its two sides has changed. */
+  /** Tries each pair, after a new look at the files of `changed`. Only a pair with a changed side is merged again. */
   clashes(
     branches: Branches,
     pairs: [Branch, Branch][],
     changed = pairs.flat(),
-  ): Promise<{ clashes: Clash[]; merges: number }> {
+  ): Promise<{ verdicts: Verdict[]; merges: number }> {
     return this.#lanes.run(branches.hierarchyId, () => this.#try(branches, pairs, changed));
   }
 
@@ -72,31 +67,8 @@ export class Lookout {
     }
     const pairs = [...(parent ? [parent] : []), ...near].map((other): [Branch, Branch] => [own, other]);
     if (pairs.length === 0) return;
-    const { clashes } = await this.#try(branches, pairs, [own]);
-
-    await state.change((draft) => {
-      const stillThere = new Set(clashes.flatMap(({ conflicts }) => conflicts.map(({ path }) => path)));
-      const warnedOf = (id = '') => draft.get('instances', id)?.warned ?? [];
-      const kept = warnedOf(own.ownerId).filter((path) => stillThere.has(path));
-      if (own.ownerId && kept.length < warnedOf(own.ownerId).length)
-        draft.patch('instances', own.ownerId, { warned: kept });
-
-      for (const { other, conflicts } of clashes) {
-        const isAbove = other.name === parent?.name;
-        const isBelow = other.parentId !== own.parentId && !isAbove;
-        const recipient = isBelow ? other.parentId : own.parentId;
-        // Once a sibling is merged, the same conflict stands against the parent. It is no news then.
-        const sides = (isAbove ? [own] : isBelow ? [other] : [own, other]).flatMap(({ ownerId }) => ownerId ?? []);
-        const fresh = conflicts.filter(({ path }) => sides.some((id) => !warnedOf(id).includes(path)));
-        if (fresh.length === 0 || !recipient || !draft.get('instances', recipient)) continue;
-        const text =
-          `Conflict ahead: the work of ${own.ownerId} and of ${other.ownerId} does not merge in ${listConflicts(fresh)}. ` +
-          'You can steer one of them now, or merge the first and let `git_resolve` settle the second.';
-        courier.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
-        for (const id of sides)
-          draft.patch('instances', id, { warned: [...new Set([...warnedOf(id), ...fresh.map(({ path }) => path)])] });
-      }
-    });
+    const { verdicts } = await this.#try(branches, pairs, [own]);
+    await state.change((draft) => warn(draft, courier, own, parent, verdicts));
   }
 
   async #try(branches: Branches, pairs: [Branch, Branch][], changed: Branch[]) {
@@ -108,7 +80,7 @@ export class Lookout {
       return commit;
     };
 
-    const clashes: Clash[] = [];
+    const found: Verdict[] = [];
     let merges = 0;
     for (const [one, other] of pairs) {
       // One that is being removed just now has nothing to conflict with.
@@ -123,10 +95,11 @@ export class Lookout {
         const { conflicts } = await trialMerge(branches.gitFor(one), ours, theirs, branches.repository.record.folder);
         verdicts.set(key, { commits: seen, conflicts });
       }
-      const conflicts = verdicts.get(key)?.conflicts ?? [];
-      if (conflicts.length > 0) clashes.push({ one, other, conflicts });
+      const reported = verdicts.get(key)?.conflicts ?? [];
+      const conflicts = reported.length > 0 ? await ownDoing(branches, reported, [one, ours], [other, theirs]) : [];
+      found.push({ one, other, reported, conflicts });
     }
-    return { clashes, merges };
+    return { verdicts: found, merges };
   }
 
   #isLeaving({ owner }: Branch): boolean {
@@ -141,4 +114,25 @@ export class Lookout {
     this.#knowledge.set(hierarchyId, knowledge);
     return knowledge;
   }
+}
+
+/** Between siblings, a conflict that one of them merely inherited is the other's conflict with their parent. */
+async function ownDoing(branches: Branches, conflicts: Conflict[], ...sides: [Branch, string][]): Promise<Conflict[]> {
+  const [parent, otherParent] = await Promise.all(sides.map(([branch]) => branches.parentOf(branch)));
+  if (!parent || parent.name !== otherParent?.name) return conflicts;
+  const { there } = branches.repository;
+  const parentTip = await branches.tip(parent);
+  const changes = async ([, commit]: [Branch, string]) =>
+    new Set(await changedPaths(there, (await there.ask(['merge-base', parentTip, commit])) ?? parentTip, commit));
+  const changed = await Promise.all(sides.map(changes));
+  const isOwn = ({ path }: Conflict) => changed.every((paths) => paths.has(path));
+  // A file that one side has renamed conflicts under a name that the other never had.
+  const existsIn = async (commit: string, path: string) =>
+    (await there.ask(['rev-parse', '--quiet', '--verify', `${commit}:${path}`])) !== undefined;
+  const kept: Conflict[] = [];
+  for (const conflict of conflicts) {
+    const isNewName = changed.some((paths) => paths.has(conflict.path)) && !(await existsIn(parentTip, conflict.path));
+    if (isOwn(conflict) || (isNewName && changed.every(({ size }) => size > 0))) kept.push(conflict);
+  }
+  return kept;
 }

@@ -9,6 +9,8 @@ import { failedCheck } from '../workspace/merging/check.ts';
 import { unmergedIn } from '../workspace/merging/conflicts.ts';
 import { land } from '../workspace/merging/land.ts';
 import { startMerge } from '../workspace/merging/trial.ts';
+import { dossierOf, keepDossier } from '../workspace/review/dossiers.ts';
+import { type Taken, take } from '../workspace/review/take.ts';
 import { inScratchWorktree } from '../workspace/worktrees.ts';
 import type { Branch, Branches } from './branches.ts';
 
@@ -72,6 +74,14 @@ export class MergeQueue {
       if ('output' in attempt)
         return result('check_failed', `The project's check fails on the merge. ${unchanged}`, attempt);
 
+      if (target.owner?.place?.branch === null) {
+        const { status, conflicts, refusal } = await this.#takeIntoCheckout(request, theirs);
+        if (status === 'conflict' || status === 'refused')
+          return result(status, `${refusal ?? 'It conflicts with uncommitted changes.'} ${unchanged}`, { conflicts });
+        const how =
+          status === 'applied' ? ' It builds on uncommitted changes, so it is in the files and not committed.' : '';
+        return result(status === 'up_to_date' ? status : 'merged', `${target.name} has ${source.name}.${how}`);
+      }
       // Through the guard, so that it takes its turn with the commits of a shared worktree.
       const landing = await land(there.as(gitGuard(parts.relayFolder)), target.name, tip, attempt.commit);
       if (landing === 'landed') return result('merged', `${target.name} now has ${source.name}.`, attempt);
@@ -82,6 +92,19 @@ export class MergeQueue {
       'refused',
       `${target.name} moved ${MAX_ATTEMPTS} times during the merge. Try again when it is quiet.`,
     );
+  }
+
+  /** A mounted root's worktree is the operator's own checkout, whose uncommitted changes must stay uncommitted. */
+  async #takeIntoCheckout({ branches, source, target }: MergeRequest, tip: string): Promise<Taken> {
+    const { state } = this.services;
+    const { record } = branches.repository;
+    const dossier = dossierOf(state, record.gitDir, source.name, record);
+    const offer = { branch: source.name, tip, dossier, message: `Merge ${source.name}`, scratch: record.folder };
+    const result = await take(branches.gitFor(target), target.name, offer);
+    const { taken } = result;
+    if (taken)
+      await state.change((draft) => keepDossier(state, draft, record.gitDir, source.name, { ...dossier, taken }));
+    return result;
   }
 
   async #attempt(git: Git, theirs: string, request: MergeRequest): Promise<Attempt> {

@@ -1,9 +1,10 @@
-import { Failure } from '../contract/failure.ts';
+import { Failure, toFailure } from '../contract/failure.ts';
 import { type Conflict, listConflicts, listSome } from '../contract/git.ts';
 import { SERVER_NAME } from '../contract/vocabulary.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { spawnChild } from '../hierarchy/spawn.ts';
 import { terminate } from '../hierarchy/terminate.ts';
+import { branchOf } from '../workspace/fetch-out.ts';
 import { byInstance, type Git } from '../workspace/git.ts';
 import { failedCheck } from '../workspace/merging/check.ts';
 import { unmergedIn } from '../workspace/merging/conflicts.ts';
@@ -57,15 +58,22 @@ export async function resolve(services: Services, request: ResolveRequest): Prom
   });
   const branch = await branches.ofInstance(instanceId);
   const git = branches.gitFor(branch);
+  const { repository } = branches;
   let resolution: Resolution | undefined;
   try {
+    // So that `git_merge` of the resolution goes to the target, and not to the resolver's parent.
+    await repository.parts.inTurn(async () => {
+      const known = branchOf(repository.record, branch.name);
+      if (known && target.ownerId) await repository.setBranch(branch.name, { ...known, parentId: target.ownerId });
+    });
     await startMerge(git, theirs);
     progress(`${instanceId} is settling ${listConflicts(conflicts)}`);
-    const merge = { git, ours, theirs, conflicts, branch: branch.name };
+    const marked = await markedFiles({ git, ours, theirs, conflicts }, (await snapshot(git, 'The conflict')).commit);
+    const merge = { git, ours, theirs, conflicts, marked, branch: branch.name };
     resolution = await supervise(services, request, instanceId, merge, await brief(request, merge));
     return resolution;
   } finally {
-    await dismiss(services, branches, instanceId, resolution?.status === 'resolved' ? undefined : ours);
+    await dismiss(services, instanceId, resolution?.status === 'resolved');
   }
 }
 
@@ -74,6 +82,8 @@ interface Merge {
   ours: string;
   theirs: string;
   conflicts: Conflict[];
+  /** The files in which git put markers. */
+  marked: string[];
   /** The resolver's own. */
   branch: string;
 }
@@ -130,15 +140,24 @@ async function supervise(
 }
 
 /** Why the files in `commit` are no resolution, if they are not. */
-async function flawOf({ git, ours, theirs, conflicts }: Merge, commit: string): Promise<string | undefined> {
+async function flawOf(merge: Merge, commit: string): Promise<string | undefined> {
+  const { git, theirs } = merge;
   const isMerging = (await git.commitOf('MERGE_HEAD')) === theirs;
   if (!isMerging && !(await git.isAncestor(theirs, 'HEAD')))
     return `The merge was abandoned. Run \`git merge ${theirs}\` again.`;
-  // These have no markers, so only `git add` or `git rm` shows that a choice was made.
-  const undecided = (await unmergedIn(git)).filter(({ kind }) => kind !== 'content' && kind !== 'both_added');
+  // Where there were no markers, only `git add` or `git rm` shows that a choice was made.
+  const undecided = (await unmergedIn(git)).filter(({ path }) => !merge.marked.includes(path));
   if (undecided.length > 0)
     return `Still undecided: ${listConflicts(undecided)}. Choose, then \`git add\` or \`git rm\`.`;
 
+  const marked = await markedFiles(merge, commit);
+  return marked.length > 0 ? `Conflict markers are left in ${listSome(marked)}.` : undefined;
+}
+
+async function markedFiles(
+  { git, ours, theirs, conflicts }: Omit<Merge, 'marked' | 'branch'>,
+  commit: string,
+): Promise<string[]> {
   const markers = async (where: string, path: string) => {
     const args = ['grep', '--count', '-h', '-E', '^(<{7}|>{7}|\\|{7})( |\r?$)', where, '--', path];
     return Number((await git.with({ GIT_LITERAL_PATHSPECS: '1' }).ask(args)) ?? 0);
@@ -149,7 +168,7 @@ async function flawOf({ git, ours, theirs, conflicts }: Merge, commit: string): 
     if ((await markers(commit, path)) > Math.max(await markers(ours, path), await markers(theirs, path)))
       marked.push(path);
   }
-  return marked.length > 0 ? `Conflict markers are left in ${listSome(marked)}.` : undefined;
+  return marked;
 }
 
 async function brief(
@@ -184,18 +203,19 @@ async function resetTo(git: Git, commit: string): Promise<void> {
   await git.run(['clean', '--quiet', '--force', '-d']);
 }
 
-/** Ends the resolver. With `discardTo`, what it did is no resolution, and its branch goes back to that commit. */
-async function dismiss(
-  services: Services,
-  branches: Branches,
-  instanceId: string,
-  discardTo: string | undefined,
-): Promise<void> {
-  const instance = services.roster.find(instanceId);
-  if (!instance?.place) return;
-  if (discardTo) {
-    await branches.repository.parts.relay.call('halt', { instanceId });
-    await resetTo(branches.repository.there.in(instance.place.root), discardTo);
+/** Ends a resolver. Unless it has a resolution, its branch goes back to where it started. */
+export async function dismiss(services: Services, instanceId: string, hasResolution: boolean): Promise<void> {
+  const { roster, state, workspaces, log } = services;
+  const { place, hierarchyId } = roster.find(instanceId) ?? {};
+  if (!place?.branch || !hierarchyId) return;
+  try {
+    const { there, record, parts } = await workspaces.repository(hierarchyId);
+    const start = !hasResolution && branchOf(record, place.branch)?.start;
+    if (start) await parts.relay.call('halt', { instanceId }).then(() => resetTo(there.in(place.root), start));
+    await terminate(services, hierarchyId, () => [roster.get(instanceId)], false);
+  } catch (error) {
+    log(`The resolver ${instanceId} could not be ended: ${toFailure(error).message}`);
+    // As an ordinary child it is at least reported to its parent.
+    await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
   }
-  await terminate(services, branches.hierarchyId, () => [services.roster.get(instanceId)], false);
 }

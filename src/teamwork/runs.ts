@@ -5,7 +5,7 @@ import type { RunRecord, TaskRecord } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
-import { mergeTask, type TaskChange, workOn } from './task-steps.ts';
+import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
 
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
@@ -102,11 +102,11 @@ export class Runs {
         continue;
       const taken = roster
         .children(parent.id)
-        .filter(({ role, errand }) => role === 'specialist' && errand !== run.id && errand !== 'resolve');
+        .filter((child) => child.role === 'specialist' && !isOnRun(child, run.id) && child.errand !== 'resolve');
       const room = Math.max(1, roster.hierarchyOf(parent).limits.specialistsPerManager - taken.length);
       const { start, merge, skip, isAtRest } = nextSteps(run.tasks, Math.min(run.concurrency, room));
       const change =
-        (taskId: string): TaskChange =>
+        (taskId: string): Step['change'] =>
         (fields) =>
           state.change((draft) => this.#patch(draft, run.id, taskId, fields));
 
@@ -117,12 +117,13 @@ export class Runs {
       for (const id of dropped) this.#step(run, id, () => change(id)({ state: 'skipped', error }));
       for (const id of run.cancelled ? [] : start) this.#step(run, id, () => change(id)({ state: 'running' }));
       for (const task of run.tasks) {
-        if (task.state === 'running')
-          this.#step(run, task.id, (signal) => workOn(this.services, run, task, change(task.id), signal));
-        if (task.id === merge && !run.cancelled)
+        const take = (work: (step: Step) => Promise<void>) =>
           this.#step(run, task.id, (signal) =>
-            mergeTask(this.services, this.merges, run, task, change(task.id), signal),
+            work({ services: this.services, run, task, signal, change: change(task.id) }),
           );
+        const { instanceId } = task;
+        if (task.state === 'running') take((step) => (instanceId ? awaitTask(step, instanceId) : startTask(step)));
+        if (task.id === merge && !run.cancelled) take((step) => mergeTask(step, this.merges));
       }
       if (isAtRest) this.#step(run, '', () => state.change((draft) => this.#conclude(draft, run.id)));
     }

@@ -1,66 +1,68 @@
 import { toFailure } from '../contract/failure.ts';
+import type { MergeResult } from '../contract/git.ts';
 import { shorten } from '../contract/shorten.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { spawnChild } from '../hierarchy/spawn.ts';
 import { terminate } from '../hierarchy/terminate.ts';
-import type { RunRecord, TaskRecord } from '../store/records.ts';
+import type { InstanceRecord, RunRecord, TaskRecord } from '../store/records.ts';
 import { openBranches } from './branches.ts';
 import type { MergeQueue } from './merge-queue.ts';
 import { resolve } from './resolve.ts';
 
-export type TaskChange = (fields: Partial<TaskRecord>) => Promise<void>;
+/** One step of one task. It ends by a `change` of the task, or throws to be taken again. */
+export interface Step {
+  services: Services;
+  run: RunRecord;
+  task: TaskRecord;
+  change(fields: Partial<TaskRecord>): Promise<void>;
+  signal: AbortSignal;
+}
 
 const GAVE_UP = 'FAILED:';
 const KEPT_CHARACTERS = 4000;
 /** Causes that pass by themselves, and so use up no attempt. */
 const PASSING = ['unreachable', 'disk_full', 'hub_unavailable', 'cancelled'];
+const CANCELLED = { state: 'skipped', error: 'The run was cancelled.' } as const;
 
-/** One attempt at a task: a specialist is spawned, unless one is at it already, and is ended when it has stopped. */
-export async function workOn(
-  services: Services,
-  run: RunRecord,
-  task: TaskRecord,
-  change: TaskChange,
-  signal: AbortSignal,
-): Promise<void> {
-  const { state, roster } = services;
-  const failed = (error: string) => change(afterFailure(run, task, error));
-  if (signal.aborted && !task.instanceId) return change({ state: 'skipped', error: 'The run was cancelled.' });
-  if (!task.instanceId) {
+export function isOnRun({ errand }: InstanceRecord, runId = ''): boolean {
+  return errand?.startsWith(runId ? `${runId} ` : 'run_') ?? false;
+}
+
+export async function startTask(step: Step): Promise<void> {
+  const { services, run, task, change, signal } = step;
+  const { roster } = services;
+  const errand = `${run.id} ${task.id}`;
+  // An earlier hub may have spawned it and gone before it could say so.
+  const find = () => roster.children(run.parentId).find((child) => child.errand === errand && child.ready);
+  if (!find()) {
+    if (signal.aborted) return change(CANCELLED);
     try {
-      const { instanceId } = await spawnChild(services, run.parentId, {
-        ...{
-          role: 'specialist',
-          workspaceMode: 'isolated',
-          sender: run.parentId,
-          errand: run.id,
-          signal,
-          progress: () => {},
-        },
-        ...{
-          context: [run.context, task.context].filter(Boolean).join('\n\n'),
-          task: promptFor(task),
-          model: task.model,
-        },
-      });
-      return await change({
-        instanceId,
-        branch: roster.find(instanceId)?.place?.branch ?? undefined,
-        startedAt: Date.now(),
+      await spawnChild(services, run.parentId, {
+        role: 'specialist',
+        workspaceMode: 'isolated',
+        sender: run.parentId,
+        context: [run.context, task.context].filter(Boolean).join('\n\n'),
+        task: promptFor(task),
+        model: task.model,
+        errand,
+        signal,
+        progress: () => {},
       });
     } catch (error) {
       const { code, advice } = toFailure(error);
-      const othersRun = run.tasks.some(({ id, state }) => id !== task.id && state === 'running');
-      if (
-        PASSING.includes(code) ||
-        (code === 'limit_reached' && othersRun && roster.children(run.parentId).some(({ errand }) => errand === run.id))
-      )
-        throw error;
-      return failed(advice);
+      const willFreeAPlace = roster.members(roster.get(run.parentId).hierarchyId).some((member) => isOnRun(member));
+      if (PASSING.includes(code) || (code === 'limit_reached' && willFreeAPlace)) throw error;
+      return change(afterFailure(run, task, advice));
     }
   }
+  await change({ instanceId: find()?.id, branch: find()?.place?.branch ?? undefined, startedAt: Date.now() });
+}
 
-  const { instanceId, startedAt = 0 } = task;
+/** Waits for the task's specialist to stop, and ends it. Its place goes to the next task, and its branch stays. */
+export async function awaitTask(step: Step, instanceId: string): Promise<void> {
+  const { services, run, task, change, signal } = step;
+  const { state, roster } = services;
+  const { startedAt = 0 } = task;
   const hasStopped = () => {
     const instance = roster.find(instanceId);
     if (!instance || roster.standing(instance) === 'settled') return true;
@@ -73,60 +75,37 @@ export async function workOn(
   const trouble = () => {
     if (!instance) return `${instanceId} was terminated.`;
     if (!isInTime) return `${instanceId} was not done after ${run.taskTimeoutSeconds} s.`;
-    if (roster.activity(instance) !== 'idle')
-      return `${instanceId} is ${roster.activity(instance)}. ${roster.reason(instance) ?? ''}`;
+    const activity = roster.activity(instance);
+    if (activity !== 'idle') return `${instanceId} is ${activity}. ${roster.reason(instance) ?? ''}`;
     return output?.startsWith(GAVE_UP) ? output : undefined;
   };
   const error = trouble();
-  // Its place goes to the next task. Its branch stays, with whatever it left uncommitted.
-  if (instance) await terminate(services, instance.hierarchyId, () => [roster.get(instanceId)], false);
-  if (signal.aborted) return change({ state: 'skipped', error: 'The run was cancelled.' });
-  if (error) return failed(error);
-  const merges = run.merge && task.branch !== undefined;
-  await change({
-    state: merges ? 'finished' : 'done',
-    output,
-    error: undefined,
-    attempts: task.attempts + 1,
-    durationMs: Date.now() - startedAt,
-  });
+
+  let tip: string | undefined;
+  try {
+    if (instance && !error && task.branch) {
+      const branches = await openBranches(services, instance.hierarchyId);
+      tip = await branches.finished(await branches.ofInstance(instanceId));
+    }
+    if (instance) await terminate(services, instance.hierarchyId, () => [roster.get(instanceId)], false);
+  } catch (cause) {
+    const { code, advice } = toFailure(cause);
+    if (PASSING.includes(code)) throw cause;
+    // It holds work that no branch does, so it stays, as an ordinary child.
+    await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
+    return change({ state: 'failed', attempts: task.attempts + 1, error: `${advice} ${instanceId} is left running.` });
+  }
+  if (signal.aborted) return change(CANCELLED);
+  if (error) return change(afterFailure(run, task, error));
+  const result = { output, tip, error: undefined, attempts: task.attempts + 1, durationMs: Date.now() - startedAt };
+  await change({ ...result, state: run.merge && tip ? 'finished' : 'done' });
 }
 
-export async function mergeTask(
-  services: Services,
-  merges: MergeQueue,
-  run: RunRecord,
-  task: TaskRecord,
-  change: TaskChange,
-  signal: AbortSignal,
-): Promise<void> {
+export async function mergeTask(step: Step, merges: MergeQueue): Promise<void> {
+  const { run, task, change } = step;
   try {
-    const branches = await openBranches(services, services.roster.get(run.parentId).hierarchyId);
-    const [source, target] = [await branches.named(task.branch ?? ''), await branches.ofInstance(run.parentId)];
-    let result = await merges.merge({ branches, source, target, checked: true, signal });
-    if (result.status === 'conflict' && run.resolve) {
-      const resolution = await resolve(services, {
-        branches,
-        source,
-        target,
-        timeoutSeconds: run.taskTimeoutSeconds,
-        signal,
-        progress: () => {},
-      });
-      if (resolution.status === 'failed') result = { ...result, message: `${result.message} ${resolution.reason}` };
-      if (resolution.status === 'resolved') {
-        const resolved = await branches.named(resolution.branch);
-        result = await merges.merge({
-          branches,
-          source: resolved,
-          target,
-          checked: true,
-          passedTree: resolution.tree,
-          signal,
-        });
-      }
-    }
-    if (result.success) return await change({ state: 'done', error: undefined });
+    const result = await mergeOrResolve(step, merges);
+    if (!result || result.success) return await change({ state: 'done', error: undefined });
     if (result.status !== 'check_failed') return await change({ state: 'blocked', error: result.message });
     await change(afterFailure(run, { ...task, attempts: task.attempts - 1 }, `${result.message}\n${result.output}`));
   } catch (error) {
@@ -134,6 +113,28 @@ export async function mergeTask(
     if (PASSING.includes(code)) throw error;
     await change({ state: 'blocked', error: advice });
   }
+}
+
+/** Undefined if the parent has merged it already, and perhaps deleted its branch. */
+async function mergeOrResolve(
+  { services, run, task, signal }: Step,
+  merges: MergeQueue,
+): Promise<MergeResult | undefined> {
+  const branches = await openBranches(services, services.roster.get(run.parentId).hierarchyId);
+  const target = await branches.ofInstance(run.parentId);
+  if (task.tip && (await branches.repository.there.isAncestor(task.tip, await branches.tip(target)))) return undefined;
+  const request = { branches, target, signal, checked: true, source: await branches.named(task.branch ?? '') };
+  const result = await merges.merge(request);
+  if (result.status !== 'conflict' || !run.resolve) return result;
+
+  const resolution = await resolve(services, {
+    ...request,
+    timeoutSeconds: run.taskTimeoutSeconds,
+    progress: () => {},
+  });
+  if (resolution.status === 'failed') return { ...result, message: `${result.message} ${resolution.reason}` };
+  if (resolution.status === 'no_conflict') return merges.merge(request);
+  return merges.merge({ ...request, source: await branches.named(resolution.branch), passedTree: resolution.tree });
 }
 
 function afterFailure({ retries }: RunRecord, task: TaskRecord, error: string): Partial<TaskRecord> {

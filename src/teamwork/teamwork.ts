@@ -1,20 +1,17 @@
 import type { Services } from '../hierarchy/services.ts';
 import { Lookout } from './lookout.ts';
 import { MergeQueue } from './merge-queue.ts';
+import { dismiss } from './resolve.ts';
 import { Runs } from './runs.ts';
 
-export type Teamwork = Awaited<ReturnType<typeof createTeamwork>>;
+export type Teamwork = ReturnType<typeof createTeamwork>;
 
 /** The parts of a hub that let instances work side by side: merges, early warnings and runs of tasks. */
-export async function createTeamwork(services: Services) {
+export function createTeamwork(services: Services) {
   const { state, roster } = services;
-  // An earlier hub's helpers whom no run or call will come back for are ordinary children from now on.
-  await state.change((draft) => {
-    const isClaimed = (id: string) =>
-      state.all('runs').some(({ tasks }) => tasks.some((task) => task.instanceId === id));
-    for (const { id, errand } of roster.all())
-      if (errand && !isClaimed(id)) draft.patch('instances', id, { errand: undefined });
-  });
+  // The calls that an earlier hub's resolvers served are gone, and are made again if they are still wanted.
+  for (const { id, errand, ready } of roster.all())
+    if (errand === 'resolve' && ready) void dismiss(services, id, false);
 
   const merges = new MergeQueue(services);
   const lookout = new Lookout(services);

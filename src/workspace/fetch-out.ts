@@ -39,6 +39,9 @@ export async function fetchOut(ends: Ends, record: GitWorkspaceRecord) {
   await here.run(['rev-list', '--objects', '--quiet', '--stdin', '--not', '--all'], commits);
 
   const updates = changed.map(([ref, id]) => `update ${savedRef(ends, record, ref)}\0${id}\0\0`);
+  // An agent may rewrite the carried changes out of its history, and `merge` still needs them.
+  if (record.base !== record.head)
+    updates.push(`update ${ends.prefix}/${ends.hierarchyId}.carried\0${record.base}\0\0`);
   // The reflog keeps commits that an agent later rewrites.
   await here.run(['update-ref', '--create-reflog', '-z', '--stdin'], updates.join(''));
   return { ...record.saved, ...tips };

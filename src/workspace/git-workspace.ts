@@ -7,6 +7,7 @@ import { must } from './machine.ts';
 import type { HierarchyRepository } from './repository.ts';
 import { rescuePlaces } from './rescue.ts';
 import { checkpoint } from './snapshot.ts';
+import { SNAPSHOT_MESSAGE } from './starting-point.ts';
 import { countCommits, followBranches } from './visible-branches.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
 import { addWorktree, removeWorktree } from './worktrees.ts';
@@ -28,7 +29,10 @@ export class GitWorkspace implements Workspace {
     if (parent && mode === 'shared') return at(parent.place.root, parent.place.branch);
     if (!parent && kind === 'mount') return at(checkout, null);
 
-    const message = byInstance(`Checkpoint before spawning ${instanceId}`, parent?.id);
+    // What is uncommitted in a mounted checkout is the operator's, like the changes that a clone is given.
+    const message = parent?.place.branch
+      ? byInstance(`Checkpoint before spawning ${instanceId}`, parent.id)
+      : SNAPSHOT_MESSAGE;
     const start =
       startAt ?? (parent ? await checkpoint(there.in(parent.place.root), parent.place.branch, message) : base);
     const [root, branch] = [join(folder, instanceId), `tmux-claude/${name ?? instanceId}`];

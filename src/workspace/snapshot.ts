@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Git } from './git.ts';
 import { collect } from './machine.ts';
+import { worktreeOf } from './worktrees.ts';
 
 export interface Snapshot {
   /** Undefined before the first commit. */
@@ -38,18 +39,27 @@ export async function snapshot(git: Git, message: string): Promise<Snapshot> {
 
 /**
  * Commits a worktree's changes to `branch`, and resolves with the commit that holds them. In the middle of a merge,
- * or with something else checked out, the commit is made but no branch moves.
+ * or on a history that has left the branch behind, the commit is made but no branch moves.
  */
 export async function checkpoint(git: Git, branch: string | null, message: string): Promise<string> {
   const { head, commit } = await snapshot(git, message);
-  if (!head || commit === head || !branch) return commit;
+  if (!head || !branch) return commit;
 
   const [current, unmerged, ...underWay] = await Promise.all([
     git.ask(['symbolic-ref', '--quiet', 'HEAD']),
     git.run(['ls-files', '--unmerged']),
     ...['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD'].map((ref) => git.commitOf(ref)),
   ]);
-  if (current !== `refs/heads/${branch}` || unmerged || underWay.some(Boolean)) return commit;
+  if (!current || unmerged || underWay.some(Boolean)) return commit;
+  const ref = `refs/heads/${branch}`;
+  if (current !== ref) {
+    // Many a CLAUDE.md tells an agent to start a feature branch. Its own branch follows, if that loses nothing.
+    const tip = await git.commitOf(ref);
+    if (tip && (await git.isAncestor(tip, commit)) && !(await worktreeOf(git, branch)))
+      await git.run(['update-ref', ref, commit, tip]);
+    return commit;
+  }
+  if (commit === head) return commit;
   // The index first: if its owner holds the lock, or a killed git left it behind, nothing has moved yet.
   if ((await collect(git.start(['read-tree', '--reset', commit]))).code !== 0) return commit;
   await git.run(['update-ref', '-m', 'checkpoint', current, commit, head]);

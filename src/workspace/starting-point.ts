@@ -9,7 +9,7 @@ export interface StartingPoint extends Snapshot {
 }
 
 export const SNAPSHOT_TRAILER = 'Tmux-Claude-Snapshot: true';
-const SNAPSHOT_MESSAGE = `Snapshot of uncommitted changes\n\n${SNAPSHOT_TRAILER}`;
+export const SNAPSHOT_MESSAGE = `Snapshot of uncommitted changes\n\n${SNAPSHOT_TRAILER}`;
 
 /** The commit that a root starts at: `from`, or else the operator's checkout just as it is. */
 export async function startingPoint(

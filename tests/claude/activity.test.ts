@@ -21,7 +21,7 @@ const anySignal = fc.oneof(
   }),
   fc.record({ type: fc.constant('failure'), limited: fc.boolean(), reason: fc.constant('x'.repeat(5000)) }),
   fc.record({ type: fc.constant('exit'), reason: fc.constant('Gone.'), expected: fc.boolean() }),
-  fc.constantFrom({ type: 'launch' }, { type: 'questionAhead' }, { type: 'dialog', description: 'It asks.' }),
+  fc.constantFrom({ type: 'launch' }, { type: 'questionAhead' }, { type: 'dialog', description: 'It asks.', at: 10 }),
 );
 
 describe('activity', () => {
@@ -51,6 +51,15 @@ describe('activity', () => {
       news: 1,
       lastMessage: 'Done.',
     });
+  });
+
+  test('keeps the description of a dialog whose hook overtook the end of the one before', () => {
+    const dialog = (description, at) => ({ type: 'dialog', description, at });
+    const first = [dialog('First.', 1), status('waiting', 2)];
+    expect(stateOf(run(...first, dialog('Second.', 4), status('busy', 3), status('waiting', 5))).reason).toBe(
+      'Second.',
+    );
+    expect(stateOf(run(...first, status('busy', 3), status('waiting', 5))).reason).not.toBe('First.');
   });
 
   test('ends a turn that was too quick for the status, and one that Esc ended with no hook', () => {

@@ -138,7 +138,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
     expect(exitCode).toBe(1);
     expect(stderr).toMatch(/not ready after 1 s\. The screen of exec_2:\nAccept the new terms\? \(y\/n\)/);
 
-    world.folder('bin').script('claude', 'echo "It broke."; exit 9');
+    world.folder('bin').script('claude', 'echo "It broke." >&2; exit 9');
     expect(await world.refusal('spawn', { role: 'specialist', context: '', parentId: 'mgr_1_1' })).toMatchObject({
       code: 'startup_failed',
       message: expect.stringMatching(/exited with code 9[\s\S]*It broke\./),

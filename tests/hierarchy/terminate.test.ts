@@ -130,7 +130,10 @@ describe.skipIf(!hasTmux)('terminate', () => {
        echo ours > README.md; git commit -qam Ours; git merge other || true; echo note > note.txt`,
     );
     const { notices } = await world.call('down', { instanceId: 'exec_1' });
-    expect(notices).toEqual(['Work that could not go onto tmux-claude/exec_1 is on tmux-claude/exec_1-rescued.']);
+    expect(notices).toEqual([
+      expect.stringContaining('The branch other in the environment has work'),
+      'Work that could not go onto tmux-claude/exec_1 is on tmux-claude/exec_1-rescued.',
+    ]);
     expect(world.repository.git('show', 'tmux-claude/exec_1:README.md')).toBe('ours');
     expect(world.repository.git('show', 'tmux-claude/exec_1-rescued:note.txt')).toBe('note');
   });

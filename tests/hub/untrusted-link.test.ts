@@ -11,6 +11,7 @@ import { Exchange } from '../../src/link/exchange.ts';
 import { findHome } from '../../src/settings/home.ts';
 import { openSqliteStore } from '../../src/store/sqlite.ts';
 import { State } from '../../src/store/state.ts';
+import { createTeamwork } from '../../src/teamwork/teamwork.ts';
 
 /** A hub's parts with one executive in each of two environments, and the end of the first one's link. */
 async function twoEnvironments() {
@@ -30,7 +31,7 @@ async function twoEnvironments() {
     }
   });
   services.credentials.keep('exec_2', { variables: { ANTHROPIC_BASE_URL: 'http://127.0.0.1:9' } });
-  const serve = serveLink(services, new Dispatcher(services, () => {}), 'box-1');
+  const serve = serveLink(services, new Dispatcher({ ...services, ...createTeamwork(services) }, () => {}), 'box-1');
   return { state, tokens, call: (method, params) => serve(method, params, new Exchange(() => {})) };
 }
 

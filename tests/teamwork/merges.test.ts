@@ -47,7 +47,7 @@ describe.skipIf(!hasTmux)('git_merge', () => {
   });
 
   test('changes nothing on a conflict or a failed check, and returns the output', async () => {
-    const world = await team(2, { check: 'if [ -e bad.txt ]; then echo "bad.txt is bad" >&2; exit 3; fi' });
+    const world = await team(2, { check: 'sleep 600 & if [ -e bad.txt ]; then echo "bad.txt is bad" >&2; exit 3; fi' });
     await world.sh('mgr_1_1', `${edit(1, 'mine')}; ${commit()}`);
     await world.sh('spec_1_1_1', `${edit(1, 'theirs')}; ${commit()}`);
     await world.sh('spec_1_1_2', `echo x > bad.txt; ${commit()}`);
@@ -61,6 +61,9 @@ describe.skipIf(!hasTmux)('git_merge', () => {
       status: 'check_failed',
       output: 'bad.txt is bad\n\nThe check exited with code 3.',
     });
+    expect((await world.call('git_sync', { instanceId: 'mgr_1_1', baseBranch: 'tmux-claude/spec_1_1_2' })).status).toBe(
+      'check_failed',
+    );
     expect([await tipOf(world), await world.sh('mgr_1_1', 'git status --short')]).toEqual([before, '']);
 
     await world.call('git_merge', {
@@ -146,13 +149,16 @@ describe.skipIf(!hasTmux)('git_resolve', () => {
 
   test('fails, with nothing changed, when the resolver decides nothing', async () => {
     const world = await team(1);
-    await world.sh('mgr_1_1', `git rm -q shared.txt; ${commit()}`);
-    await world.sh('spec_1_1_1', `${edit(1, 'theirs')}; ${commit()}`);
+    await world.sh(
+      'mgr_1_1',
+      `git rm -q shared.txt; echo 'README.md -merge' > .gitattributes; echo a > README.md; ${commit()}`,
+    );
+    await world.sh('spec_1_1_1', `${edit(1, 'theirs')}; echo b > README.md; ${commit()}`);
     const before = await tipOf(world);
     expect(await world.call('git_resolve', { ...one, auto_apply: true })).toMatchObject({
       success: false,
       status: 'failed',
-      message: expect.stringContaining('Still undecided: shared.txt (deleted and edited)'),
+      message: expect.stringContaining('Still undecided: README.md, shared.txt (deleted and edited)'),
     });
     expect([await tipOf(world), (await world.call('list')).instances.length]).toEqual([before, 2]);
   });
@@ -281,6 +287,9 @@ describe.skipIf(!hasTmux)('the git tools', () => {
     await world.sh('mgr_1_1', 'echo x > one.txt');
     const [instanceId, managerBranch, workspaceDir] = ['mgr_1_1', 'tmux-claude/mgr_1_1', world.repository.path];
 
+    await world.spawn({ role: 'specialist', parentId: 'mgr_1_1', workspaceMode: 'shared' });
+    expect((await world.call('merge_manager_work', { managerId: 'spec_1_1_1' })).message).toContain('nothing to merge');
+    await world.call('terminate', one);
     expect(await world.call('getGitBranch', { instanceId })).toEqual({
       instanceId,
       branchName: managerBranch,

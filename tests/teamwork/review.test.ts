@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
@@ -80,6 +82,79 @@ describe.skipIf(!hasTmux)('merge', () => {
   });
 });
 
+describe.skipIf(!hasTmux)('with carried changes', () => {
+  const files = async (out) =>
+    JSON.parse(await out('diff', 'exec_1', '--json')).files.map(({ path, status }) => `${status} ${path}`);
+
+  test.each([
+    ['committed', true],
+    ['uncommitted', false],
+  ])('a second merge brings only what is new, when they are %s', async (_name, commits) => {
+    const { world, repository, git, out } = await start(CARRIED);
+    await world.spawn();
+    await world.sh('exec_1', `echo x | tee unwanted.txt debug.txt kept.txt; ${commit('First')}`);
+    if (commits) repository.commit({}, 'Mine');
+    await out('merge', 'exec_1');
+    rmSync(join(repository.path, 'unwanted.txt'));
+    if (commits) repository.commit({}, 'Unwanted');
+    await world.sh('exec_1', `git rm -q debug.txt; ${commit('Second')}`);
+
+    expect(await files(out)).toEqual(['deleted debug.txt']);
+    await out('merge', 'exec_1');
+    expect(readdirSync(repository.path).sort().join(' ')).toBe('.git README.md kept.txt private.txt shared.txt');
+    expect(git('log', '--format=%s', '-4')).toBe(commits ? 'Second\nUnwanted\nFirst\nMine' : 'Lines\nStart');
+    expect(await out('merge', 'exec_1')).toContain('already has');
+  });
+
+  test('the work is told from them however the agent rewrites its history', async () => {
+    const { world, out } = await start(CARRIED);
+    await world.spawn();
+    const rewrites = [
+      'git commit -q --amend --no-edit',
+      'git reset -q --soft main; git commit -qm Tidy',
+      'git reset -q --hard main',
+    ];
+    for (const rewrite of rewrites) {
+      await world.sh('exec_1', `echo x > work.txt; git add -A; ${rewrite}; echo x > work.txt`);
+      expect(await files(out)).toEqual(['added work.txt']);
+    }
+  });
+
+  test('they stay out of the work after a reworded one was sent in and settled', async () => {
+    const { world, repository, git, out } = await start(CARRIED);
+    await world.spawn();
+    repository.write({ 'shared.txt': LINES.replace('line 20', 'reworded') });
+    git('commit', '-qam', 'Reword');
+    await world.cli(['sync', 'exec_1']);
+    await world.sh('exec_1', `git merge -q --no-edit -X theirs host/upstream; echo x > work.txt; ${commit()}`);
+    expect(await files(out)).toEqual(['added work.txt']);
+  });
+
+  test('a branch that lagged while it was checked out is taken whole after `down`, and not pushed from there', async () => {
+    const { world, git, out } = await start({ 'private.txt': 'private' });
+    git('remote', 'add', 'origin', world.folder('remote.git').path);
+    await world.spawn();
+    await out('pull');
+    git('stash', '-qu');
+    git('switch', '-q', 'tmux-claude/exec_1');
+    await world.sh('exec_1', `echo x > late.txt; ${commit()}`);
+    await out('down');
+    expect((await world.cli(['pr', 'exec_1'])).stderr).toContain('holds the snapshot of your uncommitted changes');
+    git('switch', '-q', 'main');
+    expect(await files(out)).toEqual(['added late.txt']);
+  });
+
+  test("in a mounted checkout they stay uncommitted when a child's work is merged", async () => {
+    const { world, repository, git } = await start(CARRIED);
+    await world.spawn({ mount: true });
+    await world.spawn({ role: 'specialist', parentId: 'exec_1' });
+    await world.sh('spec_1_0_1', `echo x > child.txt; ${commit()}`);
+    expect((await world.call('diff', { instanceId: 'spec_1_0_1' })).files).toMatchObject([{ path: 'child.txt' }]);
+    expect((await world.call('git_merge', { instanceId: 'spec_1_0_1' })).status).toBe('merged');
+    expect([repository.read('child.txt'), git('log', '--format=%s')]).toEqual(['x\n', 'Lines\nStart']);
+  });
+});
+
 describe.skipIf(!hasTmux)('sync', () => {
   test("sends in new commits and the operator's own edits to the branch, which then follows again", async () => {
     const { world, repository, git, out } = await start();
@@ -139,6 +214,7 @@ describe.skipIf(!hasTmux)('pr', () => {
     await out('up', 'Improve the lines\nin detail.', '--rm');
     expect(remote.git('branch', '--format=%(refname:short)')).toBe('main');
 
+    git('commit', '-q', '--allow-empty', '-m', 'Not for pushing');
     // The real one would call GitHub.
     world
       .folder('bin')
@@ -157,6 +233,12 @@ describe.skipIf(!hasTmux)('pr', () => {
     expect(world.folder('.').read('gh-call')).toBe(
       'pr\ncreate\n--head=tmux-claude/exec_1\n--title=Improve the lines\n--body-file=-\n--base=main\n--draft\n--web $(id)\nIt is tested.',
     );
+
+    const theirs = remote.git('commit-tree', 'main^{tree}', '-p', 'tmux-claude/exec_1', '-m', "A reviewer's");
+    remote.git('update-ref', 'refs/heads/tmux-claude/exec_1', theirs);
+    git('fetch', '-q');
+    expect((await world.cli(['pr', 'exec_1'])).exitCode).toBe(1);
+    expect(remote.git('rev-parse', 'tmux-claude/exec_1')).toBe(theirs);
   });
 
   test('is refused when the work builds on changes that are still uncommitted', async () => {

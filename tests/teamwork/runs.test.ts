@@ -71,6 +71,19 @@ describe.skipIf(!hasTmux)('run_tasks', () => {
     expect((await world.call('list')).instances).toHaveLength(1);
   });
 
+  test("takes work from an agent's own branch, and leaves running one whose work no branch can hold", async () => {
+    const world = await team(0, { script: obedient, variables: { TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: '1' } });
+    const run = (...tasks) => world.call('run_tasks', { parentId: 'mgr_1_1', tasks, retries: 0 });
+    const feature = task('feature', 'git switch -qc feature; echo x > a; git add a; git commit -qm A');
+    const results = await Promise.all([run(feature), run(task('other', 'echo x > b'))]);
+    expect(results.flatMap(states)).toEqual(['feature done 1', 'other done 1']);
+    expect(await world.sh('mgr_1_1', 'cat a b')).toBe('x\nx');
+
+    const { tasks } = await run(task('nested', 'git init -q sub; echo x > sub/own'));
+    expect(tasks).toMatchObject([{ state: 'failed', error: expect.stringContaining('is left running') }]);
+    await world.settle('mgr_1_1');
+  });
+
   test('settles a conflict by itself if asked to', async () => {
     const world = await team(0, { script: obedient });
     world.model.plan('spec_1_1_3', bash(`git checkout -q --ours shared.txt; ${edit(1, 'both')}`));

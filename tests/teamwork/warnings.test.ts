@@ -28,14 +28,20 @@ describe.skipIf(!hasTmux)('the parent is warned', () => {
     );
     await world.call('git_merge', { instanceId: 'spec_1_1_1' });
     await work(world, 'spec_1_1_2', edit(1, 'still two'));
+    await world.spawn({ role: 'specialist', parentId: 'mgr_1_1' });
+    await work(world, 'spec_1_1_3', 'echo x > unrelated.txt');
     expect(warnings()).toBe(1);
   });
 
-  test("when its own uncommitted change conflicts with a child's", async () => {
-    const world = await team(1);
+  test("when its own uncommitted change conflicts with a child's, also after an earlier conflict there", async () => {
+    const world = await team(2);
     await work(world, 'spec_1_1_1', 'git rm -q shared.txt');
+    await work(world, 'spec_1_1_2', edit(1, 'two'));
+    await work(world, 'spec_1_1_2', 'git checkout -q shared.txt');
     await work(world, 'mgr_1_1', edit(1, 'mine'));
-    expect(world.model.heard('mgr_1_1')).toContain('does not merge in shared.txt (deleted and edited).');
+    expect(world.model.heard('mgr_1_1')).toContain(
+      'mgr_1_1 and of spec_1_1_1 does not merge in shared.txt (deleted and edited).',
+    );
   });
 });
 
@@ -81,6 +87,7 @@ describe.skipIf(!hasTmux)('in a shared worktree', () => {
       'switch main',
       'checkout main',
       'checkout -b other',
+      'checkout -qb other',
       '-C . checkout -q --detach',
       'checkout HEAD~1',
     ];

@@ -53,7 +53,7 @@ describe('text stays text', () => {
 
   test('in a launch script', () => {
     const property = fc.property(text, text, (argument, value) => {
-      const script = launchScript(['sh', '-c', 'printf %s "$0|$VALUE"', argument], '/', { VALUE: value });
+      const script = launchScript(['sh', '-c', 'printf %s "$0|$VALUE"', argument], '/', { VALUE: value }, '/dev/null');
       expect(execFileSync('sh', { input: script, encoding: 'utf8' })).toBe(`${argument}|${value}`);
     });
     fc.assert(property, { seed: 8, numRuns: 100 });

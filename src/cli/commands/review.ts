@@ -108,7 +108,7 @@ export function addReview(program: Command, session: Session): void {
 }
 
 function openPullRequest(
-  { checkout, remote, branch, base, commit, title, body }: ResultOf<'prepare_pr'>,
+  { checkout, remote, branch, base, commit, replaceable, title, body }: ResultOf<'prepare_pr'>,
   draft: boolean,
 ): string {
   const env = process.stdin.isTTY ? process.env : { ...process.env, GIT_TERMINAL_PROMPT: '0' };
@@ -122,8 +122,10 @@ function openPullRequest(
     );
   }
   const ref = `refs/heads/${branch}`;
-  // A squash rewrites the branch. The lease refuses that if somebody else has pushed to it.
-  const push = run('git', ['push', `--force-with-lease=${ref}`, '--', remote, `${commit}:${ref}`]);
+  // A squash rewrites the branch, which is right only where it holds nothing but an earlier push of ours.
+  const [there = ''] = run('git', ['ls-remote', '--', remote, ref]).stdout.split('\t');
+  const force = replaceable.includes(there) ? [`--force-with-lease=${ref}:${there}`] : [];
+  const push = run('git', ['push', ...force, '--', remote, `${commit}:${ref}`]);
   if (push.status !== 0)
     throw new Failure('git_failed', `git push failed: ${push.stderr.trim()}`, 'Fix what git reports and try again.');
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { branchName, conflict } from '../../contract/git.ts';
 import type { Branch, Branches } from '../../teamwork/branches.ts';
-import type { Clash } from '../../teamwork/lookout.ts';
+import type { Verdict } from '../../teamwork/warnings.ts';
 import { type Context, operation } from '../operation.ts';
 import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';
 
@@ -30,7 +30,11 @@ export const gitConflicts = operation({
     if (branch1 !== undefined || branch2 !== undefined) {
       const other =
         branch2 === undefined ? await counterpartOf(branches, subject, undefined) : await branches.named(branch2);
-      return shape(await context.lookout.clashes(branches, [[subject, branches.require(other, 'read')]]));
+      const { verdicts, merges } = await context.lookout.clashes(branches, [
+        [subject, branches.require(other, 'read')],
+      ]);
+      // Asked about these two, the answer is what merging them would give.
+      return shape({ merges, verdicts: verdicts.map((verdict) => ({ ...verdict, conflicts: verdict.reported })) });
     }
     const parent = scope.instanceId === undefined ? undefined : await branches.parentOf(subject);
     const all = branches.below(parent ?? subject).filter(({ owner, name }) => owner || name === subject.name);
@@ -61,7 +65,8 @@ export async function findClashes({ lookout }: Context, branches: Branches, open
   );
 }
 
-function shape({ clashes, merges }: { clashes: Clash[]; merges: number }): z.input<typeof result> {
+function shape({ verdicts, merges }: { verdicts: Verdict[]; merges: number }): z.input<typeof result> {
+  const clashes = verdicts.filter((verdict) => verdict.conflicts.length > 0);
   const conflicts = clashes.map(({ one, other, conflicts: files }) => ({ branches: [one.name, other.name], files }));
   return { hasConflicts: conflicts.length > 0, conflicts, trialMerges: merges };
 }

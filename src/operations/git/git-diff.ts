@@ -43,7 +43,12 @@ export const gitDiff = operation({
 async function baseOf(branches: Branches, branch: Branch, tip: string, other: Branch | undefined): Promise<string> {
   const { there, record } = branches.repository;
   const upstream = other ? await branches.tip(other) : (record.upstream ?? record.head);
-  const { fork, base } = await compare(there, tip, upstream, record.folder);
+  const { fork, base } = await compare(there, {
+    tip,
+    upstream,
+    carried: !other && record.kind === 'clone' && record.base !== record.head ? record.base : undefined,
+    scratch: record.folder,
+  });
   // Once it is merged it adds nothing, and what it did is of more use.
   return other && fork === tip ? (branchOf(record, branch.name)?.start ?? base) : base;
 }

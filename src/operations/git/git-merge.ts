@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { branchName, mergeResult } from '../../contract/git.ts';
+import { reach } from '../../hierarchy/access.ts';
 import { type Context, operation } from '../operation.ts';
 import { branchesFor, counterpartOf, type Scope, scopeArguments, subjectOf } from './scope.ts';
 
@@ -29,6 +30,14 @@ export const gitMerge = operation({
   output: mergeResult,
   async run({ strategy: wanted, ...given }, context) {
     const { merges, signal, progress } = context;
+    const named = given.source_branch === undefined ? context.roster.find(given.instanceId ?? '') : undefined;
+    const parent = context.roster.find(named?.parentId ?? '');
+    if (named && parent && named.place?.root === parent.place?.root) {
+      const { id } = reach(context.roster, context.caller, named.id);
+      const { name } = await (await branchesFor(context, given)).ofInstance(id);
+      const message = `${id} works in the folder of ${parent.id}, so there is nothing to merge. \`git_commit\` commits its files.`;
+      return { success: true, status: 'up_to_date' as const, source: name, target: name, conflicts: [], message };
+    }
     const strategy = wanted === 'ours' || wanted === 'theirs' ? wanted : undefined;
     return merges.merge({ ...(await pairFor(context, given)), strategy, checked: true, signal, progress });
   },

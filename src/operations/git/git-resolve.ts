@@ -53,7 +53,7 @@ export const gitResolve = operation({
     const found = { conflicts, branch, explanation };
     if (!auto_apply) {
       const message = branch
-        ? `Review it with \`git diff ${target.name} ${branch}\`, and take it with \`git_merge\` of the source_branch ${branch}.`
+        ? `Review it with \`git diff ${target.name} ${branch}\`, and take it with \`git_merge\` of the source_branch ${branch} into the target_branch ${target.name}.`
         : `${source.name} merges into ${target.name} without a conflict.`;
       return { success: true, status, ...found, message };
     }

@@ -17,6 +17,8 @@ export const gitSync = operation({
     const branches = await branchesFor(context, scope);
     const target = branches.require(await subjectOf(context, branches, scope), 'change');
     const source = branches.require(await counterpartOf(branches, target, baseBranch), 'read');
-    return merges.merge({ branches, source, target, checked: false, signal, progress });
+    // Only what comes from above has been through the check already.
+    const checked = source.name !== (await branches.parentOf(target))?.name && source.ownerId !== branches.hierarchyId;
+    return merges.merge({ branches, source, target, checked, signal, progress });
   },
 });

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { diffResult } from '../../contract/git.ts';
 import { diff as compareCommits } from '../../workspace/diff.ts';
-import { compare } from '../../workspace/review/carried.ts';
+import { compareWithCheckout } from '../../workspace/review/carried.ts';
 import { diffArguments } from '../git/git-diff.ts';
 import { operation } from '../operation.ts';
 import { hostBranch, reviewArguments } from './host-branch.ts';
@@ -18,8 +18,8 @@ export const diff = operation({
   input: z.strictObject({ ...reviewArguments, ...diffArguments }),
   output: diffResult.extend({ notices: fields.notices }),
   async run({ paths, cursor, ...which }, context) {
-    const { git, branch, tip, notices } = await hostBranch(context, which);
-    const { base } = await compare(git, tip, await git.commitOf('HEAD'), tmpdir());
+    const { git, branch, tip, dossier, notices } = await hostBranch(context, which);
+    const { base } = await compareWithCheckout(git, tip, dossier, tmpdir());
     return { branch, notices, ...(await compareCommits(git, base, tip, { paths, cursor })) };
   },
 });

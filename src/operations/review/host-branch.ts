@@ -1,10 +1,11 @@
-import { Failure } from '../../contract/failure.ts';
+import { Failure, toFailure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
+import type { DossierRecord, InstanceRecord } from '../../store/records.ts';
 import { openBranches } from '../../teamwork/branches.ts';
-import { branchOf } from '../../workspace/fetch-out.ts';
 import { Git, identityVariables } from '../../workspace/git.ts';
 import { host } from '../../workspace/machine.ts';
+import { dossierOf, keepDossier } from '../../workspace/review/dossiers.ts';
 import { inspectSource } from '../../workspace/source.ts';
 import { identityIn } from '../../workspace/starting-point.ts';
 import { hostPath } from '../host-path.ts';
@@ -19,45 +20,57 @@ export const reviewArguments = {
 
 /** An instance's branch as the host has it, brought up to date if the instance still runs. */
 export async function hostBranch(context: Context, { instanceId, workDir }: { instanceId: string; workDir?: string }) {
-  const { state, roster, workspaces, environments, origin } = context;
+  const { state, roster, origin } = context;
   const instance = roster.find(instanceId);
-  const hierarchy = instance && roster.hierarchyOf(instance);
-  const folder = workDir === undefined ? (hierarchy?.workDir ?? origin.cwd) : hostPath(workDir, origin);
+  const folder =
+    workDir === undefined
+      ? ((instance && roster.hierarchyOf(instance).workDir) ?? origin.cwd)
+      : hostPath(workDir, origin);
   const { repository } = await inspectSource(folder);
   if (!repository)
     throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Run this in your checkout.');
-  const plain = new Git(host, repository.checkout);
+  const { checkout, gitDir } = repository;
+  const plain = new Git(host, checkout);
   const git = plain.with(identityVariables(await identityIn(plain)));
+  const notices = instance ? await bringHome(context, instance) : [];
 
-  const notices: string[] = [];
-  if (hierarchy && environments.reach(hierarchy.environment) === 'running') {
-    const branches = await openBranches(context, hierarchy.id);
-    const own = await branches.ofInstance(instanceId);
-    await branches.finished(own);
-    notices.push(...(await workspaces.save(hierarchy.id)));
-    if (instance && roster.standing(instance) !== 'settled')
-      notices.push(`${instance.id} is not settled; this is what it has committed so far.`);
-  }
   const branch = instance?.place?.branch ?? `tmux-claude/${instanceId}`;
-  const workspace = hierarchy && state.get('workspaces', hierarchy.id);
-  const saved =
-    workspace && 'saved' in workspace && branchOf(workspace, branch)
-      ? workspace.saved[`refs/heads/${branch}`]
-      : undefined;
+  const workspaces = state.all('workspaces').flatMap((workspace) => ('branches' in workspace ? workspace : []));
+  const running = workspaces.find(
+    (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),
+  );
+  const dossier = dossierOf(state, gitDir, branch, running);
+  const saved = dossier.savedAs && (await git.commitOf(`refs/tmux-claude/${state.storeId}/${dossier.savedAs}`));
   const visible = await git.commitOf(`refs/heads/${branch}`);
-  // The operator may have added commits of their own on top.
-  const tip =
-    saved && (await git.commitOf(saved)) && !(visible && (await git.isAncestor(saved, visible))) ? saved : visible;
+  // The visible branch lags while it is checked out. If it has commits of the operator's own, it is theirs.
+  const isBehind = saved && (visible ? await git.isAncestor(visible, saved) : running !== undefined);
+  const tip = isBehind ? saved : visible;
   if (!tip)
-    throw new Failure(
-      'not_found',
-      `${repository.checkout} has no branch ${branch}.`,
-      'See `git branch --list "tmux-claude/*"`.',
-    );
+    throw new Failure('not_found', `${checkout} has no branch ${branch}.`, 'See `git branch --list "tmux-claude/*"`.');
+  if (saved && !(await git.isAncestor(saved, tip))) {
+    notices.push(`This is ${branch} as you left it. It lacks later work, which is at ${saved.slice(0, 12)}.`);
+  }
 
-  const root = instance && { task: instance.task, summary: instance.result?.summary ?? instance.agent.lastMessage };
-  const { task, summary } = root ?? state.get('summaries', `${repository.gitDir} ${branch}`) ?? {};
+  const own = instance && { task: instance.task, summary: instance.result?.summary ?? instance.agent.lastMessage };
+  const { task, summary } = own ?? dossier;
   const title = shorten(task?.trim().split('\n')[0] || `Work of ${branch}`, 72);
   const message = [title, summary].filter(Boolean).join('\n\n').replaceAll('\0', '');
-  return { git, branch, tip, notices, title, summary, message };
+  const remember = (more: DossierRecord) =>
+    state.change((draft) => keepDossier(state, draft, gitDir, branch, { ...dossier, ...more }));
+  return { git, branch, tip, dossier, remember, notices, title, summary, message };
+}
+
+async function bringHome(context: Context, instance: InstanceRecord): Promise<string[]> {
+  const { roster, environments, workspaces } = context;
+  if (environments.reach(roster.hierarchyOf(instance).environment) !== 'running') return [];
+  const branches = await openBranches(context, instance.hierarchyId);
+  const trouble = await branches.finished(await branches.ofInstance(instance.id)).then(
+    () => [],
+    (error) => [toFailure(error).message],
+  );
+  const early =
+    roster.standing(instance) === 'settled'
+      ? []
+      : [`${instance.id} is not settled; this is what it has committed so far.`];
+  return [...trouble, ...(await workspaces.save(instance.hierarchyId)), ...early];
 }

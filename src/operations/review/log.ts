@@ -2,7 +2,7 @@ import { tmpdir } from 'node:os';
 import { z } from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
-import { compare } from '../../workspace/review/carried.ts';
+import { compareWithCheckout } from '../../workspace/review/carried.ts';
 import { operation } from '../operation.ts';
 import { hostBranch, reviewArguments } from './host-branch.ts';
 
@@ -24,10 +24,10 @@ export const log = operation({
   input: z.strictObject({ ...reviewArguments, limit: z.int().min(1).max(10_000).default(200) }),
   output: z.object({ branch: z.string(), commits: z.array(commit), more: z.boolean(), notices: fields.notices }),
   async run({ limit, ...which }, context) {
-    const { git, branch, tip, notices } = await hostBranch(context, which);
-    const { fork, snapshot } = await compare(git, tip, await git.commitOf('HEAD'), tmpdir());
+    const { git, branch, tip, dossier, notices } = await hostBranch(context, which);
+    const { fork, since } = await compareWithCheckout(git, tip, dossier, tmpdir());
     const format = '--format=%H%n%(trailers:key=Tmux-Claude-Instance,valueonly,unfold,separator=%x20)%n%an%n%aI%n%s';
-    const given = [fork, snapshot].flatMap((id) => (id ? `^${id}` : []));
+    const given = [fork, since].flatMap((id) => (id ? `^${id}` : []));
     const entries = await git.list([
       'log',
       '-z',

@@ -1,3 +1,4 @@
+import { tmpdir } from 'node:os';
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
@@ -26,7 +27,7 @@ export const merge = operation({
     notices: fields.notices,
   }),
   async run(which, context) {
-    const { git, branch, tip, notices, message } = await hostBranch(context, which);
+    const { git, branch, tip, dossier, remember, notices, message } = await hostBranch(context, which);
     const into = await git.ask(['symbolic-ref', '--quiet', '--short', 'HEAD']);
     if (!into || (await git.commitOf('MERGE_HEAD'))) {
       throw new Failure(
@@ -35,9 +36,10 @@ export const merge = operation({
         'Finish that, and check out a branch.',
       );
     }
-    const { status, conflicts, refusal } = await context.upheavals.run(git.folder, () =>
-      take(git, into, { branch, tip, message }),
+    const { status, conflicts, refusal, taken } = await context.upheavals.run(git.folder, () =>
+      take(git, into, { branch, tip, dossier, message, scratch: tmpdir() }),
     );
+    if (taken) await remember({ taken });
     const said = {
       merged: `Merged ${branch} into ${into}.`,
       applied: `Applied ${branch} to your files. Nothing is committed, because it builds on your uncommitted changes.`,

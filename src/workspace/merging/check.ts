@@ -6,6 +6,8 @@ export interface Check {
   timeoutSeconds: number;
 }
 
+/** A server that the check left running would hold its output open. The relay gave it a process group of its own. */
+const END_LEFTOVERS = 'code=$?; trap "" TERM; kill 0; exit $code';
 const KEPT_OUTPUT_CHARACTERS = 12_000;
 
 /** Runs the project's check in `folder`. Resolves with the end of its output if it fails, and with nothing if not. */
@@ -17,7 +19,7 @@ export async function failedCheck(
 ) {
   const deadline = AbortSignal.timeout(timeoutSeconds * 1000);
   // The command is the operator's own shell line. Nothing from an agent is put into it.
-  const argv = ['sh', '-c', `exec 2>&1\n${command}`];
+  const argv = ['sh', '-c', `exec 2>&1\n(\n${command}\n)\n${END_LEFTOVERS}`];
   const { stdout, ended } = relay.start(
     { argv, cwd: folder },
     '',

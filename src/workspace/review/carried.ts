@@ -1,93 +1,83 @@
-import type { Conflict } from '../../contract/git.ts';
+import type { DossierRecord } from '../../store/records.ts';
 import type { Git } from '../git.ts';
+import { changedPaths } from '../merging/land.ts';
 import { trialMergeFrom } from '../merging/trial.ts';
+import { snapshot } from '../snapshot.ts';
 import { SNAPSHOT_TRAILER } from '../starting-point.ts';
+import { withPathsFrom } from './scratch-index.ts';
 
 // The operator's uncommitted changes are carried into a hierarchy as one marked commit. They are not its work.
 
 export interface Comparison {
   /** The last commit that the branch shares with the operator's. Undefined if there is none. */
-  fork: string | undefined;
-  /** The carried changes, if the branch has some that `upstream` lacks. */
-  snapshot: string | undefined;
-  /** What the hierarchy was given: `fork`, with the carried changes. */
+  fork?: string;
+  /** The commit of the carried changes, unless the operator's own history has it. */
+  carried?: string;
+  /** The branch's new work is its difference from this commit. */
   base: string;
+  /** Its new commits are those after this one. Undefined without carried changes, or if they were rewritten. */
+  since?: string;
 }
 
-export async function compare(
-  git: Git,
-  tip: string,
-  upstream: string | undefined,
-  scratch: string,
-): Promise<Comparison> {
+export interface Sides {
+  tip: string;
+  upstream: string | undefined;
+  /** The carried commit, where it is on record. An agent can amend or squash away its mark. */
+  carried?: string;
+  scratch: string;
+}
+
+export async function compare(git: Git, { tip, upstream, carried: known, scratch }: Sides): Promise<Comparison> {
   const fork = upstream && (await git.ask(['merge-base', upstream, tip]));
   const marked = ['rev-list', '--topo-order', '-1', `--grep=^${SNAPSHOT_TRAILER}$`, tip, ...(fork ? [`^${fork}`] : [])];
-  const snapshot = (await git.run(marked)) || undefined;
-  if (!snapshot) return { fork, snapshot, base: fork ?? (await emptyCommit(git)) };
-  if (!fork || (await git.isAncestor(fork, snapshot))) return { fork, snapshot, base: snapshot };
+  const carried = known ?? ((await git.run(marked)) || undefined);
+  if (!carried || (fork && (await git.isAncestor(carried, fork))))
+    return { fork, base: fork ?? (await emptyCommit(git)) };
 
-  // Later commits of the operator's have been sent in since.
-  const before = (await git.commitOf(`${snapshot}^`)) ?? (await emptyCommit(git));
-  const { tree } = await trialMergeFrom(git, before, fork, snapshot, scratch);
-  return {
-    fork,
-    snapshot,
-    base: tree ? await git.run(['commit-tree', tree, '-p', fork, '-m', 'What was given']) : fork,
-  };
-}
+  const before = (await git.commitOf(`${carried}^`)) ?? (await emptyCommit(git));
+  const since = (await git.isAncestor(carried, tip)) ? carried : undefined;
+  // A rewritten history may have dropped carried files. It has not deleted them from the operator's checkout.
+  const touched = new Set(since ? [] : await changedPaths(git, before, tip));
+  const dropped = since ? [] : (await changedPaths(git, before, carried)).filter((path) => !touched.has(path));
+  let given = await withPathsFrom(git, carried, before, dropped, scratch);
+  if (!fork || fork === before) return { fork, carried, since, base: given };
 
-export interface Replay {
-  tip: string;
-  comparison: Comparison;
-  onto: string;
-  scratch: string;
-  /** The message of the single commit that stands in for the history, where that is wanted or cannot be kept. */
-  message: string;
-  squash: boolean;
-}
-
-/** The branch's work on top of `onto`, without the carried changes. Commits keep their authors, dates and messages. */
-export async function withoutCarried(git: Git, replay: Replay): Promise<{ commit?: string; conflicts: Conflict[] }> {
-  const { tip, comparison, onto, scratch, message, squash } = replay;
-  const { tree, conflicts } = await trialMergeFrom(git, comparison.base, onto, tip, scratch);
-  if (!tree) return { conflicts };
-  if (tree === (await git.run(['rev-parse', `${onto}^{tree}`]))) return { commit: onto, conflicts };
-  const kept = squash ? undefined : await replayEach(git, replay);
-  const isSame = kept && (await git.run(['rev-parse', `${kept}^{tree}`])) === tree;
-  return { commit: isSame ? kept : await git.run(['commit-tree', tree, '-p', onto], message), conflicts };
-}
-
-async function replayEach(
-  git: Git,
-  { tip, comparison: { snapshot }, onto, scratch }: Replay,
-): Promise<string | undefined> {
-  if (!snapshot) return undefined;
-  const range = [tip, `^${snapshot}`, `^${onto}`];
-  const graph = (await git.run(['rev-list', '--reverse', '--topo-order', '--parents', ...range]))
-    .split('\n')
-    .filter(Boolean);
-  const copies = new Map<string, string>();
-  for (const [commit = '', ...parents] of graph.map((line) => line.split(' '))) {
-    const { tree } = await trialMergeFrom(git, snapshot, onto, commit, scratch);
-    if (!tree) return undefined;
-    const fields = await git.run([
-      'show',
-      '--no-patch',
-      '--no-show-signature',
-      '--date=raw',
-      '--format=%an%x00%ae%x00%ad%x00%cd%x00%B',
-      commit,
-    ]);
-    const [GIT_AUTHOR_NAME = '', GIT_AUTHOR_EMAIL = '', GIT_AUTHOR_DATE = '', GIT_COMMITTER_DATE = '', text] =
-      fields.split('\0');
-    const newParents = [...new Set(parents.map((parent) => copies.get(parent) ?? onto))].flatMap((parent) => [
-      '-p',
-      parent,
-    ]);
-    const asBefore = git.with({ GIT_AUTHOR_NAME, GIT_AUTHOR_EMAIL, GIT_AUTHOR_DATE, GIT_COMMITTER_DATE });
-    copies.set(commit, await asBefore.run(['commit-tree', tree, ...newParents], text));
+  // Later commits of the operator's have been sent in. Where they reword a carried change, they count.
+  let trial = await trialMergeFrom(git, before, fork, given, scratch);
+  if (!trial.tree) {
+    given = await withPathsFrom(
+      git,
+      given,
+      before,
+      trial.conflicts.map(({ path }) => path),
+      scratch,
+    );
+    trial = await trialMergeFrom(git, before, fork, given, scratch);
   }
-  return copies.get(tip);
+  const base = trial.tree ? await git.run(['commit-tree', trial.tree, '-p', fork, '-m', 'What was given']) : given;
+  return { fork, carried, since, base };
+}
+
+/**
+ * The same against a checkout. Work that builds on carried changes is taken as copies of its commits, so git's
+ * history cannot tell what an earlier `merge` has brought. The dossier can.
+ */
+export async function compareWithCheckout(
+  git: Git,
+  tip: string,
+  { carried, taken }: DossierRecord,
+  scratch: string,
+): Promise<Comparison> {
+  const comparison = await compare(git, { tip, upstream: await git.commitOf('HEAD'), carried, scratch });
+  const { fork, base } = comparison;
+  if (!comparison.carried || !taken || !(await git.commitOf(taken.tip))) return comparison;
+  if (taken.as && fork && (await git.commitOf(taken.as)) && (await git.isAncestor(taken.as, fork))) return comparison;
+
+  const { commit: files } = await snapshot(git, 'The working tree');
+  const differing = new Set(await changedPaths(git, base, files));
+  const wasDiscarded = (await changedPaths(git, base, taken.tip)).every((path) => !differing.has(path));
+  if (wasDiscarded) return comparison;
+  return { ...comparison, base: taken.tip, since: (await git.isAncestor(taken.tip, tip)) ? taken.tip : undefined };
 }
 
 async function emptyCommit(git: Git): Promise<string> {
