@@ -36,9 +36,11 @@ export async function processOn(channel: ClientChannel, label: string): Promise<
   channel.stderr.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-KEPT_CHARACTERS);
   });
-  channel.on('exit', (status: number | null, signal?: string) => {
-    code = status ?? 128 + (constants.signals[signal as NodeJS.Signals] ?? 0);
-  });
+  const noteExit = (status?: number | null, signal?: string) => {
+    if (status !== undefined) code = status ?? 128 + (constants.signals[signal as NodeJS.Signals] ?? 0);
+  };
+  // When a quick command's whole answer came in one read, `exit` has already passed, and only `close` repeats it.
+  channel.on('exit', noteExit).on('close', noteExit);
   // The last of stderr may still be on its way through its stream.
   channel.on('close', () => setImmediate(disconnect)).on('error', () => {});
   // After its end the exit code is still to come.

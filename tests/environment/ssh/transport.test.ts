@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import fc from 'fast-check';
@@ -41,6 +43,31 @@ describe.skipIf(!sshdProgram)('the SSH transport', () => {
       });
     });
   }
+
+  test("tells how a command ended when all of the server's answer arrives at once", async () => {
+    const { target } = await startSshd();
+    let holdMs = 0;
+    const line = createServer((near) => {
+      const far = connect(target.port, target.host);
+      near.pipe(far);
+      const held = [];
+      far.on('data', (chunk) => {
+        if (held.push(chunk) === 1) setTimeout(() => near.write(Buffer.concat(held.splice(0))), holdMs);
+      });
+      for (const socket of [near, far]) socket.on('error', () => {});
+    });
+    await once(line.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void line.close());
+    const { run } = transportTo(() => ({ ...target, host: '127.0.0.1', port: line.address().port }));
+    await run(['true']);
+    holdMs = 400;
+    expect(await run(['sh', '-c', 'echo out; echo err >&2; exit 7'])).toEqual({
+      code: 7,
+      stdout: 'out\n',
+      stderr: 'err\n',
+    });
+    expect((await run(['true'])).code).toBe(0);
+  });
 
   test('carries more than its window both ways, and tells how a command ended', async () => {
     const sshd = await startSshd({ config: ['RekeyLimit 1M'] });
