@@ -5,3 +5,6 @@ runtime:
   options:
     typescript: false
 main: index.js
+options:
+  # So that a VM that was changed or deleted from outside is planned for as it is.
+  refresh: always

@@ -1,4 +1,5 @@
 import { Failure, type FailureCode, toFailure } from '../contract/failure.ts';
+import type { EnvironmentKind } from '../contract/vocabulary.ts';
 import type { Serve } from '../link/link.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
 import { connect } from './connect.ts';
@@ -10,6 +11,8 @@ export type Reach = (typeof reaches)[number];
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 10_000;
+/** A VM may be off for weeks, and each look is a call to its cloud. Using or starting it does not wait for this. */
+const LONGEST_RETRY_WHILE_OFF_MS = 5 * 60_000;
 /** These take a person to mend, and a server may ban an address that keeps failing to log in. */
 const REFUSALS: FailureCode[] = [
   'host_key_unknown',
@@ -56,7 +59,7 @@ export class Connection {
       const presence = await provider.status(this.record().address);
       if (presence !== 'running') {
         reach = presence;
-        throw notRunning(this.record().name, presence);
+        throw notRunning(this.record().name, presence, this.record().kind);
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#retryMs = FIRST_RETRY_MS;
@@ -77,8 +80,10 @@ export class Connection {
   #lose(reach: Reach): void {
     if (this.#isClosed) return;
     this.#relay = undefined;
-    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : this.#retryMs);
-    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
+    const isOff = reach !== 'unreachable' && this.record().kind === 'gcp';
+    const retryMs = Math.min(this.#retryMs, isOff ? LONGEST_RETRY_WHILE_OFF_MS : LONGEST_RETRY_MS);
+    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : retryMs);
+    this.#retryMs = retryMs * 2;
     this.#become(reach);
   }
 
@@ -89,12 +94,13 @@ export class Connection {
   }
 }
 
-export function notRunning(name: string, presence: 'stopped' | 'missing'): Failure {
-  return presence === 'stopped'
-    ? new Failure('wrong_state', `The environment ${name} is stopped.`, `Run \`tmux-claude env start ${name}\`.`)
-    : new Failure(
-        'unreachable',
-        `The environment ${name} no longer exists.`,
-        `Run \`tmux-claude env rm ${name} --force\`.`,
-      );
+export function notRunning(name: string, presence: 'stopped' | 'missing', kind?: EnvironmentKind): Failure {
+  const isVm = kind === 'gcp';
+  if (presence === 'stopped') {
+    const next = `Run \`tmux-claude ${isVm ? 'vm' : 'env'} start ${name}\`.`;
+    return new Failure('wrong_state', `The environment ${name} is stopped.`, next);
+  }
+  // A VM's disk outlives its instance, and may hold work.
+  const next = isVm ? `See \`tmux-claude vm status ${name}\`.` : `Run \`tmux-claude env rm ${name} --force\`.`;
+  return new Failure('unreachable', `The environment ${name} no longer exists.`, next);
 }

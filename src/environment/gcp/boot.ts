@@ -52,6 +52,10 @@ async function awaitSsh(vm: Vm, instance: Instance): Promise<void> {
       const { code, message, next } = toFailure(error);
       // On a first boot, sshd may be up before the guest agent has made the user.
       if (code === 'missing_credential' && made && phase !== 'ready') throw new Failure('unreachable', message, next);
+      if (code === 'missing_credential' && !made) {
+        const naming = "Name the key that the team's config lists for you: `tmux-claude vm import -i FILE`.";
+        throw new Failure(code, message, naming);
+      }
       if (code !== 'unreachable') throw error;
       const ranges = made?.spec.allowSshFrom?.join(', ');
       const advice = accessOf(instance).iap

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { Failure } from '../../contract/failure.ts';
 import { splitVertex } from '../../contract/vm-fields.ts';
 import { certificatesIn, checkedRegistry } from '../docker/recipe.ts';
 import type { ImageSources } from '../provider.ts';
@@ -34,6 +35,15 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
   const project = chooseProject(wishes.project, settings.project, variables);
   const zone =
     wishes.zone ?? (variables.GOOGLE_ZONE || variables.CLOUDSDK_COMPUTE_ZONE || settings.zone) ?? DEFAULT_ZONE;
+  // The record must go on saying where its resources are, whatever becomes of this attempt.
+  if (earlier && (earlier.project !== project || earlier.zone !== zone)) {
+    const next = `Leave out --project and --zone, or run \`tmux-claude vm terminate ${name}\` first.`;
+    throw new Failure(
+      'wrong_state',
+      `${name} was begun in ${earlier.project} (${earlier.zone}), and cannot move.`,
+      next,
+    );
+  }
   // A way in that the call names replaces that of the settings, and does not add to it.
   const { iap, allowSshFrom } = wishes.iap !== undefined || wishes.allowSshFrom ? wishes : settings;
   const { addressUrl: lookUpAt = ADDRESS_URL, vertex, ...chosen } = { ...settings, ...wishes };

@@ -50,9 +50,18 @@ export function bakeImage(site: Site, { name, source, description, ...order }: B
 }
 
 export async function deleteImage(site: Site, image: ImageRecord): Promise<void> {
-  const found = await new Compute(image.project, site.variables).image(image.cloudName);
+  const { name, project, cloudName } = image;
+  const compute = new Compute(project, site.variables);
+  const found = await compute.image(cloudName);
   if (found) requireLabel('image', image, found);
   await runImageJob(site, image, { verb: 'destroy' });
+  if (await compute.image(cloudName)) {
+    throw new Failure(
+      'cloud_failed',
+      `Pulumi's state did not know the image ${name}, so it is left and still bills.`,
+      `Run \`gcloud compute images delete ${cloudName} --project ${project}\`, and then this again.`,
+    );
+  }
   forgetImage(site, image);
 }
 
@@ -79,14 +88,20 @@ async function awaitSetUp(builder: Vm): Promise<void> {
   let log = '';
   let told = 0;
   const status = await watch(async () => {
-    log = await builder.compute.serialOutput(builder.record);
+    const output = await builder.compute.serialOutput(builder.record);
+    if (!output) {
+      const instance = await builder.look();
+      return !instance || powerOf(instance) === 'stopped' ? 'stopped' : undefined;
+    }
+    log = output;
     const steps = [...log.matchAll(/==> (.*)/g)];
     for (const [, step = ''] of steps.slice(told)) builder.progress(step);
     told = steps.length;
     return /tmux-claude-setup-status: (\d+)\D/.exec(log)?.[1];
   }, SET_UP_MS);
   if (status === '0') return;
-  const message = `The set-up of the builder ${status ? 'failed' : 'did not end'}. Its log ends:\n${lastLines(log)}`;
+  const what = status && status !== 'stopped' ? 'failed' : 'did not end';
+  const message = `The set-up of the builder ${what}. Its log ends:\n${lastLines(log)}`;
   throw new Failure('startup_failed', message, 'No image was made. Remove the cause, and try again.');
 }
 

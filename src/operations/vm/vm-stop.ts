@@ -28,7 +28,8 @@ export const vmStop = operation({
         );
       }
       const done = { success: true as const, message: `${name} is stopped.`, notices: [] };
-      if (!isEnvironment(context, name)) return powerOff(vm).then(() => done);
+      // After a termination that failed, the environment counts as missing, and the machine may still run.
+      if (!isEnvironment(context, name) || vm.record.phase === 'terminating') return powerOff(vm).then(() => done);
       context.progress(`Saving the work on ${name} and stopping it`);
       return { ...done, notices: (await envStop.run({ name }, context)).notices };
     });

@@ -39,6 +39,11 @@ describe.skipIf(!hasCloud)('vm create', SLOW, () => {
       { GOOGLE_OAUTH_ACCESS_TOKEN: undefined, GOOGLE_CREDENTIALS: 'README.md' },
       /^3 .*GOOGLE_CREDENTIALS does not/,
     ],
+    [
+      'dev',
+      { GOOGLE_OAUTH_ACCESS_TOKEN: undefined, GOOGLE_CREDENTIALS: '{"type":"external_account"}' },
+      /^3 .*GOOGLE_CREDENTIALS must name a file/,
+    ],
   ])('refuses %s with %o', async (line, env, expected) => {
     expect(await refused(line, env)).toMatch(expected);
   });

@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { runProcess } from '../../../src/environment/docker/process.ts';
 import { API_KEY } from '../../world/world.ts';
@@ -49,10 +50,16 @@ describe.skipIf(!hasCloud)('vm image', SLOW, () => {
     expect((await world.refusal('vm_create_image', { imageName: 'base' })).message).toContain('has no apt-get');
     expect(cloud.all()).toEqual([]);
 
-    cloud.beforeFirstBoot = undefined;
+    Object.assign(cloud, { beforeFirstBoot: undefined, serialLapses: 2 });
     expect(await world.run('vm image --clean')).toMatch(
       /projects\/test-project\/global\/images\/tc-\w+-claude-dev-template-\d+/,
     );
     expect(cloud.all().map(({ kind }) => kind)).toEqual(['Image']);
+
+    // Without its state, Pulumi deletes nothing.
+    for (const path of world.files()) if (path.includes('/.pulumi/stacks/')) rmSync(path);
+    const [{ imageName }] = (await world.call('vm_list')).images;
+    expect((await world.cli(['vm', 'image', '--delete', imageName, '--yes'])).stderr).toContain('still bills');
+    expect((await world.call('vm_list')).images).toMatchObject([{ imageName, status: 'ready' }]);
   });
 });

@@ -52,6 +52,8 @@ describe.skipIf(!hasCloud)('an interrupted', SLOW, () => {
     const disk = cloud.named('Disk', '-dev');
     const shrinking = await world.refusal('vm_create', { name: 'dev', diskSizeGb: 20 });
     expect(shrinking.message).toBe('That would replace the disk of dev, and lose what is on it.');
+    const moving = await world.refusal('vm_create', { name: 'dev', zone: 'europe-west1-b' });
+    expect(moving.message).toBe('dev was begun in test-project (us-central1-a), and cannot move.');
     await world.run('vm create dev');
     expect(cloud.all('Disk')).toEqual([disk]);
     expect([disk.given.size, world.guest('dev').boots]).toEqual([30, 1]);

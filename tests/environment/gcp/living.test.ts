@@ -79,6 +79,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
       sshCommand: null,
     });
     await world.untilActivity('exec_1', 'paused');
+    expect((await world.cli(['up', '--env', 'dev', 'task'])).stderr).toContain('tmux-claude vm start dev');
   });
 
   test('that cannot start for want of capacity says so', async () => {

@@ -11,5 +11,5 @@ const stack = await LocalWorkspace.createOrSelectStack(
   { workDir },
 );
 await stack.setConfig('team', { value: process.argv[2] });
-const { outputs } = await stack.up({ refresh: true });
+const { outputs } = await stack.up();
 console.log(JSON.stringify(outputs.vms.value));

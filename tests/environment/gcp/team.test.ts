@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { startupScript } from '../../../src/environment/gcp/component/startup-script.ts';
 import { parseTeamConfig } from '../../../src/environment/gcp/component/team-config.ts';
 import { packageFile } from '../../../src/settings/package-root.ts';
 import { bash } from '../../world/model.ts';
@@ -23,6 +24,10 @@ test("the team's example config is valid, and a mistake in one is named", () => 
     'members.0.sshPublicKey',
   );
   expect(() => parseTeamConfig({ ...example, iap: false })).toThrow('nobody could connect');
+});
+
+test("a registry's password is kept out of the metadata, which every member can list", () => {
+  expect(() => startupScript({ npmRegistry: 'https://me:secret@npm.example.com' })).toThrow('holds credentials');
 });
 
 describe.skipIf(!hasCloud)('a team', SLOW, () => {
@@ -88,6 +93,8 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
   test('member imports, uses, stops and starts their VM with no Pulumi', async () => {
     expect((await admin.cli(['vm', 'import'])).stderr).toContain('Name one: tc-acme-');
     expect((await alice.cli(['vm', 'import', 'bob', '--project', 'test-project'])).stderr).toContain('no team VM bob');
+    const wrongKey = ['vm', 'import', '--project', 'test-project', '-i', join(admin.home.path, 'bob')];
+    expect((await alice.cli(wrongKey)).stderr).toContain('vm import -i FILE');
     expect(await alice.run('vm import --project test-project')).toContain('alice is running.');
     await alice.spawn({ environment: 'alice' });
     await alice.run('vm stop alice');
@@ -104,16 +111,20 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
     await expect(pulumiUp([members.alice])).rejects.toThrow(/protect/);
     expect(cloud.named('Disk', '-bob')).toBeDefined();
 
-    await pulumiUp([members.alice, { ...members.bob, protectDisk: false }, members.carol], { idleMinutes: 45 });
+    const leaving = { ...members.bob, identity: members.alice.identity, protectDisk: false };
+    await pulumiUp([members.alice, leaving, members.carol], { idleMinutes: 45 });
     await pulumiUp([members.alice, members.carol], { idleMinutes: 45 });
     expect(cloud.all().filter(({ id }) => id.includes('bob'))).toEqual([]);
+    expect(cloud.permits('user:alice@example.com', 'compute.instances.list')).toBe(true);
     expect(cloud.named('Instance', '-carol').guest).toMatchObject({ status: 'RUNNING', boots: 1 });
     expect(cloud.named('Instance', '-alice').guest).toBe(untouched.guest);
     expect(untouched.guest).toMatchObject({ status: 'TERMINATED', boots });
   });
 
   test('member keeps their grants and their disk when the instance is replaced, and terminate only forgets it', async () => {
+    await cloud.delete(cloud.named('Instance', '-carol').id);
     await pulumiUp([{ ...members.alice, spot: true }, members.carol], { idleMinutes: 45 });
+    expect(cloud.permits('user:carol@example.com', 'compute.instances.start', 'tc-acme-carol')).toBe(true);
     expect(await alice.run('vm start alice')).toContain('Back: exec_1.');
     expect(await alice.run('vm terminate alice --yes')).toContain('alice is forgotten.');
     expect(cloud.named('Instance', '-alice').guest.status).toBe('RUNNING');

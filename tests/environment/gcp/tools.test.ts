@@ -30,6 +30,11 @@ describe.skipIf(!hasCloud)('the vm tools', SLOW, () => {
     );
     expect(existsSync(join(world.state, 'pulumi', 'passphrase'))).toBe(false);
 
+    const wrong = { PULUMI_CONFIG_PASSPHRASE: 'another' };
+    expect((await world.cli(['vm', 'terminate', 'pool-3', '--yes'], { env: wrong })).stderr).toContain('passphrase');
+    expect(await world.run('vm stop pool-3')).toBe('pool-3 is stopped.');
+    expect(world.guest('pool-3').status).toBe('TERMINATED');
+
     const env = { PULUMI_BACKEND_URL: undefined, PULUMI_CONFIG_PASSPHRASE: undefined };
     expect((await world.cli(['vm', 'terminate', 'pool-1', '--yes'], { env })).exitCode).toBe(0);
     expect(cloud.all().filter(({ id }) => id.includes('pool-1'))).toEqual([]);
@@ -37,7 +42,7 @@ describe.skipIf(!hasCloud)('the vm tools', SLOW, () => {
 
   test('make a VM behind IAP that calls Vertex AI as an account which can do nothing else', async () => {
     const { world, cloud } = await newCloud({ variables: { CLAUDE_CODE_SKIP_VERTEX_AUTH: '1' } });
-    cloud.allowsGuestAttributes = false;
+    Object.assign(cloud, { allowsGuestAttributes: false, serialLapses: 2 });
     const { instance, sshCommand } = await world.call('vm_create', {
       name: 'dev',
       iap: true,

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { packageFile } from '../../../settings/package-root.ts';
+import { checkedRegistry } from '../../docker/recipe.ts';
 import { DEFAULTS, VM_USER } from '../marks.ts';
 import type { VmSpec } from './args.ts';
 
@@ -21,7 +22,7 @@ export function startupScript({ idleMinutes = DEFAULTS.idleMinutes, npmRegistry,
   const command = [
     ...['bash', `${FOLDER}/startup.sh`, String(Math.ceil(idleMinutes * 60)), forImage ? 'image' : 'dev'],
     ...['--user', VM_USER],
-    ...(npmRegistry ? ['--npm-registry', npmRegistry] : []),
+    ...(npmRegistry ? ['--npm-registry', checkedRegistry(npmRegistry)] : []),
     ...(packed ? ['--ca-bundle', `${FOLDER}/ca-bundle.pem`] : []),
   ];
   return [

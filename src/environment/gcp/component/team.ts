@@ -31,7 +31,13 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
     }).name;
   const useRole = role('use', 'Use a tmux-claude VM', OWN_VM_PERMISSIONS);
   // A search by label is a listing, and GCP grants that only on a whole project.
-  const listRole = listVms ? role('list', 'Find a tmux-claude VM', ['list']) : undefined;
+  if (listVms) {
+    const listRole = role('list', 'Find a tmux-claude VM', ['list']);
+    // One for each identity: members may share one, and removing either would take the grant from both.
+    for (const member of new Set(members.map(({ identity }) => principalOf(identity)))) {
+      new gcp.projects.IAMMember(`${prefix}-list-${member}`, { project, role: listRole, member });
+    }
+  }
 
   const declare = ({ name: memberName, identity, sshPublicKey, ...own }: (typeof members)[number]) => {
     const name = `${prefix}-${memberName}`;
@@ -41,7 +47,7 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
       owner: `team-${team}`,
       labels: { [MEMBER_LABEL]: memberName },
     });
-    const member = identity.includes(':') ? identity : `user:${identity}`;
+    const member = principalOf(identity);
     // Grants die with their instance. Its name is the same after a replacement, so they are tied to its id.
     const onInstance = (role: pulumi.Input<string>) => ({
       ...{ project, zone, role },
@@ -53,8 +59,11 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
       const grant = { ...onInstance('roles/iap.tunnelResourceAccessor'), instance: vm.instance.name };
       new gcp.iap.TunnelInstanceIAMMember(name, grant, options);
     }
-    if (listRole) new gcp.projects.IAMMember(`${name}-list`, { project, role: listRole, member }, options);
     return [memberName, vm] as const;
   };
   return Object.fromEntries(members.map(declare));
+}
+
+function principalOf(identity: string): string {
+  return identity.includes(':') ? identity : `user:${identity}`;
 }

@@ -59,6 +59,8 @@ function signedClaim(key: JsonObject, audience: string): string {
 /** Federated and impersonated credentials come in many kinds, and gcloud knows them all. */
 async function throughGcloud(variables: Variables): Promise<string> {
   const { GOOGLE_CREDENTIALS: file } = variables;
+  // gcloud would take the text for a file's name, and repeat it in its error.
+  if (file?.trimStart().startsWith('{')) throw refused('GOOGLE_CREDENTIALS must name a file for this kind');
   const env = { ...variables, ...(file && { GOOGLE_APPLICATION_CREDENTIALS: file }) };
   const options = { env, extendEnv: false, reject: false, stdin: 'ignore', timeout: 60_000 } as const;
   const { failed, stdout, stderr } = await execa(

@@ -105,9 +105,11 @@ export class Compute {
     return answer?.queryValue?.items.map(({ key, value }) => `${key} ${value}`) ?? [];
   }
 
+  /** Empty while the port is not ready: when the instance is stopped, and for a moment after it has started. */
   async serialOutput({ zone, cloudName }: Place): Promise<string> {
-    const path = `zones/${zone}/instances/${cloudName}/serialPort?port=1`;
-    return (await this.#find(z.object({ contents: z.string().optional() }), path))?.contents ?? '';
+    const answer = await this.#call('GET', `zones/${zone}/instances/${cloudName}/serialPort?port=1`);
+    if (answer.status === 404 || (answer.status === 400 && answer.text.includes('is not ready'))) return '';
+    return read(z.object({ contents: z.string().default('') }), answer).contents;
   }
 
   async #find<T>(schema: z.ZodType<T>, path: string): Promise<T | undefined> {

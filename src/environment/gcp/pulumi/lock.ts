@@ -1,10 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { hostname } from 'node:os';
-import { Failure } from '../../../contract/failure.ts';
+import { errnoOf, Failure } from '../../../contract/failure.ts';
 
 export interface Holder {
   description: string;
-  /** Unknown for a process on another machine. */
+  /** Unknown for a process on another machine, or one that `ps` does not show. */
   fate: 'alive' | 'gone' | 'unknown';
 }
 
@@ -35,9 +35,14 @@ export function lockedBy({ description, fate }: Holder, subject: string): Failur
   return new Failure('locked', `The Pulumi stack of ${subject} is locked by ${description}. ${state}`, next);
 }
 
-/** After a reboot, another program may have the holder's number. */
 function fateOf(pid: string): Holder['fate'] {
-  const { error, stdout } = spawnSync('ps', ['-o', 'stat=,comm=', '-p', pid], { encoding: 'utf8' });
-  if (error) return 'unknown';
+  try {
+    process.kill(Number(pid), 0);
+  } catch (error) {
+    if (errnoOf(error) === 'ESRCH') return 'gone';
+  }
+  // After a reboot, another program may have the holder's number. BusyBox's ps has no -p, and so says nothing.
+  const { status, stdout } = spawnSync('ps', ['-o', 'stat=', '-o', 'comm=', '-p', pid], { encoding: 'utf8' });
+  if (status !== 0) return 'unknown';
   return /^\s*[^Z\s].*pulumi/.test(stdout) ? 'alive' : 'gone';
 }

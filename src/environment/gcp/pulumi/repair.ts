@@ -5,6 +5,8 @@ interface Resource {
   type: string;
   id?: string;
   protect?: boolean;
+  /** It was deleted, and its successor is not yet recorded. */
+  pendingReplacement?: boolean;
   inputs?: Record<string, unknown>;
   outputs?: Record<string, unknown>;
 }
@@ -25,6 +27,12 @@ const IDS: Record<string, (inputs: Record<string, unknown>) => string> = {
     `serviceAccounts/${accountId}@${project}.iam.gserviceaccount.com`,
 };
 
+/** The plugin may take outputs without a version for ancient ones, and then fails to migrate them. */
+const SCHEMA_VERSIONS: Record<string, string> = {
+  'gcp:compute/instance:Instance': '6',
+  'gcp:compute/firewall:Firewall': '1',
+};
+
 /**
  * A run that was killed leaves creations of unknown fate. Each is entered as if it had succeeded, so that the next
  * refresh finds the resource, or drops it. Forgetting them instead could leave a VM that bills unseen.
@@ -34,15 +42,24 @@ export async function repair(stack: Stack, { unprotect }: { unprotect: boolean }
   const { resources = [], pending_operations: pending = [] } = exported.deployment as Snapshot;
   if (pending.length === 0 && !(unprotect && resources.some(({ protect }) => protect))) return;
 
-  const adopted = pending.flatMap(({ type, resource }) => {
-    const { inputs = {}, urn } = resource;
-    const path = IDS[resource.type]?.(inputs);
-    if (type !== 'creating' || !path || resources.some((known) => known.urn === urn)) return [];
-    return { ...resource, id: `projects/${inputs.project}/${path}`, outputs: inputs };
-  });
-  const all = [...resources, ...adopted].map((resource) => (unprotect ? { ...resource, protect: false } : resource));
+  const all = resources.map((resource) => ({ ...resource }));
+  for (const adopted of pending.flatMap(({ type, resource }) => (type === 'creating' && asCreated(resource)) || [])) {
+    const index = all.findIndex(({ urn }) => urn === adopted.urn);
+    if (index === -1) all.push(adopted);
+    else if (all[index]?.pendingReplacement) all[index] = adopted;
+  }
+  if (unprotect) for (const resource of all) resource.protect = false;
   await stack.importStack({
     ...exported,
     deployment: { ...exported.deployment, resources: all, pending_operations: [] },
   });
+}
+
+function asCreated(resource: Resource): Resource | undefined {
+  const { type, inputs = {} } = resource;
+  const path = IDS[type]?.(inputs);
+  if (!path) return undefined;
+  const version = SCHEMA_VERSIONS[type];
+  const outputs = { ...inputs, ...(version && { __meta: JSON.stringify({ schema_version: version }) }) };
+  return { ...resource, id: `projects/${inputs.project}/${path}`, outputs };
 }

@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { BlockList } from 'node:net';
 import { vmImages } from '../../../bed/components.ts';
 import { createDisk, engine, Guest } from './guest.ts';
-import { GoogleError, notFound, PROJECT, validate } from './rules.ts';
+import { GoogleError, notFound, PROJECT, SCHEMA_VERSIONS, validate } from './rules.ts';
 
 export const PREPARED_IMAGE = 'other-project/prepared';
 const LINK = 'https://compute.test/compute/v1/';
@@ -35,6 +35,8 @@ export class Cloud {
   callerAddress = '203.0.113.7';
   isApiEnabled = true;
   allowsGuestAttributes = true;
+  /** How many of the next reads of a serial port find it not ready. */
+  serialLapses = 0;
   cpuQuota = 64;
   exhaustedZones = [];
   sshPort = 0;
@@ -103,7 +105,8 @@ export class Cloud {
       Account: () => ({ email: id.replace(/.*\//, '') }),
       IAMCustomRole: () => ({ name: id }),
     };
-    return { ...given, selfLink: LINK + id, ...computed[kind]?.() };
+    const version = SCHEMA_VERSIONS[kind] && { __meta: JSON.stringify({ schema_version: SCHEMA_VERSIONS[kind] }) };
+    return { ...given, selfLink: LINK + id, ...computed[kind]?.(), ...version };
   }
 
   async makeDisk({ image, sourceDisk, size }) {

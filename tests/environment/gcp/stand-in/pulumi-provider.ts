@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { isDeepStrictEqual, promisify } from 'node:util';
-import { forcesReplacement } from './rules.ts';
+import { forcesReplacement, SCHEMA_VERSIONS } from './rules.ts';
 
 // The very copies that Pulumi's generated code uses.
 const require = createRequire(createRequire(import.meta.url).resolve('@pulumi/pulumi'));
@@ -48,6 +48,9 @@ export async function startPulumiProvider(cloud) {
     },
 
     read(request) {
+      if (SCHEMA_VERSIONS[kindOf(request)] && !request.getProperties().toJavaScript().__meta) {
+        throw new Error('migration error: found a key in unexpected format');
+      }
       const resource = cloud.resources.get(request.getId());
       if (!resource) return new proto.ReadResponse();
       const response = new proto.ReadResponse().setId(resource.id).setProperties(properties(resource));

@@ -3,6 +3,8 @@
 export const PROJECT = 'test-project';
 export const ZONES = ['us-central1-a', 'us-central1-b', 'europe-west1-b'];
 export const MACHINE_TYPE = /^(e2|n2)-(standard|highmem|highcpu)-(2|4|8|16|32)$/;
+/** State without its version would go through the provider's oldest migrations, which fail on it. */
+export const SCHEMA_VERSIONS = { Instance: '6', Firewall: '1' };
 
 const NAME = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const RANGE = /^\d{1,3}(\.\d{1,3}){3}(\/\d{1,2})?$/;

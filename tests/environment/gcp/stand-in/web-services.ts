@@ -74,7 +74,8 @@ export async function startWebServices(cloud) {
 
   function act({ id, guest, given }, verb, method) {
     if (verb === 'serialPort') {
-      if (guest.status === 'TERMINATED') throw new GoogleError(400, `The resource '${id}' is not ready`);
+      if (guest.status === 'TERMINATED' || cloud.serialLapses-- > 0)
+        throw new GoogleError(400, `The resource '${id}' is not ready`);
       return { contents: guest.serial };
     }
     if (verb === 'getGuestAttributes') {
