@@ -46,16 +46,29 @@ case $command in
 esac
 top=$("$git" -C "$where" rev-parse --show-toplevel 2>/dev/null) || exec "$git" "$@"
 
+trailer="Tmux-Claude-Instance: $TMUX_CLAUDE_INSTANCE"
 if [ "$command" = commit ] && [ "$top" = "$TMUX_CLAUDE_WORKTREE" ]; then
   count=0
   for word do
     shift
     count=$((count + 1))
     set -- "$@" "$word"
-    if [ $count = $position ]; then set -- "$@" --trailer "Tmux-Claude-Instance: $TMUX_CLAUDE_INSTANCE"; fi
+    if [ $count = $position ]; then set -- "$@" --trailer "$trailer"; fi
   done
 fi
-if [ "$TMUX_CLAUDE_HOLDS" = "$top" ] || ! grep -qsxF -- "$top" "$folder/${SHARED_WORKTREES_FILE}"; then exec "$git" "$@"; fi
+
+# A merge takes no --trailer, so the commit that it has just made is amended.
+finish() {
+  [ "$command" = merge ] && [ "$top" = "$TMUX_CLAUDE_WORKTREE" ] || { "$git" "$@"; exit; }
+  before=$("$git" -C "$top" rev-parse --quiet --verify HEAD)
+  "$git" "$@" || exit
+  case $("$git" -C "$top" log -g -1 --format='%P %gs' 2>/dev/null) in
+    "$before "*"Merge made by"*)
+      "$git" -C "$top" -c core.hooksPath=/dev/null commit --quiet --amend --only --no-edit --trailer "$trailer" ;;
+  esac
+  exit 0
+}
+if [ "$TMUX_CLAUDE_HOLDS" = "$top" ] || ! grep -qsxF -- "$top" "$folder/${SHARED_WORKTREES_FILE}"; then finish "$@"; fi
 
 switches() {
   [ "$command" = switch ] && return 0
@@ -88,5 +101,6 @@ until complaint=$(LC_ALL=C ln -s $$ "$lock" 2>&1); do
 done
 trap 'rm -f "$lock"' EXIT
 trap 'exit 143' HUP INT TERM
-TMUX_CLAUDE_HOLDS=$top "$git" "$@"
+export TMUX_CLAUDE_HOLDS="$top"
+finish "$@"
 `;

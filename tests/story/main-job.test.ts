@@ -11,6 +11,14 @@ function expectMergedWork({ git }) {
     expect.arrayContaining(['farewell.js', 'greet.js']),
   );
   expect(git('log', '--format=%an: %s', '--no-merges', 'tmux-claude/exec_1')).toContain('Test User: Add greet.js');
+  const authors = git('log', '--format=%(trailers:valueonly,separator=)', 'tmux-claude/exec_1').split('\n');
+  expect(authors.filter((id) => /_\d/.test(id)).sort()).toEqual([
+    'exec_1',
+    'mgr_1_1',
+    'mgr_1_1',
+    'spec_1_1_1',
+    'spec_1_1_2',
+  ]);
   for (const id of ['mgr_1_1', 'spec_1_1_1', 'spec_1_1_2'])
     git('merge-base', '--is-ancestor', `tmux-claude/${id}`, 'tmux-claude/exec_1');
 }

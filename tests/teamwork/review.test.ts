@@ -43,7 +43,7 @@ describe.skipIf(!hasTmux)('merge', () => {
       ' M README.md',
       expect.stringMatching(/^agent\n.*local\n$/s),
     ]);
-    expect(await out('merge', 'feature')).toContain('already has');
+    expect(await out('merge', 'exec_1')).toBe('Your checkout already has tmux-claude/feature.');
     expect((await world.cli(['merge', 'exec_7'])).stderr).toContain('has no branch tmux-claude/exec_7');
   });
 

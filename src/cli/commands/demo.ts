@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { toFailure } from '../../contract/failure.ts';
+import { shorten } from '../../contract/shorten.ts';
 import { type EnvironmentKind, plainKinds } from '../../contract/vocabulary.ts';
 import { plainCommand } from '../arguments.ts';
 import { oneLine, paint, print } from '../output.ts';
@@ -44,9 +45,7 @@ async function demo(named: EnvironmentKind | undefined): Promise<number> {
     exitCode = await runIn(named ?? 'docker').catch((error) => {
       const { code, message } = toFailure(error);
       if (named || (code !== 'engine_unavailable' && code !== 'image_unavailable')) throw error;
-      print(
-        `Docker cannot be used: ${oneLine(message.split('\n')[0] ?? '')}\nThe demo runs on this machine (local) instead.`,
-      );
+      print(`Docker cannot be used: ${shorten(oneLine(message), 300)}\nThe demo runs on this machine (local) instead.`);
       return runIn('local');
     });
     if (exitCode !== 0) return exitCode;

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { CLAUDE_CODE_VERSION } from '../../claude/version.ts';
 import { build } from '../../contract/build.ts';
@@ -37,7 +39,8 @@ export const doctor = operation({
       const projectFolder = (await inspectSource(cwd).catch(() => undefined))?.repository?.checkout ?? cwd;
       wanted = (await loadSettings({ home, variables, projectFolder })).environment;
       isLocal = wanted === 'local' || state.get('environments', wanted ?? '')?.kind === 'local';
-      return `valid (${home.configFile}, ${projectFolder}/tmux-claude.yaml)`;
+      const files = [home.configFile, join(projectFolder, 'tmux-claude.yaml')].filter((file) => existsSync(file));
+      return files.length > 0 ? `valid: ${files.join(', ')}` : `the defaults; yours would go in ${home.configFile}`;
     });
     const remote = state.get('environments', isLocal ? '' : (wanted ?? ''));
     if (remote)

@@ -5,7 +5,7 @@ import type { DossierRecord, InstanceRecord } from '../../store/records.ts';
 import { openBranches } from '../../teamwork/branches.ts';
 import { Git, identityVariables } from '../../workspace/git.ts';
 import { host } from '../../workspace/machine.ts';
-import { dossierOf, keepDossier } from '../../workspace/review/dossiers.ts';
+import { dossierOf, keepDossier, namedBranchOf } from '../../workspace/review/dossiers.ts';
 import { inspectSource } from '../../workspace/source.ts';
 import { identityIn } from '../../workspace/starting-point.ts';
 import { hostPath } from '../host-path.ts';
@@ -34,7 +34,7 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   const git = plain.with(identityVariables(await identityIn(plain)));
   const notices = instance ? await bringHome(context, instance) : [];
 
-  const branch = instance?.place?.branch ?? `tmux-claude/${instanceId}`;
+  const branch = instance?.place?.branch ?? namedBranchOf(state, gitDir, instanceId) ?? `tmux-claude/${instanceId}`;
   const workspaces = state.all('workspaces').flatMap((workspace) => ('branches' in workspace ? workspace : []));
   const running = workspaces.find(
     (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),

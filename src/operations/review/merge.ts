@@ -42,7 +42,7 @@ export const merge = operation({
     if (taken) await remember({ taken });
     const said = {
       merged: `Merged ${branch} into ${into}.`,
-      applied: `Applied ${branch} to your files. Nothing is committed, because it builds on your uncommitted changes.`,
+      applied: `Applied ${branch} to your files. Nothing is committed, since the changes that it started from are not either.`,
       up_to_date: `Your checkout already has ${branch}.`,
       conflict: `Nothing was changed: it conflicts with your work in ${listConflicts(conflicts)}. Commit that, and \`sync\` it in to have the conflict settled there.`,
       refused: `Nothing was changed. ${refusal} Commit or stash yours first.`,

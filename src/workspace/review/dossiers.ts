@@ -14,6 +14,14 @@ export function dossierOf(state: State, gitDir: string, branch: string, workspac
   return { ...(stored.savedAs === savedAs && stored), savedAs, carried };
 }
 
+/** The branch of a root that is gone and had a name. */
+export function namedBranchOf(state: State, gitDir: string, instanceId: string): string | undefined {
+  const [key] =
+    [...state.table('dossiers')].find(([at, { savedAs }]) => savedAs === instanceId && at.startsWith(`${gitDir} `)) ??
+    [];
+  return key?.slice(gitDir.length + 1);
+}
+
 export function keepDossier(state: State, draft: Draft, gitDir: string, branch: string, dossier: DossierRecord): void {
   for (const key of [...state.table('dossiers').keys()].slice(0, -KEPT_DOSSIERS)) draft.remove('dossiers', key);
   draft.put('dossiers', `${gitDir} ${branch}`, dossier);
