@@ -1,3 +1,4 @@
+import type { HistoryEvent } from '../contract/history.ts';
 import type { JsonObject } from '../contract/json.ts';
 import type { AgentState } from '../contract/relay.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
@@ -192,6 +193,8 @@ export interface Tables {
   runs: RunRecord;
   /** By host git folder and branch. */
   dossiers: DossierRecord;
+  /** By sequence number. */
+  events: HistoryEvent;
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };
