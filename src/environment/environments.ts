@@ -53,7 +53,7 @@ export class Environments {
   }
 
   async relay(name: string): Promise<Relay> {
-    if (this.get(name).stopped) throw notRunning(name, 'stopped');
+    if (this.get(name).stopped) throw notRunning(name, 'stopped', this.get(name).kind);
     const connection =
       this.#connections.get(name) ??
       new Connection(
@@ -136,7 +136,8 @@ export class Environments {
       const isOptional = provider.isDisposable || this.get(name).stopped;
       const relay = await this.relay(name).catch((error) => (isOptional ? undefined : Promise.reject(error)));
       // An engine that cannot be asked fails the call here, before anything says "stopped".
-      if ((await provider.status(this.get(name).address)) === 'missing') throw notRunning(name, 'missing');
+      if ((await provider.status(this.get(name).address)) === 'missing')
+        throw notRunning(name, 'missing', this.get(name).kind);
       await this.state.change((draft) => draft.patch('environments', name, { stopped: true }));
       await this.#shutDown(name, relay);
       await provider.stop(this.get(name).address);
