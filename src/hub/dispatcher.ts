@@ -4,10 +4,9 @@ import { type Failure, toFailure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { toolGroups } from '../contract/vocabulary.ts';
 import { identify } from '../hierarchy/access.ts';
-import type { Services } from '../hierarchy/services.ts';
 import type { Exchange } from '../link/exchange.ts';
+import type { HubParts } from '../operations/operation.ts';
 import { admit, toolsFor } from '../operations/permissions.ts';
-import type { Teamwork } from '../teamwork/teamwork.ts';
 
 const token = z.string().max(200).optional();
 const operationCall = z.object({
@@ -29,7 +28,7 @@ export class Dispatcher {
   readonly #closing = new AbortController();
 
   constructor(
-    private readonly services: Services & Teamwork,
+    private readonly services: HubParts,
     private readonly stopHub: () => void,
   ) {}
 
@@ -40,7 +39,7 @@ export class Dispatcher {
     return toolsFor(roster, identify(roster, call.token, environment), call.groups);
   }
 
-  async call(params: unknown, exchange: Exchange, environment?: string): Promise<JsonObject> {
+  async call(params: unknown, exchange: Pick<Exchange, 'signal' | 'note'>, environment?: string): Promise<JsonObject> {
     const { roster, state } = this.services;
     this.#closing.signal.throwIfAborted();
     const call = operationCall.parse(params);

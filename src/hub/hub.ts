@@ -13,12 +13,14 @@ import { createServices, type Services } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawn.ts';
 import { Link, type Serve } from '../link/link.ts';
 import { listenPrivately } from '../link/socket.ts';
+import type { HubParts } from '../operations/operation.ts';
 import type { Home } from '../settings/home.ts';
 import { openSqliteStore } from '../store/sqlite.ts';
 import { State } from '../store/state.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { serveLink } from './link-calls.ts';
+import { operatorCall } from './operator-call.ts';
 import { exec, terminal } from './streams.ts';
 
 /** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
@@ -40,7 +42,13 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   };
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
-  const dispatcher: Dispatcher = new Dispatcher({ ...services, ...createTeamwork(services) }, stop);
+  const call = operatorCall(() => dispatcher);
+  const parts: HubParts = {
+    ...services,
+    ...createTeamwork(services),
+    call,
+  };
+  const dispatcher: Dispatcher = new Dispatcher(parts, stop);
 
   const serve: Serve = async (method, params, exchange) => {
     const { build: theirs, hubProgram, token, origin } = params as Identity & { origin?: Origin };

@@ -4,8 +4,14 @@ import type { ToolGroup } from '../contract/vocabulary.ts';
 import type { Caller } from '../hierarchy/access.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Teamwork } from '../teamwork/teamwork.ts';
+import type { Call } from './call.ts';
 
-export interface Context extends Services, Teamwork {
+/** What lives as long as the hub. */
+export interface HubParts extends Services, Teamwork {
+  call: Call;
+}
+
+export interface Context extends HubParts {
   caller: Caller;
   /** Empty for an instance, which has no folder or variables on the host. */
   origin: Origin;
