@@ -5,6 +5,7 @@ import { errnoOf, toFailure } from '../contract/failure.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
+import { addForward } from './commands/forward.ts';
 import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
@@ -51,6 +52,7 @@ try {
     addLifecycle,
     addReview,
     addEnv,
+    addForward,
     addImage,
     addVm,
     addHub,

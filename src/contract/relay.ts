@@ -84,6 +84,7 @@ export interface RelayRequests {
   answer: OfInstance & { choice: string; mayPermit: boolean };
   attachCommand: OfInstance;
   run: Command;
+  dialPort: { port: number };
   listFiles: { folder: string };
   getFile: { folder: string; entry: FileEntry };
   putFile: { folder: string; entry: FileEntry };
@@ -108,6 +109,7 @@ export const relayReplies = {
   run: z.object({ code: z.number().int() }),
   /** The entries come as notes, since a folder can hold more than fits one reply. */
   listFiles: nothing,
+  dialPort: nothing,
   getFile: nothing,
   putFile: nothing,
   writeText: nothing,

@@ -1,5 +1,6 @@
 import { Lanes } from '../async/lanes.ts';
 import { Environments } from '../environment/environments.ts';
+import { Forwards } from '../network/forwards.ts';
 import type { Home } from '../settings/home.ts';
 import type { State } from '../store/state.ts';
 import { Workspaces } from '../workspace/workspaces.ts';
@@ -34,6 +35,7 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     roster,
     courier,
     reporter,
+    forwards: new Forwards(state, environments, log),
     workspaces: new Workspaces(state, environments),
     credentials: new Credentials(home),
     /** By hierarchy: restarts and terminations take turns. */

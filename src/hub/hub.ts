@@ -86,6 +86,7 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
     process.exit(0);
   }
 
+  await services.forwards.restore();
   const unfinished = services.roster.all().filter(({ ready }) => !ready);
   const recovered = services.environments.connectAll().then(() => tidyUp(services, unfinished));
   await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);

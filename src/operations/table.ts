@@ -46,6 +46,7 @@ import { send } from './instances/send.ts';
 import { spawn } from './instances/spawn.ts';
 import { terminate } from './instances/terminate.ts';
 import { wait } from './instances/wait.ts';
+import { forward, forwardList, forwardStop } from './network/forward.ts';
 import { diff } from './review/diff.ts';
 import { log } from './review/log.ts';
 import { merge } from './review/merge.ts';
@@ -103,6 +104,9 @@ export const operations = {
   env_stop: envStop,
   env_remove: envRemove,
   env_exec: envExec,
+  forward,
+  forward_list: forwardList,
+  forward_stop: forwardStop,
   image_build: imageBuild,
   vm_create: vmCreate,
   vm_bulk_create: vmBulkCreate,

@@ -10,6 +10,7 @@ import { contentOf, listTree, writeEntry } from '../files/tree.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { copyAll } from '../link/splice.ts';
 import type { Agents } from './agents.ts';
+import { dialPort } from './inbound.ts';
 import type { Journal } from './journal.ts';
 import { isOnPath, run } from './run.ts';
 import type { Surroundings } from './surroundings.ts';
@@ -91,6 +92,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
     run,
+    dialPort,
     listFiles: async ({ folder }, exchange) => {
       for (const entry of await listTree(folder)) exchange.note(entry);
     },

@@ -3,6 +3,7 @@ import type { JsonObject } from '../contract/json.ts';
 import type { AgentState } from '../contract/relay.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
 import type { Limits } from '../settings/settings.ts';
+import type { ForwardRecord } from './network-records.ts';
 
 // What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
 
@@ -191,6 +192,8 @@ export interface Tables {
   contexts: string;
   messages: MessageRecord;
   runs: RunRecord;
+  /** By environment and port. */
+  forwards: ForwardRecord;
   /** By host git folder and branch. */
   dossiers: DossierRecord;
   /** By sequence number. */

@@ -1,0 +1,121 @@
+import type { Socket } from 'node:net';
+import { Lanes } from '../async/lanes.ts';
+import { Failure, messageOf } from '../contract/failure.ts';
+import type { Environments } from '../environment/environments.ts';
+import { carrySocket } from '../link/carry.ts';
+import { recordEvent } from '../store/history.ts';
+import type { ForwardRecord } from '../store/network-records.ts';
+import type { State } from '../store/state.ts';
+import { type Listener, listenOnLocalhost } from './localhost.ts';
+
+export type ForwardRequest = Omit<ForwardRecord, 'localPort'> & { localPort?: number };
+
+const MAX_FORWARDS = 100;
+/** Of one environment. Well under what a link serves at once, so that a load test cannot break it. */
+const MAX_CONNECTIONS = 512;
+
+const keyOf = ({ environment, port }: ForwardRequest) => `${environment} ${port}`;
+
+/** Ports of environments, offered on the host's loopback. They are stored, so the next hub offers them again. */
+export class Forwards {
+  readonly #listeners = new Map<string, Listener>();
+  readonly #connections = new Map<string, number>();
+  readonly #turns = new Lanes();
+
+  constructor(
+    private readonly state: State,
+    private readonly environments: Environments,
+    private readonly log: (line: string) => void,
+  ) {
+    state.changes.listen(() => {
+      for (const record of state.all('forwards')) if (this.#isOrphan(record)) void this.#inBackground(record);
+    });
+  }
+
+  /** Without `localPort` it keeps the one that it has, else takes the same number as inside, else any. */
+  open(request: ForwardRequest): Promise<ForwardRecord> {
+    return this.#turns.run('', async () => {
+      const known = this.#listeners.has(keyOf(request)) ? this.state.get('forwards', keyOf(request)) : undefined;
+      if (known && (request.localPort ?? known.localPort) === known.localPort) return known;
+      const count = this.state.all('forwards').filter(({ environment }) => environment === request.environment).length;
+      if (!known && count >= MAX_FORWARDS) {
+        const cause = `${request.environment} already has ${MAX_FORWARDS} forwarded ports.`;
+        throw new Failure('limit_reached', cause, 'Stop one with `tmux-claude forward --stop`.');
+      }
+      return this.#listen(request, request.localPort ? [request.localPort] : [request.port, 0]);
+    });
+  }
+
+  close(record: ForwardRecord): Promise<void> {
+    return this.#turns.run('', () => this.#close(record));
+  }
+
+  /** For a new hub. A port that was taken in the meantime is replaced by another. */
+  async restore(): Promise<void> {
+    await Promise.all(this.state.all('forwards').map((record) => this.#inBackground(record)));
+  }
+
+  #inBackground(record: ForwardRecord): Promise<unknown> {
+    const settle = async () => {
+      if (this.state.get('forwards', keyOf(record)) !== record) return;
+      await (this.#isOrphan(record) ? this.#close(record) : this.#listen(record, [record.localPort, 0]));
+    };
+    return this.#turns.run('', settle).catch((error) => this.log(`Forward ${keyOf(record)}: ${messageOf(error)}`));
+  }
+
+  async #listen(request: ForwardRequest, localPorts: number[]): Promise<ForwardRecord> {
+    const { environment, hierarchyId, port } = request;
+    const key = keyOf(request);
+    let listener: Listener | undefined;
+    for (const localPort of localPorts) {
+      listener ??= await listenOnLocalhost(localPort, (socket) => void this.#carry(socket, request));
+    }
+    if (!listener) {
+      const cause = `Port ${localPorts[0]} of this machine is in use, or closed to you.`;
+      throw new Failure('already_exists', cause, 'Name another local port, or none.');
+    }
+    const record = { environment, hierarchyId, port, localPort: listener.port };
+    try {
+      await this.state.change((draft) => {
+        if (draft.get('forwards', key)?.localPort === record.localPort) return;
+        draft.put('forwards', key, record);
+        const text = `Port ${port} of ${environment} is at localhost:${record.localPort}`;
+        const data = { port, localPort: record.localPort };
+        recordEvent(draft, { type: 'forward.opened', text, environment, hierarchyId, data });
+      });
+    } catch (error) {
+      listener.close();
+      throw error;
+    }
+    this.#listeners.get(key)?.close();
+    this.#listeners.set(key, listener);
+    return record;
+  }
+
+  async #close(record: ForwardRecord): Promise<void> {
+    const { environment, hierarchyId, port, localPort } = record;
+    await this.state.change((draft) => {
+      if (!draft.get('forwards', keyOf(record))) return;
+      draft.remove('forwards', keyOf(record));
+      const text = `Port ${port} of ${environment} is no longer forwarded`;
+      recordEvent(draft, { type: 'forward.closed', text, environment, hierarchyId, data: { port, localPort } });
+    });
+    this.#listeners.get(keyOf(record))?.close();
+    this.#listeners.delete(keyOf(record));
+  }
+
+  async #carry(socket: Socket, { environment, port }: ForwardRequest): Promise<void> {
+    const open = () => this.#connections.get(environment) ?? 0;
+    if (open() >= MAX_CONNECTIONS) return void socket.destroy();
+    this.#connections.set(environment, open() + 1);
+    await carrySocket(socket, async (signal) =>
+      (await this.environments.relay(environment)).open('dialPort', { port }, { signal }),
+    );
+    this.#connections.set(environment, open() - 1);
+  }
+
+  #isOrphan({ environment, hierarchyId }: ForwardRecord): boolean {
+    const isOver = hierarchyId !== undefined && !this.state.get('hierarchies', hierarchyId);
+    return isOver || !this.state.get('environments', environment);
+  }
+}
