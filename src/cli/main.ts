@@ -10,6 +10,7 @@ import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
+import { addPause } from './commands/pause.ts';
 import { addReview } from './commands/review.ts';
 import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
@@ -50,6 +51,7 @@ try {
     addLs,
     addConversation,
     addLifecycle,
+    addPause,
     addReview,
     addEnv,
     addForward,

@@ -14,6 +14,8 @@ export interface Letter {
   text: string;
   /** The same key gives the same message id, so a repeated call stores no second message. */
   key?: string;
+  /** Whether `send` may end a pause. By default an instance's message may not: it was on its way when the pause came. */
+  wakes?: boolean;
 }
 
 const MAX_PENDING_MESSAGES = 1000;
@@ -21,6 +23,8 @@ const RETRY_MS = 1000;
 
 /** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
 export class Courier {
+  /** Resumes a paused recipient where that is allowed. */
+  wake: (instance: InstanceRecord) => Promise<void> = async () => {};
   readonly #lanes = new Lanes();
   readonly #running = new Set<string>();
   readonly #resting = new Set<string>();
@@ -54,7 +58,7 @@ export class Courier {
         this.post(draft, { ...letter, key });
         alongside(draft);
       });
-      const held = await this.#run(instanceId, id);
+      const held = (await this.#wakeFor(letter)) ?? (await this.#run(instanceId, id));
       return { messageId: id, ...(this.#awaited.get(id) ?? held ?? { delivery: 'delivered' }) };
     } finally {
       this.#awaited.delete(id);
@@ -72,6 +76,17 @@ export class Courier {
         this.#running.delete(instanceId);
         this.review();
       });
+    }
+  }
+
+  /** Resolves with a hold if the recipient could not be woken. */
+  async #wakeFor({ instanceId, from, wakes = !this.state.get('instances', from) }: Letter) {
+    const instance = this.roster.find(instanceId);
+    try {
+      if (wakes && instance) await this.wake(instance);
+      return undefined;
+    } catch (error) {
+      return { delivery: 'held', reason: `It is paused, and did not wake. ${toFailure(error).advice}` } as const;
     }
   }
 

@@ -73,7 +73,9 @@ export class Roster {
   }
 
   activity(instance: InstanceRecord): Activity {
-    const reach = this.environments.reach(this.hierarchyOf(instance).environment);
+    const { environment, paused } = this.hierarchyOf(instance);
+    const reach = this.environments.reach(environment);
+    if (paused && reach !== 'missing') return 'paused';
     if (reach !== 'running')
       return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[reach];
     return instance.ready ? instance.agent.activity : 'starting';
@@ -81,9 +83,10 @@ export class Roster {
 
   /** Why it needs attention. */
   reason(instance: InstanceRecord): string | undefined {
-    const { environment } = this.hierarchyOf(instance);
+    const { environment, paused } = this.hierarchyOf(instance);
     const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
     const reach = this.environments.reach(environment);
+    if (paused && reach !== 'missing') return paused.reason;
     if (reach === 'running') return instance.agent.reason;
     return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[reach]}.`;
   }

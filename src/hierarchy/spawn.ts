@@ -7,6 +7,7 @@ import type { Draft } from '../store/state.ts';
 import type { Delivery } from './courier.ts';
 import { idStem } from './ids.ts';
 import { launch } from './launch.ts';
+import { refuseIfPaused } from './refuse-if-paused.ts';
 import { dropRecords } from './removal.ts';
 import { checkRoom } from './rules.ts';
 import type { Services } from './services.ts';
@@ -44,6 +45,7 @@ export async function spawnChild(services: Services, parentId: string, request: 
   const { instanceId, folder } = await state.change((draft) => {
     const parent = roster.get(parentId);
     const hierarchy = roster.hierarchyOf(parent);
+    refuseIfPaused(hierarchy);
     if (roster.isInTransition(parent)) {
       throw new Failure('wrong_state', `${parent.id} is being started or stopped.`, 'Try again when that is over.');
     }

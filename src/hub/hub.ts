@@ -9,6 +9,7 @@ import type { Identity, Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { relayBundle } from '../environment/connect.ts';
 import { noteClient } from '../environment/ssh/clients.ts';
+import { startRecovery } from '../hierarchy/recovery/recovery.ts';
 import { createServices, type Services } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawn.ts';
 import { Link, type Serve } from '../link/link.ts';
@@ -35,6 +36,7 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   relayBundle();
   const state = await State.load(openSqliteStore(join(home.state, 'store.db')));
   const services = createServices(state, home, log);
+  startRecovery(services);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);

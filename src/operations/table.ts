@@ -39,6 +39,7 @@ import { finish } from './instances/finish.ts';
 import { getProgress } from './instances/get-progress.ts';
 import { interrupt } from './instances/interrupt.ts';
 import { list } from './instances/list.ts';
+import { pause, resume } from './instances/pause.ts';
 import { pull } from './instances/pull.ts';
 import { read } from './instances/read.ts';
 import { restart } from './instances/restart.ts';
@@ -79,6 +80,8 @@ export const operations = {
   get_progress: getProgress,
   pull,
   down,
+  pause,
+  resume,
   doctor,
   spawn_batch: spawnBatch,
   send_batch: sendBatch,

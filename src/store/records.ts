@@ -39,6 +39,7 @@ export interface HierarchyRecord {
   check?: { command: string; timeoutSeconds: number };
   /** Which credential is in use, in words. */
   credential: string;
+  paused?: { by: 'operator' | 'budget'; reason: string; at: string };
 }
 
 /** Where an instance works, as paths in its environment. */

@@ -26,6 +26,8 @@ describe('the stdio server', () => {
       'get_progress',
       'pull',
       'down',
+      'pause',
+      'resume',
       'doctor',
       'spawn_batch',
       'send_batch',

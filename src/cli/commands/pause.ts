@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { paint, print, printJson, printNotices } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { Session } from '../session.ts';
+import { onlyRoot } from './lifecycle.ts';
+
+export function addPause(program: Command, session: Session): void {
+  dataCommand(program, 'pause [id]', 'stop a hierarchy and its container or VM, and keep all', 'pause exec_1').action(
+    async (id: string | undefined, { json }: JsonFlag) => {
+      const instanceId = id ?? (await onlyRoot(session));
+      const result = await withProgress(`Pausing ${instanceId}`, () => session.call('pause', { instanceId }));
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      print(
+        `Paused ${result.paused.join(', ')}.${result.environmentStopped ? ` ${result.environment} is stopped.` : ''}`,
+      );
+      print(paint('dim', `Next: tmux-claude resume ${instanceId}`));
+    },
+  );
+
+  dataCommand(program, 'resume [id]', 'bring a paused hierarchy back', 'resume exec_1').action(
+    async (id: string | undefined, { json }: JsonFlag) => {
+      const instanceId = id ?? (await onlyRoot(session));
+      const result = await withProgress(`Resuming ${instanceId}`, () => session.call('resume', { instanceId }));
+      if (json) return printJson(result);
+      print(result.resumed.length > 0 ? `Back: ${result.resumed.join(', ')}.` : `${instanceId} is already running.`);
+    },
+  );
+}

@@ -1,0 +1,91 @@
+import { Failure, toFailure } from '../contract/failure.ts';
+import { recordEvent } from '../store/history.ts';
+import type { HierarchyRecord, InstanceRecord } from '../store/records.ts';
+import { reviveAll } from './restart.ts';
+import type { Services } from './services.ts';
+
+export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
+
+export interface Paused {
+  environmentStopped: boolean;
+  notices: string[];
+}
+
+/** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
+export async function pauseHierarchy(services: Services, hierarchyId: string, by: Pauser, why: string) {
+  const { state } = services;
+  await state.change((draft) => {
+    const hierarchy = hierarchyNamed(services, hierarchyId);
+    // A budget's pause is the stricter one, since no message ends it.
+    if (hierarchy.paused?.by === by || hierarchy.paused?.by === 'budget') return;
+    draft.put('hierarchies', hierarchyId, { ...hierarchy, paused: { by, reason: why, at: new Date().toISOString() } });
+    const { environment } = hierarchy;
+    const text = `${hierarchyId} is paused. ${why}`;
+    recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by } });
+  });
+  return carryOutPause(services, hierarchyId);
+}
+
+/** The pause is on record first, so one that a lost link or hub cuts short is carried out later. */
+export function carryOutPause(services: Services, hierarchyId: string): Promise<Paused> {
+  const { state, roster, environments, workspaces, upheavals } = services;
+  return upheavals.run(hierarchyId, async () => {
+    await state.changes.until(() => roster.members(hierarchyId).every(({ ready }) => ready));
+    const { environment, paused } = hierarchyNamed(services, hierarchyId);
+    const reach = environments.reach(environment);
+    if (!paused || reach !== 'running') {
+      const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
+      return { environmentStopped: reach === 'stopped', notices: paused && reach === 'unreachable' ? [later] : [] };
+    }
+    const relay = await environments.relay(environment);
+    await Promise.all(roster.members(hierarchyId).map(({ id }) => relay.call('halt', { instanceId: id })));
+    const notices = await workspaces
+      .save(hierarchyId)
+      .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
+    return inTurnOf(services, environment, async () => {
+      if (!(await environments.provider(environment)).isDisposable) return { environmentStopped: false, notices };
+      const others = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
+      if (others.length === 0) await environments.stop(environment);
+      else notices.push(`${environment} keeps running for ${others.map(({ id }) => id).join(', ')}.`);
+      return { environmentStopped: others.length === 0, notices };
+    });
+  });
+}
+
+/** Starts the environment if it is stopped, and resolves with the instances that came back. */
+export function resumeHierarchy(services: Services, hierarchyId: string): Promise<string[]> {
+  const { state, environments, upheavals } = services;
+  return upheavals.run(hierarchyId, () => {
+    const { environment } = hierarchyNamed(services, hierarchyId);
+    const bringUp = async () => {
+      if (environments.reach(environment) === 'stopped') await environments.start(environment);
+      await environments.relay(environment);
+      await state.change((draft) => {
+        const { paused, ...hierarchy } = hierarchyNamed(services, hierarchyId);
+        if (!paused) return;
+        draft.put('hierarchies', hierarchyId, hierarchy);
+        recordEvent(draft, { type: 'hierarchy.resumed', text: `${hierarchyId} is resumed.`, environment, hierarchyId });
+      });
+    };
+    return reviveAll(services, environment, () => inTurnOf(services, environment, bringUp), hierarchyId);
+  });
+}
+
+/** Resumes the instance's hierarchy if a message may end its pause. `env stop` and a budget's pause are not ended. */
+export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
+  const { roster, environments } = services;
+  const { id, paused, environment } = roster.hierarchyOf(instance);
+  const stoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
+  if (paused ? paused.by === 'operator' : stoppedByItself) await resumeHierarchy(services, id);
+}
+
+/** So that one hierarchy's pause does not stop the environment under another's resumption. */
+function inTurnOf<T>({ upheavals }: Services, environment: string, work: () => Promise<T>): Promise<T> {
+  return upheavals.run(`environment ${environment}`, work);
+}
+
+function hierarchyNamed({ state }: Services, id: string): HierarchyRecord {
+  const hierarchy = state.get('hierarchies', id);
+  if (!hierarchy) throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
+  return hierarchy;
+}

@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { Failure } from '../../contract/failure.ts';
+import * as fields from '../../contract/fields.ts';
+import { pauseHierarchy, resumeHierarchy } from '../../hierarchy/pause.ts';
+import { refuseIfPaused } from '../../hierarchy/refuse-if-paused.ts';
+import type { HierarchyRecord } from '../../store/records.ts';
+import { type Context, operation } from '../operation.ts';
+
+export const rootInput = z.strictObject({ instanceId: fields.instanceId.describe("The root's id or name") });
+const whole = z.object({ success: z.literal(true), hierarchyId: z.string(), environment: z.string() });
+
+export const pause = operation({
+  title: 'Pause a hierarchy',
+  description:
+    "Stop all of a hierarchy's instances, save its commits to the host, and stop its container or VM unless another " +
+    'hierarchy runs there. Files and conversations are kept. `resume` or `send` brings it back.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: rootInput,
+  output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
+  async run({ instanceId }, context) {
+    const { id, environment } = hierarchyOfRoot(context, instanceId);
+    await context.environments.visit(environment, context.origin);
+    const result = await pauseHierarchy(context, id, 'operator', 'The operator paused it.');
+    const paused = context.roster.members(id).map((member) => member.id);
+    return { success: true as const, hierarchyId: id, environment, paused, ...result };
+  },
+});
+
+export const resume = operation({
+  title: 'Resume a hierarchy',
+  description:
+    'Bring a paused hierarchy back, with its environment. Instances that were cut off in mid-turn are told to go on.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: rootInput,
+  output: whole.extend({ resumed: z.array(z.string()).describe('The instances that are back') }),
+  async run({ instanceId }, context) {
+    const hierarchy = hierarchyOfRoot(context, instanceId);
+    const { id, environment, paused } = hierarchy;
+    if (paused?.by === 'budget') refuseIfPaused(hierarchy);
+    await context.environments.visit(environment, context.origin);
+    return { success: true as const, hierarchyId: id, environment, resumed: await resumeHierarchy(context, id) };
+  },
+});
+
+/** A hierarchy keeps its id when its first root has been terminated. */
+export function hierarchyOfRoot({ state, roster }: Context, idOrName: string): HierarchyRecord {
+  const hierarchy = state.get('hierarchies', idOrName);
+  if (hierarchy) return hierarchy;
+  const instance = roster.get(idOrName);
+  if (!instance.parentId) return roster.hierarchyOf(instance);
+  const next = `This acts on a whole hierarchy: name ${instance.hierarchyId}.`;
+  throw new Failure('invalid_argument', `${instance.id} is not a root.`, next);
+}

@@ -1,0 +1,55 @@
+import { describe, expect, test } from 'vitest';
+import { dockerHost, hasTmux } from '../bed/components.ts';
+import { newWorld, occurrences } from '../world/fixture.ts';
+import { bash } from '../world/model.ts';
+
+const exec = { instanceId: 'exec_1' };
+const activities = async (world) => (await world.call('list')).instances.map(({ activity }) => activity);
+
+describe.skipIf(!hasTmux)('pause on local', () => {
+  test('ends the processes of that hierarchy only, and a message wakes it', async () => {
+    const world = await newWorld();
+    world.model.plan('exec_1', bash('git commit --allow-empty -m Before'));
+    const turn = world.model.hold('exec_1');
+    await world.spawn({ task: 'The task.' });
+    await world.spawn({ role: 'manager', parentId: 'exec_1' });
+    await world.spawn();
+    await turn.reached;
+    const pid = Number(await world.pidOf('exec_1'));
+
+    expect((await world.refusal('pause', { instanceId: 'mgr_1_1' })).next).toContain('name exec_1');
+    expect((await world.cli(['pause', 'exec_1'])).stdout).toContain('Paused exec_1, mgr_1_1.\n');
+    expect(() => process.kill(pid, 0)).toThrow();
+    expect(world.repository.git('log', '-1', '--format=%s', 'tmux-claude/exec_1')).toBe('Before');
+    expect(await activities(world)).toEqual(['paused', 'paused', 'idle']);
+    expect((await world.refusal('restart', exec)).next).toContain('resume exec_1');
+    const child = { role: 'manager', context: '', parentId: 'exec_1' };
+    expect((await world.refusal('spawn', child)).code).toBe('wrong_state');
+
+    expect((await world.call('send', { instanceId: 'mgr_1_1', text: 'Wake up.' })).delivery).toBe('delivered');
+    await world.settle('exec_1');
+    expect(occurrences(world.model.heard('mgr_1_1'), 'Wake up.')).toBe(1);
+    expect((await world.cli(['resume', 'exec_1'])).stdout).toBe('exec_1 is already running.');
+  });
+});
+
+describe.skipIf(!dockerHost)('pause in Docker', () => {
+  test('stops a shared container with its last hierarchy, and starts it for the first', async () => {
+    const world = await newWorld({ environment: 'box' });
+    await world.call('env_create', { name: 'box' });
+    await world.spawn();
+    await world.spawn();
+    await world.sh('exec_1', 'echo kept > uncommitted.txt');
+
+    expect(await world.call('pause', exec)).toMatchObject({
+      environmentStopped: false,
+      notices: ['box keeps running for exec_2.'],
+    });
+    expect((await world.call('pause', { instanceId: 'exec_2' })).environmentStopped).toBe(true);
+    expect((await world.call('env_list')).environments[0].status).toBe('stopped');
+
+    expect((await world.call('resume', exec)).resumed).toEqual(['exec_1']);
+    expect(await activities(world)).toEqual(['idle', 'paused']);
+    expect(await world.sh('exec_1', 'cat uncommitted.txt')).toBe('kept');
+  });
+});
