@@ -5,6 +5,7 @@ import { errnoOf, toFailure } from '../contract/failure.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
+import { addEvents } from './commands/events.ts';
 import { addForward } from './commands/forward.ts';
 import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
@@ -49,6 +50,7 @@ try {
   for (const add of [
     addUp,
     addLs,
+    addEvents,
     addConversation,
     addLifecycle,
     addPause,

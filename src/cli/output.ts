@@ -24,9 +24,17 @@ export function print(line = ''): void {
 }
 
 export function printJson(value: unknown): void {
+  printEscaped(JSON.stringify(value, null, 2));
+}
+
+export function printJsonLine(value: unknown): void {
+  printEscaped(JSON.stringify(value));
+}
+
+function printEscaped(json: string): void {
   // JSON leaves these controls unescaped, and some terminals obey them.
   const escaped = (character: string) => `\\u00${character.charCodeAt(0).toString(16)}`;
-  print(JSON.stringify(value, null, 2).replace(/[\u007f-\u009f]/g, escaped));
+  print(json.replace(/[\u007f-\u009f]/g, escaped));
 }
 
 /** A remark on stderr, so that it never mixes with data. */

@@ -52,6 +52,11 @@ export class Environments {
       : (this.#connections.get(name)?.reach ?? 'unreachable');
   }
 
+  /** Being made, started, stopped or removed, so that its reach says nothing yet. */
+  isInTransition(name: string): boolean {
+    return this.#lanes.isBusy(name);
+  }
+
   async relay(name: string): Promise<Relay> {
     if (this.get(name).stopped) throw notRunning(name, 'stopped', this.get(name).kind);
     const connection =

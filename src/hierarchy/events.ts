@@ -1,5 +1,6 @@
 import { toFailure } from '../contract/failure.ts';
 import type { JournalEntry } from '../contract/relay.ts';
+import { recordMessage } from './message-events.ts';
 import type { Services } from './services.ts';
 
 /** Applies a relay's journal entries, each once, and only to instances of its own environment. */
@@ -22,9 +23,13 @@ export async function applyEvents(services: Services, environment: string, entri
         work.push([instanceId, []]);
       } else if (event.type === 'worked') {
         work.push([instanceId, event.paths]);
-      } else if (draft.get('messages', event.messageId)?.instanceId === instanceId) {
-        if (event.fate === 'consumed' || event.fate === 'refused') draft.remove('messages', event.messageId);
-        else
+      } else {
+        const message = draft.get('messages', event.messageId);
+        if (message?.instanceId !== instanceId) continue;
+        if (event.fate === 'consumed' || event.fate === 'refused') {
+          recordMessage(draft, message, event.fate);
+          draft.remove('messages', event.messageId);
+        } else
           draft.patch('messages', event.messageId, {
             accepted: event.fate !== 'returned',
             queued: event.fate === 'queued',

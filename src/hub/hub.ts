@@ -12,6 +12,7 @@ import { noteClient } from '../environment/ssh/clients.ts';
 import { startRecovery } from '../hierarchy/recovery/recovery.ts';
 import { createServices, type Services } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawn.ts';
+import { keepHistory } from '../history/history.ts';
 import { Link, type Serve } from '../link/link.ts';
 import { listenPrivately } from '../link/socket.ts';
 import type { HubParts } from '../operations/operation.ts';
@@ -37,6 +38,7 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   const state = await State.load(openSqliteStore(join(home.state, 'store.db')));
   const services = createServices(state, home, log);
   startRecovery(services);
+  const onceContacted = keepHistory(services);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);
@@ -90,7 +92,10 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
 
   await services.forwards.restore();
   const unfinished = services.roster.all().filter(({ ready }) => !ready);
-  const recovered = services.environments.connectAll().then(() => tidyUp(services, unfinished));
+  const recovered = services.environments
+    .connectAll()
+    .then(onceContacted)
+    .then(() => tidyUp(services, unfinished));
   await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
   await listenPrivately(server, hubSocket(home));
   return { stop };

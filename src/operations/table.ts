@@ -29,6 +29,7 @@ import {
   mergeManagerWork,
   syncManagerBranch,
 } from './git/original-names.ts';
+import { events } from './history/events.ts';
 import { doctor } from './hub/doctor.ts';
 import { hubStatus } from './hub/hub-status.ts';
 import { hubStop } from './hub/hub-stop.ts';
@@ -85,6 +86,7 @@ export const operations = {
   doctor,
   spawn_batch: spawnBatch,
   send_batch: sendBatch,
+  events,
   run_tasks: runTasks,
   git_status: gitStatus,
   git_branch: gitBranch,

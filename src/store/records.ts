@@ -199,6 +199,8 @@ export interface Tables {
   dossiers: DossierRecord;
   /** By sequence number. */
   events: HistoryEvent;
+  /** By root: whether it has had a turn since its last ending, and which troubles have been recorded. */
+  milestones: { hasWorked: boolean; told: string[] };
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

@@ -14,11 +14,15 @@ export interface Draft {
   next(counter: string, floor?: number): number;
 }
 
+/** One write of a change, with the record as it was just before. */
+export type Edit = { [T in Table]: { table: T; key: string; before?: Tables[T]; after?: Tables[T] } }[Table];
+
 /** The store's records in memory. Reading costs nothing, and what can be read is already on disk. */
 export class State {
   readonly changes = new Changes();
   readonly #tables = new Map<Table, Map<string, unknown>>();
   readonly #turns = new Lanes();
+  readonly #editListeners: ((draft: Draft, edit: Edit) => void)[] = [];
 
   static async load(store: Store): Promise<State> {
     const state = new State(store);
@@ -58,18 +62,26 @@ export class State {
     });
   }
 
+  /** `listener` sees each write as it is drafted, and may add further ones to the same change. */
+  onEdit(listener: (draft: Draft, edit: Edit) => void): void {
+    this.#editListeners.push(listener);
+  }
+
   close(): Promise<void> {
     return this.#turns.run('', () => this.store.close());
   }
 
   #draft(writes: Map<string, Write>): Draft {
-    const write = (table: Table, key: string, value?: unknown) =>
-      void writes.set(`${table} ${key}`, { table, key, value });
+    const write = (table: Table, key: string, value?: unknown) => {
+      const edit = { table, key, before: get(table, key), after: value } as Edit;
+      writes.set(`${table} ${key}`, { table, key, value });
+      for (const listener of this.#editListeners) listener(draft, edit);
+    };
     const get = <T extends Table>(table: T, key: string) => {
       const written = writes.get(`${table} ${key}`);
       return written ? (written.value as Tables[T] | undefined) : this.get(table, key);
     };
-    return {
+    const draft: Draft = {
       get,
       put: write,
       remove: (table, key) => write(table, key),
@@ -83,6 +95,7 @@ export class State {
         return number;
       },
     };
+    return draft;
   }
 
   #apply(writes: Write[]): void {

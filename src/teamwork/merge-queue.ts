@@ -13,6 +13,7 @@ import { dossierOf, keepDossier } from '../workspace/review/dossiers.ts';
 import { type Taken, take } from '../workspace/review/take.ts';
 import { inScratchWorktree } from '../workspace/worktrees.ts';
 import type { Branch, Branches } from './branches.ts';
+import { recordMerge } from './merge-events.ts';
 
 export interface MergeRequest {
   branches: Branches;
@@ -41,6 +42,7 @@ export class MergeQueue {
   async merge(request: MergeRequest): Promise<MergeResult> {
     const { branches, target } = request;
     const result = await this.#lanes.run(`${branches.hierarchyId} ${target.name}`, () => this.#merge(request));
+    await recordMerge(this.services, result, { hierarchyId: branches.hierarchyId, instanceId: request.source.ownerId });
     if (result.status !== 'merged') return result;
     const notices = await this.services.workspaces
       .save(branches.hierarchyId)

@@ -3,6 +3,7 @@ import { SERVER_NAME } from '../contract/vocabulary.ts';
 import type { Courier } from '../hierarchy/courier.ts';
 import type { Draft } from '../store/state.ts';
 import type { Branch } from './branches.ts';
+import { recordConflictAhead } from './merge-events.ts';
 
 export interface Verdict {
   one: Branch;
@@ -43,6 +44,7 @@ export function warn(
     const text =
       `Conflict ahead: the work of ${own.ownerId} and of ${other.ownerId} does not merge in ${listConflicts(fresh)}. ` +
       'You can steer one of them now, or merge the first and let `git_resolve` settle the second.';
+    recordConflictAhead(draft, own, other, fresh);
     courier.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
     for (const side of sides) {
       const entries = fresh.map(({ path }) => ({ path, with: side === own ? other.name : own.name }));

@@ -31,6 +31,7 @@ describe('the stdio server', () => {
       'doctor',
       'spawn_batch',
       'send_batch',
+      'events',
     ]);
     const byName = Object.fromEntries(tools.map((tool) => [tool.name, tool]));
     expect(byName.spawn.inputSchema.required).toEqual(['role', 'context']);

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { conflict, listConflicts } from '../../contract/git.ts';
+import { recordMerge } from '../../teamwork/merge-events.ts';
 import { take } from '../../workspace/review/take.ts';
 import { operation } from '../operation.ts';
 import { hostBranch, reviewArguments } from './host-branch.ts';
@@ -47,6 +48,9 @@ export const merge = operation({
       conflict: `Nothing was changed: it conflicts with your work in ${listConflicts(conflicts)}. Commit that, and \`sync\` it in to have the conflict settled there.`,
       refused: `Nothing was changed. ${refusal} Commit or stash yours first.`,
     };
+    const owner = context.roster.all().find(({ place }) => place?.branch === branch);
+    const about = { hierarchyId: owner?.hierarchyId, instanceId: owner?.id };
+    await recordMerge(context, { status, source: branch, target: into, conflicts, message: said[status] }, about);
     return {
       success: status !== 'conflict' && status !== 'refused',
       status,

@@ -1,0 +1,53 @@
+import type { Roster } from '../hierarchy/roster.ts';
+import { excerpt, type NewEvent } from '../store/history.ts';
+import type { InstanceRecord } from '../store/records.ts';
+
+/** Something that holds a hierarchy up until the operator acts. `key` is the same for as long as it lasts. */
+export interface Trouble {
+  key: string;
+  event: NewEvent;
+}
+
+/** What nobody in the hierarchy will put right: a permission prompt anywhere, or whatever a root has come to rest on. */
+export function troublesOf(roster: Roster, root: InstanceRecord): Trouble[] {
+  const isStuck = roster.standing(root) === 'attention';
+  const isRootInTrouble = roster.activity(root) !== 'idle';
+  return roster.subtree(root).flatMap((member) => {
+    if (roster.isInTransition(member)) return [];
+    const { id, agent } = member;
+    const activity = roster.activity(member);
+    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble);
+    const asks = activity === 'waiting' && (holdsUp || agent.needsOperator);
+    const hasFailed = holdsUp && (activity === 'dead' || activity === 'failed');
+    if (!asks && !hasFailed) return [];
+    const reason = roster.reason(member) ?? '';
+    const event = {
+      type: asks ? 'hierarchy.needs_input' : 'hierarchy.failed',
+      text: `${nameOf(root)} ${asks ? 'needs input' : 'has failed'}: ${id} is ${activity}. ${excerpt(reason, 300)}`,
+      instanceId: id,
+      data: { name: root.name ?? null, activity, reason },
+    };
+    return { key: `${id} ${activity} ${agent.news}`, event };
+  });
+}
+
+/** How a settled root has ended. One that declares itself blocked needs input. */
+export function endingOf(root: InstanceRecord): NewEvent {
+  const { outcome = null, summary = root.agent.lastMessage ?? '' } = root.result ?? {};
+  const [verb, words] =
+    outcome === 'failed'
+      ? ['failed', 'has failed']
+      : outcome === 'blocked'
+        ? ['needs_input', 'is blocked']
+        : ['finished', 'has finished'];
+  return {
+    type: `hierarchy.${verb}`,
+    text: `${nameOf(root)} ${words}${summary && `: ${excerpt(summary, 300)}`}`,
+    instanceId: root.id,
+    data: { name: root.name ?? null, outcome, summary, branch: root.place?.branch ?? null },
+  };
+}
+
+function nameOf({ id, name }: InstanceRecord): string {
+  return name ? `${id} (${name})` : id;
+}
