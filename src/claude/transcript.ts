@@ -8,6 +8,7 @@ export interface TranscriptEntry {
 }
 
 export interface TranscriptLine {
+  line: JsonObject | undefined;
   entries: TranscriptEntry[];
   /** The byte offset just after this line. */
   end: number;
@@ -29,10 +30,10 @@ export function* readTranscript(path: string, offset: number): Generator<Transcr
       if (chunk.length === 0) return;
       let start = 0;
       for (let end = chunk.indexOf('\n'); end !== -1; end = chunk.indexOf('\n', start)) {
-        const line = Buffer.concat([...parts, chunk.subarray(start, end)]).toString();
+        const line = parseObject(Buffer.concat([...parts, chunk.subarray(start, end)]).toString());
         parts = [];
         start = end + 1;
-        yield { entries: entriesOf(parseObject(line)), end: position + start };
+        yield { line, entries: entriesOf(line), end: position + start };
       }
       parts.push(chunk.subarray(start));
       position += chunk.length;

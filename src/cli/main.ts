@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { build } from '../contract/build.ts';
 import { errnoOf, toFailure } from '../contract/failure.ts';
+import { addBudget } from './commands/budget.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
@@ -15,6 +16,7 @@ import { addPause } from './commands/pause.ts';
 import { addReview } from './commands/review.ts';
 import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
+import { addUsage } from './commands/usage.ts';
 import { addVm } from './commands/vm.ts';
 import { printFailure, printJson } from './output.ts';
 import { Session } from './session.ts';
@@ -54,6 +56,8 @@ try {
     addConversation,
     addLifecycle,
     addPause,
+    addUsage,
+    addBudget,
     addReview,
     addEnv,
     addForward,

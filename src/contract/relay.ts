@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
 import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
 
@@ -25,6 +26,7 @@ export type AgentState = z.infer<typeof agentState>;
 
 const agentEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('state'), state: agentState }),
+  usageEvent,
   z.object({ type: z.literal('worked'), paths: z.array(path).max(50) }),
   z.object({
     type: z.literal('message'),

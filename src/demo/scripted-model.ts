@@ -17,8 +17,8 @@ export interface Conversation {
 }
 
 export type Reply =
-  | { text: string }
-  | { tool: string; input: JsonObject }
+  | { text: string; usage?: JsonObject }
+  | { tool: string; input: JsonObject; usage?: JsonObject }
   | { status: number; error: { type: string; message: string }; headers?: Record<string, string> };
 
 export type Script = (conversation: Conversation) => Reply | Promise<Reply>;
@@ -81,7 +81,9 @@ function send(response: ServerResponse, model: string, reply: Reply): void {
     return;
   }
   const id = randomUUID().replaceAll('-', '');
-  const usage = { input_tokens: 1, output_tokens: 1 };
+  const usage = { input_tokens: 1, output_tokens: 1, ...reply.usage };
+  // As in the real API, the output is only known at the end.
+  const early = { ...usage, output_tokens: 1 };
   const [block, delta] =
     'tool' in reply
       ? [
@@ -95,7 +97,7 @@ function send(response: ServerResponse, model: string, reply: Reply): void {
   const events = [
     {
       type: 'message_start',
-      message: { id: `msg_${id}`, type: 'message', role: 'assistant', model, content: [], usage },
+      message: { id: `msg_${id}`, type: 'message', role: 'assistant', model, content: [], usage: early },
     },
     { type: 'content_block_start', index: 0, content_block: block },
     { type: 'content_block_delta', index: 0, delta },

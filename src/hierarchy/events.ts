@@ -2,6 +2,7 @@ import { toFailure } from '../contract/failure.ts';
 import type { JournalEntry } from '../contract/relay.ts';
 import { recordMessage } from './message-events.ts';
 import type { Services } from './services.ts';
+import { applyUsage } from './usage-event.ts';
 
 /** Applies a relay's journal entries, each once, and only to instances of its own environment. */
 export async function applyEvents(services: Services, environment: string, entries: JournalEntry[]): Promise<void> {
@@ -21,6 +22,8 @@ export async function applyEvents(services: Services, environment: string, entri
         if (!instance.ready || event.state.news <= instance.agent.news) continue;
         hierarchies.add(instance.hierarchyId);
         work.push([instanceId, []]);
+      } else if (event.type === 'usage') {
+        applyUsage(draft, instance, event);
       } else if (event.type === 'worked') {
         work.push([instanceId, event.paths]);
       } else {

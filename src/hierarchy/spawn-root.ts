@@ -1,4 +1,5 @@
 import { mkdirSync } from 'node:fs';
+import type { Budget } from '../contract/budget.ts';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
 import { removeEmptyFolders } from '../files/tree.ts';
@@ -20,6 +21,7 @@ export interface RootRequest extends SpawnRequest {
   from?: string;
   mount?: boolean;
   solo?: boolean;
+  budget?: Budget;
 }
 
 /** Starts a new hierarchy. All that can be checked is checked before anything is made. */
@@ -74,6 +76,8 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
         ...{ id, number, environment, workDir, limits, models, startupSeconds, permissionMode },
         ...{
           solo: request.solo ?? false,
+          budget: request.budget,
+          prices: settings.prices,
           credential: credential.label,
           check: command ? { command, timeoutSeconds } : undefined,
         },

@@ -20,6 +20,7 @@ import type { Home } from '../settings/home.ts';
 import { openSqliteStore } from '../store/sqlite.ts';
 import { State } from '../store/state.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
+import { watchUsage } from '../usage/watch.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { serveLink } from './link-calls.ts';
 import { operatorCall } from './operator-call.ts';
@@ -39,6 +40,7 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   const services = createServices(state, home, log);
   startRecovery(services);
   const onceContacted = keepHistory(services);
+  watchUsage(services);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);

@@ -54,6 +54,8 @@ import { log } from './review/log.ts';
 import { merge } from './review/merge.ts';
 import { preparePr } from './review/prepare-pr.ts';
 import { sync } from './review/sync.ts';
+import { budget } from './usage/budget.ts';
+import { usage } from './usage/usage.ts';
 import { vmBulkCreate } from './vm/vm-bulk-create.ts';
 import { vmCreate } from './vm/vm-create.ts';
 import { vmCreateImage } from './vm/vm-create-image.ts';
@@ -84,6 +86,8 @@ export const operations = {
   pause,
   resume,
   doctor,
+  usage,
+  budget,
   spawn_batch: spawnBatch,
   send_batch: sendBatch,
   events,

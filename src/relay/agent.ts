@@ -17,6 +17,7 @@ import type { Pane, TmuxServer } from '../tmux/server.ts';
 import type { Journal } from './journal.ts';
 import { Keyboard } from './keyboard.ts';
 import { log } from './log.ts';
+import { Meter } from './meter.ts';
 import { type Memory, Monitor } from './monitor.ts';
 import { endProcesses } from './processes.ts';
 import { WorkNotes } from './work-notes.ts';
@@ -48,6 +49,7 @@ export class Agent {
   readonly monitor: Monitor;
   readonly work: WorkNotes;
   readonly #folder: string;
+  readonly #meter: Meter;
   readonly #turns = new Lanes();
   #keyboard: Keyboard | undefined;
 
@@ -78,6 +80,9 @@ export class Agent {
         log(`Cannot save ${record.instanceId}`, error);
       }
     });
+    const meterFile = join(this.#folder, 'meter.json');
+    this.#meter = new Meter(meterFile, record.memory.launchedAt, (event) => host.journal.add(record.instanceId, event));
+    this.monitor.changes.listen(() => void this.#meter.count(record.memory.transcript?.path));
   }
 
   /** Starts Claude Code, in its earlier conversation if it has one, and resolves when it takes input. */
@@ -178,6 +183,7 @@ export class Agent {
     await endProcesses(pane?.ending ? undefined : pane?.pid, `${MARK_VARIABLE}=${record.mark}`);
     await host.tmux.killSession(sessionName(record.instanceId));
     this.monitor.refresh();
+    await this.#meter.count(record.memory.transcript?.path);
   }
 
   #paneAmong(panes: Pane[]): Pane | undefined {

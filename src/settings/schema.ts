@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields.ts';
+import { prices } from '../contract/usage.ts';
 import { vmSettings } from '../contract/vm-fields.ts';
 import { permissionModes } from '../contract/vocabulary.ts';
 
@@ -20,6 +21,7 @@ export const layerSchema = z.strictObject({
     })
     .optional(),
   check: z.string().max(4000).optional(),
+  prices: prices.optional(),
   checkSeconds: z.number().min(1).max(86_400).optional(),
   startupSeconds: z.number().min(1).max(3600).optional(),
   resources: z
@@ -36,6 +38,10 @@ export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
   const refused: string[] = (['permissionMode', 'resources', 'imageBuild', 'vm'] as const).filter(
     (key) => key in layer,
   );
+  if (layer.prices) {
+    const message = "could defeat a budget, so it belongs in the user's config.yaml";
+    context.addIssue({ code: 'custom', path: ['prices'], input: layer, message });
+  }
   if (layer.environment !== undefined && layer.environment !== 'docker') refused.push('environment');
   for (const key of refused) {
     const message = "could widen access to the host, so it belongs in a flag or in the user's config.yaml";

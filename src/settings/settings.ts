@@ -15,6 +15,7 @@ export interface Limits {
 export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'> {
   models: NonNullable<Layer['models']>;
   limits: Limits;
+  prices?: Layer['prices'];
   startupSeconds: number;
   checkSeconds: number;
   resources: { memoryMb: number; processes: number };

@@ -1,9 +1,12 @@
+import type { Budget } from '../contract/budget.ts';
 import type { HistoryEvent } from '../contract/history.ts';
 import type { JsonObject } from '../contract/json.ts';
 import type { AgentState } from '../contract/relay.ts';
+import type { Prices } from '../contract/usage.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
 import type { Limits } from '../settings/settings.ts';
 import type { ForwardRecord } from './network-records.ts';
+import type { UsageTables } from './usage-records.ts';
 
 // What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
 
@@ -37,6 +40,9 @@ export interface HierarchyRecord {
   startupSeconds: number;
   /** The shell command that a merge must pass. */
   check?: { command: string; timeoutSeconds: number };
+  budget?: Budget;
+  /** The user's own, which beat the list. */
+  prices?: Prices;
   /** Which credential is in use, in words. */
   credential: string;
   paused?: { by: 'operator' | 'budget'; reason: string; at: string };
@@ -184,7 +190,7 @@ export interface RunRecord {
   cancelled?: boolean;
 }
 
-export interface Tables {
+export interface Tables extends UsageTables {
   environments: EnvironmentRecord;
   hierarchies: HierarchyRecord;
   workspaces: WorkspaceRecord;

@@ -29,6 +29,8 @@ describe('the stdio server', () => {
       'pause',
       'resume',
       'doctor',
+      'usage',
+      'budget',
       'spawn_batch',
       'send_batch',
       'events',

@@ -3,6 +3,7 @@ import { type PermissionMode, permissionModes } from '../../contract/vocabulary.
 import { parseCount, textFrom } from '../arguments.ts';
 import { harmless, paint, print, printNotices } from '../output.ts';
 import type { InputOf, ResultOf } from '../session.ts';
+import { addBudgetFlags } from './budget.ts';
 
 /** What `up` and `spawn` share. */
 export interface RootFlags {
@@ -13,6 +14,9 @@ export interface RootFlags {
   image?: string;
   mount?: boolean;
   solo?: boolean;
+  budgetTokens?: number;
+  budgetUsd?: number;
+  maxTime?: number;
   context?: string;
   contextFile?: string;
   taskFile?: string;
@@ -25,7 +29,7 @@ export interface RootFlags {
 }
 
 export function addRootFlags(command: Command): Command {
-  return command
+  command
     .option('--task-file <file>', 'read the task from a file, or from stdin with -')
     .option('--context <text>', 'a standing brief')
     .option('--context-file <file>', 'read the standing brief from a file')
@@ -42,6 +46,7 @@ export function addRootFlags(command: Command): Command {
     .option('--specialist-model <model>', 'the model for specialists')
     .addOption(new Option('--permission-mode <mode>', "Claude Code's permission mode").choices(permissionModes))
     .option('--phase <1|2|3>', 'a preset for the limits on instances', parseCount);
+  return addBudgetFlags(command);
 }
 
 export async function spawnInput(
@@ -58,6 +63,7 @@ export async function spawnInput(
   } = flags;
   return {
     ...{ name, from, image, mount, solo, permissionMode, phase },
+    ...{ budgetTokens: flags.budgetTokens, budgetUsd: flags.budgetUsd, maxTime: flags.maxTime },
     task: await textFrom(task, flags.taskFile, '--task-file'),
     context: (await textFrom(flags.context, flags.contextFile, '--context-file')) ?? '',
     workDir: flags.dir ?? (isRoot ? '.' : undefined),

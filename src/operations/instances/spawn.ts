@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { budgetArguments, budgetIn } from '../../contract/budget.ts';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { permissionModes, sessionName, workspaceModes } from '../../contract/vocabulary.ts';
@@ -23,6 +24,7 @@ const ofRoot = {
     .optional()
     .describe('Root only. Default: bypassPermissions in a container, default on local'),
   solo: z.boolean().optional().describe('Root only. It does the work itself and spawns nobody'),
+  ...budgetArguments,
   models: fields.models.optional().describe('Root only. A model per role, for the whole hierarchy'),
   phase: fields.phase
     .optional()
@@ -85,7 +87,7 @@ export const spawn = operation({
 
 function begin(given: z.output<typeof input>, context: Context): Promise<Spawned> {
   const { roster, caller, origin, signal, progress } = context;
-  const request = { ...given, signal, progress, sender: senderOf(context) };
+  const request = { ...given, budget: budgetIn(given), signal, progress, sender: senderOf(context) };
   const parentId = given.parentId ?? caller?.id;
   if (parentId !== undefined) {
     const misplaced = rootArguments.find((name) => given[name] !== undefined);

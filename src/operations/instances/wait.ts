@@ -6,6 +6,7 @@ import { MAX_OUTPUT_CHARACTERS } from '../../contract/vocabulary.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { needsAttention } from '../../hierarchy/standing.ts';
 import { waitFor, waitReasons } from '../../hierarchy/wait.ts';
+import { budgetWarnings } from '../../usage/gauges.ts';
 import { type Context, operation } from '../operation.ts';
 
 const entry = z.object({
@@ -99,6 +100,10 @@ function narrate(ids: string[], { state, roster, progress }: Context): () => voi
         activity === 'idle' && member.agent.background ? `${word}, but a background task is still running` : word;
       if (said.get(member.id) !== now) progress(`${member.id} ${now}`);
       said.set(member.id, now);
+    }
+    for (const warning of ids.flatMap((id) => budgetWarnings(state, id))) {
+      if (!said.has(warning)) progress(warning);
+      said.set(warning, warning);
     }
   };
   look();

@@ -1,0 +1,14 @@
+import { combine } from '../contract/tally.ts';
+import type { UsageEvent } from '../contract/usage.ts';
+import type { InstanceRecord } from '../store/records.ts';
+import type { Draft } from '../store/state.ts';
+
+/** No count ever falls, whatever an environment reports. */
+export function applyUsage(draft: Draft, { id, hierarchyId }: InstanceRecord, { series, tallies }: UsageEvent): void {
+  const { series: known = series, tallies: before = [], earlier = [] } = draft.get('usage', id) ?? {};
+  const sums =
+    known === series
+      ? { earlier, tallies: combine([...before, ...tallies], Math.max) }
+      : { earlier: combine([...earlier, ...before]), tallies };
+  draft.put('usage', id, { instanceId: id, hierarchyId, series, ...sums });
+}
