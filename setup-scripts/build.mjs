@@ -1,5 +1,5 @@
 // Bundles into dist/: the CLI, the hub, the relay that is copied into environments, the process that runs Pulumi,
-// and the Pulumi components that the package exports. --types adds the declarations of those.
+// and the library. --types adds the library's declarations.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const EXPORTS = 'src/environment/gcp/component/index.ts';
+const EXPORTS = 'src/library/index.ts';
 const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
 const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
 
@@ -28,6 +28,7 @@ await build({
     hub: 'src/hub/main.ts',
     'pulumi-job': 'src/environment/gcp/pulumi/main.ts',
     index: EXPORTS,
+    client: 'src/library/client.ts',
   },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { build } from '../contract/build.ts';
 import { errnoOf, toFailure } from '../contract/failure.ts';
 import { addBudget } from './commands/budget.ts';
+import { addCompletion } from './commands/completion.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
@@ -10,6 +11,7 @@ import { addEvents } from './commands/events.ts';
 import { addForward } from './commands/forward.ts';
 import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
+import { addInstall } from './commands/install.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
 import { addPause } from './commands/pause.ts';
@@ -65,6 +67,8 @@ try {
     addVm,
     addHub,
     addSetup,
+    addInstall,
+    addCompletion,
     addDemo,
     addFronts,
   ]) {

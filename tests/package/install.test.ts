@@ -1,0 +1,94 @@
+import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { STORY_TASK, story } from '../../src/demo/story.ts';
+import { packageFile } from '../../src/settings/package-root.ts';
+import { dockerHost } from '../bed/components.ts';
+import { createWorld } from '../world/world.ts';
+import { startRegistry } from './registry.ts';
+
+const PATIENCE_MS = 400_000;
+
+describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIENCE_MS }, () => {
+  let world;
+  let registry;
+  let source;
+
+  const npm = (cwd, ...args) =>
+    execa('npm', args, {
+      cwd,
+      extendEnv: false,
+      env: {
+        PATH: [dirname(process.execPath), '/usr/bin', '/bin', '/usr/local/bin'].join(':'),
+        HOME: world.env.HOME,
+        npm_config_registry: registry.url,
+        npm_config_loglevel: 'error',
+        ...{ npm_config_audit: 'false', npm_config_fund: 'false', npm_config_update_notifier: 'false' },
+        // Optional addons neither fetch Node's headers nor take the time to compile.
+        npm_config_nodedir: dirname(dirname(process.execPath)),
+        MAKE: 'true',
+      },
+    });
+
+  async function expectItToWork(program, name) {
+    const installed = dirname(dirname(realpathSync(program)));
+    for (const file of ['images', 'setup-scripts/claude-dev-setup.sh', 'setup-scripts/vm/startup.sh', 'infra/index.js'])
+      expect(existsSync(join(installed, file)), file).toBe(true);
+
+    const run = (args, env = {}) =>
+      execa(program, args, { cwd: world.repository.path, extendEnv: false, env: { ...world.env, ...env }, input: '' });
+    expect((await run(['demo'], { TMPDIR: world.folder('tmp').path })).stdout).toContain('exec_1: done');
+    await run(['up', STORY_TASK, '--name', name, '--wait', '--rm']);
+    expect(world.repository.git('ls-tree', '--name-only', `tmux-claude/${name}`)).toContain('farewell.js\ngreet.js');
+    await run(['hub', 'stop']);
+  }
+
+  beforeAll(async () => {
+    [world, registry] = await Promise.all([createWorld({ environment: 'docker', script: story }), startRegistry()]);
+    source = world.folder('source').init();
+    const { stdout } = await execa('git', ['ls-files', '-z', '-co', '--exclude-standard'], { cwd: packageFile() });
+    for (const file of stdout.split('\0').filter((path) => path && existsSync(packageFile(path))))
+      cpSync(packageFile(file), join(source.path, file));
+    source.commit({}, 'All');
+  }, PATIENCE_MS);
+  afterAll(async () => {
+    registry?.close();
+    await world?.close();
+  }, PATIENCE_MS);
+
+  test('from a tarball, with no install script, as a program and as a typed library', async () => {
+    const packed = world.folder('packed').path;
+    cpSync(source.path, join(packed, 'checkout'), { recursive: true });
+    await execa('ln', ['-s', packageFile('node_modules'), join(packed, 'checkout', 'node_modules')]);
+    await npm(join(packed, 'checkout'), 'pack', '--pack-destination', packed);
+    expect(readFileSync(join(packed, 'checkout', 'package.json'), 'utf8')).toBe(source.read('package.json'));
+    rmSync(join(packed, 'checkout'), { recursive: true });
+
+    const user = world.folder('user').write({
+      'package.json': '{ "type": "module" }',
+      'use.ts': `
+        import type { ClaudeDevVm } from 'tmux-claude';
+        import { createClient, Failure } from 'tmux-claude/client';
+        export type Vm = ClaudeDevVm;
+        const client = createClient();
+        const ids: string[] = (await client.call('list', {})).instances.map(({ instanceId }) => instanceId);
+        // @ts-expect-error: send needs a text
+        const refusal = await client.call('send', { instanceId: 'exec_9' }).catch((error) => error);
+        console.log(JSON.stringify([ids, refusal instanceof Failure && refusal.code]));
+        await client.close();`,
+    });
+    await npm(user.path, 'install', '--ignore-scripts', join(packed, readdirSync(packed)[0]));
+    expect(user.read('node_modules/tmux-claude/package.json')).not.toContain('"bundleDependencies":');
+    const options = { cwd: user.path, extendEnv: false, env: world.env };
+    await execa('tsc', ['--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node', 'use.ts'], options);
+    expect((await execa('node', ['use.js'], options)).stdout).toBe('[[],"invalid_argument"]');
+    await expectItToWork(join(user.path, 'node_modules', '.bin', 'tmux-claude'), 'tarball');
+  });
+
+  test('globally, from a git URL', async () => {
+    const prefix = world.folder('global').path;
+    await npm(world.root, 'install', '--global', '--prefix', prefix, `git+file://${source.path}`);
+    await expectItToWork(join(prefix, 'bin', 'tmux-claude'), 'git');
+  });
+});

@@ -1,0 +1,37 @@
+import { execFileSync } from 'node:child_process';
+import { createReadStream, existsSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { listenOnLoopback } from '../../src/link/socket.ts';
+import { packageFile } from '../../src/settings/package-root.ts';
+
+const readJson = (...path) => JSON.parse(readFileSync(packageFile(...path), 'utf8'));
+
+/** An npm registry on loopback with the packages of our lockfile, served from where `npm ci` cached them. */
+export async function startRegistry() {
+  const cache = execFileSync('npm', ['config', 'get', 'cache'], { encoding: 'utf8' }).trim();
+  const packages = new Map();
+  const server = createServer((request, response) => {
+    const name = decodeURIComponent(request.url.slice(1));
+    const [, wanted, version] = /^(.+)\/-\/.*?-(\d+\.\d+\.\d+.*)\.tgz$/.exec(name) ?? [];
+    const tarball = packages.get(wanted)?.[version]?.cached;
+    const versions = packages.get(name);
+    if (tarball && existsSync(tarball)) createReadStream(tarball).pipe(response);
+    else if (versions) response.end(JSON.stringify({ name, versions, 'dist-tags': {} }));
+    else response.writeHead(404).end('{}');
+  });
+  const url = `http://127.0.0.1:${await listenOnLoopback(server)}/`;
+
+  for (const [path, locked] of Object.entries(readJson('package-lock.json').packages)) {
+    if (!path || !locked.integrity) continue;
+    const name = locked.name ?? path.split('node_modules/').at(-1);
+    const { version, integrity } = locked;
+    const hex = Buffer.from(integrity.replace('sha512-', ''), 'base64').toString('hex');
+    const cached = join(cache, '_cacache', 'content-v2', 'sha512', hex.slice(0, 2), hex.slice(2, 4), hex.slice(4));
+    const dist = { integrity, tarball: `${url}${name}/-/${name.split('/').at(-1)}-${version}.tgz` };
+    const manifest = existsSync(packageFile(path, 'package.json')) ? readJson(path, 'package.json') : locked;
+    const { hasInstallScript } = locked;
+    packages.set(name, { ...packages.get(name), [version]: { ...manifest, name, dist, cached, hasInstallScript } });
+  }
+  return { url, close: () => server.close().closeAllConnections() };
+}
