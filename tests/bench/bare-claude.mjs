@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempSync, readFileSync, watch, writeFileSync } from 'node
 import { createServer } from 'node:http';
 import { promisify } from 'node:util';
 
-const [spawnRounds, sendRounds] = process.argv.slice(2).map(Number);
+const rounds = JSON.parse(process.argv[2]);
 const home = mkdtempSync('/tmp/bare-');
 const tmux = (...args) => promisify(execFile)('tmux', ['-u', '-S', `${home}/tmux.sock`, '-f', '/dev/null', ...args]);
 
@@ -37,12 +37,13 @@ const variables = [
   'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
 ];
 
-function idleSince(time) {
+function idleSince(time, count = 1) {
+  const idle = new Set();
   return new Promise((resolve) => {
     const watcher = watch(sessions, (_event, name) => {
       try {
         const { status, statusUpdatedAt } = JSON.parse(readFileSync(`${sessions}/${name}`, 'utf8'));
-        if (status === 'idle' && statusUpdatedAt >= time) resolve(watcher.close());
+        if (status === 'idle' && statusUpdatedAt >= time && idle.add(name).size === count) resolve(watcher.close());
       } catch {
         // Half written, or another file.
       }
@@ -66,19 +67,27 @@ const claude = [
   '--settings',
   JSON.stringify(settings),
 ];
+const launch = (name) => tmux('new-session', '-d', '-s', name, '-x', '160', '-y', '48', ...claude);
+// At once, so that a Claude Code that is shutting down takes no time from the next.
+const end = async (name) => {
+  const { stdout } = await tmux('display-message', '-p', '-t', `=${name}:`, '#{pane_pid}');
+  await tmux('kill-session', '-t', `=${name}`);
+  process.kill(Number(stdout), 'SIGKILL');
+};
+
 const spawns = [];
-for (let round = 0; round < spawnRounds; round++) {
-  if (round > 0) await tmux('kill-session', '-t', 'bare');
+for (let round = 0; round < rounds.spawns; round++) {
+  if (round > 0) await end('bare');
   spawns.push(
     await timed(
-      () => tmux('new-session', '-d', '-s', 'bare', '-x', '160', '-y', '48', ...claude),
+      () => launch('bare'),
       () => idleSince(Date.now()),
     ),
   );
 }
 
 const sends = [];
-for (let round = 0; round < sendRounds; round++) {
+for (let round = 0; round < rounds.sends; round++) {
   const paste = [
     'set-buffer',
     `Message ${round}. `,
@@ -104,6 +113,15 @@ for (let round = 0; round < sendRounds; round++) {
   );
   await over;
 }
+
+const batches = [];
+for (let round = 0; round < rounds.batches; round++) {
+  const names = Array.from({ length: rounds.batchSize }, (_, index) => `batch-${index}`);
+  const launchAll = () => Promise.all(names.map(launch));
+  batches.push(await timed(launchAll, () => idleSince(Date.now(), names.length)));
+  await Promise.all(names.map(end));
+}
+await end('bare');
 await tmux('kill-server');
-console.log(JSON.stringify({ spawns, sends }));
+console.log(JSON.stringify({ spawns, sends, batches }));
 process.exit(0);

@@ -1,4 +1,5 @@
 import { createWorld } from '../world/world.ts';
+import { header, row } from './table.ts';
 
 const FILES = 10_000;
 const ROUNDS = 5;
@@ -18,9 +19,7 @@ export async function conflictFigures() {
       Object.fromEntries(Array.from({ length: FILES }, (_, n) => [`d${n % 100}/f${n}.txt`, `File ${n}\n`])),
     );
     await world.spawn({ role: 'manager' });
-    console.log(
-      '\n| Specialists | All pairs, all changed | After one change (median) | After none |\n|---|---|---|---|',
-    );
+    header('Specialists', 'All pairs, all changed', 'After one change (median)', 'After none');
     let count = 0;
     for (const size of [5, 50]) {
       for (; count < size; count++) await world.spawn({ role: 'specialist', parentId: 'mgr_1_1' });
@@ -32,9 +31,7 @@ export async function conflictFigures() {
         one.push(await timed({ instanceId: 'spec_1_1_1' }));
       }
       const median = one.sort((a, b) => a.ms - b.ms)[Math.floor(ROUNDS / 2)];
-      console.log(
-        `| ${[size, cell(all), cell(median), cell(await timed({ instanceId: 'spec_1_1_1' }))].join(' | ')} |`,
-      );
+      row(size, cell(all), cell(median), cell(await timed({ instanceId: 'spec_1_1_1' })));
     }
   } finally {
     await world.close();

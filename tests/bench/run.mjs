@@ -11,5 +11,6 @@ await build({
   platform: 'node',
   format: 'esm',
   packages: 'external',
+  alias: { vitest: './tests/bench/stage.ts' },
 });
 await import(pathToFileURL(outfile).href);

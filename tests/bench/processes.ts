@@ -1,0 +1,32 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { containerOf } from './baselines.ts';
+
+const TICKS_PER_SECOND = 100;
+const proc = (pid, file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
+
+export const residentMb = (pid) => Number(/VmRSS:\s+(\d+)/.exec(proc(pid, 'status'))[1]) / 1024;
+export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
+
+/** With that of the children that it has waited for. */
+export function cpuSeconds(pid) {
+  const fields = proc(pid, 'stat').replace(/.*\) /, '').split(' ');
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND;
+}
+
+/** Every Node process of a world, on the host and in its container, by what it runs. Claude Code is not one. */
+export async function ownProcesses(world, environment) {
+  const onHost = readdirSync('/proc').filter((pid) => {
+    try {
+      return /^\d+$/.test(pid) && proc(pid, 'environ').includes(`TMUX_CLAUDE_HOME=${world.env.TMUX_CLAUDE_HOME}\0`);
+    } catch {
+      return false;
+    }
+  });
+  const { Processes } = await (await containerOf(world, environment)).top();
+  const inside = Processes.filter((line) => /^(\S*\/)?node /.test(line.at(-1))).map(([, pid]) => pid);
+  const nameOf = (pid) =>
+    proc(pid, 'cmdline').includes('\0mcp')
+      ? 'mcp'
+      : (/([\w-]+)\.c?js/.exec(proc(pid, 'cmdline'))?.[1] ?? proc(pid, 'comm').trim());
+  return [...onHost, ...inside].map((pid) => ({ pid, name: nameOf(pid) }));
+}
