@@ -14,6 +14,7 @@ import { addHub } from './commands/hub.ts';
 import { addInstall } from './commands/install.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
+import { addNetwork } from './commands/network.ts';
 import { addPause } from './commands/pause.ts';
 import { addReview } from './commands/review.ts';
 import { addSetup } from './commands/setup.ts';
@@ -63,6 +64,7 @@ try {
     addReview,
     addEnv,
     addForward,
+    addNetwork,
     addImage,
     addVm,
     addHub,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Exits } from './network.ts';
 import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
 import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
@@ -87,6 +88,7 @@ export interface RelayRequests {
   attachCommand: OfInstance;
   run: Command;
   dialPort: { port: number };
+  openExits: Exits;
   listFiles: { folder: string };
   getFile: { folder: string; entry: FileEntry };
   putFile: { folder: string; entry: FileEntry };
@@ -112,6 +114,8 @@ export const relayReplies = {
   /** The entries come as notes, since a folder can hold more than fits one reply. */
   listFiles: nothing,
   dialPort: nothing,
+  /** The ports that could not be opened. */
+  openExits: z.array(count).max(1000),
   getFile: nothing,
   putFile: nothing,
   writeText: nothing,

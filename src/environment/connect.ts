@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { diskFull, Failure, isDiskFull } from '../contract/failure.ts';
+import { exitsOf } from '../contract/network.ts';
 import { PROTOCOL_VERSION } from '../link/frames.ts';
 import { readGreeting } from '../link/greeting.ts';
 import { Link, type Serve } from '../link/link.ts';
@@ -64,6 +65,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
     if (hello.protocol !== PROTOCOL_VERSION || hello.bundle !== hash) throw lost('another relay answered');
     relay.home = hello.home;
     relay.isRoot = hello.isRoot;
+    if (record.network) await relay.call('openExits', exitsOf(record.network));
     return relay;
   } catch (error) {
     remote.disconnect();

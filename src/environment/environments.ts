@@ -209,6 +209,10 @@ export class Environments {
     this.requireFree(name);
     const { storeId } = this.state;
     const provider = await providers[kind]();
+    if (request.network && !provider.canConfine) {
+      const cause = `An environment of the kind ${kind} cannot enforce the network policy "${request.network.mode}".`;
+      throw new Failure('invalid_argument', cause, 'Use Docker, or accept it with `--network open`.');
+    }
     const hostFolder = join(this.home.state, 'environments', `${name}-${storeId}`);
     const { notices, ...created } = await provider.create({ ...request, storeId, hostFolder });
     try {
@@ -217,6 +221,7 @@ export class Environments {
         name,
         kind,
         ephemeral,
+        network: request.network,
         stopped: false,
         journal: 0,
         created: new Date().toISOString(),

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import type { Origin } from '../contract/calls.ts';
+import type { NetworkPolicy } from '../contract/network.ts';
 
 /** How a provider finds its environment again. It is stored, so it never holds a secret. */
 export type Address = Record<string, string>;
@@ -26,6 +27,8 @@ export interface CreateRequest {
   resources: { memoryMb: number; processes: number };
   /** Host folders wanted inside, at the same paths. Unless `required`, a provider that cannot do it goes on without. */
   mounts?: { folders: string[]; required: boolean };
+  /** If given, the environment must have no network of its own. */
+  network?: NetworkPolicy;
   /** For `ssh`: which machine, the key file, the host key fingerprints that were given, and whether to set it up. */
   host?: { destination: string; identity?: string; hostKeys: string[]; setup: boolean };
   progress(message: string): void;
@@ -71,6 +74,8 @@ export interface Provider {
   readonly isHost: boolean;
   /** Whether we made the machine. Permission prompts are then bypassed by default, and all processes end with it. */
   readonly isDisposable: boolean;
+  /** Whether `create` can honour `network`. */
+  readonly canConfine?: true;
   create(request: CreateRequest): Promise<Created>;
   /** Tells it of the client that is about to use it. Resolves with Claude Code's variables, if it has its own model. */
   visit?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;

@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { loopbackModel } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
+import { briefOn } from '../network/policy.ts';
 import { layout } from '../workspace/clone-in.ts';
 import { identityVariables } from '../workspace/git.ts';
 import { issueToken } from './access.ts';
@@ -19,7 +20,7 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
   const git = 'baseline' in workspace ? undefined : workspace;
   const isShared = basename(place.root) !== instanceId;
   const context = git || isShared ? state.get('contexts', instanceId) : undefined;
-  const variables = credentials.of(hierarchy.id);
+  const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
   const { isHost } = await environments.provider(hierarchy.environment);
   const relay = await roster.relayOf(instance);
   const { token, tokenHash } = issueToken();
@@ -35,7 +36,9 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
         place.root,
         ...(git ? [git.kind === 'clone' ? layout.repository(git.folder) : git.checkout] : []),
       ],
-      brief: writeBrief({ instance, hierarchy, place, context, isShared, isGit: git !== undefined }),
+      brief:
+        writeBrief({ instance, hierarchy, place, context, isShared, isGit: git !== undefined }) +
+        briefOn(services.network.policy(hierarchy.environment)),
       model: instance.model,
       permissionMode: hierarchy.permissionMode,
       hasTools: instance.role !== 'specialist',

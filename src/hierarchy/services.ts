@@ -1,6 +1,7 @@
 import { Lanes } from '../async/lanes.ts';
 import { Environments } from '../environment/environments.ts';
 import { Forwards } from '../network/forwards.ts';
+import { Network } from '../network/network.ts';
 import type { Home } from '../settings/home.ts';
 import type { State } from '../store/state.ts';
 import { Workspaces } from '../workspace/workspaces.ts';
@@ -14,6 +15,7 @@ export type Services = ReturnType<typeof createServices>;
 /** The long-lived parts of a hub, which operations work with. */
 export function createServices(state: State, home: Home, log: (line: string) => void) {
   const environments = new Environments(state, home);
+  const credentials = new Credentials(home);
   const roster = new Roster(state, environments);
   const courier = new Courier(state, roster);
   const reporter = new Reporter(state, roster, courier);
@@ -35,9 +37,10 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     roster,
     courier,
     reporter,
+    network: new Network(state, environments, home, (id) => credentials.of(id), log),
     forwards: new Forwards(state, environments, log),
     workspaces: new Workspaces(state, environments),
-    credentials: new Credentials(home),
+    credentials,
     /** By hierarchy: restarts and terminations take turns. */
     upheavals: new Lanes(),
   };

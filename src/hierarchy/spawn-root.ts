@@ -3,6 +3,7 @@ import type { Budget } from '../contract/budget.ts';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
 import { removeEmptyFolders } from '../files/tree.ts';
+import { newPolicy, requirePolicy } from '../network/policy.ts';
 import type { Layer } from '../settings/schema.ts';
 import { loadSettings } from '../settings/settings.ts';
 import type { Draft } from '../store/state.ts';
@@ -39,6 +40,9 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const wanted = repository ? (mount ? [repository.checkout, repository.gitDir] : []) : [source.folder];
   const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
+  const existing = state.get('environments', choice.name);
+  if (existing) requirePolicy(choice.name, existing.network, settings, flags);
+  else if (choice.request) choice.request.network = newPolicy(settings, flags);
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
   const supplied = await environments.visit(choice.name, origin);
@@ -52,6 +56,9 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
   const spawning = environments.using(choice.name, choice.request, async (environmentNotices) => {
     const { name: environment, mounts: mounted } = environments.get(choice.name);
+    // Another spawn may have made it in the meantime.
+    requirePolicy(environment, services.network.policy(environment), settings, flags);
+    const networkNotices = services.network.visit(environment, variables, credential.variables);
     const live = mounts !== undefined && (choice.isHost || mounts.folders.every((folder) => mounted.includes(folder)));
     if (mount && !live) {
       const next = 'Leave out `mount`, or use a new container.';
@@ -94,7 +101,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
         ? 'is mounted: the agents work on your live files.'
         : 'was copied, not mounted. `pull` brings changes back.';
       const arrival = repository || choice.isHost ? [] : [`${source.folder} ${how}`];
-      return [...choice.notices, ...environmentNotices, ...arrival, ...notices];
+      return [...choice.notices, ...environmentNotices, ...networkNotices, ...arrival, ...notices];
     };
     return start(services, hierarchy.id, request, { prepare });
   });

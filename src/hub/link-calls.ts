@@ -12,6 +12,7 @@ import { copyAll } from '../link/splice.ts';
 import type { Dispatcher } from './dispatcher.ts';
 
 const modelCall = z.object({ hierarchyId: z.string().max(200) });
+const portCall = z.object({ port: z.int().min(1).max(65_535) });
 
 /** All that an environment can ask of the host. Each call is good for that environment only. */
 export function serveLink(services: Services, dispatcher: Dispatcher, environment: string): Serve {
@@ -27,8 +28,16 @@ export function serveLink(services: Services, dispatcher: Dispatcher, environmen
           if (!(error instanceof Failure) || error.code !== 'hub_unavailable') throw error;
           throw new Failure('hub_restarting', error.message, error.next);
         });
-      case 'model':
-        return carryToModel(services, environment, modelCall.parse(params).hierarchyId, exchange);
+      case 'model': {
+        const { hierarchyId } = modelCall.parse(params);
+        return services.network.policy(environment)
+          ? services.network.egress.model(environment, hierarchyId, exchange.stream)
+          : carryToModel(services, environment, hierarchyId, exchange);
+      }
+      case 'proxy':
+        return services.network.egress.proxy(environment, exchange.stream);
+      case 'hostPort':
+        return services.network.egress.hostPort(environment, portCall.parse(params).port, exchange.stream);
       default:
         throw new Failure('forbidden', `An environment cannot call "${method}".`, 'Run it on the host.');
     }

@@ -12,7 +12,10 @@ export class CreditStream extends Duplex {
   #peerIsDone = false;
   #resume: (() => void) | undefined;
 
-  constructor(private readonly send: (kind: number, payload?: Buffer) => void) {
+  constructor(
+    private readonly send: (kind: number, payload?: Buffer) => void,
+    private readonly whenRoom: (resume: () => void) => void,
+  ) {
     super();
     // A failure also reaches the owner through the exchange, so nobody has to listen here.
     this.on('error', () => {});
@@ -59,7 +62,7 @@ export class CreditStream extends Duplex {
       rest = rest.subarray(piece.length);
       this.send(Kind.data, piece);
     }
-    if (rest.length === 0 || this.#peerIsDone) done();
+    if (rest.length === 0 || this.#peerIsDone) this.whenRoom(done);
     else this.#resume = () => this._write(rest, encoding, done);
   }
 

@@ -9,7 +9,10 @@ export class Exchange {
   #stream: CreditStream | undefined;
   #concluded = false;
 
-  constructor(private readonly send: (kind: number, payload?: Buffer) => void) {}
+  constructor(
+    private readonly send: (kind: number, payload?: Buffer) => void,
+    private readonly whenRoom = (resume: () => void) => resume(),
+  ) {}
 
   /** Aborted when the call is cancelled or fails, or the link is lost. */
   get signal(): AbortSignal {
@@ -18,7 +21,7 @@ export class Exchange {
 
   get stream(): CreditStream {
     if (!this.#stream) {
-      this.#stream = new CreditStream(this.send);
+      this.#stream = new CreditStream(this.send, this.whenRoom);
       if (this.signal.aborted) this.#stream.destroy(this.signal.reason);
       else if (this.#concluded) this.#stream.conclude();
     }

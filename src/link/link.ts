@@ -31,6 +31,7 @@ interface Pending {
 
 const MAX_SERVED_AT_ONCE = 2048;
 const MAX_UNSENT_BYTES = 256 * 1024 * 1024;
+const CROWDED_BYTES = 256 * 1024;
 const MAX_FAILURE_CHARACTERS = 16_000;
 const EMPTY = Buffer.alloc(0);
 
@@ -39,6 +40,7 @@ export class Link {
   readonly closed: Promise<Failure>;
   readonly #pending = new Map<number, Pending>();
   readonly #served = new Map<number, Exchange>();
+  readonly #waitingForRoom: (() => void)[] = [];
   #nextId: number;
   #loss: Failure | undefined;
   #announceClosed: (failure: Failure) => void = () => {};
@@ -58,6 +60,7 @@ export class Link {
     });
     for (const event of ['end', 'close']) options.input.on(event, () => this.close('the other end closed it'));
     for (const stream of [options.input, options.output]) stream.on('error', (error) => this.close(error.message));
+    options.output.on('drain', () => this.#resumeWaiting());
     options.input.resume();
   }
 
@@ -73,7 +76,10 @@ export class Link {
   open(method: string, params: unknown, { signal, onNote }: CallOptions = {}) {
     const id = this.#nextId;
     this.#nextId = (id + 2) % 2 ** 32;
-    const exchange = new Exchange((kind, payload) => this.#pending.has(id) && this.#send(kind, id, payload));
+    const exchange = new Exchange(
+      (kind, payload) => this.#pending.has(id) && this.#send(kind, id, payload),
+      this.#whenRoom,
+    );
     if (onNote) exchange.onNote = onNote;
     const cancel = () => {
       this.#send(Kind.cancel, id);
@@ -100,6 +106,7 @@ export class Link {
     for (const id of [...this.#pending.keys()]) this.#fail(id, loss);
     for (const exchange of this.#served.values()) exchange.abort(loss);
     this.#served.clear();
+    this.#resumeWaiting();
     this.options.output.end();
     this.#announceClosed(loss);
   }
@@ -127,7 +134,7 @@ export class Link {
     if (!method || !serve || this.#served.has(id) || id % 2 === this.#nextId % 2) throw new Error('a malformed call');
     if (this.#served.size >= MAX_SERVED_AT_ONCE) throw new Error('too many calls at once');
 
-    const exchange = new Exchange((kind, bytes) => this.#served.has(id) && this.#send(kind, id, bytes));
+    const exchange = new Exchange((kind, bytes) => this.#served.has(id) && this.#send(kind, id, bytes), this.#whenRoom);
     this.#served.set(id, exchange);
     void (async () => {
       try {
@@ -145,6 +152,17 @@ export class Link {
     this.#pending.delete(id);
     pending?.reject(failure);
     pending?.exchange.abort(failure);
+  }
+
+  /** Streams wait while the link is behind, or a call would queue behind a whole window of each of them. */
+  readonly #whenRoom = (resume: () => void): void => {
+    const { writableNeedDrain, writableLength } = this.options.output;
+    if (this.isOpen && writableNeedDrain && writableLength > CROWDED_BYTES) this.#waitingForRoom.push(resume);
+    else resume();
+  };
+
+  #resumeWaiting(): void {
+    for (const resume of this.#waitingForRoom.splice(0)) resume();
   }
 
   #send(kind: number, id: number, payload: Buffer = EMPTY): void {

@@ -49,6 +49,7 @@ import { spawn } from './instances/spawn.ts';
 import { terminate } from './instances/terminate.ts';
 import { wait } from './instances/wait.ts';
 import { forward, forwardList, forwardStop } from './network/forward.ts';
+import { networkAllow, networkRevoke, networkStatus } from './network/network.ts';
 import { diff } from './review/diff.ts';
 import { log } from './review/log.ts';
 import { merge } from './review/merge.ts';
@@ -116,6 +117,9 @@ export const operations = {
   forward,
   forward_list: forwardList,
   forward_stop: forwardStop,
+  network_status: networkStatus,
+  network_allow: networkAllow,
+  network_revoke: networkRevoke,
   image_build: imageBuild,
   vm_create: vmCreate,
   vm_bulk_create: vmBulkCreate,

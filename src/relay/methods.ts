@@ -93,6 +93,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
 
     run,
     dialPort,
+    openExits: (exits) => tunnels.openExits(exits),
     listFiles: async ({ folder }, exchange) => {
       for (const entry of await listTree(folder)) exchange.note(entry);
     },

@@ -1,13 +1,24 @@
-import { createServer, type Socket } from 'node:net';
-import { pipeline } from 'node:stream/promises';
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:net';
+import { Lanes } from '../async/lanes.ts';
+import { poll } from '../async/poll.ts';
+import { Failure } from '../contract/failure.ts';
+import type { Exits } from '../contract/network.ts';
+import { carrySocket } from '../link/carry.ts';
 import type { Ports } from './ports.ts';
 import type { Uplink } from './uplink.ts';
 
 const PREFIX = 'model:';
+const PORT_RELEASE_MS = 3000;
+/** Of each port. The link would break long before the relay does. */
+const MAX_CONNECTIONS = 512;
 
-/** A loopback port per hierarchy that leads, over the link, to its model on the host's loopback. */
+/** Loopback ports that lead over the link: to each hierarchy's model and, in a confined container, to the hub's proxy. */
 export class Tunnels {
-  readonly #opened = new Map<string, Promise<number>>();
+  readonly #models = new Map<string, Promise<number>>();
+  readonly #hostPorts = new Map<number, Server[]>();
+  readonly #turns = new Lanes();
+  #proxy: Server | undefined;
 
   constructor(
     private readonly ports: Ports,
@@ -20,19 +31,52 @@ export class Tunnels {
   }
 
   portFor(hierarchyId: string): Promise<number> {
-    const serve = (socket: Socket) => void this.#carry(socket, hierarchyId).catch(() => socket.destroy());
     const port =
-      this.#opened.get(hierarchyId) ?? this.ports.listen(PREFIX + hierarchyId, createServer({ noDelay: true }, serve));
-    this.#opened.set(hierarchyId, port);
+      this.#models.get(hierarchyId) ?? this.ports.listen(PREFIX + hierarchyId, this.#server('model', { hierarchyId }));
+    this.#models.set(hierarchyId, port);
     return port;
   }
 
-  async #carry(socket: Socket, hierarchyId: string): Promise<void> {
-    const gone = new AbortController();
-    socket.on('error', () => {}).on('close', () => gone.abort());
-    const link = await this.uplink.current(gone.signal);
-    const { exchange, result } = link.open('model', { hierarchyId }, { signal: gone.signal });
-    socket.pipe(exchange.stream);
-    await Promise.all([result, pipeline(exchange.stream, socket)]);
+  /** Opens these and closes the others. Resolves with the host's ports that something in here has taken. */
+  openExits({ proxyPort, hostPorts }: Exits): Promise<number[]> {
+    return this.#turns.run('', async () => {
+      // The relay that had the port may still be on its way out.
+      this.#proxy ??= await poll(() => this.#listen('127.0.0.1', proxyPort, 'proxy'), PORT_RELEASE_MS);
+      if (!this.#proxy) {
+        throw new Failure(
+          'startup_failed',
+          `The proxy's port ${proxyPort} is in use.`,
+          'Stop and start the environment.',
+        );
+      }
+      for (const [port, servers] of this.#hostPorts) {
+        if (hostPorts.includes(port)) continue;
+        for (const server of servers) server.close();
+        this.#hostPorts.delete(port);
+      }
+      for (const port of hostPorts.filter((each) => !this.#hostPorts.has(each))) {
+        const first = await this.#listen('127.0.0.1', port, 'hostPort');
+        const second = first && (await this.#listen('::1', port, 'hostPort'));
+        if (first) this.#hostPorts.set(port, second ? [first, second] : [first]);
+      }
+      return hostPorts.filter((port) => !this.#hostPorts.has(port));
+    });
+  }
+
+  async #listen(host: string, port: number, method: string): Promise<Server | undefined> {
+    const server = this.#server(method, { port }).on('error', () => {});
+    return once(server.listen({ host, port }), 'listening').then(
+      () => server,
+      () => undefined,
+    );
+  }
+
+  /** While the hub is away, a new connection waits for it. */
+  #server(method: string, params: object): Server {
+    const server = createServer({ noDelay: true, allowHalfOpen: true }, (socket) => {
+      void carrySocket(socket, async (signal) => (await this.uplink.current(signal)).open(method, params, { signal }));
+    });
+    server.maxConnections = MAX_CONNECTIONS;
+    return server;
   }
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields.ts';
+import { networkArguments } from '../contract/network.ts';
 import { prices } from '../contract/usage.ts';
 import { vmSettings } from '../contract/vm-fields.ts';
 import { permissionModes } from '../contract/vocabulary.ts';
@@ -11,6 +12,7 @@ export const layerSchema = z.strictObject({
   environment: fields.name.optional(),
   image: fields.word.optional(),
   permissionMode: z.enum(permissionModes).optional(),
+  ...networkArguments,
   models: fields.models.optional(),
   phase: fields.phase.optional(),
   limits: z
@@ -35,7 +37,7 @@ export type Layer = z.infer<typeof layerSchema>;
 
 /** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
 export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
-  const refused: string[] = (['permissionMode', 'resources', 'imageBuild', 'vm'] as const).filter(
+  const refused: string[] = (['permissionMode', 'resources', 'imageBuild', 'vm', 'networkAllow'] as const).filter(
     (key) => key in layer,
   );
   if (layer.prices) {

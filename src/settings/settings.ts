@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { z } from 'zod';
 import { Failure } from '../contract/failure.ts';
 import { describeIssue } from '../contract/fields.ts';
+import { stricter } from '../contract/network-modes.ts';
 import { readSettingsFile } from './file.ts';
 import type { Home } from './home.ts';
 import { type Layer, layerSchema, projectLayerSchema } from './schema.ts';
@@ -15,6 +16,8 @@ export interface Limits {
 export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'> {
   models: NonNullable<Layer['models']>;
   limits: Limits;
+  network?: Layer['network'];
+  networkAllow?: string[];
   prices?: Layer['prices'];
   startupSeconds: number;
   checkSeconds: number;
@@ -44,6 +47,8 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_IMAGE: (image) => ({ image }),
   TMUX_CLAUDE_PERMISSION_MODE: (permissionMode) => ({ permissionMode }),
   TMUX_CLAUDE_MODEL: (model) => ({ models: { executive: model, manager: model, specialist: model } }),
+  TMUX_CLAUDE_NETWORK: (network) => ({ network }),
+  TMUX_CLAUDE_NETWORK_ALLOW: (value) => ({ networkAllow: value.split(/[\s,]+/).filter(Boolean) }),
   TMUX_CLAUDE_CHECK: (check) => ({ check }),
   TMUX_CLAUDE_PHASE: (value) => ({ phase: Number(value) }),
   TMUX_CLAUDE_MAX_MANAGERS: (value) => ({ limits: { managers: Number(value) } }),
@@ -66,6 +71,8 @@ export async function loadSettings({ home, projectFolder, variables, flags = {} 
   const project = projectFolder
     ? await readSettingsFile(join(projectFolder, 'tmux-claude.yaml'), projectLayerSchema)
     : {};
+  // A project can tighten the network, and never loosen it.
+  project.network = stricter(user.network, project.network);
   return [user, project, ...variableLayers(variables), flags].reduce(overlay, DEFAULTS);
 }
 

@@ -1,6 +1,7 @@
 import type { Budget } from '../contract/budget.ts';
 import type { HistoryEvent } from '../contract/history.ts';
 import type { JsonObject } from '../contract/json.ts';
+import type { NetworkPolicy } from '../contract/network.ts';
 import type { AgentState } from '../contract/relay.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
@@ -17,6 +18,8 @@ export interface EnvironmentRecord {
   relayFolder: string;
   mounts: string[];
   image?: string;
+  /** Set if it has no network of its own. */
+  network?: NetworkPolicy;
   /** Made for a hierarchy, and removed with the last one in it. */
   ephemeral: boolean;
   /** Stopped by the operator, so not to be reconnected. */

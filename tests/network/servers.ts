@@ -22,3 +22,8 @@ export async function killRelay(world, name) {
   await world.sh(name, `kill -9 ${before}`).catch(() => {});
   await eventually(async () => (await relayPid().catch(() => before)) !== before, 'there is a new relay');
 }
+
+/** Fetches from inside, by way of the proxy. Resolves with the body or curl's complaint, and then the status. */
+export function curl(world, name, url, flags = '') {
+  return world.sh(name, `curl -sS --noproxy '' -w ' %{http_code}' ${flags} ${url} 2>&1 || true`);
+}

@@ -9,6 +9,7 @@ import { withPassphrases } from '../ssh-questions.ts';
 import { openTerminal } from '../terminal.ts';
 import { addEnvAdd } from './env-add.ts';
 import { FORCE_HELP, type ForceFlags, printTerminated } from './lifecycle.ts';
+import { addNetworkFlags } from './network.ts';
 
 export function addEnv(program: Command, session: Session): void {
   const env = plainCommand(program, 'env', 'manage the places that hierarchies run in', 'env ls', 'env shell exec_1');
@@ -35,19 +36,20 @@ export function addEnv(program: Command, session: Session): void {
     );
   });
 
-  dataCommand(
+  const create = dataCommand(
     env,
     'create <name>',
     'create an environment that outlasts its hierarchies',
     'env create dev',
     'up --env dev "task"',
-  )
+  );
+  addNetworkFlags(create)
     .addOption(new Option('--kind <kind>', 'default: docker').choices(plainKinds))
     .option('--image <image>', 'any image with node, tmux, git and claude')
-    .action(async (name: string, { kind, image, json }: JsonFlag & Omit<InputOf<'env_create'>, 'name'>) => {
+    .action(async (name: string, { json, ...wishes }: JsonFlag & Omit<InputOf<'env_create'>, 'name'>) => {
       const result = await withPassphrases(session, () =>
         withProgress(`Creating ${name}`, (onProgress) =>
-          session.call('env_create', { name, kind, image }, { onProgress }),
+          session.call('env_create', { name, ...wishes }, { onProgress }),
         ),
       );
       if (json) return printJson(result);

@@ -4,9 +4,10 @@ import { parseCount, textFrom } from '../arguments.ts';
 import { harmless, paint, print, printNotices } from '../output.ts';
 import type { InputOf, ResultOf } from '../session.ts';
 import { addBudgetFlags } from './budget.ts';
+import { addNetworkFlags, type NetworkFlags } from './network.ts';
 
 /** What `up` and `spawn` share. */
-export interface RootFlags {
+export interface RootFlags extends NetworkFlags {
   dir?: string;
   name?: string;
   from?: string;
@@ -46,6 +47,7 @@ export function addRootFlags(command: Command): Command {
     .option('--specialist-model <model>', 'the model for specialists')
     .addOption(new Option('--permission-mode <mode>', "Claude Code's permission mode").choices(permissionModes))
     .option('--phase <1|2|3>', 'a preset for the limits on instances', parseCount);
+  addNetworkFlags(command);
   return addBudgetFlags(command);
 }
 
@@ -64,6 +66,7 @@ export async function spawnInput(
   return {
     ...{ name, from, image, mount, solo, permissionMode, phase },
     ...{ budgetTokens: flags.budgetTokens, budgetUsd: flags.budgetUsd, maxTime: flags.maxTime },
+    ...{ network: flags.network, networkAllow: flags.networkAllow },
     task: await textFrom(task, flags.taskFile, '--task-file'),
     context: (await textFrom(flags.context, flags.contextFile, '--context-file')) ?? '',
     workDir: flags.dir ?? (isRoot ? '.' : undefined),

@@ -1,6 +1,7 @@
 import { reasonOf } from '../../async/changes.ts';
 import { Failure } from '../../contract/failure.ts';
 import type { Created, CreateRequest } from '../provider.ts';
+import { confine } from './confine.ts';
 import { containerName, containerSpec, RELAY_FOLDER } from './container-spec.ts';
 import { requireEngine } from './discovery.ts';
 import { ask, type Connection, Refusal } from './engine.ts';
@@ -40,7 +41,7 @@ export async function create(request: CreateRequest): Promise<Created> {
 async function launch(engine: Connection, request: CreateRequest, image: Image, sharing: SharingPlan | undefined) {
   const { signal } = request;
   if (signal.aborted) throw reasonOf(signal);
-  const spec = containerSpec(request, image, sharing);
+  const spec = confine(containerSpec(request, image, sharing), request.network);
   const container = await ask(engine, (abortSignal) => engine.docker.createContainer({ ...spec, abortSignal }));
   try {
     await ask(engine, (abortSignal) => container.start({ abortSignal }));

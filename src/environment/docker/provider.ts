@@ -21,6 +21,7 @@ interface Owned {
 export const dockerProvider: Provider = {
   isHost: false,
   isDisposable: true,
+  canConfine: true,
   create,
 
   async start(address) {

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
+import { networkArguments } from '../../contract/network.ts';
 import { plainKinds } from '../../contract/vocabulary.ts';
+import { newPolicy } from '../../network/policy.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { operation } from '../operation.ts';
 import { describeEnvironment, environment } from './env-list.ts';
@@ -17,15 +19,19 @@ export const envCreate = operation({
     name: fields.name,
     kind: z.enum(plainKinds).default('docker'),
     image: fields.word.optional().describe('Any image with node, tmux, git and claude'),
+    ...networkArguments,
   }),
   output: environment.extend({ notices: fields.notices }),
-  async run({ name, kind, image: named }, context) {
+  async run({ name, kind, image: named, ...flags }, context) {
     const { environments, home, origin, progress, signal } = context;
     refuseReserved(name);
     const { variables } = origin;
-    const { image, resources, imageBuild: imageSources } = await loadSettings({ home, variables });
-    const request = { name, kind, variables, resources, imageSources, progress, signal, ephemeral: false };
+    const settings = await loadSettings({ home, variables, flags });
+    const { image, resources, imageBuild: imageSources } = settings;
+    const network = newPolicy(settings, flags);
+    const request = { name, kind, variables, resources, imageSources, network, progress, signal, ephemeral: false };
     const notices = await environments.create({ ...request, image: named ?? (kind === 'docker' ? image : undefined) });
+    notices.push(...context.network.visit(name, variables));
     return { ...describeEnvironment(context, name), notices };
   },
 });

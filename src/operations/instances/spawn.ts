@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { budgetArguments, budgetIn } from '../../contract/budget.ts';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
+import { networkArguments } from '../../contract/network.ts';
 import { permissionModes, sessionName, workspaceModes } from '../../contract/vocabulary.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { type Spawned, spawnChild } from '../../hierarchy/spawn.ts';
@@ -25,6 +26,7 @@ const ofRoot = {
     .describe('Root only. Default: bypassPermissions in a container, default on local'),
   solo: z.boolean().optional().describe('Root only. It does the work itself and spawns nobody'),
   ...budgetArguments,
+  ...networkArguments,
   models: fields.models.optional().describe('Root only. A model per role, for the whole hierarchy'),
   phase: fields.phase
     .optional()
@@ -107,7 +109,7 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
       'Pass the folder to work on, or a "parentId".',
     );
   }
-  const { environment, image, permissionMode, models, phase } = given;
-  const flags = { environment, image, permissionMode, models, phase };
+  const { environment, image, permissionMode, models, phase, network, networkAllow } = given;
+  const flags = { environment, image, permissionMode, models, phase, network, networkAllow };
   return spawnRoot(context, { ...request, origin, flags, workDir: hostPath(given.workDir, origin) });
 }

@@ -1,0 +1,82 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type Destination, destinationOf, parseDestination, showDestination } from '../contract/network-rules.ts';
+import { joinSocket } from '../link/carry.ts';
+import { causeOf, dial, dialProxy, type Route, secure } from './dial.ts';
+import { proxyAuthorization } from './host-proxy.ts';
+import { onwardHeaders, passOn, serveHttp } from './http-stream.ts';
+
+/** What the policy says of a destination. It fails with `Refused`. */
+export type Admit = (destination: Destination, scheme: 'http' | 'https') => Promise<Route>;
+
+export class Refused extends Error {}
+
+interface Rejection {
+  status: number;
+  /** Of a refused tunnel, most clients show only this. */
+  phrase: string;
+  text: string;
+}
+
+const MALFORMED: Rejection = {
+  status: 400,
+  phrase: 'Bad Request',
+  text: 'This is a proxy. It takes CONNECT host:port, or a request with a whole http:// URL.\n',
+};
+
+/** An HTTP proxy for one connection from an environment. `signal` is aborted when that has ended. */
+export function serveProxy(stream: Duplex, admit: Admit, signal: AbortSignal): Promise<void> {
+  return serveHttp(stream, {
+    connect: (authority, head) => tunnel(stream, authority, head, admit, signal),
+    request: (request, response) => fetchFor(request, response, admit, signal),
+  });
+}
+
+async function tunnel(stream: Duplex, authority: string, head: Buffer, admit: Admit, signal: AbortSignal) {
+  const reject = ({ status, phrase, text }: Rejection) => {
+    const answer = `HTTP/1.1 ${status} ${phrase}\r\ncontent-length: ${Buffer.byteLength(text)}\r\nconnection: close\r\n\r\n`;
+    return new Promise<void>((resolve) => stream.end(answer + text, resolve));
+  };
+  const destination = parseDestination(authority);
+  if (!destination) return reject(MALFORMED);
+  const socket = await admit(destination, 'https')
+    .then((route) => dial(route, signal))
+    .catch((error) => reject(rejectionFor(destination, error)));
+  if (!socket) return;
+  stream.write('HTTP/1.1 200 Connection Established\r\n\r\n');
+  socket.write(head);
+  await joinSocket(stream, socket);
+}
+
+/** Each request is judged by itself, since one connection to a proxy can ask for many hosts. */
+async function fetchFor(request: IncomingMessage, response: ServerResponse, admit: Admit, signal: AbortSignal) {
+  const reject = ({ status, phrase, text }: Rejection) =>
+    void response.writeHead(status, phrase, { 'content-type': 'text/plain', connection: 'close' }).end(text);
+  const url = URL.parse(request.url ?? '');
+  const scheme = (['http', 'https'] as const).find((each) => url?.protocol === `${each}:`);
+  const destination = url && destinationOf(url);
+  if (!url || !scheme || !destination) return reject(MALFORMED);
+  try {
+    const route = await admit(destination, scheme);
+    // Proxies seldom tunnel to port 80, so plain HTTP goes to the host's as it came to us.
+    const proxy = scheme === 'http' ? route.proxy : undefined;
+    const plain = await (proxy ? dialProxy(proxy, signal) : dial(route, signal));
+    const socket = scheme === 'https' ? await secure(plain, destination) : plain;
+    // The Host header is the name that was judged. Another could be a second site at the same address.
+    const headers = { ...onwardHeaders(request), host: url.host, ...(proxy && proxyAuthorization(proxy)) };
+    const path = (proxy ? url.origin : '') + url.pathname + url.search;
+    await passOn(request, response, { path, headers, createConnection: () => socket }).finally(() => socket.destroy());
+  } catch (error) {
+    reject(rejectionFor(destination, error));
+  }
+}
+
+function rejectionFor(destination: Destination, error: unknown): Rejection {
+  return error instanceof Refused
+    ? { status: 403, phrase: 'Refused by the tmux-claude network policy', text: `${error.message}\n` }
+    : {
+        status: 502,
+        phrase: 'Bad Gateway',
+        text: `${showDestination(destination)} cannot be reached: ${causeOf(error)}.\n`,
+      };
+}
