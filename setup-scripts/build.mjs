@@ -21,6 +21,17 @@ await build({
   format: 'cjs',
   define: stamp(0),
 });
+// The hub as a deputy. The machine has no packages for it, and it never loads the parts that need these.
+await build({
+  ...common,
+  entryPoints: ['src/hub/deputy-main.ts'],
+  outfile: 'dist/deputy.cjs',
+  format: 'cjs',
+  external: ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'dockerode', 'libsql', 'ssh2'],
+  mainFields: ['module', 'main'],
+  banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+  define: { ...stamp(0), 'import.meta.url': 'ownUrl' },
+});
 await build({
   ...common,
   entryPoints: {

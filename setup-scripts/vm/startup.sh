@@ -29,6 +29,14 @@ set_up() {
 set_up "$@" 2>&1 | tee -a "$log"
 status=$?
 
+# Deputies go on by themselves, each as the user whose home it is in. Their instances must outlive them.
+for start in /home/*/.tmux-claude/*/deputy/start; do
+  [[ -f $start ]] || continue
+  user=$(cut -d / -f 3 <<<"$start")
+  systemd-run --quiet --uid "$user" --property KillMode=process /bin/sh "$start" 2>/dev/null ||
+    setsid --fork runuser -u "$user" -- /bin/sh "$start" </dev/null &>/dev/null
+done
+
 touch "$run/active"
 echo "$status" >"$run/setup.status"
 echo "tmux-claude-setup-status: $status"

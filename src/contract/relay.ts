@@ -93,6 +93,8 @@ export interface RelayRequests {
   getFile: { folder: string; entry: FileEntry };
   putFile: { folder: string; entry: FileEntry };
   writeText: { path: string; text: string; append?: boolean };
+  /** Joins the call's stream to the socket of the hub whose home is `folder`. */
+  dialHub: { folder: string };
   shutDown: Record<string, never>;
 }
 
@@ -119,6 +121,7 @@ export const relayReplies = {
   getFile: nothing,
   putFile: nothing,
   writeText: nothing,
+  dialHub: nothing,
   shutDown: nothing,
 } satisfies Record<keyof RelayRequests, z.ZodType>;
 

@@ -23,6 +23,8 @@ const SHUT_DOWN_MS = 20_000;
 export class Environments {
   /** Answers what an environment's relay asks of the hub. */
   serve: (name: string) => Serve = () => async () => {};
+  /** Ends what else runs on the machine. */
+  beforeShutDown: (name: string, relay: Relay | undefined) => Promise<void> = async () => {};
   readonly #connections = new Map<string, Connection>();
   readonly #holds = new Map<string, number>();
   readonly #lanes = new Lanes();
@@ -243,6 +245,7 @@ export class Environments {
   }
 
   async #shutDown(name: string, relay: Relay | undefined): Promise<void> {
+    await this.beforeShutDown(name, relay);
     await relay?.call('shutDown', {}, { signal: AbortSignal.timeout(SHUT_DOWN_MS) }).catch(() => {});
     await this.#connections.get(name)?.close();
     this.#connections.delete(name);

@@ -39,7 +39,8 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
     keepDossiers(services, draft, hierarchyId, instances, survivors().length === 0);
     if (survivors().length > 0) return false;
     draft.remove('hierarchies', hierarchyId);
-    draft.remove('workspaces', hierarchyId);
+    // A deputy keeps it until the host has the work.
+    if (!draft.get('workspaces', hierarchyId)?.forHost) draft.remove('workspaces', hierarchyId);
     return true;
   });
   const wasShared = [...instances, ...survivors()].some(({ id, place }) => place && basename(place.root) !== id);

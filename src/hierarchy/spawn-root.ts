@@ -11,6 +11,7 @@ import { inspectSource, namesInUse } from '../workspace/source.ts';
 import { startingPoint } from '../workspace/starting-point.ts';
 import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
+import { type Delegator, delegate, delegationOf, deputyFolders } from './delegation.ts';
 import { firstNumbers, looksLikeId } from './ids.ts';
 import type { Services } from './services.ts';
 import { enrol, nextId, type Spawned, type SpawnRequest, start } from './spawn.ts';
@@ -23,12 +24,14 @@ export interface RootRequest extends SpawnRequest {
   mount?: boolean;
   solo?: boolean;
   budget?: Budget;
+  /** Set for an unattended hierarchy. */
+  delegator?: Delegator;
 }
 
 /** Starts a new hierarchy. All that can be checked is checked before anything is made. */
 export async function spawnRoot(services: Services, request: RootRequest): Promise<Spawned> {
   const { state, home, environments, credentials, workspaces } = services;
-  const { workDir, origin, flags, mount = false, progress, signal } = request;
+  const { workDir, origin, flags, mount = false, delegator, progress, signal } = request;
   const { variables } = origin;
   const source = await inspectSource(workDir);
   const { repository } = source;
@@ -40,6 +43,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const wanted = repository ? (mount ? [repository.checkout, repository.gitDir] : []) : [source.folder];
   const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
+  delegator?.vet(choice.name, settings);
   const existing = state.get('environments', choice.name);
   if (existing) requirePolicy(choice.name, existing.network, settings, flags);
   else if (choice.request) choice.request.network = newPolicy(settings, flags);
@@ -50,12 +54,13 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const credential = supplied
     ? credentials.suppliedBy(variables, supplied)
     : credentials.choose(variables, choice.isHost, hasLoginThere);
+  delegator?.vetCredential(credential);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
   const startAt = repository && (await startingPoint(repository, request));
 
   const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
   const spawning = environments.using(choice.name, choice.request, async (environmentNotices) => {
-    const { name: environment, mounts: mounted } = environments.get(choice.name);
+    const { name: environment, mounts: mounted, relayFolder } = environments.get(choice.name);
     // Another spawn may have made it in the meantime.
     requirePolicy(environment, services.network.policy(environment), settings, flags);
     const networkNotices = services.network.visit(environment, variables, credential.variables);
@@ -90,19 +95,26 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
         },
       };
       draft.put('hierarchies', id, record);
-      enrol(draft, id, record, null, request);
+      if (delegator) delegate(draft, record, request);
+      else enrol(draft, id, record, null, request);
       return record;
     });
     const prepare = async () => {
       credentials.keep(hierarchy.id, credential);
       if (!live) progress(`Copying ${repository?.checkout ?? source.folder} to ${environment}`);
-      const notices = await workspaces.bringIn(hierarchy, { source, start: startAt, live });
+      const notices = await workspaces.bringIn(hierarchy, {
+        source,
+        start: startAt,
+        live,
+        relayFolder: delegator && deputyFolders(relayFolder).relay,
+      });
       const how = live
         ? 'is mounted: the agents work on your live files.'
         : 'was copied, not mounted. `pull` brings changes back.';
       const arrival = repository || choice.isHost ? [] : [`${source.folder} ${how}`];
       return [...choice.notices, ...environmentNotices, ...networkNotices, ...arrival, ...notices];
     };
+    if (delegator) return delegator.handOver(hierarchy, request, prepare);
     return start(services, hierarchy.id, request, { prepare });
   });
   return spawning.catch((error) => {
@@ -111,11 +123,12 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   });
 }
 
-function checkName({ roster }: Services, name: string | undefined, branches: string[]): void {
+function checkName({ state, roster }: Services, name: string | undefined, branches: string[]): void {
   if (name === undefined) return;
   const next = 'Choose another name.';
   if (looksLikeId(name)) throw new Failure('invalid_argument', `The name ${name} looks like an instance id.`, next);
-  if (roster.find(name)) throw new Failure('already_exists', `A hierarchy named ${name} already runs.`, next);
+  if (roster.find(name) || delegationOf(state, name))
+    throw new Failure('already_exists', `A hierarchy named ${name} already runs.`, next);
   if (branches.some((branch) => branch.toLowerCase().split('/')[0] === name.toLowerCase())) {
     const more = `${next} To go on from that branch, also pass it as \`from\`.`;
     throw new Failure('already_exists', `The branch tmux-claude/${name} already exists.`, more);

@@ -2,7 +2,7 @@ import { basename, isAbsolute, relative, resolve } from 'node:path';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { shorten } from '../contract/shorten.ts';
 import type { Role, WorkspaceMode } from '../contract/vocabulary.ts';
-import type { HierarchyRecord, InstanceRecord } from '../store/records.ts';
+import type { HierarchyRecord, InstanceRecord, Place } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
 import type { Delivery } from './courier.ts';
 import { idStem } from './ids.ts';
@@ -34,6 +34,8 @@ export interface Spawned {
   instanceId: string;
   task?: Delivery;
   notices: string[];
+  /** Of an unattended root, which is not in this hub's roster. */
+  delegated?: { place: Pick<Place, 'projectPath' | 'branch'>; environment: string; credential: string };
 }
 
 const LISTED_TASK_CHARACTERS = 300;

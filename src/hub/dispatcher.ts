@@ -52,7 +52,7 @@ export class Dispatcher {
       const progress = (message: string) => exchange.note(message);
       const context = { ...this.services, caller, origin, requestKey, signal, progress, stopHub: this.stopHub };
       try {
-        return await operation.run(input, context);
+        return await context.route(name, operation, input, context);
       } catch (error) {
         const failure = toFailure(error);
         if (failure.code === 'internal')
@@ -64,8 +64,8 @@ export class Dispatcher {
 
     const answered = state.get('requests', requestKey)?.result ?? this.#changing.get(requestKey);
     if (answered) return answered;
-    // A relay repeats a call whose link was lost, so for its calls only a cancellation counts.
-    const signal = environment === undefined ? exchange.signal : cancellationOnly(exchange.signal);
+    // A relay, or a deputy's host, repeats a call whose link was lost. So only a cancellation counts.
+    const signal = cancellationOnly(exchange.signal);
     const running = (operation.lengthy ? this.#untilClosing(run, signal) : run(signal))
       .then((result) => this.#remember(requestKey, result))
       .finally(() => {

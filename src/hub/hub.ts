@@ -7,6 +7,10 @@ import { forgetSuccessor, nameSuccessor } from '../client/succession.ts';
 import { build, isNewer } from '../contract/build.ts';
 import type { Identity, Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
+import { Deputies } from '../deputy/deputies.ts';
+import { delegator } from '../deputy/hand-over.ts';
+import { deputyBundle } from '../deputy/install.ts';
+import { router } from '../deputy/router.ts';
 import { relayBundle } from '../environment/connect.ts';
 import { noteClient } from '../environment/ssh/clients.ts';
 import { startRecovery } from '../hierarchy/recovery/recovery.ts';
@@ -17,8 +21,8 @@ import { Link, type Serve } from '../link/link.ts';
 import { listenPrivately } from '../link/socket.ts';
 import type { HubParts } from '../operations/operation.ts';
 import type { Home } from '../settings/home.ts';
-import { openSqliteStore } from '../store/sqlite.ts';
 import { State } from '../store/state.ts';
+import type { Store } from '../store/store.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
 import { watchUsage } from '../usage/watch.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -30,13 +34,26 @@ import { exec, terminal } from './streams.ts';
 const FIRST_CONTACT_MS = 3000;
 const DRAIN_MS = 60_000;
 
+/** What differs where the hub is a deputy. */
+export interface AsDeputy {
+  store: Store;
+  serveHost(parts: HubParts, stop: () => void): Serve;
+}
+
 /** Starts the hub. The caller holds the lock. `stop` ends the process. */
-export async function startHub(home: Home, log: (line: string) => void): Promise<{ stop(): void }> {
+export async function startHub(
+  home: Home,
+  log: (line: string) => void,
+  asDeputy?: AsDeputy,
+): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
   setMaxListeners(0);
   forgetSuccessor(home);
   relayBundle();
-  const state = await State.load(openSqliteStore(join(home.state, 'store.db')));
+  if (!asDeputy) deputyBundle();
+  const state = await State.load(
+    asDeputy?.store ?? (await import('../store/sqlite.ts')).openSqliteStore(join(home.state, 'store.db')),
+  );
   const services = createServices(state, home, log);
   startRecovery(services);
   const onceContacted = keepHistory(services);
@@ -49,12 +66,16 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
   services.environments.serve = (name) => serveLink(services, dispatcher, name);
   const call = operatorCall(() => dispatcher);
+  const deputies = new Deputies(services);
   const parts: HubParts = {
     ...services,
     ...createTeamwork(services),
     call,
+    delegator: delegator(services, deputies),
+    route: router(deputies),
   };
   const dispatcher: Dispatcher = new Dispatcher(parts, stop);
+  const serveHost = asDeputy?.serveHost(parts, stop);
 
   const serve: Serve = async (method, params, exchange) => {
     const { build: theirs, hubProgram, token, origin } = params as Identity & { origin?: Origin };
@@ -71,11 +92,13 @@ export async function startHub(home: Home, log: (line: string) => void): Promise
     if (method === 'tools') return dispatcher.tools(params);
     if (method === 'operation') return dispatcher.call(params, exchange);
     if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
+    if (serveHost) return serveHost(method, params, exchange);
     if (method === 'exec') return exec(services, params, exchange);
-    if (method === 'terminal') return terminal(services, params, exchange);
+    if (method === 'terminal') return terminal(parts, params, exchange);
     throw new Failure('not_found', `The hub has no method "${method}".`, 'Upgrade tmux-claude.');
   };
-  const lost = () => new Failure('cancelled', 'The client went away.', 'Run the command again.');
+  const lost = () =>
+    new Failure(asDeputy ? 'unreachable' : 'cancelled', 'The client went away.', 'Run the command again.');
   const server = createServer(
     (socket: Socket) => new Link({ input: socket, output: socket, side: 'listener', serve, lost }),
   );

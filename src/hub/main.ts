@@ -1,24 +1,13 @@
-import { fstatSync, ftruncateSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from '../contract/build.ts';
 import { toFailure } from '../contract/failure.ts';
 import { findHome } from '../settings/home.ts';
 import { takeLock } from '../store/lock.ts';
 import { startHub } from './hub.ts';
+import { log } from './log.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
 // Its stderr is the log file.
-
-const MAX_LOG_BYTES = 5 * 1024 * 1024;
-
-function log(line: string): void {
-  try {
-    if (fstatSync(2).size > MAX_LOG_BYTES) ftruncateSync(2);
-    writeSync(2, `${new Date().toISOString()} ${line}\n`);
-  } catch {
-    // A full disk must not end the hub.
-  }
-}
 
 const home = findHome(process.env);
 process.stdout.on('error', () => {});

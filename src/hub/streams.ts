@@ -6,6 +6,7 @@ import type { Exchange } from '../link/exchange.ts';
 import { copyAll, splice } from '../link/splice.ts';
 import { commandInEnvironment } from '../operations/environments/env-exec.ts';
 import { locate } from '../operations/environments/locate.ts';
+import type { HubParts } from '../operations/operation.ts';
 
 // The operator's calls that carry a stream, and so are no operations.
 
@@ -23,15 +24,16 @@ export async function exec(services: Services, params: unknown, exchange: Exchan
   return splice(exchange, relay.open('run', { argv: command, cwd }, { signal: exchange.signal }));
 }
 
-export async function terminal(services: Services, params: unknown, exchange: Exchange): Promise<TerminalResult> {
+export async function terminal(services: HubParts, params: unknown, exchange: Exchange): Promise<TerminalResult> {
   const { kind, target, size: initial } = terminalCall.parse(params);
   const { roster, environments } = services;
-  const instance = kind === 'attach' ? roster.get(target) : undefined;
+  const unattended = kind === 'attach' ? await services.delegator.attachCommand(target) : undefined;
+  const instance = kind === 'attach' && !unattended ? roster.get(target) : undefined;
   const { name, relay, cwd } = await locate(services, instance ? roster.hierarchyOf(instance).environment : target);
   const provider = await environments.provider(name);
   const argv = instance
     ? await relay.call('attachCommand', { instanceId: instance.id })
-    : ['sh', '-c', SHELL, 'sh', cwd, relay.home];
+    : (unattended ?? ['sh', '-c', SHELL, 'sh', cwd, relay.home]);
   if (provider.isHost) return { argv };
   if (!provider.openTerminal) throw new Failure('wrong_state', `${name} offers no terminal.`, 'Use `read` and `send`.');
 

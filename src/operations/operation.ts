@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Origin } from '../contract/calls.ts';
 import type { ToolGroup } from '../contract/vocabulary.ts';
 import type { Caller } from '../hierarchy/access.ts';
+import type { Delegator } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Teamwork } from '../teamwork/teamwork.ts';
 import type { Call } from './call.ts';
@@ -9,6 +10,14 @@ import type { Call } from './call.ts';
 /** What lives as long as the hub. */
 export interface HubParts extends Services, Teamwork {
   call: Call;
+  delegator: Delegator;
+  /** Runs an operation where the hierarchy that it names is: in this hub, or under a deputy. */
+  route<O extends Operation>(
+    name: string,
+    operation: O,
+    input: z.output<O['input']>,
+    context: Context,
+  ): Promise<z.input<O['output']>>;
 }
 
 export interface Context extends HubParts {

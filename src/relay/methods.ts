@@ -10,6 +10,7 @@ import { contentOf, listTree, writeEntry } from '../files/tree.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { copyAll } from '../link/splice.ts';
 import type { Agents } from './agents.ts';
+import { dialHub } from './dial-hub.ts';
 import { dialPort } from './inbound.ts';
 import type { Journal } from './journal.ts';
 import { isOnPath, run } from './run.ts';
@@ -92,6 +93,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
     run,
+    dialHub,
     dialPort,
     openExits: (exits) => tunnels.openExits(exits),
     listFiles: async ({ folder }, exchange) => {

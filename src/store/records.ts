@@ -6,6 +6,7 @@ import type { AgentState } from '../contract/relay.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
 import type { Limits } from '../settings/settings.ts';
+import type { DelegationRecord, DeputyRecord, OutboxRecord, ReceiptRecord } from './delegation-records.ts';
 import type { ForwardRecord } from './network-records.ts';
 import type { UsageTables } from './usage-records.ts';
 
@@ -129,6 +130,8 @@ export interface GitWorkspaceRecord {
   submodules: { path: string; commit: string }[];
   hasIncludes: boolean;
   branches: Record<string, BranchRecord>;
+  /** On a deputy, which has no repository to save to: the host fetches from the clone, and removes it. */
+  forHost?: true;
   /** The environment's refs as last saved on the host. */
   saved: Record<string, string>;
 }
@@ -139,6 +142,8 @@ export interface FolderWorkspaceRecord {
   folder: string;
   /** For a copy: each file's kind and digest when both sides last agreed on it. */
   baseline: Record<string, string>;
+  /** On a deputy: the host's copy. */
+  forHost?: true;
 }
 
 export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
@@ -210,6 +215,13 @@ export interface Tables extends UsageTables {
   events: HistoryEvent;
   /** By root: whether it has had a turn since its last ending, and which troubles have been recorded. */
   milestones: { hasWorked: boolean; told: string[] };
+  /** By environment. */
+  deputies: DeputyRecord;
+  delegations: DelegationRecord;
+  /** By request id. */
+  outbox: OutboxRecord;
+  /** By instance. */
+  receipts: ReceiptRecord;
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

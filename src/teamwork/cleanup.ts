@@ -36,6 +36,9 @@ export async function cleanUp(
     const ref = `refs/heads/${name}`;
     if (repository.record.kind === 'mount') await there.run(['update-ref', `${prefix}/${known?.savedAs}`, tip]);
     else if (repository.record.saved[ref] !== tip) return 'It moved meanwhile.';
+    // The host may be away, and has yet to fetch it.
+    if (repository.record.forHost)
+      await there.run(['update-ref', `refs/heads/host/deleted/${known?.savedAs ?? tip}`, tip]);
     await there.run(['update-ref', '-d', ref, tip]);
     // One that the user has moved or checked out is theirs now.
     if (known?.followed && !(await worktreeOf(here, name))) await here.ask(['update-ref', '-d', ref, known.followed]);

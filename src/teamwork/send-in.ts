@@ -18,7 +18,18 @@ export interface SendIn {
 /** Brings the operator's commits to an instance's branch: first their edits to that branch, then `onto` or HEAD. */
 export async function sendIn(services: Services, merges: MergeQueue, request: SendIn): Promise<MergeResult[]> {
   const { branches, target, onto, rebase, signal, progress } = request;
-  const { repository } = branches;
+  await services.workspaces.save(branches.hierarchyId);
+  return sendInThrough(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) =>
+    merges.merge({ branches, source: await branches.named(name), target, strategy, checked: false, signal, progress }),
+  );
+}
+
+/** The host's part, once the work is saved. `merge` takes a branch that has just been put in the clone into the target. */
+export async function sendInThrough(
+  repository: HierarchyRepository,
+  { target, onto, rebase }: Pick<SendIn, 'target' | 'onto' | 'rebase'>,
+  merge: (name: string, commit: string, strategy?: 'rebase') => Promise<MergeResult>,
+): Promise<MergeResult[]> {
   const { here, record, parts } = repository;
   if (record.kind === 'mount') {
     throw new Failure(
@@ -31,20 +42,11 @@ export async function sendIn(services: Services, merges: MergeQueue, request: Se
   const upstream = await checkout.commitOf(onto ?? 'HEAD');
   if (!upstream && onto)
     throw new Failure('not_found', `${record.checkout} has no commit, branch or tag "${onto}".`, 'Check `onto`.');
-  await services.workspaces.save(branches.hierarchyId);
 
   const results: MergeResult[] = [];
   const bring = async (name: string, commit: string, strategy?: 'rebase') => {
     await parts.inTurn(() => transfer(repository, name, commit));
-    const result = await merges.merge({
-      branches,
-      source: await branches.named(name),
-      target,
-      strategy,
-      checked: false,
-      signal,
-      progress,
-    });
+    const result = await merge(name, commit, strategy);
     results.push(result);
     return result.success;
   };

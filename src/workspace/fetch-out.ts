@@ -79,7 +79,7 @@ export function branchOf({ branches }: GitWorkspaceRecord, branch: string): Bran
   return Object.hasOwn(branches, branch) ? branches[branch] : undefined;
 }
 
-async function listTips(there: Git): Promise<Record<string, string>> {
+export async function listTips(there: Git): Promise<Record<string, string>> {
   const listing = await there.run(['for-each-ref', '--format=%(refname) %(objectname)', 'refs/heads', 'refs/stash']);
   const tips = listing.split('\n').flatMap((line) => (line ? [line.split(' ')] : []));
   if (tips.some(([ref]) => ref === 'refs/stash')) {

@@ -1,7 +1,7 @@
 import { join, relative } from 'node:path';
 import { Failure } from '../contract/failure.ts';
 import type { Place } from '../store/records.ts';
-import { branchOf, fetchOut, strandedWork } from './fetch-out.ts';
+import { branchOf, fetchOut, listTips, strandedWork } from './fetch-out.ts';
 import { byInstance } from './git.ts';
 import { must } from './machine.ts';
 import type { HierarchyRepository } from './repository.ts';
@@ -63,7 +63,8 @@ export class GitWorkspace implements Workspace {
 
   async save(): Promise<string[]> {
     const { here, there, prefix, record, parts } = this.repository;
-    if (record.kind === 'mount') return this.#countInPlace();
+    if (record.forHost) await this.repository.update({ saved: await listTips(there) });
+    if (record.kind === 'mount' || record.forHost) return this.#countInPlace();
     const ends = { here, there, prefix, hierarchyId: parts.hierarchyId };
     const saved = await fetchOut(ends, record);
     const { branches, notices } = await followBranches(here, prefix, { ...record, saved });
@@ -85,6 +86,7 @@ export class GitWorkspace implements Workspace {
   }
 
   async destroy(): Promise<void> {
+    if (this.repository.record.forHost) return;
     await must(this.repository.there.machine, 'rm', '-rf', this.repository.record.folder);
   }
 
@@ -93,7 +95,8 @@ export class GitWorkspace implements Workspace {
     const branches = { ...record.branches };
     for (const [name, branch] of Object.entries(branches)) {
       // Counted in the environment: agents can write a mounted repository's config, so the host runs no git in it.
-      branches[name] = { ...branch, commitsAhead: await countCommits(there, `refs/heads/${name}`, [branch.start]) };
+      const given = [branch.start, record.upstream ?? branch.start];
+      branches[name] = { ...branch, commitsAhead: await countCommits(there, `refs/heads/${name}`, given) };
     }
     await this.repository.update({ branches });
     return [];

@@ -18,6 +18,8 @@ export interface Arrival {
   start?: StartingPoint;
   /** Whether the environment sees the host's folder at the same path. */
   live: boolean;
+  /** Of the relay that will run the hierarchy, if that is not the environment's own. */
+  relayFolder?: string;
 }
 
 /** The workspaces of all hierarchies. Work on one of them takes turns. */
@@ -31,9 +33,9 @@ export class Workspaces {
   ) {}
 
   /** Brings a new hierarchy's files into its environment. Resolves with notices. */
-  async bringIn(hierarchy: HierarchyRecord, { source, start, live }: Arrival): Promise<string[]> {
+  async bringIn(hierarchy: HierarchyRecord, { source, start, live, relayFolder }: Arrival): Promise<string[]> {
     const relay = await this.environments.relay(hierarchy.environment);
-    const folder = join(this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
+    const folder = join(relayFolder ?? this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
     const arrive = async (): Promise<WorkspaceRecord & { notices?: string[] }> => {
       const { folder: hostFolder, repository } = source;
       if (!repository || !start) {
@@ -85,7 +87,7 @@ export class Workspaces {
       throw new Failure('wrong_state', `${hierarchyId} works in a plain folder.`, 'The git tools need a repository.');
     };
     record();
-    const environment = this.state.get('hierarchies', hierarchyId)?.environment ?? '';
+    const environment = this.#environmentOf(hierarchyId);
     return new HierarchyRepository({
       hierarchyId,
       record,
@@ -100,8 +102,12 @@ export class Workspaces {
   async #open(hierarchyId: string): Promise<Workspace> {
     const record = this.#record(hierarchyId);
     if ('branches' in record) return new GitWorkspace(await this.repository(hierarchyId));
-    const relay = await this.environments.relay(this.state.get('hierarchies', hierarchyId)?.environment ?? '');
+    const relay = await this.environments.relay(this.#environmentOf(hierarchyId));
     return new FolderWorkspace({ relay, hierarchyId, record, update: (next) => this.#store(hierarchyId, next) });
+  }
+
+  #environmentOf(id: string): string {
+    return (this.state.get('hierarchies', id) ?? this.state.get('delegations', id))?.environment ?? '';
   }
 
   #record(hierarchyId: string): WorkspaceRecord {
@@ -112,7 +118,7 @@ export class Workspaces {
 
   #store(hierarchyId: string, record: WorkspaceRecord): Promise<void> {
     return this.state.change((draft) => {
-      if (draft.get('hierarchies', hierarchyId)) draft.put('workspaces', hierarchyId, record);
+      if (this.#environmentOf(hierarchyId)) draft.put('workspaces', hierarchyId, record);
     });
   }
 }

@@ -3,6 +3,7 @@ import { type Activity, activities, type Role, roles } from '../../contract/voca
 import { dataCommand, type JsonFlag } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printTable, type Style } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
+import { listAfterFetching } from './ls-unattended.ts';
 
 type Instance = ResultOf<'list'>['instances'][number];
 
@@ -24,7 +25,7 @@ export function addLs(program: Command, session: Session): void {
     .addOption(new Option('--role <role>', 'only those of this role').choices(roles))
     .addOption(new Option('--activity <activity>', 'only those with this activity').choices(activities))
     .action(async ({ env, role, activity, json }: LsFlags) => {
-      const { instances } = await session.call('list', { environment: env, role, activity });
+      const { instances } = await listAfterFetching(session, { environment: env, role, activity });
       if (json) printJson(instances);
       else if (instances.length > 0) printTree(instances);
       else
@@ -37,12 +38,19 @@ export function addLs(program: Command, session: Session): void {
 export function printTree(instances: Instance[]): void {
   const styled = (word = '') => paint(STYLES[word], word);
   const rows = (instance: Instance, lead: string, below: string): string[][] => {
-    const { instanceId, name, activity, outcome, commitsAhead, environment, task = '' } = instance;
+    const { instanceId, name, activity, outcome, commitsAhead, environment, lastKnown, task = '' } = instance;
     const children = instances.filter(({ parentId }) => parentId === instanceId);
     const label = paint('dim', lead) + paint(lead ? undefined : 'bold', instanceId) + (name ? ` (${name})` : '');
     const ahead = commitsAhead === undefined ? '' : `+${commitsAhead}`;
     return [
-      [label, styled(activity), styled(outcome), ahead, lead ? '' : environment, oneLine(task)],
+      [
+        label,
+        styled(activity) + (lastKnown && lastKnown.activity !== activity ? ` (was ${lastKnown.activity})` : ''),
+        styled(outcome),
+        ahead,
+        lead ? '' : environment + (instance.unattended ? ' (unattended)' : ''),
+        oneLine(task),
+      ],
       ...children.flatMap((child, index) =>
         index === children.length - 1
           ? rows(child, `${below}└─ `, `${below}   `)
@@ -56,10 +64,12 @@ export function printTree(instances: Instance[]): void {
     tops.flatMap((top) => rows(top, '', '')),
   );
 
-  for (const { instanceId, activity, reason, unreadMessages } of instances) {
+  for (const { instanceId, activity, reason, unreadMessages, lastKnown } of instances) {
     if (!reason || (!tops.some((top) => top.instanceId === instanceId) && ['paused', 'unreachable'].includes(activity)))
       continue;
     const unread = unreadMessages > 0 ? ` (${plural(unreadMessages, 'message')} held)` : '';
-    print(`${paint('yellow', `${instanceId}:`)} ${oneLine(reason)}${unread}`);
+    print(
+      `${paint('yellow', `${instanceId}:`)} ${oneLine(reason)}${lastKnown ? ` Last known at ${new Date(lastKnown.at).toLocaleString()}.` : ''}${unread}`,
+    );
   }
 }

@@ -18,6 +18,7 @@ export interface RootFlags extends NetworkFlags {
   budgetTokens?: number;
   budgetUsd?: number;
   maxTime?: number;
+  unattended?: boolean;
   context?: string;
   contextFile?: string;
   taskFile?: string;
@@ -41,6 +42,7 @@ export function addRootFlags(command: Command): Command {
     .option('--image <image>', 'any image with node, tmux, git and claude')
     .option('--mount', 'work on the live files, not on a clone')
     .option('--solo', 'one instance that does the work itself')
+    .option('--unattended', 'on a VM or SSH host: go on while this machine sleeps')
     .option('--model <model>', 'the model for every role')
     .option('--executive-model <model>', 'the model for the executive')
     .option('--manager-model <model>', 'the model for managers')
@@ -71,6 +73,7 @@ export async function spawnInput(
     context: (await textFrom(flags.context, flags.contextFile, '--context-file')) ?? '',
     workDir: flags.dir ?? (isRoot ? '.' : undefined),
     environment: flags.env,
+    unattended: flags.unattended,
     model: isRoot ? undefined : model,
     models: executive || manager || specialist ? { executive, manager, specialist } : undefined,
   };

@@ -25,10 +25,17 @@ export const sendBatch = operation({
   async run({ messages }, context) {
     const results = await Promise.all(
       messages.map(({ instanceId, message }, index) =>
-        send.run({ instanceId, text: message }, { ...context, requestKey: `${context.requestKey} ${index}` }).then(
-          (sent) => ({ instanceId, ...sent }),
-          (error) => ({ instanceId, success: false, error: toFailure(error).advice }),
-        ),
+        context
+          .route(
+            'send',
+            send,
+            { instanceId, text: message },
+            { ...context, requestKey: `${context.requestKey} ${index}` },
+          )
+          .then(
+            (sent) => ({ instanceId, ...sent }),
+            (error) => ({ instanceId, success: false, error: toFailure(error).advice }),
+          ),
       ),
     );
     return { success: results.every(({ success }) => success), results };

@@ -27,8 +27,11 @@ export const spawnBatch = operation({
   }),
   async run({ instances: wanted }, context) {
     const results = await Promise.allSettled(
-      wanted.map(async (input) => {
-        const spawned = await spawn.run(input, context);
+      wanted.map(async (input, index) => {
+        const spawned = await context.route('spawn', spawn, input, {
+          ...context,
+          requestKey: `${context.requestKey} ${index}`,
+        });
         const { role, workspaceMode } = input;
         return {
           ...spawned,

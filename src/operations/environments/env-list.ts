@@ -17,9 +17,13 @@ export const environment = z.object({
 
 export function describeEnvironment({ environments, state }: Services, name: string): z.input<typeof environment> {
   const { kind, image, address, ephemeral, created } = environments.get(name);
-  const hierarchies = state
-    .all('hierarchies')
-    .flatMap((hierarchy) => (hierarchy.environment === name ? hierarchy.id : []));
+  const hierarchies = [
+    ...new Set(
+      [...state.all('hierarchies'), ...state.all('delegations')].flatMap((hierarchy) =>
+        hierarchy.environment === name ? hierarchy.id : [],
+      ),
+    ),
+  ];
   const { destination } = address;
   return { name, kind, status: environments.reach(name), image, destination, ephemeral, hierarchies, created };
 }

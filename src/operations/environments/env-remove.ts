@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
-import type { Services } from '../../hierarchy/services.ts';
 import { type Terminated, terminate } from '../../hierarchy/terminate.ts';
 import { ended, force } from '../instances/terminate.ts';
-import { operation } from '../operation.ts';
+import { type HubParts, operation } from '../operation.ts';
 import { describeEnvironment } from './env-list.ts';
 
 export const envRemove = operation({
@@ -26,13 +25,14 @@ export const envRemove = operation({
   },
 });
 
-export async function endHierarchies(services: Services, name: string, force: boolean): Promise<Terminated> {
+export async function endHierarchies(services: HubParts, name: string, force: boolean): Promise<Terminated> {
   const { roster, state } = services;
   const results: Terminated[] = [];
   const nextHierarchy = () => state.get('environments', name) && describeEnvironment(services, name).hierarchies[0];
   for (let id = nextHierarchy(); id; id = nextHierarchy()) {
     const hierarchyId = id;
-    results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), force));
+    if (state.get('delegations', id)) results.push(await services.call('down', { instanceId: id, force }));
+    else results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), force));
   }
   return {
     terminated: results.flatMap(({ terminated }) => terminated),

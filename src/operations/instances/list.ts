@@ -9,7 +9,7 @@ import { type Context, operation } from '../operation.ts';
 
 const LISTED_SUMMARY_CHARACTERS = 500;
 
-const entry = z.object({
+export const listEntry = z.object({
   instanceId: z.string(),
   name: z.string().optional(),
   role: fields.role,
@@ -29,6 +29,11 @@ const entry = z.object({
   task: z.string().optional(),
   outcome: fields.outcome.optional(),
   summary: z.string().optional(),
+  unattended: z.boolean().optional(),
+  lastKnown: z
+    .object({ at: z.string(), activity: fields.activity })
+    .optional()
+    .describe('Set while its deputy is out of reach: the entry is as of then'),
   parallelExecution: z
     .object({ active: z.number(), queued: z.number(), completed: z.number(), failed: z.number() })
     .optional()
@@ -47,7 +52,13 @@ export const list = operation({
     environment: fields.name.optional(),
     activity: fields.activity.optional(),
   }),
-  output: z.object({ instances: z.array(entry) }),
+  output: z.object({
+    instances: z.array(listEntry),
+    fetching: z
+      .array(z.string())
+      .optional()
+      .describe('VMs that are being started to fetch what happened there; `pull` waits for that'),
+  }),
   async run({ parentId, ...filters }, context) {
     const { roster, caller, state, environments } = context;
     const parent = parentId === undefined ? undefined : reach(roster, caller, parentId, 'below or self');
@@ -67,7 +78,7 @@ export const list = operation({
   },
 });
 
-function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof entry> {
+function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof listEntry> {
   const { id, name, role, parentId, created, ready, place, task, result } = instance;
   const hierarchy = roster.hierarchyOf(instance);
   const workspace = state.get('workspaces', hierarchy.id);

@@ -27,6 +27,7 @@ const ofRoot = {
   solo: z.boolean().optional().describe('Root only. It does the work itself and spawns nobody'),
   ...budgetArguments,
   ...networkArguments,
+  unattended: z.boolean().optional().describe('Root only. On a VM or SSH host: it goes on while this machine sleeps'),
   models: fields.models.optional().describe('Root only. A model per role, for the whole hierarchy'),
   phase: fields.phase
     .optional()
@@ -71,9 +72,9 @@ export const spawn = operation({
   }),
   async run(given, context) {
     const { roster } = context;
-    const { instanceId, task, notices } = await begin(given, context);
-    const instance = roster.get(instanceId);
-    const { environment, credential } = roster.hierarchyOf(instance);
+    const { instanceId, task, notices, delegated } = await begin(given, context);
+    const instance = delegated ? { ...delegated, parentId: null } : roster.get(instanceId);
+    const { environment, credential } = delegated ?? roster.hierarchyOf(roster.get(instanceId));
     return {
       notices:
         task?.delivery === 'held' ? [...notices, `The task is stored but not yet typed. ${task.reason}`] : notices,
@@ -111,5 +112,6 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
   }
   const { environment, image, permissionMode, models, phase, network, networkAllow } = given;
   const flags = { environment, image, permissionMode, models, phase, network, networkAllow };
-  return spawnRoot(context, { ...request, origin, flags, workDir: hostPath(given.workDir, origin) });
+  const delegator = given.unattended ? context.delegator : undefined;
+  return spawnRoot(context, { ...request, delegator, origin, flags, workDir: hostPath(given.workDir, origin) });
 }

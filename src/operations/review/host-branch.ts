@@ -1,6 +1,7 @@
 import { Failure, toFailure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
+import { delegationOf, mirroredInstance } from '../../hierarchy/delegation.ts';
 import type { DossierRecord, InstanceRecord } from '../../store/records.ts';
 import { openBranches } from '../../teamwork/branches.ts';
 import { Git, identityVariables } from '../../workspace/git.ts';
@@ -10,6 +11,7 @@ import { inspectSource } from '../../workspace/source.ts';
 import { identityIn } from '../../workspace/starting-point.ts';
 import { hostPath } from '../host-path.ts';
 import type { Context } from '../operation.ts';
+import { bringFromDeputy } from './from-deputy.ts';
 
 export const reviewArguments = {
   instanceId: fields.instanceId.describe('An id or name. It need not be running any more'),
@@ -22,9 +24,10 @@ export const reviewArguments = {
 export async function hostBranch(context: Context, { instanceId, workDir }: { instanceId: string; workDir?: string }) {
   const { state, roster, origin } = context;
   const instance = roster.find(instanceId);
+  const delegation = delegationOf(state, instanceId);
   const folder =
     workDir === undefined
-      ? ((instance && roster.hierarchyOf(instance).workDir) ?? origin.cwd)
+      ? ((instance && roster.hierarchyOf(instance).workDir) ?? delegation?.workDir ?? origin.cwd)
       : hostPath(workDir, origin);
   const { repository } = await inspectSource(folder);
   if (!repository)
@@ -32,9 +35,13 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   const { checkout, gitDir } = repository;
   const plain = new Git(host, checkout);
   const git = plain.with(identityVariables(await identityIn(plain)));
-  const notices = instance ? await bringHome(context, instance) : [];
+  const notices = instance ? await bringHome(context, instance) : await bringFromDeputy(context, instanceId);
 
-  const branch = instance?.place?.branch ?? namedBranchOf(state, gitDir, instanceId) ?? `tmux-claude/${instanceId}`;
+  const branch =
+    instance?.place?.branch ??
+    (delegation && mirroredInstance(delegation, instanceId)?.branch) ??
+    namedBranchOf(state, gitDir, instanceId) ??
+    `tmux-claude/${instanceId}`;
   const workspaces = state.all('workspaces').flatMap((workspace) => ('branches' in workspace ? workspace : []));
   const running = workspaces.find(
     (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),

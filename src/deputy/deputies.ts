@@ -1,0 +1,59 @@
+import { toFailure } from '../contract/failure.ts';
+import type { Services } from '../hierarchy/services.ts';
+import type { DelegationRecord } from '../store/delegation-records.ts';
+import { awaitsCollection, collect } from './collect.ts';
+import { Deputy } from './deputy.ts';
+
+/** A start costs money, so one that brought nothing is not soon repeated. */
+const COLLECT_AGAIN_MS = 6 * 3600_000;
+
+/** The deputies of this hub: one for each environment that has had an unattended hierarchy. */
+export class Deputies {
+  readonly #deputies = new Map<string, Deputy>();
+  readonly #collected = new Map<string, number>();
+
+  constructor(private readonly services: Services) {
+    services.state.changes.listen(() => this.#review());
+    services.environments.beforeShutDown = async (name, relay) =>
+      this.#deputies
+        .get(name)
+        ?.dismiss(relay)
+        .catch((error) => services.log(`Stopping the deputy on ${name} failed: ${toFailure(error).message}`));
+  }
+
+  /** Those that have a hierarchy. */
+  get active(): Deputy[] {
+    return [...new Set(this.services.state.all('delegations').map((delegation) => this.of(delegation)))];
+  }
+
+  of({ environment }: Pick<DelegationRecord, 'environment'>): Deputy {
+    const deputy = this.#deputies.get(environment) ?? new Deputy(this.services, environment);
+    this.#deputies.set(environment, deputy);
+    return deputy;
+  }
+
+  #review(): void {
+    const { state } = this.services;
+    for (const name of this.#deputies.keys()) if (!state.get('environments', name)) this.#deputies.delete(name);
+    for (const record of state.table('deputies').values()) {
+      const deputy = this.of(record);
+      deputy.review();
+      if (deputy.contact.current && !deputy.collection) this.#collected.delete(record.environment);
+      else this.#collect(deputy);
+    }
+  }
+
+  #collect(deputy: Deputy): void {
+    const { state, log } = this.services;
+    const { environment } = deputy;
+    const isRecent = Date.now() - (this.#collected.get(environment) ?? 0) < COLLECT_AGAIN_MS;
+    if (deputy.collection || isRecent || !awaitsCollection(this.services, deputy)) return;
+    this.#collected.set(environment, Date.now());
+    deputy.collection = collect(this.services, deputy)
+      .catch((error) => log(`Fetching from ${environment} failed: ${toFailure(error).message}`))
+      .then(() => {
+        deputy.collection = undefined;
+        state.changes.announce();
+      });
+  }
+}

@@ -1,0 +1,83 @@
+import type { HistoryEvent } from '../contract/history.ts';
+import { shorten } from '../contract/shorten.ts';
+import { roles } from '../contract/vocabulary.ts';
+import { firstNumbers } from '../hierarchy/ids.ts';
+import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
+import { recordEvent } from '../store/history.ts';
+import type { Draft } from '../store/state.ts';
+import type { HierarchyReport, Report } from './protocol.ts';
+
+// What the host takes from a deputy's report: only what concerns the hierarchies that it gave to that deputy.
+
+const MAX_EVENT_CHARACTERS = 2000;
+const ID = /^(exec|mgr|spec)(_\d+){1,3}$/;
+const RESCUED = /-rescued(-\d+)?$/;
+
+type Owner = Pick<DelegationRecord, 'id' | 'number' | 'name' | 'environment' | 'workDir'>;
+
+export function owns({ number }: Owner, id: string): boolean {
+  return ID.test(id) && firstNumbers([id]).has(number);
+}
+
+export function ownInstances(owner: Owner, reported: HierarchyReport['instances']): MirroredInstance[] {
+  const byId = new Map(reported.flatMap((entry) => (owns(owner, entry.instanceId) ? [[entry.instanceId, entry]] : [])));
+  return [...byId.values()].map((entry) => {
+    const parent = byId.get(entry.parentId ?? '');
+    return {
+      ...entry,
+      name: entry.instanceId === owner.id ? owner.name : undefined,
+      // A parent ranks above its child, so there can be no cycle.
+      parentId: parent && roles.indexOf(parent.role) < roles.indexOf(entry.role) ? parent.instanceId : null,
+      children: entry.children.filter((id) => byId.has(id)),
+      branch: entry.branch !== null && isOwnBranch(owner, entry.branch) ? entry.branch : null,
+      environment: owner.environment,
+      workDir: owner.workDir,
+      lastKnown: undefined,
+    };
+  });
+}
+
+/** These names become refs in the operator's repository. */
+export function ownBranches(owner: Owner, reported: HierarchyReport['branches']): HierarchyReport['branches'] {
+  return reported.filter(({ name, savedAs }) => isOwnBranch(owner, name) && owns(owner, savedAs.replace(RESCUED, '')));
+}
+
+function isOwnBranch(owner: Owner, branch: string): boolean {
+  const whole = /^tmux-claude\/(.+)$/.exec(branch)?.[1] ?? '';
+  return [whole, whole.replace(RESCUED, '')].some((stem) => stem === owner.name || owns(owner, stem));
+}
+
+/** Adds a deputy's events to the host's history, in the same change that moves the cursor, and so each once. */
+export function mirrorEvents(draft: Draft, environment: string, owners: Owner[], report: Report): void {
+  const record = draft.get('deputies', environment);
+  if (!record) return;
+  let cursor = record.storeId === report.storeId ? record.cursor : 0;
+  for (const { sequence, ...event } of report.events) {
+    if (sequence <= cursor) continue;
+    if (sequence > cursor + 1) {
+      const text = `The deputy on ${environment} no longer has ${sequence - cursor - 1} of its events.`;
+      recordEvent(draft, { type: 'deputy.events_dropped', text, environment });
+    }
+    cursor = sequence;
+    const own = ownEvent(environment, owners, event);
+    if (own) recordEvent(draft, own);
+  }
+  if (cursor !== record.cursor || record.storeId !== report.storeId)
+    draft.put('deputies', environment, { ...record, storeId: report.storeId, cursor });
+}
+
+function ownEvent(environment: string, owners: Owner[], event: Omit<HistoryEvent, 'sequence'>) {
+  const { type, hierarchyId, instanceId, text, at } = event;
+  const owner = owners.find((each) => (hierarchyId ? each.id === hierarchyId : owns(each, instanceId ?? '')));
+  const namesOne = hierarchyId !== undefined || instanceId !== undefined;
+  if (namesOne && (!owner || (instanceId !== undefined && !owns(owner, instanceId)))) return undefined;
+  // Its "environment" and its "hub" are not the ones that the operator means by these words.
+  if (!/^[a-z_]{1,40}\.[a-z_]{1,40}$/.test(type) || (!owner && !/^(schedule|workflow)\./.test(type))) return undefined;
+  return {
+    ...event,
+    environment,
+    at: Number.isNaN(Date.parse(at)) ? undefined : new Date(at).toISOString(),
+    text: shorten(text, MAX_EVENT_CHARACTERS),
+    data: { ...event.data, deputy: true },
+  };
+}

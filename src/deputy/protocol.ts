@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import type { Variables } from '../claude/variables.ts';
+import type { OperationCall } from '../contract/calls.ts';
+import * as fields from '../contract/fields.ts';
+import { mergeResult } from '../contract/git.ts';
+import { historyEvent } from '../contract/history.ts';
+import { relayReplies } from '../contract/relay.ts';
+import type { SpawnRequest } from '../hierarchy/spawn.ts';
+import { listEntry } from '../operations/instances/list.ts';
+import type { HierarchyRecord, WorkspaceRecord } from '../store/records.ts';
+
+// The host calls, and the deputy answers: it can ask nothing of the host. Every answer is checked against a schema.
+// Both ends run the same build, except for `deputy.hello` and `deputy.exit`, which must therefore never change.
+
+export const EVENTS_PER_REPORT = 500;
+export const MAX_WORDS_CHARACTERS = 4000;
+const MAX_ITEM_BYTES = 64 * 1024;
+
+const name = z.string().max(200);
+const words = z.string().max(MAX_WORDS_CHARACTERS);
+const count = z.int().nonnegative();
+const nothing = z.null();
+const bounded = <T extends z.ZodType>(item: T) =>
+  item.refine((value) => JSON.stringify(value).length <= MAX_ITEM_BYTES);
+
+export interface Handover {
+  hierarchy: HierarchyRecord;
+  workspace: WorkspaceRecord;
+  variables: Variables;
+  root: Omit<SpawnRequest, 'signal' | 'progress'>;
+}
+
+const hierarchyReport = z.object({
+  id: name,
+  /** It has been taken down, and its clone waits for the host. */
+  isOver: z.boolean(),
+  isBusy: z.boolean(),
+  /** Changes whenever there is more to save. */
+  work: name,
+  instances: z.array(bounded(listEntry.extend({ lastMessage: words.optional() }))).max(2000),
+  branches: z
+    .array(
+      z.object({
+        name,
+        savedAs: name,
+        start: z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/),
+        parentId: name.optional(),
+        task: words.optional(),
+        summary: words.optional(),
+      }),
+    )
+    .max(5000),
+});
+export type HierarchyReport = z.infer<typeof hierarchyReport>;
+
+export interface DeputyRequests {
+  'deputy.hello': Record<string, never>;
+  /** With `forGood` it does not come back at the next boot either. */
+  'deputy.exit': { forGood: boolean };
+  /** Ends all instances, and keeps their conversations for `wake`. */
+  'deputy.halt': Record<string, never>;
+  'deputy.wake': Record<string, never>;
+  'deputy.adopt': Handover;
+  'deputy.release': { hierarchyId: string };
+  'deputy.report': { storeId?: string; cursor: number };
+  'deputy.untilChanged': { version: number };
+  /** Merges a branch that the host has put in the clone into an instance's own. */
+  'deputy.bring': { instanceId: string; source: string; strategy?: 'rebase'; upstream?: string };
+  'deputy.attachCommand': { instanceId: string };
+  /** `send`, which can be repeated however much has happened since, until the next for that instance. */
+  'deputy.send': { requestId: string; instanceId: string; text: string };
+  operation: OperationCall;
+}
+
+export const deputyReplies = {
+  'deputy.hello': z.object({ bundle: name }),
+  'deputy.exit': nothing,
+  'deputy.halt': nothing,
+  'deputy.wake': z.object({ restarted: z.array(name).max(10_000) }),
+  'deputy.adopt': z.object({
+    projectPath: fields.path,
+    branch: fields.word.nullable(),
+    task: relayReplies.deliver.optional(),
+    notices: z.array(words).max(100),
+  }),
+  'deputy.release': nothing,
+  'deputy.report': z.object({
+    storeId: name,
+    version: count,
+    events: z.array(bounded(historyEvent)).max(EVENTS_PER_REPORT),
+    hierarchies: z.array(hierarchyReport).max(1000),
+  }),
+  'deputy.untilChanged': nothing,
+  'deputy.bring': mergeResult,
+  'deputy.attachCommand': relayReplies.attachCommand,
+  'deputy.send': relayReplies.deliver,
+  /** The operation's own schema applies as well. */
+  operation: z.record(z.string(), z.unknown()),
+} satisfies Record<keyof DeputyRequests, z.ZodType>;
+
+export type DeputyMethod = keyof DeputyRequests;
+export type DeputyReply<M extends DeputyMethod> = z.infer<(typeof deputyReplies)[M]>;
+export type Report = DeputyReply<'deputy.report'>;

@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import type { Settings } from '../settings/settings.ts';
+import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
+import type { HierarchyRecord } from '../store/records.ts';
+import type { Draft, State } from '../store/state.ts';
+import type { Credential } from './credentials.ts';
+import { firstNumbers } from './ids.ts';
+import type { Spawned, SpawnRequest } from './spawn.ts';
+
+// What the rest of the host knows of unattended hierarchies. src/deputy/ does the work.
+
+export interface Delegator {
+  /** These two fail unless the hierarchy could go on with the host away. */
+  vet(environment: string, settings: Settings): void;
+  vetCredential(credential: Credential): void;
+  /** In place of `start`, after `delegate`. */
+  handOver(hierarchy: HierarchyRecord, request: SpawnRequest, prepare: () => Promise<string[]>): Promise<Spawned>;
+  /** What to run on its machine. Undefined for an instance of this hub's own. */
+  attachCommand(instanceId: string): Promise<string[] | undefined>;
+}
+
+/** In place of `enrol`. From here on its ids and its name lead to the deputy. */
+export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name }: SpawnRequest): void {
+  const { id, number, environment, workDir } = hierarchy;
+  const seen = new Date().toISOString();
+  const root = {
+    ...{ instanceId: id, name, role, parentId: null, children: [], workDir, environment, branch: null, created: seen },
+    ...{ status: 'initializing', activity: 'starting' as const, settled: false, unreadMessages: 0 },
+  };
+  draft.put('delegations', id, { id, number, name, environment, workDir, seen, instances: [root], isBusy: true });
+  if (!draft.get('deputies', environment))
+    draft.put('deputies', environment, { environment, cursor: 0, abandoned: [] });
+}
+
+/** The deputy's home, and in it the folder of its own relay. */
+export function deputyFolders(relayFolder: string): { home: string; relay: string } {
+  return { home: join(relayFolder, 'deputy'), relay: join(relayFolder, 'deputy', 'relay') };
+}
+
+/** The unattended hierarchy that an id or a root's name belongs to. The host allots both, so no deputy has a say. */
+export function delegationOf(state: State, idOrName: string): DelegationRecord | undefined {
+  const numbers = firstNumbers([idOrName]);
+  return state.all('delegations').find(({ number, name }) => name === idOrName || numbers.has(number));
+}
+
+export function delegationsIn(state: State, environment: string): DelegationRecord[] {
+  return state.all('delegations').filter((delegation) => delegation.environment === environment);
+}
+
+export function mirroredInstance({ instances }: DelegationRecord, idOrName: string): MirroredInstance | undefined {
+  return instances.find(({ instanceId, name }) => instanceId === idOrName || name === idOrName);
+}

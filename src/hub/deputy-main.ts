@@ -1,0 +1,45 @@
+import { dirname, join } from 'node:path';
+import { build } from '../contract/build.ts';
+import { toFailure } from '../contract/failure.ts';
+import { takeSocketLock } from '../deputy/resident/lock.ts';
+import { serveHost } from '../deputy/resident/resident.ts';
+import { settleIn, whereabouts } from '../deputy/resident/settle-in.ts';
+import { findHome } from '../settings/home.ts';
+import { openLogFileStore } from '../store/log-file.ts';
+import { startHub } from './hub.ts';
+import { log } from './log.ts';
+
+// The hub as a deputy, bundled into one file. The host runs `install ENVIRONMENT KIND`, and that starts
+// `serve ENVIRONMENT`, which prints one line: "ready", "taken", or why it cannot start.
+
+const [program = '', command, environment = '', kind = ''] = process.argv.slice(1);
+
+async function serve(): Promise<string> {
+  const { home, bundle } = whereabouts(program);
+  if (!(await takeSocketLock(join(home, 'lock')))) return 'taken';
+  process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
+  const post = { environment, bundle, folder: dirname(home) };
+  await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
+    store: openLogFileStore(join(home, 'store.jsonl')),
+    serveHost: (parts, stop) => serveHost(parts, post, stop),
+  });
+  log(`Started ${build.version} as process ${process.pid}`);
+  return 'ready';
+}
+
+process.stdout.on('error', () => {});
+if (command === 'install') {
+  settleIn(program, environment, kind).catch((error) => {
+    process.stderr.write(toFailure(error).message, () => process.exit(1));
+  });
+} else {
+  serve().then(
+    (word) => process.stdout.write(`${word}\n`),
+    (error) => {
+      const { advice } = toFailure(error);
+      log(`Cannot start: ${advice}`);
+      // With 0, since its start script could only fail in the same way again.
+      process.stdout.write(`${advice.replaceAll('\n', ' ')}\n`, () => process.exit(0));
+    },
+  );
+}

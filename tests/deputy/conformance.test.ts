@@ -1,0 +1,11 @@
+import { beforeEach, describe } from 'vitest';
+import { conformance } from '../environment/conformance.ts';
+import { goUnattended, hasSshHost, startDeputySshd } from './fixture.ts';
+
+describe.skipIf(!hasSshHost)('through a deputy', () => {
+  let sshd = {};
+  beforeEach(async () => {
+    sshd = await startDeputySshd();
+  });
+  conformance((world, name) => goUnattended(world, sshd, name));
+});
