@@ -6,8 +6,18 @@ import { ask, type Connection } from './engine.ts';
 import { followJob, type Watcher } from './job-log.ts';
 import { DOCKERFILE, type Recipe } from './recipe.ts';
 
+const DEV_IMAGE_FAILED = {
+  message: 'The Claude dev image could not be built',
+  next: 'Behind a mirror or proxy, run `tmux-claude image build` with --base-image, --npm-registry or --ca-bundle.',
+};
+
 /** Builds and tags a recipe. A build that fails leaves no container and no layer. */
-export async function build(engine: Connection, recipe: Recipe, { progress, signal }: Watcher): Promise<void> {
+export async function build(
+  engine: Connection,
+  recipe: Recipe,
+  { progress, signal }: Watcher,
+  { message, next } = DEV_IMAGE_FAILED,
+): Promise<void> {
   const context = await mkdtemp(join(tmpdir(), 'tmux-claude-build-'));
   const log: string[] = [];
   try {
@@ -26,11 +36,7 @@ export async function build(engine: Connection, recipe: Recipe, { progress, sign
       if (!/^(--->|Removing intermediate container)/.test(line)) progress(line);
     });
     if (failure !== undefined) {
-      throw new Failure(
-        'image_unavailable',
-        `The Claude dev image could not be built:\n${failure}`,
-        'Behind a mirror or proxy, run `tmux-claude image build` with --base-image, --npm-registry or --ca-bundle.',
-      );
+      throw new Failure('image_unavailable', `${message}:\n${failure}`, next);
     }
   } catch (error) {
     await removeLayers(engine, newLayersIn(log));

@@ -13,6 +13,7 @@ export interface Image {
   id: string;
   /** Its USER, which may be empty. */
   user: string;
+  labels: Record<string, string>;
 }
 
 const jobs = new SharedJobs();
@@ -34,12 +35,25 @@ export async function buildDevImage(
 
 /** The image for a new container, built or pulled if the engine lacks it. */
 export async function obtainImage(engine: Connection, request: CreateRequest): Promise<Image> {
-  if (request.image) {
-    const name = request.image;
-    return findOrGet(engine, name, () => pullImage(engine, name, request));
-  }
+  if (request.image) return pulledImage(engine, request.image, request);
   const recipe = await recipeFor(request.imageSources);
   return findOrGet(engine, recipe.tag, () => buildOnce(engine, recipe, request));
+}
+
+export function pulledImage(engine: Connection, name: string, watcher: Watcher): Promise<Image> {
+  return findOrGet(engine, name, () => pullImage(engine, name, watcher));
+}
+
+type Make = (all: Watcher) => Promise<void>;
+
+/** The image with this tag, which `make` makes if the engine lacks it. */
+export function builtOnce(engine: Connection, tag: string, watcher: Watcher, make: Make): Promise<Image> {
+  return findOrGet(engine, tag, () => jobs.join(`build ${engine.endpoint} ${tag}`, watcher, make));
+}
+
+export async function buildAfresh(engine: Connection, tag: string, watcher: Watcher, make: Make): Promise<Image> {
+  await jobs.join(`build ${engine.endpoint} ${tag}`, watcher, make);
+  return findOrGet(engine, tag, async () => {});
 }
 
 export function pullImage(engine: Connection, name: string, watcher: Watcher): Promise<void> {
@@ -73,5 +87,5 @@ async function findOrGet(engine: Connection, name: string, get: () => Promise<vo
 async function findImage(engine: Connection, name: string): Promise<Image | undefined> {
   const image = engine.docker.getImage(checkedImageName(name));
   const details = await ask(engine, () => image.inspect()).catch(tolerate(400, 404));
-  return details && { name, id: details.Id, user: details.Config?.User ?? '' };
+  return details && { name, id: details.Id, user: details.Config?.User ?? '', labels: details.Config?.Labels ?? {} };
 }

@@ -23,6 +23,11 @@ export function devImageTag(packageRoot = packageFile()): string {
   return `tmux-claude-dev:${digest(shippedFiles(packageRoot))}`;
 }
 
+/** For a project's image, by all that goes into it. */
+export function projectTag(inputs: unknown): string {
+  return `tmux-claude-project:${digest(inputs)}`;
+}
+
 export async function recipeFor({ baseImage, npmRegistry, caBundle }: ImageSources): Promise<Recipe> {
   const files = shippedFiles(packageFile());
   const buildArguments: Record<string, string> = {};
