@@ -19,6 +19,7 @@ import type { ProjectPlan } from './plan.ts';
 import { telltales } from './secrets.ts';
 import { cacheVariables, corepackStep, nodeToolsOf } from './toolchain.ts';
 
+const PROXY_VARIABLE = /^(https?|all|no)_proxy$/i;
 const MAX_VARIABLES_BYTES = 1024 * 1024;
 
 /** Gives a new hierarchy its secrets, its user's Claude Code and its project's commands. Resolves with notices. */
@@ -30,7 +31,7 @@ export async function outfitHierarchy(
 ): Promise<string[]> {
   const { secrets, settings, request, top } = plan;
   const { variables: client } = request.origin;
-  const { relayFolder, mounts } = environments.get(hierarchy.environment);
+  const { relayFolder, mounts, network } = environments.get(hierarchy.environment);
   const { isHost } = await environments.provider(hierarchy.environment);
   const notices = [...plan.notices, ...(container?.notices ?? []), ...secrets.notices];
   const bringsUser = !isHost && settings.userConfig !== false && client.HOME;
@@ -65,6 +66,9 @@ export async function outfitHierarchy(
     Object.assign(outfit, withToolchain(inContainer(outfit, own), plan, own, cache));
   }
   Object.assign(outfit.variables, secrets.variables);
+  // Under a network policy only our own proxy leads anywhere.
+  for (const name of Object.keys(outfit.variables))
+    if (network && PROXY_VARIABLE.test(name)) delete outfit.variables[name];
   // Before anything is sent, so that a spawn that fails takes it all back.
   keepOutfit(home, hierarchy.id, outfit);
 

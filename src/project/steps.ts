@@ -33,7 +33,7 @@ const KEPT_LOG_BYTES = 12_000;
 const OUTLAST_SECONDS = 10;
 
 // The script comes on stdin, since it may hold a secret. Its output goes to a file, which a server may hold open.
-const START = 'script=$(cat); (umask 077; mkdir -p "${0%/*}"); (eval "$script") >"$0" 2>&1 </dev/null';
+const START = 'script=$(cat); (umask 077; mkdir -p "$(dirname "$0")"); (eval "$script") >"$0" 2>&1 </dev/null';
 const WRAPPERS = {
   end: `${START}; code=$?; trap "" TERM; kill 0; exit $code`,
   keep: START,

@@ -25,7 +25,7 @@ export async function additionsFor(engine: Connection, request: CreateRequest) {
   };
 }
 
-function withAdditions(spec: Spec, { additions = {}, storeId }: CreateRequest, marksActivity: boolean): Spec {
+function withAdditions(spec: Spec, { additions = {}, storeId, network }: CreateRequest, marksActivity: boolean): Spec {
   const { cacheKey, variables = {}, access } = additions;
   const mounts = [...(spec.HostConfig?.Mounts ?? [])];
   if (cacheKey) {
@@ -40,13 +40,13 @@ function withAdditions(spec: Spec, { additions = {}, storeId }: CreateRequest, m
   if (marksActivity) mounts.push({ Type: 'bind', Source: VM_ACTIVITY_FILE, Target: VM_ACTIVITY_FILE });
   const Env = [...Object.entries(variables).map((pair) => pair.join('=')), ...(spec.Env ?? [])];
   const added = { ...spec, Env, HostConfig: { ...spec.HostConfig, Mounts: mounts } };
-  return access ? withAccess(added, access) : added;
+  return access ? withAccess(added, access, network !== undefined) : added;
 }
 
-function withAccess(spec: Spec, access: HostAccess): Spec {
+function withAccess(spec: Spec, access: HostAccess, isConfined: boolean): Spec {
   const { HostConfig: plain = {} } = spec;
   const { privileged, network, mounts } = access;
-  if (plain.NetworkMode === 'none' && (privileged || (network && network !== 'none'))) {
+  if (isConfined && (privileged || (network && network !== 'none'))) {
     const cause = `A container with ${privileged ? 'privileges' : `--network=${network}`} cannot be held to a network policy.`;
     throw new Failure('invalid_argument', cause, 'Leave that out of --consent, or use --network open.');
   }
