@@ -29,9 +29,9 @@ describe.skipIf(!hasTmux)("a project's settings", () => {
 
     await commit(one, 'echo one > wanted');
     await commit(two, 'echo two > wanted');
-    expect(await world.call('git_merge', { source: one })).toMatchObject({ status: 'merged' });
+    expect(await world.call('git_merge', { instanceId: one })).toMatchObject({ status: 'merged' });
     world.model.plan('spec_1_0_1', bash('cat installed; echo both > wanted; git add wanted'), say('Both.'));
-    expect(await world.call('git_resolve', { source: two })).toMatchObject({ status: 'resolved' });
+    expect(await world.call('git_resolve', { instanceId: two })).toMatchObject({ status: 'resolved' });
     const folders = readFileSync(runs, 'utf8')
       .replace(/scratch-\w+/g, 'merge')
       .trim()
@@ -47,7 +47,7 @@ describe.skipIf(!hasTmux)("a project's settings", () => {
     const { instanceId: child } = await world.spawn({ role: 'manager', parentId: id });
     await commit(child, ': > broken');
     const log = '401 for [secret]\n//registry.example.com/:_authToken=[secret]\nsetup exited with code 3.';
-    expect(await world.call('git_merge', { source: child })).toMatchObject({ status: 'check_failed', output: log });
+    expect(await world.call('git_merge', { instanceId: child })).toMatchObject({ status: 'check_failed', output: log });
 
     const failure = await world.refusal('spawn', { role: 'specialist', context: '', parentId: child });
     expect([failure.code, failure.message.replaceAll('\n  ', '\n')]).toEqual([

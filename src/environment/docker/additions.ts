@@ -34,8 +34,12 @@ function withAdditions(spec: Spec, { additions = {}, storeId, network }: CreateR
       .update(spec.User ?? '')
       .digest('hex')
       .slice(0, 6)}`;
-    const VolumeOptions = { NoCopy: true, Labels: { [STORE_LABEL]: storeId, [CACHE_LABEL]: cacheKey } };
-    mounts.push({ Type: 'volume', Source: name, Target: CACHE_FOLDER, VolumeOptions } as Docker.MountSettings);
+    const VolumeOptions = {
+      NoCopy: true,
+      DriverConfig: { Name: 'local', Options: {} },
+      Labels: { [STORE_LABEL]: storeId, [CACHE_LABEL]: cacheKey },
+    };
+    mounts.push({ Type: 'volume', Source: name, Target: CACHE_FOLDER, VolumeOptions });
   }
   if (marksActivity) mounts.push({ Type: 'bind', Source: VM_ACTIVITY_FILE, Target: VM_ACTIVITY_FILE });
   const Env = [...Object.entries(variables).map((pair) => pair.join('=')), ...(spec.Env ?? [])];
