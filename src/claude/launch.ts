@@ -55,6 +55,7 @@ export function prepareCommand(launch: Launch, place: LaunchPlace): string[] {
   const servers = JSON.stringify({ mcpServers: { [SERVER_NAME]: server } });
   return [
     'claude',
+    ...(launch.claudeArguments ?? []),
     ...(launch.hasTools ? ['--mcp-config', file('mcp.json', servers)] : []),
     ...['--settings', file('settings.json', JSON.stringify(settings))],
     ...['--append-system-prompt-file', file('brief.md', launch.brief)],

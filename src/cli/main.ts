@@ -11,6 +11,7 @@ import { addEvents } from './commands/events.ts';
 import { addForward } from './commands/forward.ts';
 import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
+import { addInit } from './commands/init.ts';
 import { addInstall } from './commands/install.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
@@ -68,6 +69,7 @@ try {
     addImage,
     addVm,
     addHub,
+    addInit,
     addSetup,
     addInstall,
     addCompletion,

@@ -11,6 +11,8 @@ export interface Dialer {
   dial(): Promise<Socket>;
   token?: string;
   origin?: Origin;
+  /** The further variables that one call needs. */
+  variablesFor?(name: string, input: unknown): Promise<Record<string, string>>;
   hubProgram?: string;
 }
 
@@ -28,7 +30,11 @@ export class Client {
   constructor(private readonly dialer: Dialer) {}
 
   async call(name: string, input: unknown, { signal, onProgress }: OperationOptions = {}): Promise<JsonObject> {
-    const { token, origin } = this.dialer;
+    const { token, origin: usual } = this.dialer;
+    const origin = usual && {
+      ...usual,
+      variables: { ...usual.variables, ...(await this.dialer.variablesFor?.(name, input)) },
+    };
     const call: OperationCall = { name, input, requestId: randomUUID(), token, origin };
     const onNote = (note: unknown) => onProgress?.(String(note));
     return (await this.#request('operation', call, { signal, onNote })) as JsonObject;

@@ -10,6 +10,7 @@ import { dial, socketPath } from '../link/socket.ts';
 import { findHome, type Home } from '../settings/home.ts';
 import { clientVariables, userVariables } from '../settings/variables.ts';
 import type { Dialer } from './client.ts';
+import { passedVariables } from './passed-variables.ts';
 import { relayDialer } from './relay-dialer.ts';
 import { nextHubProgram, ownHubProgram } from './succession.ts';
 
@@ -28,6 +29,7 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
     token: variables[TOKEN_VARIABLE],
     hubProgram: ownHubProgram(),
     origin: { cwd, variables: clientVariables(variables) },
+    variablesFor: (name, input) => passedVariables(name, input, variables, cwd),
     async dial() {
       const attempt = async () => (await dial(hubSocket(home))) ?? (await startHub(home, variables));
       const socket = await poll(attempt, PATIENCE_MS);

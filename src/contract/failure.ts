@@ -16,6 +16,8 @@ export const failureCodes = [
   'host_key_refused',
   'locked_key',
   'startup_failed',
+  'setup_failed',
+  'consent_required',
   'api_disabled',
   'cloud_failed',
   'locked',

@@ -55,6 +55,8 @@ export interface Launch {
   model?: string;
   permissionMode: PermissionMode;
   hasTools: boolean;
+  /** Further ones, such as for the user's own plugins. */
+  claudeArguments?: string[];
   /** Credentials and provider settings; on the host itself, also the user's HOME, PATH and the like. */
   variables: Record<string, string>;
   /** Whether ANTHROPIC_BASE_URL is on the host's loopback, and so must be carried over the link. */

@@ -44,6 +44,11 @@ export class Environments {
     );
   }
 
+  /** The containers that run on this VM or SSH host. They stop and start with it. */
+  guests(name: string): string[] {
+    return this.state.all('environments').flatMap((record) => (record.address.machine === name ? record.name : []));
+  }
+
   provider(name: string): Promise<Provider> {
     return providers[this.get(name).kind]();
   }
@@ -133,12 +138,15 @@ export class Environments {
       await (await this.provider(name)).start(this.get(name).address);
       await this.state.change((draft) => draft.patch('environments', name, { stopped: false }));
       await this.relay(name);
+      await Promise.all(this.guests(name).map((guest) => this.start(guest)));
     });
   }
 
   stop(name: string): Promise<void> {
     return this.#lanes.run(name, async () => {
       const provider = await this.provider(name);
+      for (const guest of this.guests(name))
+        await this.stop(guest).catch((error) => provider.isDisposable || Promise.reject(error));
       // Where the machine stays up, only the relay can end the instances.
       const isOptional = provider.isDisposable || this.get(name).stopped;
       const relay = await this.relay(name).catch((error) => (isOptional ? undefined : Promise.reject(error)));
@@ -154,9 +162,11 @@ export class Environments {
   /** Resolves with notices of what `force` has left behind. */
   destroy(name: string, force = false): Promise<string[]> {
     return this.#lanes.run(name, async () => {
+      const isVm = this.get(name).kind === 'gcp';
+      const ofGuests = await Promise.all(this.guests(name).map((guest) => this.destroy(guest, force || isVm)));
       try {
         await this.#destroy(name);
-        return [];
+        return isVm ? [] : ofGuests.flat();
       } catch (error) {
         const left = (await this.provider(name)).leftBehind?.(this.get(name).address);
         if (!left) throw error;

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { Origin } from '../contract/calls.ts';
 import type { NetworkPolicy } from '../contract/network.ts';
+import type { EnvironmentRecord } from '../store/records.ts';
 
 /** How a provider finds its environment again. It is stored, so it never holds a secret. */
 export type Address = Record<string, string>;
@@ -14,6 +15,31 @@ export interface ImageSources {
   caBundle?: string;
 }
 
+export interface HostMount {
+  type: 'bind' | 'volume' | 'tmpfs';
+  source?: string;
+  target: string;
+  readOnly: boolean;
+}
+
+/** What a container gets of its host, with the operator's consent. */
+export interface HostAccess {
+  mounts: HostMount[];
+  capabilities: string[];
+  securityOptions: string[];
+  hosts: string[];
+  devices: string[];
+  groups: string[];
+  privileged?: boolean;
+  allGpus?: boolean;
+  network?: string;
+  hostname?: string;
+  ipc?: string;
+  sharedMemoryBytes?: number;
+}
+
+export type Machine = Pick<EnvironmentRecord, 'name' | 'kind' | 'address'>;
+
 export interface CreateRequest {
   name: string;
   storeId: string;
@@ -24,7 +50,11 @@ export interface CreateRequest {
   /** Left out, the Claude dev image, built from `imageSources` if the engine lacks it. */
   image?: string;
   imageSources: ImageSources;
-  resources: { memoryMb: number; processes: number };
+  resources: { memoryMb: number; processes: number; cpus?: number };
+  /** What a project adds to its container. With a `cacheKey` it gets the package cache of that name. */
+  additions?: { cacheKey?: string; variables?: Record<string, string>; access?: HostAccess };
+  /** The VM or SSH host whose Docker engine is to be used. */
+  inside?: Machine;
   /** Host folders wanted inside, at the same paths. Unless `required`, a provider that cannot do it goes on without. */
   mounts?: { folders: string[]; required: boolean };
   /** If given, the environment must have no network of its own. */

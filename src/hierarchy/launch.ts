@@ -23,6 +23,7 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
   const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
   const { isHost } = await environments.provider(hierarchy.environment);
   const relay = await roster.relayOf(instance);
+  const project = await services.projects.beforeLaunch(hierarchy.id, instanceId, place, signal);
   const { token, tokenHash } = issueToken();
   await state.change((draft) => draft.patch('instances', instanceId, { tokenHash }));
   await relay.call(
@@ -42,8 +43,10 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
       model: instance.model,
       permissionMode: hierarchy.permissionMode,
       hasTools: instance.role !== 'specialist',
+      claudeArguments: project.claudeArguments,
       variables: {
         ...variables,
+        ...project.variables,
         ...(git && identityVariables(git.identity)),
         TMUX_CLAUDE_INSTANCE: instanceId,
         TMUX_CLAUDE_WORKTREE: place.root,

@@ -47,6 +47,9 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
   if (wasShared) await listSharedWorktrees(services, environment).catch(() => {});
   if (!isOver) return;
   credentials.forget(hierarchyId);
+  await services.projects
+    .leave(hierarchyId, environment)
+    .catch((error) => log(`Files of ${hierarchyId} stay in ${environment}: ${toFailure(error).message}`));
   await environments.removeIfUnused(environment);
 }
 

@@ -55,7 +55,8 @@ export class Roster {
   }
 
   inEnvironment(name: string): InstanceRecord[] {
-    return this.all().filter((instance) => this.hierarchyOf(instance).environment === name);
+    const names = [name, ...this.environments.guests(name)];
+    return this.all().filter((instance) => names.includes(this.hierarchyOf(instance).environment));
   }
 
   children(id: string): InstanceRecord[] {

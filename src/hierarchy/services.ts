@@ -2,6 +2,7 @@ import { Lanes } from '../async/lanes.ts';
 import { Environments } from '../environment/environments.ts';
 import { Forwards } from '../network/forwards.ts';
 import { Network } from '../network/network.ts';
+import { Projects } from '../project/projects.ts';
 import type { Home } from '../settings/home.ts';
 import type { State } from '../store/state.ts';
 import { Workspaces } from '../workspace/workspaces.ts';
@@ -41,6 +42,7 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     forwards: new Forwards(state, environments, log),
     workspaces: new Workspaces(state, environments),
     credentials,
+    projects: new Projects(state, home, environments),
     /** By hierarchy: restarts and terminations take turns. */
     upheavals: new Lanes(),
   };

@@ -2,8 +2,10 @@ import { mkdirSync } from 'node:fs';
 import type { Budget } from '../contract/budget.ts';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
+import type { ProjectArguments } from '../contract/project.ts';
 import { removeEmptyFolders } from '../files/tree.ts';
 import { newPolicy, requirePolicy } from '../network/policy.ts';
+import { containerHost } from '../project/plan.ts';
 import type { Layer } from '../settings/schema.ts';
 import { loadSettings } from '../settings/settings.ts';
 import type { Draft } from '../store/state.ts';
@@ -13,10 +15,11 @@ import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { type Delegator, delegate, delegationOf, deputyFolders } from './delegation.ts';
 import { firstNumbers, looksLikeId } from './ids.ts';
+import { openProject } from './open-project.ts';
 import type { Services } from './services.ts';
 import { enrol, nextId, type Spawned, type SpawnRequest, start } from './spawn.ts';
 
-export interface RootRequest extends SpawnRequest {
+export interface RootRequest extends SpawnRequest, ProjectArguments {
   workDir: string;
   origin: Origin;
   flags: Layer;
@@ -42,6 +45,8 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
 
   const wanted = repository ? (mount ? [repository.checkout, repository.gitDir] : []) : [source.folder];
   const mounts = wanted.length > 0 ? { folders: outermost(wanted), required: mount } : undefined;
+  const machine = containerHost(settings.environment, request.container, (name) => environments.get(name));
+  if (machine) settings.environment = 'docker';
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
   delegator?.vet(choice.name, settings);
   const existing = state.get('environments', choice.name);
@@ -49,17 +54,18 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   else if (choice.request) choice.request.network = newPolicy(settings, flags);
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
-  const supplied = await environments.visit(choice.name, origin);
+  const supplied = await environments.visit(machine?.name ?? choice.name, origin);
   await checkExposure(source, request, home, variables.HOME, choice.isHost);
   const credential = supplied
     ? credentials.suppliedBy(variables, supplied)
     : credentials.choose(variables, choice.isHost, hasLoginThere);
   delegator?.vetCredential(credential);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
+  const project = await openProject(services, source, settings, request, choice.request, machine);
   const startAt = repository && (await startingPoint(repository, request));
 
   const made = repository ? undefined : mkdirSync(source.folder, { recursive: true });
-  const spawning = environments.using(choice.name, choice.request, async (environmentNotices) => {
+  const spawning = environments.using(choice.name, project.environment, async (environmentNotices) => {
     const { name: environment, mounts: mounted, relayFolder } = environments.get(choice.name);
     // Another spawn may have made it in the meantime.
     requirePolicy(environment, services.network.policy(environment), settings, flags);
@@ -112,6 +118,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
         ? 'is mounted: the agents work on your live files.'
         : 'was copied, not mounted. `pull` brings changes back.';
       const arrival = repository || choice.isHost ? [] : [`${source.folder} ${how}`];
+      notices.push(...(await project.arrive(hierarchy)));
       return [...choice.notices, ...environmentNotices, ...networkNotices, ...arrival, ...notices];
     };
     if (delegator) return delegator.handOver(hierarchy, request, prepare);

@@ -120,6 +120,7 @@ export async function start(
         });
     });
     if (mode === 'shared') await listSharedWorktrees(services, roster.hierarchyOf(roster.get(instanceId)).environment);
+    await services.projects.prepare(roster.get(instanceId), request);
     request.progress(`Starting ${instanceId}`);
     await launch(services, instanceId, signal);
 

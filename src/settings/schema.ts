@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields.ts';
 import { networkArguments } from '../contract/network.ts';
+import { passed, projectSettings } from '../contract/project.ts';
 import { prices } from '../contract/usage.ts';
 import { vmSettings } from '../contract/vm-fields.ts';
 import { permissionModes } from '../contract/vocabulary.ts';
@@ -25,9 +26,18 @@ export const layerSchema = z.strictObject({
   check: z.string().max(4000).optional(),
   prices: prices.optional(),
   checkSeconds: z.number().min(1).max(86_400).optional(),
+  setup: z.string().max(4000).optional(),
+  setupSeconds: z.number().min(1).max(86_400).optional(),
+  ...projectSettings,
+  /** By a project's top folder. */
+  projects: z.record(fields.path, passed.optional()).optional(),
   startupSeconds: z.number().min(1).max(3600).optional(),
   resources: z
-    .strictObject({ memoryMb: z.int().min(256).optional(), processes: z.int().min(64).optional() })
+    .strictObject({
+      memoryMb: z.int().min(256).optional(),
+      processes: z.int().min(64).optional(),
+      cpus: z.number().min(0.1).max(1024).optional(),
+    })
     .optional(),
   imageBuild: fields.imageSources.optional(),
   vm: vmSettings.optional(),
@@ -37,9 +47,9 @@ export type Layer = z.infer<typeof layerSchema>;
 
 /** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
 export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
-  const refused: string[] = (['permissionMode', 'resources', 'imageBuild', 'vm', 'networkAllow'] as const).filter(
-    (key) => key in layer,
-  );
+  const refused: string[] = (
+    ['permissionMode', 'projects', 'userConfig', 'userExtras', 'imageBuild', 'vm', 'networkAllow'] as const
+  ).filter((key) => key in layer);
   if (layer.prices) {
     const message = "could defeat a budget, so it belongs in the user's config.yaml";
     context.addIssue({ code: 'custom', path: ['prices'], input: layer, message });

@@ -5,6 +5,7 @@ import { describeIssue } from '../contract/fields.ts';
 import { stricter } from '../contract/network-modes.ts';
 import { readSettingsFile } from './file.ts';
 import type { Home } from './home.ts';
+import { withinLimits } from './project-resources.ts';
 import { type Layer, layerSchema, projectLayerSchema } from './schema.ts';
 
 export interface Limits {
@@ -13,7 +14,13 @@ export interface Limits {
   instances: number;
 }
 
-export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'> {
+export interface Settings
+  extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'>,
+    Pick<Layer, 'setup' | 'devcontainer' | 'userConfig' | 'userExtras' | 'projects'> {
+  imageFrom?: 'caller' | 'project';
+  setupSeconds: number;
+  /** What of the project's file was not granted. */
+  notices: string[];
   models: NonNullable<Layer['models']>;
   limits: Limits;
   network?: Layer['network'];
@@ -21,7 +28,7 @@ export interface Settings extends Pick<Layer, 'environment' | 'image' | 'permiss
   prices?: Layer['prices'];
   startupSeconds: number;
   checkSeconds: number;
-  resources: { memoryMb: number; processes: number };
+  resources: { memoryMb: number; processes: number; cpus?: number };
   imageBuild: NonNullable<Layer['imageBuild']>;
   vm: NonNullable<Layer['vm']>;
 }
@@ -31,6 +38,8 @@ const DEFAULTS: Settings = {
   limits: { managers: 5, specialistsPerManager: 5, instances: 30 },
   startupSeconds: 60,
   checkSeconds: 1800,
+  setupSeconds: 1800,
+  notices: [],
   resources: { memoryMb: 8192, processes: 8192 },
   imageBuild: {},
   vm: {},
@@ -50,6 +59,7 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_NETWORK: (network) => ({ network }),
   TMUX_CLAUDE_NETWORK_ALLOW: (value) => ({ networkAllow: value.split(/[\s,]+/).filter(Boolean) }),
   TMUX_CLAUDE_CHECK: (check) => ({ check }),
+  TMUX_CLAUDE_SETUP: (setup) => ({ setup }),
   TMUX_CLAUDE_PHASE: (value) => ({ phase: Number(value) }),
   TMUX_CLAUDE_MAX_MANAGERS: (value) => ({ limits: { managers: Number(value) } }),
   TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),
@@ -73,7 +83,10 @@ export async function loadSettings({ home, projectFolder, variables, flags = {} 
     : {};
   // A project can tighten the network, and never loosen it.
   project.network = stricter(user.network, project.network);
-  return [user, project, ...variableLayers(variables), flags].reduce(overlay, DEFAULTS);
+  const { resources, notices } = withinLimits(project.resources, overlay(DEFAULTS, user).resources, home.configFile);
+  const callers = [...variableLayers(variables), flags];
+  const imageFrom = callers.some(({ image }) => image) ? 'caller' : project.image ? 'project' : undefined;
+  return [user, { ...project, resources }, ...callers].reduce(overlay, { ...DEFAULTS, imageFrom, notices });
 }
 
 function variableLayers(variables: Record<string, string>): Layer[] {

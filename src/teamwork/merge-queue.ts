@@ -5,7 +5,6 @@ import { gitGuard } from '../contract/relay-folder.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { byInstance, type Git } from '../workspace/git.ts';
 import { collect } from '../workspace/machine.ts';
-import { failedCheck } from '../workspace/merging/check.ts';
 import { unmergedIn } from '../workspace/merging/conflicts.ts';
 import { land } from '../workspace/merging/land.ts';
 import { startMerge } from '../workspace/merging/trial.ts';
@@ -110,7 +109,7 @@ export class MergeQueue {
   }
 
   async #attempt(git: Git, theirs: string, request: MergeRequest): Promise<Attempt> {
-    const { branches, source, target, strategy, checked, passedTree, signal } = request;
+    const { branches, source, target, strategy, checked, passedTree } = request;
     if (strategy === 'rebase') {
       const args = ['rebase', '--quiet', '--rebase-merges', theirs];
       const { code, stderr } = await collect(git.start(args));
@@ -130,7 +129,7 @@ export class MergeQueue {
     const check = this.services.state.get('hierarchies', branches.hierarchyId)?.check;
     if (!checked || !check || tree === passedTree) return { commit };
     request.progress?.(`Running the check on ${source.name}`);
-    const output = await failedCheck(branches.repository.parts.relay, git.folder, check, signal);
+    const output = await this.services.projects.failedCheck(branches.hierarchyId, git.folder, check, request);
     return output === undefined ? { commit } : { output };
   }
 }

@@ -6,7 +6,6 @@ import { spawnChild } from '../hierarchy/spawn.ts';
 import { terminate } from '../hierarchy/terminate.ts';
 import { branchOf } from '../workspace/fetch-out.ts';
 import { byInstance, type Git } from '../workspace/git.ts';
-import { failedCheck } from '../workspace/merging/check.ts';
 import { unmergedIn } from '../workspace/merging/conflicts.ts';
 import { startMerge, trialMerge } from '../workspace/merging/trial.ts';
 import { snapshot } from '../workspace/snapshot.ts';
@@ -121,7 +120,7 @@ async function supervise(
       return failed(`The resolver is ${roster.activity(instance)}. ${roster.reason(instance) ?? ''}`);
 
     const { commit } = await snapshot(git, 'The resolution');
-    const output = () => check && failedCheck(branches.repository.parts.relay, git.folder, check, signal);
+    const output = () => check && services.projects.failedCheck(branches.hierarchyId, git.folder, check, request);
     const flaw = (await flawOf(merge, commit)) ?? (await output())?.replace(/^/, "The project's check fails:\n");
     if (flaw && turn === MAX_TURNS) return failed(flaw);
     if (flaw) {

@@ -31,7 +31,7 @@ describe.skipIf(!hasTmux)("a project's settings", () => {
     await commit(two, 'echo two > wanted');
     expect(await world.call('git_merge', { instanceId: one })).toMatchObject({ status: 'merged' });
     world.model.plan('spec_1_0_1', bash('cat installed; echo both > wanted; git add wanted'), say('Both.'));
-    expect(await world.call('git_resolve', { instanceId: two })).toMatchObject({ status: 'resolved' });
+    expect(await world.call('git_resolve', { instanceId: two })).toMatchObject({ success: true });
     const folders = readFileSync(runs, 'utf8')
       .replace(/scratch-\w+/g, 'merge')
       .trim()

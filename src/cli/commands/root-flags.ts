@@ -1,13 +1,15 @@
 import { type Command, Option } from 'commander';
+import type { ProjectArguments } from '../../contract/project.ts';
 import { type PermissionMode, permissionModes } from '../../contract/vocabulary.ts';
 import { parseCount, textFrom } from '../arguments.ts';
 import { harmless, paint, print, printNotices } from '../output.ts';
 import type { InputOf, ResultOf } from '../session.ts';
 import { addBudgetFlags } from './budget.ts';
 import { addNetworkFlags, type NetworkFlags } from './network.ts';
+import { addProjectFlags, projectInput } from './project-flags.ts';
 
 /** What `up` and `spawn` share. */
-export interface RootFlags extends NetworkFlags {
+export interface RootFlags extends NetworkFlags, ProjectArguments {
   dir?: string;
   name?: string;
   from?: string;
@@ -50,6 +52,7 @@ export function addRootFlags(command: Command): Command {
     .addOption(new Option('--permission-mode <mode>', "Claude Code's permission mode").choices(permissionModes))
     .option('--phase <1|2|3>', 'a preset for the limits on instances', parseCount);
   addNetworkFlags(command);
+  addProjectFlags(command);
   return addBudgetFlags(command);
 }
 
@@ -69,6 +72,7 @@ export async function spawnInput(
     ...{ name, from, image, mount, solo, permissionMode, phase },
     ...{ budgetTokens: flags.budgetTokens, budgetUsd: flags.budgetUsd, maxTime: flags.maxTime },
     ...{ network: flags.network, networkAllow: flags.networkAllow },
+    ...projectInput(flags),
     task: await textFrom(task, flags.taskFile, '--task-file'),
     context: (await textFrom(flags.context, flags.contextFile, '--context-file')) ?? '',
     workDir: flags.dir ?? (isRoot ? '.' : undefined),

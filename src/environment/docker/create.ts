@@ -1,17 +1,19 @@
 import { reasonOf } from '../../async/changes.ts';
 import { Failure } from '../../contract/failure.ts';
 import type { Created, CreateRequest } from '../provider.ts';
+import { additionsFor } from './additions.ts';
 import { confine } from './confine.ts';
 import { containerName, containerSpec, RELAY_FOLDER } from './container-spec.ts';
 import { requireEngine } from './discovery.ts';
 import { ask, type Connection, Refusal } from './engine.ts';
+import { engineOn } from './guest.ts';
 import { type Image, obtainImage } from './image.ts';
 import { checkImage } from './image-check.ts';
 import { CannotMount, mountProblemIn, planSharing, proveSharing, type SharingPlan } from './sharing.ts';
 
 export async function create(request: CreateRequest): Promise<Created> {
   const { name, storeId, mounts } = request;
-  const engine = await requireEngine(request.variables);
+  const engine = await (request.inside ? engineOn(request.inside) : requireEngine(request.variables));
   const notices: string[] = [];
   const goWithoutMounts = (error: unknown): undefined => {
     if (!(error instanceof CannotMount) || mounts?.required) throw error;
@@ -41,11 +43,13 @@ export async function create(request: CreateRequest): Promise<Created> {
 async function launch(engine: Connection, request: CreateRequest, image: Image, sharing: SharingPlan | undefined) {
   const { signal } = request;
   if (signal.aborted) throw reasonOf(signal);
-  const spec = confine(containerSpec(request, image, sharing), request.network);
+  const additions = await additionsFor(engine, request);
+  const spec = confine(additions.to(containerSpec(request, image, sharing)), request.network);
   const container = await ask(engine, (abortSignal) => engine.docker.createContainer({ ...spec, abortSignal }));
   try {
     await ask(engine, (abortSignal) => container.start({ abortSignal }));
     await checkImage(engine, container, image, sharing?.owner);
+    await additions.finish(container);
     if (sharing?.needsProof) await proveSharing(engine, container, sharing.folders);
     if (signal.aborted) throw reasonOf(signal);
   } catch (error) {

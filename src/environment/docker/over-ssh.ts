@@ -26,10 +26,12 @@ export function sshAgent(endpoint: string, access: Address): Agent {
   return Object.assign(new Agent(), { createConnection });
 }
 
-async function dialEngine(endpoint: string, access: Address): Promise<Duplex> {
+export async function dialEngine(endpoint: string, access: Address): Promise<Duplex> {
   const { destination, socket: path } = splitSshEndpoint(endpoint);
   const command = ['docker', ...(path ? ['--host', `unix://${path}`] : []), 'system', 'dial-stdio'];
-  const { stdin, stdout, exited, disconnect } = await transport.open({ ...access, destination }, command);
+  const { stdin, stdout, exited, disconnect } = await (access.machine
+    ? (await import('./guest.ts')).openOnMachine(access, command)
+    : transport.open({ ...access, destination }, command));
   let hasAnswered = false;
   // With no answer it is not ended, so that the request fails with the reason and not with "socket hang up".
   const input = stdout.pipe(new PassThrough(), { end: false });

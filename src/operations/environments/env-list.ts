@@ -9,7 +9,7 @@ export const environment = z.object({
   kind: z.enum(environmentKinds),
   status: z.enum(reaches),
   image: z.string().optional(),
-  destination: z.string().optional().describe('Of an SSH host'),
+  destination: z.string().optional().describe('Of an SSH host; for a container on a VM or SSH host, the name of that'),
   ephemeral: z.boolean().describe('Removed with its last hierarchy'),
   hierarchies: z.array(z.string()),
   created: z.string(),
@@ -20,11 +20,11 @@ export function describeEnvironment({ environments, state }: Services, name: str
   const hierarchies = [
     ...new Set(
       [...state.all('hierarchies'), ...state.all('delegations')].flatMap((hierarchy) =>
-        hierarchy.environment === name ? hierarchy.id : [],
+        [name, ...environments.guests(name)].includes(hierarchy.environment) ? hierarchy.id : [],
       ),
     ),
   ];
-  const { destination } = address;
+  const { destination = address.machine } = address;
   return { name, kind, status: environments.reach(name), image, destination, ephemeral, hierarchies, created };
 }
 

@@ -3,6 +3,7 @@ import { budgetArguments, budgetIn } from '../../contract/budget.ts';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { networkArguments } from '../../contract/network.ts';
+import { projectArguments } from '../../contract/project.ts';
 import { permissionModes, sessionName, workspaceModes } from '../../contract/vocabulary.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { type Spawned, spawnChild } from '../../hierarchy/spawn.ts';
@@ -28,6 +29,7 @@ const ofRoot = {
   ...budgetArguments,
   ...networkArguments,
   unattended: z.boolean().optional().describe('Root only. On a VM or SSH host: it goes on while this machine sleeps'),
+  ...projectArguments.shape,
   models: fields.models.optional().describe('Root only. A model per role, for the whole hierarchy'),
   phase: fields.phase
     .optional()
@@ -113,5 +115,13 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
   const { environment, image, permissionMode, models, phase, network, networkAllow } = given;
   const flags = { environment, image, permissionMode, models, phase, network, networkAllow };
   const delegator = given.unattended ? context.delegator : undefined;
-  return spawnRoot(context, { ...request, delegator, origin, flags, workDir: hostPath(given.workDir, origin) });
+  const { devcontainer, userConfig, userExtras } = given;
+  const ofProject = { devcontainer, userConfig, userExtras };
+  return spawnRoot(context, {
+    ...request,
+    delegator,
+    origin,
+    flags: { ...flags, ...ofProject },
+    workDir: hostPath(given.workDir, origin),
+  });
 }

@@ -16,12 +16,13 @@ export async function failedCheck(
   folder: string,
   { command, timeoutSeconds }: Check,
   signal?: AbortSignal,
+  variables?: Record<string, string>,
 ) {
   const deadline = AbortSignal.timeout(timeoutSeconds * 1000);
   // The command is the operator's own shell line. Nothing from an agent is put into it.
   const argv = ['sh', '-c', `exec 2>&1\n(\n${command}\n)\n${END_LEFTOVERS}`];
   const { stdout, ended } = relay.start(
-    { argv, cwd: folder },
+    { argv, cwd: folder, variables },
     '',
     signal ? AbortSignal.any([signal, deadline]) : deadline,
   );
