@@ -1,65 +1,52 @@
 import type { AgentState } from '../contract/relay.ts';
 import { shorten } from '../contract/shorten.ts';
 import { type AgentActivity, MAX_LAST_MESSAGE_CHARACTERS } from '../contract/vocabulary.ts';
+import { type ApiFailure, outlook } from './api-failure.ts';
+import type { Observed, Reply, Signal } from './observed.ts';
 
-/** Claude Code's own word on itself. `shell` is idle with a background shell running. */
-export interface Status {
-  status: string;
-  waitingFor?: string;
-  at: number;
-}
-
-export type Signal =
-  | { type: 'launch' }
-  | ({ type: 'status' } & Status)
-  | { type: 'prompt'; at: number }
-  | { type: 'questionAhead' }
-  | { type: 'dialog'; description: string; at: number }
-  | { type: 'stop'; lastMessage?: string; background: boolean }
-  | { type: 'failure'; limited: boolean; reason: string }
-  | { type: 'exit'; reason: string; expected: boolean };
-
-/** All that hooks, the status file and the process have told us. The screen has no say. */
-export interface Observed {
-  news: number;
-  status?: Status;
-  /** When a prompt was accepted whose turn has not been seen to end. */
-  promptAt?: number;
-  questionAhead?: boolean;
-  dialog?: { description: string; at: number };
-  background?: boolean;
-  lastMessage?: string;
-  failure?: { limited: boolean; reason: string };
-  exit?: string;
-}
+export type { Observed, Signal, Status } from './observed.ts';
 
 const MAX_REASON_CHARACTERS = 2000;
 
 export function observe(before: Observed, signal: Signal): Observed {
-  const after = record(before, signal);
+  const recorded = record(before, signal);
+  const missed = missedEnding(recorded);
+  const after = missed ? endWith(recorded, missed) : recorded;
   const [was, is] = [activityOf(before), activityOf(after)];
   const isQuiet = is === 'busy' || is === 'starting' || (was === 'starting' && is === 'idle');
-  const isNews = was !== is && !isQuiet && !(signal.type === 'exit' && signal.expected);
+  const isStop = signal.type === 'exit' && signal.expected;
+  const hasStalled = is === 'busy' && after.quietSeconds !== undefined && before.quietSeconds === undefined;
+  const isNews = ((was !== is || missed) && !isQuiet && !isStop) || hasStalled;
   return isNews ? { ...after, news: after.news + 1 } : after;
 }
 
-export function activityOf({ exit, status, promptAt, failure }: Observed): AgentActivity {
+export function activityOf(observed: Observed): AgentActivity {
+  const { exit, status, promptAt, failure, awaitsResetTime } = observed;
   if (exit !== undefined) return 'dead';
   if (!status) return 'starting';
-  if (status.status === 'waiting') return 'waiting';
+  if (status.status === 'waiting' && !showsLimitMenu(observed)) return 'waiting';
   // The hook for a prompt can come before the status turns busy. Esc fires no hook, but does turn the status idle.
-  if (status.status === 'busy' || (promptAt !== undefined && promptAt > status.at)) return 'busy';
+  if (status.status === 'busy' || (promptAt !== undefined && promptAt > status.at) || awaitsResetTime) return 'busy';
   if (failure) return failure.limited ? 'limited' : 'failed';
   return 'idle';
 }
 
+/** When the reset is days away, Claude Code opens a menu that asks whether to wait. */
+export function showsLimitMenu({ status, failure }: Observed): boolean {
+  return status?.status === 'waiting' && status.waitingFor === 'dialog open' && failure?.limited === true;
+}
+
 export function stateOf(observed: Observed): AgentState {
+  const { failure, failures = 1, quietSeconds } = observed;
   const activity = activityOf(observed);
   const background = activity !== 'dead' && (observed.status?.status === 'shell' || observed.background === true);
+  const ahead = failure && (activity === 'limited' || activity === 'failed') ? outlook(failure, failures) : {};
+  const stalled = activity === 'busy' && quietSeconds !== undefined;
   const reasons: Partial<Record<AgentActivity, string>> = {
+    busy: stalled ? `It has shown no sign of life for over ${quietSeconds} s.` : undefined,
     waiting: observed.dialog?.description ?? `A dialog is open (${observed.status?.waitingFor ?? 'unknown'}).`,
-    limited: observed.failure?.reason,
-    failed: observed.failure?.reason,
+    limited: failure?.reason,
+    failed: failure?.reason,
     dead: observed.exit,
     idle: background ? 'A background task is still running.' : undefined,
   };
@@ -71,13 +58,19 @@ export function stateOf(observed: Observed): AgentState {
     news: observed.news,
     lastMessage: observed.lastMessage,
     reason: reason && shorten(reason, MAX_REASON_CHARACTERS),
+    cuts: observed.cuts,
+    ending: observed.ending,
+    stalled: stalled || undefined,
+    ...ahead,
   };
 }
 
 function record(observed: Observed, signal: Signal): Observed {
   switch (signal.type) {
-    case 'launch':
-      return { news: observed.news, lastMessage: observed.lastMessage };
+    case 'launch': {
+      const { news, lastMessage, cuts = 0 } = observed;
+      return { news, lastMessage, cuts: cuts + Number(leftWorkUndone(observed)) };
+    }
     case 'status': {
       const { status, waitingFor, at } = signal;
       if (status === observed.status?.status && at === observed.status.at) return observed;
@@ -91,22 +84,83 @@ function record(observed: Observed, signal: Signal): Observed {
       };
     }
     case 'prompt':
-      return { ...observed, promptAt: signal.at, background: false, failure: undefined, lastMessage: undefined };
+      return { ...turnUnderWay(observed), promptAt: signal.at, background: false };
+    case 'step':
+      return isKnown(observed, signal) ? observed : { ...turnUnderWay(observed), stepAt: signal.at };
+    case 'interruption':
+      return { ...observed, stepAt: undefined, unconfirmed: undefined };
+    case 'reply': {
+      const { at, failure } = signal;
+      const text = shorten(signal.text, MAX_LAST_MESSAGE_CHARACTERS);
+      if (!isKnown(observed, signal)) return { ...observed, unconfirmed: { at, text, failure } };
+      if (!failure || !observed.failure) return observed;
+      return { ...observed, awaitsResetTime: false, failure: { ...observed.failure, resetsAt: failure.resetsAt } };
+    }
+    case 'noResetTime':
+      return { ...observed, awaitsResetTime: false };
+    case 'quiet':
+      return { ...observed, quietSeconds: signal.seconds };
     case 'questionAhead':
       return { ...observed, questionAhead: true };
     case 'dialog':
       return { ...observed, dialog: { description: signal.description, at: signal.at } };
-    case 'stop': {
-      const lastMessage = signal.lastMessage && shorten(signal.lastMessage, MAX_LAST_MESSAGE_CHARACTERS);
-      return { ...turnEnded(observed), lastMessage, background: signal.background, failure: undefined };
+    case 'stop':
+      return { ...succeeded(observed, signal.lastMessage, signal.at), background: signal.background };
+    case 'failure': {
+      const { type: _type, ...failure } = signal;
+      // The transcript may have been first with the same failure.
+      if (observed.failure?.reason === failure.reason) return turnEnded(observed, failure.at);
+      return { ...failed(observed, failure), awaitsResetTime: failure.limited && failure.at !== undefined };
     }
-    case 'failure':
-      return { ...turnEnded(observed), failure: { limited: signal.limited, reason: signal.reason } };
-    case 'exit':
-      return { ...observed, exit: observed.exit ?? signal.reason };
+    case 'exit': {
+      const ending = signal.expected ? 'stopped' : signal.deliberate ? 'quit' : 'crashed';
+      return observed.exit === undefined ? { ...observed, exit: signal.reason, ending } : observed;
+    }
   }
 }
 
-function turnEnded(observed: Observed): Observed {
-  return { ...observed, promptAt: undefined, questionAhead: false, dialog: undefined };
+/** A reply that has ended its turn although no hook said so. */
+function missedEnding({ unconfirmed, status, exit }: Observed): Reply | undefined {
+  if (!unconfirmed || !status || exit !== undefined) return undefined;
+  const isAtRest = ['idle', 'shell'].includes(status.status) && status.at >= unconfirmed.at;
+  return isAtRest || unconfirmed.failure ? unconfirmed : undefined;
+}
+
+function endWith(observed: Observed, { text, failure, at }: Reply): Observed {
+  return failure ? failed(observed, failure) : succeeded(observed, text, at);
+}
+
+/** Whether the process ended in a turn, with a background task, or after a turn that the API cut short. */
+function leftWorkUndone(observed: Observed): boolean {
+  const { status, stepAt = 0, background } = observed;
+  if (!status) return false;
+  const activity = activityOf({ ...observed, exit: undefined });
+  return activity !== 'idle' || background === true || status.status === 'shell' || stepAt > status.at;
+}
+
+function isKnown({ endedAt = 0 }: Observed, { at }: { at: number }): boolean {
+  return at <= endedAt;
+}
+
+function turnUnderWay(observed: Observed): Observed {
+  return { ...observed, failure: undefined, awaitsResetTime: false, lastMessage: undefined, unconfirmed: undefined };
+}
+
+function succeeded(observed: Observed, words: string | undefined, at: number | undefined): Observed {
+  const lastMessage = words && shorten(words, MAX_LAST_MESSAGE_CHARACTERS);
+  return { ...turnEnded(observed, at), lastMessage, failure: undefined, failures: 0, awaitsResetTime: false };
+}
+
+function failed(observed: Observed, failure: ApiFailure): Observed {
+  return {
+    ...turnEnded(observed, failure.at),
+    failure,
+    failures: (observed.failures ?? 0) + 1,
+    awaitsResetTime: false,
+  };
+}
+
+function turnEnded(observed: Observed, endedAt = observed.endedAt): Observed {
+  const over = { promptAt: undefined, stepAt: undefined, unconfirmed: undefined, dialog: undefined };
+  return { ...observed, ...over, questionAhead: false, endedAt };
 }

@@ -16,6 +16,8 @@ export interface Letter {
   key?: string;
   /** Whether `send` may end a pause. By default an instance's message may not: it was on its way when the pause came. */
   wakes?: boolean;
+  /** Stored even for an instance that has too many unread. */
+  mustFit?: boolean;
 }
 
 const MAX_PENDING_MESSAGES = 1000;
@@ -36,10 +38,10 @@ export class Courier {
   ) {}
 
   /** Stores a message as part of a larger change. `review` will see to it. */
-  post(draft: Draft, { instanceId, from, text, key = randomUUID() }: Letter): string {
+  post(draft: Draft, { instanceId, from, text, mustFit, key = randomUUID() }: Letter): string {
     const id = messageId(key);
     if (draft.get('messages', id)) return id;
-    if (this.roster.messages(instanceId).length >= MAX_PENDING_MESSAGES) {
+    if (!mustFit && this.roster.messages(instanceId).length >= MAX_PENDING_MESSAGES) {
       const cause = `${instanceId} already has ${MAX_PENDING_MESSAGES} messages that it has not read.`;
       throw new Failure('limit_reached', cause, 'See what holds it up with `read`.');
     }
@@ -124,6 +126,8 @@ export class Courier {
   #obstacle(instance: InstanceRecord): string | undefined {
     if (this.roster.isInTransition(instance)) return 'It is being started or stopped.';
     const activity = this.roster.activity(instance);
+    if (instance.oldCredential && ['idle', 'limited', 'failed'].includes(activity) && !instance.agent.background)
+      return 'It is being restarted with a new credential.';
     if (activity === 'waiting') return 'A dialog is open. The message follows once that is answered.';
     if (!['starting', 'dead', 'paused', 'unreachable'].includes(activity)) return undefined;
     return [`It is ${activity}.`, this.roster.reason(instance), 'The message follows once it runs.']
@@ -146,6 +150,6 @@ export class Courier {
   }
 }
 
-function messageId(key: string): string {
+export function messageId(key: string): string {
   return `msg_${createHash('sha256').update(key).digest('hex').slice(0, 12)}`;
 }

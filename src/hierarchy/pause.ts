@@ -12,13 +12,17 @@ export interface Paused {
 }
 
 /** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
-export async function pauseHierarchy(services: Services, hierarchyId: string, by: Pauser, why: string) {
+export async function pauseHierarchy(services: Services, hierarchyId: string, by: Pauser, why: string, hold = false) {
   const { state } = services;
   await state.change((draft) => {
     const hierarchy = hierarchyNamed(services, hierarchyId);
-    // A budget's pause is the stricter one, since no message ends it.
-    if (hierarchy.paused?.by === by || hierarchy.paused?.by === 'budget') return;
-    draft.put('hierarchies', hierarchyId, { ...hierarchy, paused: { by, reason: why, at: new Date().toISOString() } });
+    const { paused: earlier } = hierarchy;
+    // Only a stricter pause replaces another.
+    if (earlier?.by === 'budget' || (earlier?.by === by && (earlier.hold || !hold))) return;
+    draft.put('hierarchies', hierarchyId, {
+      ...hierarchy,
+      paused: { by, reason: why, hold, at: new Date().toISOString() },
+    });
     const { environment } = hierarchy;
     const text = `${hierarchyId} is paused. ${why}`;
     recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by } });
@@ -71,12 +75,12 @@ export function resumeHierarchy(services: Services, hierarchyId: string): Promis
   });
 }
 
-/** Resumes the instance's hierarchy if a message may end its pause. `env stop` and a budget's pause are not ended. */
+/** Resumes the instance's hierarchy if a message may end its pause. `env stop`, a hold and a budget's pause stay. */
 export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
   const { roster, environments } = services;
   const { id, paused, environment } = roster.hierarchyOf(instance);
   const stoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
-  if (paused ? paused.by === 'operator' : stoppedByItself) await resumeHierarchy(services, id);
+  if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
 }
 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */

@@ -39,10 +39,16 @@ export async function reviveAll(
 export function relaunch(services: Services, id: string): Promise<void> {
   const { roster, state, reporter } = services;
   return roster.inTransition([id], async () => {
+    const { oldCredential, agent } = roster.get(id);
+    const lastEnding = agent.news - Number(agent.activity === 'dead' && agent.ending !== 'stopped');
     await launch(services, id);
     // Its death is no longer news, and "settled" would pass a turn that was cut off for one that ended.
-    if (roster.get(id).agent.lastMessage === undefined)
-      await state.change((draft) => reporter.markTold(draft, [roster.get(id)]));
+    await state.change((draft) => {
+      const now = roster.get(id);
+      if (now.agent.lastMessage === undefined || now.told >= lastEnding) reporter.markTold(draft, [now]);
+      if (oldCredential && now.oldCredential === oldCredential)
+        draft.patch('instances', id, { oldCredential: undefined });
+    });
   });
 }
 

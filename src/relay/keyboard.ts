@@ -1,6 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { poll } from '../async/poll.ts';
+import { showsLimitMenu } from '../claude/activity.ts';
+import { DIALOG_DEAF_MS } from '../claude/dialog.ts';
 import { isAltered, messageIdsIn, pastesFor } from '../claude/prompt-text.ts';
 import { inputBox } from '../claude/screen.ts';
 import { Failure } from '../contract/failure.ts';
@@ -43,6 +45,8 @@ export class Keyboard {
     const awaitAccepted = (timeoutMs: number) =>
       monitor.changes.until(() => isAccepted() || monitor.activity === 'dead', { timeoutMs });
 
+    monitor.confirmConsumed(messageId);
+    if (!isAccepted()) await this.#closeLimitMenu();
     const box = isAccepted() || messageId in inFlight ? '' : await this.#readyBox();
     monitor.refresh();
     const delivery = monitor.activity === 'busy' ? 'queued' : 'delivered';
@@ -89,9 +93,20 @@ export class Keyboard {
     return inputBox(await this.parts.tmux.screen(this.parts.pane));
   }
 
+  /** Esc declines all that it offers, some of which costs money. */
+  async #closeLimitMenu(): Promise<void> {
+    const { monitor } = this.parts;
+    const isOpen = () => monitor.activity !== 'dead' && showsLimitMenu(monitor.memory.observed);
+    monitor.refresh();
+    if (await monitor.changes.until(() => !isOpen(), { timeoutMs: DIALOG_DEAF_MS })) return;
+    await this.#input({ key: 'Escape' });
+    await monitor.changes.until(() => !isOpen(), { timeoutMs: ENTER_MS });
+  }
+
   #obstacle(): string | undefined {
     const { activity, memory } = this.parts.monitor;
-    if (activity === 'waiting' || memory.observed.questionAhead) return 'A dialog is open.';
+    if (activity === 'waiting' || memory.observed.questionAhead || showsLimitMenu(memory.observed))
+      return 'A dialog is open.';
     return activity === 'dead' || activity === 'starting' ? `The instance is ${activity}.` : undefined;
   }
 

@@ -6,14 +6,17 @@ import type { Hook } from '../claude/hooks.ts';
 import { messageIdsIn } from '../claude/prompt-text.ts';
 import { findStatusFile, readStatusFile, statusFolder } from '../claude/status-file.ts';
 import { isInterruption, readTranscript } from '../claude/transcript.ts';
+import { findTranscript, signalOfLine } from '../claude/turn-signals.ts';
 import type { AgentEvent, MessageFate } from '../contract/relay.ts';
 import { watchFolder } from './folder-watch.ts';
+import { Pulse } from './pulse.ts';
 
 /** What a new relay needs in order to go on watching an instance. */
 export interface Memory {
   home: ClaudeHome;
   sessionId: string;
   launchedAt: number;
+  stallSeconds?: number;
   observed: Observed;
   statusFile?: string;
   transcript?: { path: string; offset: number };
@@ -27,10 +30,12 @@ export interface Memory {
 const REMEMBERED_MESSAGES = 200;
 /** How long an idle Claude Code may sit on a message before it counts as dropped. */
 const PATIENCE_MS = { accepted: 5000, typed: 60_000 };
+const RESET_TIME_MS = 3000;
 
 /** Follows one Claude Code through its hooks, status file and transcript, and reports what changes. */
 export class Monitor {
   readonly changes = new Changes();
+  readonly pulse = new Pulse();
   /** How many interruptions the transcript has shown. */
   interruptions = 0;
   #reported = '';
@@ -52,11 +57,22 @@ export class Monitor {
   }
 
   /** A new process starts: what the old one had not written to its transcript is lost, and goes back to the hub. */
-  launched(): void {
+  launched(stallSeconds: number | undefined): void {
     this.#readTranscript();
     for (const messageId of Object.keys(this.memory.inFlight)) this.#conclude(messageId, 'returned');
-    Object.assign(this.memory, { launchedAt: Date.now(), statusFile: undefined });
+    Object.assign(this.memory, { launchedAt: Date.now(), statusFile: undefined, stallSeconds });
     this.signal({ type: 'launch' });
+  }
+
+  /** What the process last wrote is read first, since it tells whether a turn was cut off. */
+  exited(exit: Omit<Extract<Signal, { type: 'exit' }>, 'type'>): void {
+    if (this.activity !== 'dead') this.refresh();
+    this.signal({ type: 'exit', ...exit });
+  }
+
+  /** For a hub that was killed before it could answer a `send`, and has stored that message a second time. */
+  confirmConsumed(messageId: string): void {
+    if (this.memory.consumed.includes(messageId)) this.#conclude(messageId, 'consumed');
   }
 
   hook({ signal, transcriptPath, prompt = '' }: Hook): void {
@@ -74,11 +90,7 @@ export class Monitor {
 
   signal(signal: Signal): void {
     this.memory.observed = observe(this.memory.observed, signal);
-    const state = stateOf(this.memory.observed);
-    if (JSON.stringify(state) !== this.#reported) {
-      this.#reported = JSON.stringify(state);
-      this.report({ type: 'state', state });
-    }
+    this.#reportState();
     this.changes.announce();
   }
 
@@ -86,6 +98,7 @@ export class Monitor {
     // The status is read after the transcript and reported before it. Otherwise an instance that has just taken
     // a message from its queue would look idle with nothing to do.
     this.#readTranscript(() => this.#readStatus());
+    this.#readClock();
     this.changes.announce();
   }
 
@@ -95,8 +108,9 @@ export class Monitor {
     for (const [messageId, { accepted, at }] of Object.entries(inFlight)) {
       const quietMs = Date.now() - Math.max(at, observed.status?.at ?? 0);
       if (quietMs < PATIENCE_MS[accepted ? 'accepted' : 'typed'] || (!accepted && isInBox(messageId))) continue;
-      const again = dropped.includes(messageId);
-      this.memory.dropped = [...this.memory.dropped, messageId].slice(-REMEMBERED_MESSAGES);
+      // One that was never accepted may never have been pasted, if a relay died just then.
+      const again = accepted && dropped.includes(messageId);
+      if (accepted) this.memory.dropped = [...this.memory.dropped, messageId].slice(-REMEMBERED_MESSAGES);
       if (again) {
         const reason = `Claude Code dropped ${messageId} twice. A UserPromptSubmit hook may be blocking it.`;
         this.signal({ type: 'failure', limited: false, reason });
@@ -108,6 +122,13 @@ export class Monitor {
   close(): void {
     this.#stopWatchingStatus();
     this.#stopWatchingTranscript();
+  }
+
+  #reportState(): void {
+    const state = stateOf(this.memory.observed);
+    if (JSON.stringify(state) === this.#reported) return;
+    this.#reported = JSON.stringify(state);
+    this.report({ type: 'state', state });
   }
 
   #readStatus(): void {
@@ -124,25 +145,47 @@ export class Monitor {
     this.signal({ type: 'status', ...session });
   }
 
+  #readClock(): void {
+    const { observed, stallSeconds, transcript } = this.memory;
+    if (observed.awaitsResetTime && Date.now() - (observed.endedAt ?? 0) > RESET_TIME_MS)
+      this.signal({ type: 'noResetTime' });
+    if (this.activity !== 'busy') this.pulse.beat();
+    const seconds = stallSeconds && this.pulse.isQuietFor(stallSeconds, transcript?.path) ? stallSeconds : undefined;
+    if (seconds !== observed.quietSeconds) this.signal({ type: 'quiet', seconds });
+  }
+
+  /** Nothing is reported, and so nothing is put on disk, until memory holds all that the new offset passes over. */
   #readTranscript(beforeReporting = () => {}): void {
-    const { transcript } = this.memory;
-    const found: string[] = [];
-    for (const { entries, end } of transcript ? readTranscript(transcript.path, transcript.offset) : []) {
-      found.push(...entries.filter(({ kind }) => kind === 'user').flatMap(({ text }) => messageIdsIn(text)));
+    const { memory } = this;
+    if (!memory.transcript && Object.keys(memory.inFlight).length > 0) {
+      const path = findTranscript(memory.home, memory.sessionId);
+      if (path) this.#turnTo(path);
+    }
+    const { transcript } = memory;
+    const before = memory.observed;
+    for (const line of transcript ? readTranscript(transcript.path, transcript.offset) : []) {
+      const { entries, end } = line;
+      const ids = entries.filter(({ kind }) => kind === 'user').flatMap(({ text }) => messageIdsIn(text));
+      const found = ids.filter((messageId) => messageId in memory.inFlight);
+      if (found.length > 0) memory.consumed = [...memory.consumed, ...found].slice(-REMEMBERED_MESSAGES);
       this.interruptions += entries.filter(isInterruption).length;
+      if (entries.length > 0) this.pulse.beat();
+      const signal = signalOfLine(line);
+      if (signal) memory.observed = observe(memory.observed, signal);
       if (transcript) transcript.offset = end;
     }
     beforeReporting();
-    for (const messageId of found) {
-      if (!(messageId in this.memory.inFlight)) continue;
-      this.memory.consumed = [...this.memory.consumed, messageId].slice(-REMEMBERED_MESSAGES);
-      this.#conclude(messageId, 'consumed');
-    }
+    if (memory.observed !== before) this.#reportState();
+    for (const messageId of Object.keys(memory.inFlight)) this.confirmConsumed(messageId);
   }
 
   #follow(path: string): void {
     if (basename(path) === basename(this.memory.transcript?.path ?? '')) return;
-    this.#readTranscript();
+    if (this.memory.transcript) this.#readTranscript();
+    this.#turnTo(path);
+  }
+
+  #turnTo(path: string): void {
     this.memory.transcript = { path, offset: 0 };
     this.#watchTranscript();
   }

@@ -29,6 +29,8 @@ describe.skipIf(!hasTmux)('pause on local', () => {
     expect((await world.call('send', { instanceId: 'mgr_1_1', text: 'Wake up.' })).delivery).toBe('delivered');
     await world.settle('exec_1');
     expect(occurrences(world.model.heard('mgr_1_1'), 'Wake up.')).toBe(1);
+    expect(occurrences(world.model.heard('exec_1'), 'go on where you left off')).toBe(1);
+    expect(world.model.heard('mgr_1_1')).not.toContain('go on where you left off');
     expect((await world.cli(['resume', 'exec_1'])).stdout).toBe('exec_1 is already running.');
   });
 });
@@ -45,7 +47,8 @@ describe.skipIf(!dockerHost)('pause in Docker', () => {
       environmentStopped: false,
       notices: ['box keeps running for exec_2.'],
     });
-    expect((await world.call('pause', { instanceId: 'exec_2' })).environmentStopped).toBe(true);
+    expect((await world.call('pause', { instanceId: 'exec_2', hold: true })).environmentStopped).toBe(true);
+    expect((await world.call('send', { instanceId: 'exec_2', text: 'Wake up.' })).delivery).toBe('held');
     expect((await world.call('env_list')).environments[0].status).toBe('stopped');
 
     expect((await world.call('resume', exec)).resumed).toEqual(['exec_1']);

@@ -1,6 +1,57 @@
+import { toFailure } from '../../contract/failure.ts';
 import { wake } from '../pause.ts';
 import type { Services } from '../services.ts';
+import { type Chore, findChores } from './chores.ts';
+import { startIfKilled } from './killed-environment.ts';
 
+const RETRY_MS = 1000;
+/** A timer stands still while the host sleeps, so a distant time is approached in steps. */
+const LONGEST_TIMER_MS = 30_000;
+
+/** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
 export function startRecovery(services: Services): void {
-  services.courier.wake = (instance) => wake(services, instance);
+  const { state, courier, environments, log } = services;
+  courier.wake = (instance) => wake(services, instance);
+  environments.startIfKilled = (name) => startIfKilled(services, name);
+  saveAfterOutages(services);
+
+  const running = new Set<string>();
+  let timer: NodeJS.Timeout | undefined;
+  const take = ({ key, run }: Chore) => {
+    running.add(key);
+    const again = () => {
+      running.delete(key);
+      review();
+    };
+    run().then(again, (error) => {
+      log(`Recovery (${key}) failed: ${toFailure(error).message}`);
+      setTimeout(again, RETRY_MS);
+    });
+  };
+  const review = () => {
+    clearTimeout(timer);
+    const now = Date.now();
+    let next = Infinity;
+    for (const chore of findChores(services)) {
+      if (running.has(chore.key)) continue;
+      if (chore.at <= now) take(chore);
+      else next = Math.min(next, chore.at);
+    }
+    if (next < Infinity) timer = setTimeout(review, Math.min(next - now, LONGEST_TIMER_MS));
+  };
+  state.changes.listen(review);
+}
+
+/** The save that follows a turn may have been lost with the link or the hub. */
+function saveAfterOutages({ state, environments, workspaces, log }: Services): void {
+  let linked = new Set<string>();
+  state.changes.listen(() => {
+    const before = linked;
+    linked = new Set([...state.table('environments').keys()].filter((name) => environments.reach(name) === 'running'));
+    for (const { id, environment } of state.table('hierarchies').values()) {
+      if (before.has(environment) || !linked.has(environment) || state.get('workspaces', id)?.kind !== 'clone')
+        continue;
+      workspaces.save(id).catch((error) => log(`Saving ${id} failed: ${toFailure(error).message}`));
+    }
+  });
 }

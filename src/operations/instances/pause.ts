@@ -18,12 +18,12 @@ export const pause = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
-  input: rootInput,
+  input: rootInput.extend({ hold: z.boolean().default(false).describe('Only `resume` ends it, and no message') }),
   output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
-  async run({ instanceId }, context) {
+  async run({ instanceId, hold }, context) {
     const { id, environment } = hierarchyOfRoot(context, instanceId);
     await context.environments.visit(environment, context.origin);
-    const result = await pauseHierarchy(context, id, 'operator', 'The operator paused it.');
+    const result = await pauseHierarchy(context, id, 'operator', 'The operator paused it.', hold);
     const paused = context.roster.members(id).map((member) => member.id);
     return { success: true as const, hierarchyId: id, environment, paused, ...result };
   },

@@ -1,0 +1,40 @@
+import type { HierarchyRecord, InstanceRecord } from '../../store/records.ts';
+
+/** A crash after this long in good health starts a new count. */
+const FORGIVEN_MS = 10 * 60_000;
+const FIRST_PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 30_000;
+
+/** Whether it is dead only until the hub gets to it. */
+export function isToBeResumed({ ready, agent, resumes }: InstanceRecord, { restarts }: HierarchyRecord): boolean {
+  return ready && agent.activity === 'dead' && agent.ending !== 'quit' && !resumes?.givenUp && Boolean(restarts);
+}
+
+/** How often it has been resumed without finishing a turn since. */
+export function resumesInARow({ resumes }: InstanceRecord, now: number): number {
+  return resumes && now - resumes.at < FORGIVEN_MS ? resumes.count : 0;
+}
+
+/** When the hub is to launch it again, if at all. A start that nobody sees through any more gets its usual time. */
+export function resumeAt(instance: InstanceRecord, hierarchy: HierarchyRecord): number | undefined {
+  const { ready, agent, resumes, startingSince } = instance;
+  if (!ready || !hierarchy.restarts || resumes?.givenUp) return undefined;
+  if (agent.activity === 'starting') return startingSince && startingSince + hierarchy.startupSeconds * 1000;
+  if (!isToBeResumed(instance, hierarchy)) return undefined;
+  return resumes ? resumes.at + Math.min(FIRST_PAUSE_MS * 2 ** (resumes.count - 1), LONGEST_PAUSE_MS) : 0;
+}
+
+/** When it is to be told to go on after a usage limit or an API error, unless that has been done. */
+export function continueAt({ agent, continuedFor }: InstanceRecord): number | undefined {
+  return agent.goOnAt === continuedFor ? undefined : agent.goOnAt;
+}
+
+/** Its own reason, with what recovery has to add. */
+export function reasonWithOutlook(instance: InstanceRecord, hierarchy: HierarchyRecord): string | undefined {
+  const { reason, activity, goOnAt } = instance.agent;
+  const { resumes } = instance;
+  const add = (words: string) => (reason ? `${reason.replace(/(?<![.!?])$/, '.')} ${words}` : words);
+  if (isToBeResumed(instance, hierarchy)) return add('It is being resumed.');
+  if (activity === 'dead' && resumes?.givenUp) return add(resumes.givenUp);
+  return goOnAt === undefined ? reason : add(`It is told to go on at ${new Date(goOnAt).toISOString()}.`);
+}
