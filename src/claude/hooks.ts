@@ -1,5 +1,6 @@
 import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
 import type { Signal } from './activity.ts';
+import { apiFailure } from './api-failure.ts';
 
 /** Tools whose dialog would take a pasted message for its answer. */
 const ASKING_TOOLS = 'AskUserQuestion|ExitPlanMode';
@@ -45,13 +46,9 @@ function signalOf(payload: JsonObject, at: number): Signal | undefined {
     case 'PermissionRequest':
       return { type: 'dialog', description: describeDialog(payload), at };
     case 'Stop':
-      return { type: 'stop', lastMessage, background: objectsIn(payload.background_tasks).length > 0 };
+      return { type: 'stop', lastMessage, background: objectsIn(payload.background_tasks).length > 0, at };
     case 'StopFailure':
-      return {
-        type: 'failure',
-        limited: payload.error === 'rate_limit',
-        reason: [asText(payload.error), lastMessage].filter(Boolean).join(': '),
-      };
+      return { type: 'failure', ...apiFailure(asText(payload.error), lastMessage, at) };
     default:
       return undefined;
   }

@@ -48,7 +48,12 @@ export function printWait({ instances, attention }: ResultOf<'wait'>): void {
     const words = summary ?? lastMessage;
     if (words) print(harmless(words).replace(/^/gm, '  '));
   }
-  const remedies: Record<string, string> = { waiting: 'answer %s CHOICE', dead: 'restart %s', paused: 'resume' };
+  const remedies: Record<string, string> = {
+    waiting: 'answer %s CHOICE',
+    dead: 'restart %s',
+    paused: 'resume',
+    busy: 'interrupt %s',
+  };
   for (const { instanceId, activity, reason = '' } of attention) {
     print(`${paint('yellow', `${instanceId} is ${activity}.`)} ${harmless(reason)}`);
     print(paint('dim', `  tmux-claude ${(remedies[activity] ?? 'send %s "Go on"').replace('%s', instanceId)}`));

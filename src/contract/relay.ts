@@ -10,6 +10,7 @@ const name = z.string().max(200);
 const path = z.string().max(4096);
 const sentence = z.string().max(4000);
 const count = z.number().int().nonnegative();
+const time = count.max(2 ** 43);
 const nothing = z.null();
 
 export const agentState = z.object({
@@ -22,6 +23,16 @@ export const agentState = z.object({
   reason: sentence.optional(),
   /** Whether it waits for a permission, which only the operator can give. */
   needsOperator: z.boolean().optional(),
+  /** Counts the launches that found work left undone by the process before. */
+  cuts: count.optional(),
+  /** How a dead one ended: by our hand, by `/exit`, or otherwise. */
+  ending: z.enum(['stopped', 'quit', 'crashed']).optional(),
+  /** Busy, with no sign of life for the hierarchy's `stallSeconds`. */
+  stalled: z.boolean().optional(),
+  /** For `limited` and `failed`: when the limit resets, when to try again, and whether nobody need act till then. */
+  resetsAt: time.optional(),
+  goOnAt: time.optional(),
+  mendsItself: z.boolean().optional(),
 });
 export type AgentState = z.infer<typeof agentState>;
 
@@ -62,6 +73,7 @@ export interface Launch {
   /** Whether ANTHROPIC_BASE_URL is on the host's loopback, and so must be carried over the link. */
   tunnelModel: boolean;
   timeoutMs: number;
+  stallSeconds?: number;
 }
 
 export interface Command {
@@ -76,6 +88,7 @@ interface OfInstance {
 
 export interface RelayRequests {
   hello: { journal: number };
+  ping: Record<string, never>;
   missingTools: { path?: string };
   hasOwnLogin: Record<string, never>;
   launch: Launch;
@@ -102,6 +115,7 @@ export interface RelayRequests {
 
 export const relayReplies = {
   hello: z.object({ protocol: count, bundle: name, home: path, isRoot: z.boolean() }),
+  ping: nothing,
   missingTools: z.array(name).max(10),
   hasOwnLogin: z.boolean(),
   launch: nothing,

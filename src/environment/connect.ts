@@ -7,6 +7,7 @@ import { readGreeting } from '../link/greeting.ts';
 import { Link, type Serve } from '../link/link.ts';
 import { packageFile } from '../settings/package-root.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
+import { closeWhenSilent } from './heartbeat.ts';
 import type { Provider } from './provider.ts';
 import { Relay } from './relay.ts';
 
@@ -66,6 +67,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
     relay.home = hello.home;
     relay.isRoot = hello.isRoot;
     if (record.network) await relay.call('openExits', exitsOf(record.network));
+    closeWhenSilent(relay, remote.stdout);
     return relay;
   } catch (error) {
     remote.disconnect();

@@ -23,6 +23,8 @@ const REFUSALS: FailureCode[] = [
   'locked',
 ];
 const REFUSED_RETRY_MS = 60_000;
+/** A container that somebody restarts is stopped for a moment, which is no pause. */
+const RESTART_MS = 2500;
 
 /** Keeps the link to one environment up, until it is closed on purpose. */
 export class Connection {
@@ -32,11 +34,13 @@ export class Connection {
   #retry: NodeJS.Timeout | undefined;
   #retryMs = FIRST_RETRY_MS;
   #isClosed = false;
+  #lostAt = 0;
 
   constructor(
     private readonly record: () => EnvironmentRecord,
     private readonly serve: Serve,
     private readonly onChange: () => void,
+    private readonly startIfKilled: () => Promise<boolean>,
   ) {}
 
   /** If the link is down, this tries once more at once, and fails with the cause. */
@@ -57,15 +61,19 @@ export class Connection {
     try {
       const provider = await providers[this.record().kind]();
       const presence = await provider.status(this.record().address);
-      if (presence !== 'running') {
-        reach = presence;
+      if (presence === 'missing' || (presence === 'stopped' && !(await this.startIfKilled()))) {
+        const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
+        if (!mayBeRestarting) reach = presence;
         throw notRunning(this.record().name, presence, this.record().kind);
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#retryMs = FIRST_RETRY_MS;
       this.refusal = undefined;
       this.#become('running');
-      void relay.link.closed.then(() => this.#lose('unreachable'));
+      void relay.link.closed.then(() => {
+        this.#lostAt = Date.now();
+        this.#lose('unreachable');
+      });
       return relay;
     } catch (error) {
       // Not before `relay()` has stored this promise.

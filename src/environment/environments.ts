@@ -25,6 +25,8 @@ export class Environments {
   serve: (name: string) => Serve = () => async () => {};
   /** Ends what else runs on the machine. */
   beforeShutDown: (name: string, relay: Relay | undefined) => Promise<void> = async () => {};
+  /** Asked about one that is found stopped. Resolves with whether it runs again. */
+  startIfKilled: (name: string) => Promise<boolean> = async () => false;
   readonly #connections = new Map<string, Connection>();
   readonly #holds = new Map<string, number>();
   readonly #lanes = new Lanes();
@@ -72,6 +74,7 @@ export class Environments {
         () => this.get(name),
         this.serve(name),
         () => this.state.changes.announce(),
+        () => this.startIfKilled(name),
       );
     this.#connections.set(name, connection);
     return connection.relay();

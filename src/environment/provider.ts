@@ -115,6 +115,8 @@ export interface Provider {
   /** What stays when `destroy` fails. Only where there is an answer can `force` forget the environment anyway. */
   leftBehind?(address: Address): string | undefined;
   status(address: Address): Promise<Presence>;
+  /** Of a stopped one: whether that was nobody's wish. */
+  wasKilled?(address: Address): Promise<boolean>;
   open(address: Address, command: string[]): Promise<RemoteProcess>;
   /** Absent where `isHost`: there the client runs the command on its own terminal. */
   openTerminal?(address: Address, command: string[], size: TerminalSize): Promise<RemoteTerminal>;

@@ -14,6 +14,8 @@ export interface Credential {
   variables: Variables;
 }
 
+export const STORED_LOGIN = 'the token stored by `tmux-claude login`';
+
 /** Secrets rest here, in files of mode 0600, and never in the store. */
 export class Credentials {
   constructor(private readonly home: Home) {}
@@ -25,7 +27,7 @@ export class Credentials {
     if (name) return { label: `${name} from your environment`, variables };
 
     const login = this.#read('login');
-    if (login) return { label: 'the token stored by `tmux-claude login`', variables: { ...variables, ...login } };
+    if (login) return { label: STORED_LOGIN, variables: { ...variables, ...login } };
     if (onHost && hasOwnLogin(claudeHome(client))) return { label: "your own Claude Code's login", variables };
     if (hasLoginThere) return { label: "Claude Code's own login on that machine", variables };
     const next = 'Run `tmux-claude login` to use a Claude subscription, or set ANTHROPIC_API_KEY.';
@@ -41,6 +43,12 @@ export class Credentials {
     this.#write('login', {
       [secret.startsWith('sk-ant-api') ? 'ANTHROPIC_API_KEY' : 'CLAUDE_CODE_OAUTH_TOKEN']: secret,
     });
+  }
+
+  /** What the hierarchy has, with the stored login in place of an earlier one. */
+  withNewLogin(hierarchyId: string): Credential {
+    const { ANTHROPIC_API_KEY: _key, CLAUDE_CODE_OAUTH_TOKEN: _token, ...settings } = this.of(hierarchyId);
+    return { label: STORED_LOGIN, variables: { ...settings, ...this.#read('login') } };
   }
 
   forgetLogin(): void {

@@ -1,6 +1,7 @@
 import { toFailure } from '../contract/failure.ts';
 import type { JournalEntry } from '../contract/relay.ts';
 import { recordMessage } from './message-events.ts';
+import { noteAgentState } from './recovery/notes.ts';
 import type { Services } from './services.ts';
 import { applyUsage } from './usage-event.ts';
 
@@ -19,6 +20,7 @@ export async function applyEvents(services: Services, environment: string, entri
 
       if (event.type === 'state') {
         draft.patch('instances', instanceId, { agent: event.state });
+        noteAgentState(services, draft, instance, event.state);
         if (!instance.ready || event.state.news <= instance.agent.news) continue;
         hierarchies.add(instance.hierarchyId);
         work.push([instanceId, []]);

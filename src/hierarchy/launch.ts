@@ -53,6 +53,7 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
       },
       tunnelModel: !isHost && loopbackModel(variables) !== undefined,
       timeoutMs: hierarchy.startupSeconds * 1000,
+      stallSeconds: hierarchy.stallSeconds,
     },
     { signal },
   );

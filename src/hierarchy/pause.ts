@@ -1,6 +1,7 @@
 import { Failure, toFailure } from '../contract/failure.ts';
 import { recordEvent } from '../store/history.ts';
 import type { HierarchyRecord, InstanceRecord } from '../store/records.ts';
+import { delegationsIn } from './delegation.ts';
 import { reviveAll } from './restart.ts';
 import type { Services } from './services.ts';
 
@@ -48,7 +49,8 @@ export function carryOutPause(services: Services, hierarchyId: string): Promise<
       .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
     return inTurnOf(services, environment, async () => {
       if (!(await environments.provider(environment)).isDisposable) return { environmentStopped: false, notices };
-      const others = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
+      const attended = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
+      const others = [...attended, ...delegationsIn(state, environment)];
       if (others.length === 0) await environments.stop(environment);
       else notices.push(`${environment} keeps running for ${others.map(({ id }) => id).join(', ')}.`);
       return { environmentStopped: others.length === 0, notices };

@@ -3,7 +3,6 @@ import type { InstanceRecord } from '../store/records.ts';
 import type { Draft, State } from '../store/state.ts';
 import type { Courier } from './courier.ts';
 import type { Roster } from './roster.ts';
-import { needsAttention } from './standing.ts';
 
 const RETRY_MS = 1000;
 
@@ -76,7 +75,7 @@ export class Reporter {
     const { roster } = this;
     const trouble = roster
       .subtree(child)
-      .filter((instance) => needsAttention(roster.activity(instance)))
+      .filter((instance) => roster.needsAttention(instance))
       .map((instance) => `${instance.id} is ${roster.activity(instance)}. ${roster.reason(instance) ?? ''}`.trim());
     const branch = child.place?.branch ? ` Its branch is ${child.place.branch}.` : '';
     return [

@@ -4,7 +4,8 @@ import type { Environments } from '../environment/environments.ts';
 import type { Relay } from '../environment/relay.ts';
 import type { HierarchyRecord, InstanceRecord, MessageRecord } from '../store/records.ts';
 import type { State } from '../store/state.ts';
-import { type Node, type Standing, standingOf } from './standing.ts';
+import { isToBeResumed, reasonWithOutlook } from './recovery/rules.ts';
+import { type Node, needsAttention, type Standing, standingOf } from './standing.ts';
 
 interface Index {
   children: Map<string | null, InstanceRecord[]>;
@@ -79,7 +80,14 @@ export class Roster {
     if (paused && reach !== 'missing') return 'paused';
     if (reach !== 'running')
       return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[reach];
-    return instance.ready ? instance.agent.activity : 'starting';
+    return instance.ready && !isToBeResumed(instance, this.hierarchyOf(instance))
+      ? instance.agent.activity
+      : 'starting';
+  }
+
+  /** Whether it will not go on until somebody acts. */
+  needsAttention(instance: InstanceRecord): boolean {
+    return needsAttention({ ...instance.agent, activity: this.activity(instance) });
   }
 
   /** Why it needs attention. */
@@ -88,7 +96,7 @@ export class Roster {
     const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
     const reach = this.environments.reach(environment);
     if (paused && reach !== 'missing') return paused.reason;
-    if (reach === 'running') return instance.agent.reason;
+    if (reach === 'running') return reasonWithOutlook(instance, this.hierarchyOf(instance));
     return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[reach]}.`;
   }
 
@@ -118,6 +126,8 @@ export class Roster {
   #node(instance: InstanceRecord): Node {
     return {
       activity: this.activity(instance),
+      stalled: instance.agent.stalled,
+      mendsItself: instance.agent.mendsItself,
       hasWorkPending: instance.agent.background || this.messages(instance.id).length > 0,
       inTransition: this.isInTransition(instance),
       hasRun: this.state.all('runs').some(({ parentId, active }) => active && parentId === instance.id),

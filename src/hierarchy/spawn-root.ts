@@ -96,6 +96,8 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
           solo: request.solo ?? false,
           budget: request.budget,
           prices: settings.prices,
+          restarts: settings.restarts,
+          stallSeconds: settings.stallSeconds,
           credential: credential.label,
           check: command ? { command, timeoutSeconds } : undefined,
         },

@@ -24,6 +24,7 @@ export interface SpawnRequest {
   /** For an instance that the hub itself looks after. */
   errand?: string;
   startAt?: string;
+  requestKey?: string;
   /** Who the task is from. */
   sender: string;
   signal: AbortSignal;
@@ -76,7 +77,7 @@ export function enrol(
   parentId: string | null,
   request: SpawnRequest,
 ) {
-  const { role, name, task, model = hierarchy.models[role], context, errand } = request;
+  const { role, name, task, model = hierarchy.models[role], context, errand, requestKey } = request;
   draft.put('contexts', id, context);
   draft.put('instances', id, {
     id,
@@ -85,6 +86,7 @@ export function enrol(
     parentId,
     model,
     errand,
+    requestKey,
     hierarchyId: hierarchy.id,
     task: task && shorten(task.trim(), LISTED_TASK_CHARACTERS),
     ready: false,
@@ -149,6 +151,10 @@ export async function abandon(services: Services, instanceId: string): Promise<v
       await workspaces.use(hierarchyId, (workspace) => workspace.unplace(place));
   } catch (error) {
     log(`Cleaning up after ${instanceId} failed: ${toFailure(error).message}`);
+    await services.state.change((draft) => {
+      const name = draft.get('hierarchies', hierarchyId)?.environment ?? '';
+      draft.patch('environments', name, { strays: [...(draft.get('environments', name)?.strays ?? []), instanceId] });
+    });
   }
   await dropRecords(services, [instance]);
 }

@@ -5,6 +5,9 @@ export type Standing = 'working' | 'settled' | 'attention';
 
 export interface Node {
   activity: Activity;
+  stalled?: boolean;
+  /** Its limit or API error is waited out by the hub. */
+  mendsItself?: boolean;
   /** A background task, or an unconsumed message. */
   hasWorkPending: boolean;
   /** Being started, restarted or terminated, so that its activity says nothing yet. */
@@ -16,13 +19,19 @@ export interface Node {
   children: Node[];
 }
 
-export function needsAttention(activity: Activity): boolean {
-  return ['waiting', 'limited', 'failed', 'dead', 'paused'].includes(activity);
+export function needsAttention({
+  activity,
+  stalled,
+  mendsItself,
+}: Pick<Node, 'activity' | 'stalled' | 'mendsItself'>): boolean {
+  if (activity === 'limited' || activity === 'failed') return !mendsItself;
+  return activity === 'busy' ? stalled === true : ['waiting', 'dead', 'paused'].includes(activity);
 }
 
-export function standingOf({ activity, hasWorkPending, inTransition, hasRun, children }: Node): Standing {
+export function standingOf(node: Node): Standing {
+  const { activity, hasWorkPending, inTransition, hasRun, children } = node;
   if (inTransition) return 'working';
-  if (needsAttention(activity)) return 'attention';
+  if (needsAttention(node)) return 'attention';
   if (activity !== 'idle' || hasWorkPending) return 'working';
 
   // A child's news will wake this instance, so it is not at rest before it has heard.

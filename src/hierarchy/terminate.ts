@@ -19,7 +19,11 @@ export function terminate(services: Services, hierarchyId: string, select: () =>
     const instances = (await state.changes.until(() => select().every(({ ready }) => ready) && select())) ?? [];
     const ids = instances.map(({ id }) => id);
     if (ids.length === 0) return { terminated: [], notices: [] };
-    return { terminated: ids, notices: await roster.inTransition(ids, () => end(services, instances, force)) };
+    // A stopped environment is started only for the saving, and nobody in it is to be resumed meanwhile.
+    const { environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
+    const isStopped = services.environments.reach(environment) === 'stopped';
+    const held = isStopped ? roster.inEnvironment(environment).map(({ id }) => id) : ids;
+    return { terminated: ids, notices: await roster.inTransition(held, () => end(services, instances, force)) };
   });
 }
 

@@ -116,20 +116,20 @@ export async function startHub(
   }
 
   await services.forwards.restore();
-  const unfinished = services.roster.all().filter(({ ready }) => !ready);
-  const recovered = services.environments
-    .connectAll()
-    .then(onceContacted)
-    .then(() => tidyUp(services, unfinished));
+  const recovered = Promise.all([services.environments.connectAll().then(onceContacted), tidyUp(services)]);
   await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
   await listenPrivately(server, hubSocket(home));
   return { stop };
 }
 
-/** Takes back the spawns that an earlier hub did not finish. */
-async function tidyUp(services: Services, unfinished: { id: string }[]): Promise<void> {
-  const { state, environments, log } = services;
+/** Takes back the spawns that an earlier hub did not finish. An environment that is down holds up no other. */
+async function tidyUp(services: Services): Promise<void> {
+  const { state, roster, environments, log } = services;
   const complain = (error: unknown) => log(`Tidying up failed: ${toFailure(error).message}`);
-  for (const { id } of unfinished) await abandon(services, id).catch(complain);
-  for (const { name } of state.all('environments')) await environments.removeIfUnused(name).catch(complain);
+  const tidy = async (name: string) => {
+    for (const { id } of roster.inEnvironment(name).filter(({ ready }) => !ready))
+      await abandon(services, id).catch(complain);
+    await environments.removeIfUnused(name).catch(complain);
+  };
+  await Promise.all(state.all('environments').map(({ name }) => tidy(name)));
 }

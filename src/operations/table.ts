@@ -43,6 +43,7 @@ import { list } from './instances/list.ts';
 import { pause, resume } from './instances/pause.ts';
 import { pull } from './instances/pull.ts';
 import { read } from './instances/read.ts';
+import { reauth } from './instances/reauth.ts';
 import { restart } from './instances/restart.ts';
 import { send } from './instances/send.ts';
 import { spawn } from './instances/spawn.ts';
@@ -134,6 +135,7 @@ export const operations = {
   vm_import: vmImport,
   vm_unlock: vmUnlock,
   login,
+  reauth,
   ssh_unlock: sshUnlock,
   hub_status: hubStatus,
   hub_stop: hubStop,

@@ -91,6 +91,7 @@ export class Agent {
       await this.#halt();
       const { record, monitor, host } = this;
       const { memory } = record;
+      monitor.refresh();
       const resume = memory.transcript !== undefined && existsSync(memory.transcript.path);
       const place = { folder: this.#folder, messageFolder: this.#messageFolder, relayUrl: host.url };
       const argv = prepareCommand(launch, { ...place, sessionId: memory.sessionId, resume });
@@ -102,7 +103,7 @@ export class Agent {
       record.projectFolders = [launch.cwd, ...launch.projectFolders].map((folder) => realpathSync(folder));
       await preAnswer(memory.home, record.projectFolders);
 
-      monitor.launched();
+      monitor.launched(launch.stallSeconds);
       record.pane = await host.tmux.createSession(sessionName(record.instanceId), ['env', '-i', '/bin/sh', script]);
       this.#remember();
       this.notice(await host.tmux.panes());
@@ -147,7 +148,14 @@ export class Agent {
     const reason = pane
       ? pane.ending && `Claude Code ${pane.ending}. ${this.#lastErrors()}`.trim()
       : 'Its tmux session is gone.';
-    if (reason) this.monitor.signal({ type: 'exit', reason, expected: false });
+    const deliberate = pane?.ending === 'exited with code 0';
+    if (reason) this.monitor.exited({ reason, expected: false, deliberate });
+  }
+
+  /** An earlier relay may have died between making the session and noting its pane. */
+  adopt(): this {
+    if (!this.record.pane) this.monitor.exited({ reason: 'Its start was cut short.', expected: false });
+    return this;
   }
 
   /** Catches up on whatever no event announced. */
@@ -179,7 +187,7 @@ export class Agent {
     record.pane = undefined;
     this.#keyboard = undefined;
     if (!hasRun) return;
-    this.monitor.signal({ type: 'exit', reason: 'It was stopped.', expected: true });
+    this.monitor.exited({ reason: 'It was stopped.', expected: true });
     await endProcesses(pane?.ending ? undefined : pane?.pid, `${MARK_VARIABLE}=${record.mark}`);
     await host.tmux.killSession(sessionName(record.instanceId));
     this.monitor.refresh();

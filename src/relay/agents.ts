@@ -33,7 +33,7 @@ export class Agents {
     const folder = join(this.#host.folder, 'instances');
     for (const name of existsSync(folder) ? readdirSync(folder) : []) {
       const record = parseObject(readIfPresent(join(folder, name, 'agent.json')) ?? '') as AgentRecord | undefined;
-      if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host));
+      if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
     }
     await this.#sweep();
   }
@@ -87,7 +87,9 @@ export class Agents {
   #markActivity(): void {
     const states = [...this.#agents.values()].map(({ record }) => stateOf(record.memory.observed));
     const news = states.reduce((sum, state) => sum + state.news, 0);
-    const isWorking = states.some(({ activity, background }) => background || ['busy', 'starting'].includes(activity));
+    const isWorking = states.some(
+      ({ activity, background, mendsItself }) => background || mendsItself || ['busy', 'starting'].includes(activity),
+    );
     if (isWorking || news !== this.#news) writeFileSync(join(this.#host.folder, 'active'), new Date().toISOString());
     this.#news = news;
   }

@@ -32,6 +32,8 @@ export const layerSchema = z.strictObject({
   /** By a project's top folder. */
   projects: z.record(fields.path, passed.optional()).optional(),
   startupSeconds: z.number().min(1).max(3600).optional(),
+  restarts: count.optional(),
+  stallSeconds: z.int().min(0).max(86_400).optional(),
   resources: z
     .strictObject({
       memoryMb: z.int().min(256).optional(),

@@ -28,6 +28,8 @@ export interface Settings
   prices?: Layer['prices'];
   startupSeconds: number;
   checkSeconds: number;
+  restarts: number;
+  stallSeconds: number;
   resources: { memoryMb: number; processes: number; cpus?: number };
   imageBuild: NonNullable<Layer['imageBuild']>;
   vm: NonNullable<Layer['vm']>;
@@ -38,6 +40,8 @@ const DEFAULTS: Settings = {
   limits: { managers: 5, specialistsPerManager: 5, instances: 30 },
   startupSeconds: 60,
   checkSeconds: 1800,
+  restarts: 3,
+  stallSeconds: 900,
   setupSeconds: 1800,
   notices: [],
   resources: { memoryMb: 8192, processes: 8192 },
@@ -65,6 +69,8 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),
   TMUX_CLAUDE_MAX_INSTANCES: (value) => ({ limits: { instances: Number(value) } }),
   TMUX_CLAUDE_STARTUP_SECONDS: (value) => ({ startupSeconds: Number(value) }),
+  TMUX_CLAUDE_RESTARTS: (value) => ({ restarts: Number(value) }),
+  TMUX_CLAUDE_STALL_SECONDS: (value) => ({ stallSeconds: Number(value) }),
   TMUX_CLAUDE_ADDRESS_URL: (addressUrl) => ({ vm: { addressUrl } }),
 };
 

@@ -27,6 +27,8 @@ export interface EnvironmentRecord {
   stopped: boolean;
   /** The sequence number of the last journal entry that was applied. */
   journal: number;
+  /** Instances whose spawn was taken back while the link was down, and which may still run there. */
+  strays?: string[];
   created: string;
 }
 
@@ -42,6 +44,9 @@ export interface HierarchyRecord {
   limits: Limits;
   models: Partial<Record<Role, string>>;
   startupSeconds: number;
+  /** How often in a row a dead instance is resumed. */
+  restarts?: number;
+  stallSeconds?: number;
   /** The shell command that a merge must pass. */
   check?: { command: string; timeoutSeconds: number };
   budget?: Budget;
@@ -49,7 +54,8 @@ export interface HierarchyRecord {
   prices?: Prices;
   /** Which credential is in use, in words. */
   credential: string;
-  paused?: { by: 'operator' | 'budget'; reason: string; at: string };
+  /** With `hold`, no message ends the pause. */
+  paused?: { by: 'operator' | 'budget'; reason: string; at: string; hold?: boolean };
 }
 
 /** Where an instance works, as paths in its environment. */
@@ -83,6 +89,15 @@ export interface InstanceRecord {
   warned?: { path: string; with: string }[];
   /** Files that it has written in a shared folder. */
   wrote?: string[];
+  /** Of the call that spawned it. */
+  requestKey?: string;
+  startingSince?: number;
+  /** The hub's tries to resume it since it last finished a turn. `givenUp` says why there will be no more. */
+  resumes?: { count: number; at: number; error?: string; givenUp?: string };
+  /** The `agent.goOnAt` for which it has been told to go on. */
+  continuedFor?: number;
+  /** Set, to a new number each time, while its process has a credential that has been replaced. */
+  oldCredential?: number;
   created: string;
 }
 

@@ -102,7 +102,8 @@ async function supervise(
   // A person can still answer a dialog, and a limit passes.
   const isOver = () => {
     const instance = roster.get(instanceId);
-    return roster.standing(instance) === 'settled' || ['dead', 'failed'].includes(roster.activity(instance));
+    const isLost = roster.needsAttention(instance) && ['dead', 'failed'].includes(roster.activity(instance));
+    return roster.standing(instance) === 'settled' || isLost;
   };
 
   for (let turn = 1, text = task; ; turn++) {

@@ -66,7 +66,7 @@ export async function awaitTask(step: Step, instanceId: string): Promise<void> {
   const hasStopped = () => {
     const instance = roster.find(instanceId);
     if (!instance || roster.standing(instance) === 'settled') return true;
-    return !roster.isInTransition(instance) && ['dead', 'failed'].includes(roster.activity(instance));
+    return roster.standing(instance) === 'attention' && ['dead', 'failed'].includes(roster.activity(instance));
   };
   const timeoutMs = Math.max(0, startedAt + run.taskTimeoutSeconds * 1000 - Date.now());
   const isInTime = await state.changes.until(hasStopped, { timeoutMs, signal }).catch(() => false);

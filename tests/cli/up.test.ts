@@ -81,7 +81,7 @@ describe.skipIf(!dockerHost)('up in Docker', () => {
     const world = await newWorld({ environment: 'docker' });
     await world.spawn();
     const container = connect(dockerHost).docker.getContainer((await containersOf(world))[0].Id);
-    await container.kill();
+    await container.stop();
     await world.untilActivity('exec_1', 'paused');
     expect((await world.cli(['env', 'start', 'docker-1'])).stdout).toBe('docker-1 is running. Back: exec_1.');
     expect(await world.act('exec_1', bash('echo back'))).toBe('back');

@@ -9,8 +9,8 @@ import { eventually } from '../world/world.ts';
 const exec = { instanceId: 'exec_1' };
 const waitFor = (world, timeoutSeconds = 60) => world.call('wait', { instanceIds: ['exec_1'], timeoutSeconds });
 
-async function inMidTurn() {
-  const world = await newWorld();
+async function inMidTurn(variables = {}) {
+  const world = await newWorld({ variables });
   const turn = world.model.hold('exec_1');
   await world.spawn({ task: 'The first task.' });
   await turn.reached;
@@ -134,7 +134,7 @@ describe.skipIf(!hasTmux)('activity', () => {
 
 describe.skipIf(!hasTmux)('restart', () => {
   test('resumes the own conversation after a crash, and types only the unconsumed again', async () => {
-    const { world } = await inMidTurn();
+    const { world } = await inMidTurn({ TMUX_CLAUDE_RESTARTS: '0' });
     await world.spawn({ role: 'manager', parentId: 'exec_1', workspaceMode: 'shared' });
     await eventually(async () => (await world.instance('exec_1')).unreadMessages === 0);
     await world.call('send', { ...exec, text: 'The second task.' });

@@ -89,7 +89,10 @@ describe.skipIf(!hasTmux)('a parent', () => {
     const { world, model, child, reports } = await start();
     await Promise.all([child(), child()]);
     await world.call('terminate', { instanceId: 'spec_1_1_1' });
-    process.kill(Number(await world.pidOf('spec_1_1_2')), 'SIGKILL');
+    await world.tmux(
+      'spec_1_1_2',
+      'set-buffer "/exit " \\; paste-buffer -p -t claude_spec_1_1_2: \\; send-keys -t claude_spec_1_1_2: Enter',
+    );
     await model.untilHeard('mgr_1_1', 'spec_1_1_2 is dead.');
     expect(model.heard('mgr_1_1')).not.toContain('spec_1_1_1');
     expect(reports()).toBe(1);

@@ -15,6 +15,14 @@ export function question(text, ...labels) {
 
 export const apiError = (status, type, message, headers = {}) => ({ status, headers, error: { type, message } });
 
+/** A subscription's limit. Claude Code takes it for one only when it runs on an OAuth token. */
+export const usageLimit = (resetsAt) =>
+  apiError(429, 'rate_limit_error', 'Limit reached', {
+    'anthropic-ratelimit-unified-status': 'rejected',
+    'anthropic-ratelimit-unified-reset': String(Math.ceil(resetsAt / 1000)),
+    'anthropic-ratelimit-unified-representative-claim': 'five_hour',
+  });
+
 /** The scripted model of a test. An instance gets the replies planned for it, and then whatever `fallback` says. */
 export async function startModel(fallback = () => say('ok')) {
   const plans = new Map();

@@ -22,10 +22,11 @@ export function addSetup(program: Command, session: Session): void {
     .action(async ({ stdin, forget }: { stdin?: boolean; forget?: boolean }) => {
       const given = forget ? undefined : stdin ? await textFrom(undefined, '-', '--stdin') : await askForToken();
       // A token that is copied from a terminal is often broken across lines.
-      await session.call('login', { token: given?.replace(/\s/g, '') ?? null });
+      const { updated } = await session.call('login', { token: given?.replace(/\s/g, '') ?? null });
       print(
         forget ? 'The stored token is removed.' : 'The token is stored. New hierarchies use it, from every client.',
       );
+      if (updated.length > 0) print(`It replaces the earlier one in ${updated.join(', ')}.`);
       const overriding = credentialVariable(process.env as Record<string, string>);
       if (overriding && !forget) printNotices([`${overriding} is set here, and is used instead while it is.`]);
     });

@@ -1,3 +1,4 @@
+import { uptime } from 'node:os';
 import type Docker from 'dockerode';
 import { Failure } from '../../contract/failure.ts';
 import type { Address, Provider } from '../provider.ts';
@@ -9,6 +10,7 @@ import { openTerminal } from './terminal.ts';
 
 const STOP_GRACE_SECONDS = 5;
 const ALREADY_SO = 304;
+const ENDED_BY_SIGTERM = 143;
 const GONE = 404;
 const BEING_REMOVED = 409;
 
@@ -58,6 +60,12 @@ export const dockerProvider: Provider = {
     const owned = await findOwned(address);
     if (!owned) return 'missing';
     return owned.state.Running && !owned.state.Paused ? 'running' : 'stopped';
+  },
+
+  async wasKilled(address) {
+    const { Paused, ExitCode, FinishedAt } = (await requireOwned(address)).state;
+    // `docker stop` sends SIGTERM, and so does a host that shuts down.
+    return !Paused && (ExitCode !== ENDED_BY_SIGTERM || Date.parse(FinishedAt) < Date.now() - uptime() * 1000);
   },
 
   async open(address, command) {

@@ -42,6 +42,12 @@ export const gcpProvider: Provider = {
     return powerOf(instance) === 'running' ? 'running' : 'stopped';
   },
 
+  async wasKilled(address) {
+    const vm = Vm.at(address);
+    const instance = await vm.look();
+    return instance?.scheduling?.provisioningModel === 'SPOT' && vm.compute.wasPreempted(instance);
+  },
+
   async open(address, command) {
     await admitCaller(Vm.at(address));
     return transport.open(address, command);

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { STORED_LOGIN } from '../../hierarchy/credentials.ts';
+import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
 import { operation } from '../operation.ts';
 
 export const login = operation({
@@ -13,10 +15,16 @@ export const login = operation({
       .regex(/^sk-ant-[\w-]{10,500}$/, { error: 'must be a token or API key that starts with "sk-ant-"' })
       .nullable(),
   }),
-  output: z.object({ stored: z.boolean() }),
-  async run({ token }, { credentials }) {
+  output: z.object({
+    stored: z.boolean(),
+    updated: z.array(z.string()).describe('Hierarchies that had the earlier one'),
+  }),
+  async run({ token }, context) {
+    const { credentials, state } = context;
     if (token === null) credentials.forgetLogin();
     else credentials.storeLogin(token);
-    return { stored: token !== null };
+    const users = state.all('hierarchies').filter(({ credential }) => token && credential === STORED_LOGIN);
+    for (const user of users) await replaceCredential(context, user, credentials.withNewLogin(user.id));
+    return { stored: token !== null, updated: users.map(({ id }) => id) };
   },
 });

@@ -21,6 +21,9 @@ export const listEntry = z.object({
   status: z.enum(['initializing', 'active', 'inactive']),
   activity: fields.activity,
   reason: z.string().optional(),
+  stalled: z.boolean().optional().describe('Busy, with no sign of life'),
+  pausedBy: z.enum(['operator', 'budget']).optional(),
+  resetsAt: z.string().optional().describe('When its usage limit resets'),
   settled: z.boolean(),
   unreadMessages: z.number(),
   environment: z.string(),
@@ -79,7 +82,7 @@ export const list = operation({
 });
 
 function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof listEntry> {
-  const { id, name, role, parentId, created, ready, place, task, result } = instance;
+  const { id, name, role, parentId, created, ready, place, task, result, agent } = instance;
   const hierarchy = roster.hierarchyOf(instance);
   const workspace = state.get('workspaces', hierarchy.id);
   const branch = place?.branch ?? null;
@@ -96,6 +99,9 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
     status: !ready ? 'initializing' : activity === 'dead' || activity === 'paused' ? 'inactive' : 'active',
     activity,
     reason: roster.reason(instance),
+    stalled: activity === 'busy' ? agent.stalled : undefined,
+    pausedBy: hierarchy.paused?.by,
+    resetsAt: activity === 'limited' && agent.resetsAt ? new Date(agent.resetsAt).toISOString() : undefined,
     settled: roster.standing(instance) === 'settled',
     unreadMessages: roster.messages(id).length,
     environment: hierarchy.environment,

@@ -6,8 +6,7 @@ import { operation } from '../operation.ts';
 
 export const restart = operation({
   title: 'Restart an instance',
-  description:
-    'Bring a dead instance back in its own conversation. A turn that was cut off is not run again: `send` it a word to go on.',
+  description: 'Bring a dead instance back in its own conversation. If its turn was cut off, it is told to go on.',
   group: 'core',
   callers: 'operator and leads',
   effect: 'changes',

@@ -6,6 +6,7 @@ import { networkArguments } from '../../contract/network.ts';
 import { projectArguments } from '../../contract/project.ts';
 import { permissionModes, sessionName, workspaceModes } from '../../contract/vocabulary.ts';
 import { reach } from '../../hierarchy/access.ts';
+import { spawnOnce } from '../../hierarchy/recovery/spawn-once.ts';
 import { type Spawned, spawnChild } from '../../hierarchy/spawn.ts';
 import { spawnRoot } from '../../hierarchy/spawn-root.ts';
 import { hostPath } from '../host-path.ts';
@@ -73,8 +74,9 @@ export const spawn = operation({
     notices: fields.notices,
   }),
   async run(given, context) {
-    const { roster } = context;
-    const { instanceId, task, notices, delegated } = await begin(given, context);
+    const { roster, caller, requestKey: key, signal } = context;
+    const call = { key, signal, environment: caller && roster.hierarchyOf(caller).environment };
+    const { instanceId, task, notices, delegated } = await spawnOnce(context, call, () => begin(given, context));
     const instance = delegated ? { ...delegated, parentId: null } : roster.get(instanceId);
     const { environment, credential } = delegated ?? roster.hierarchyOf(roster.get(instanceId));
     return {
@@ -92,7 +94,14 @@ export const spawn = operation({
 
 function begin(given: z.output<typeof input>, context: Context): Promise<Spawned> {
   const { roster, caller, origin, signal, progress } = context;
-  const request = { ...given, budget: budgetIn(given), signal, progress, sender: senderOf(context) };
+  const request = {
+    ...given,
+    budget: budgetIn(given),
+    signal,
+    progress,
+    requestKey: context.requestKey,
+    sender: senderOf(context),
+  };
   const parentId = given.parentId ?? caller?.id;
   if (parentId !== undefined) {
     const misplaced = rootArguments.find((name) => given[name] !== undefined);

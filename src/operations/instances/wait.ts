@@ -4,7 +4,6 @@ import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
 import { MAX_OUTPUT_CHARACTERS } from '../../contract/vocabulary.ts';
 import { reach } from '../../hierarchy/access.ts';
-import { needsAttention } from '../../hierarchy/standing.ts';
 import { waitFor, waitReasons } from '../../hierarchy/wait.ts';
 import { budgetWarnings } from '../../usage/gauges.ts';
 import { type Context, operation } from '../operation.ts';
@@ -82,7 +81,7 @@ function describe(ids: string[], { roster }: Context) {
     if (!instance) return [{ instanceId, activity: 'dead', reason: 'It was terminated.' }];
     return roster
       .subtree(instance)
-      .filter((member) => !roster.isInTransition(member) && needsAttention(roster.activity(member)))
+      .filter((member) => !roster.isInTransition(member) && roster.needsAttention(member))
       .map((member) => ({ instanceId: member.id, activity: roster.activity(member), reason: roster.reason(member) }));
   });
   return { instances, attention };
@@ -96,8 +95,9 @@ function narrate(ids: string[], { state, roster, progress }: Context): () => voi
       const activity = roster.activity(member);
       if (activity === 'idle' && roster.messages(member.id).length > 0) continue;
       const word = member.result && activity === 'idle' ? `finished: ${member.result.outcome}` : `is ${activity}`;
+      const why = member.agent.mendsItself ? `${word}. ${roster.reason(member)}` : word;
       const now =
-        activity === 'idle' && member.agent.background ? `${word}, but a background task is still running` : word;
+        activity === 'idle' && member.agent.background ? `${word}, but a background task is still running` : why;
       if (said.get(member.id) !== now) progress(`${member.id} ${now}`);
       said.set(member.id, now);
     }

@@ -49,8 +49,6 @@ describe.skipIf(!dockerHost || !dockerProgram)('a Debian machine of its own, ove
     expect(world.repository.git('show', 'tmux-claude/exec_1:who.txt')).toBe('claude');
 
     reboot();
-    await world.untilActivity('exec_1', 'dead');
-    expect((await world.call('env_start', { name: 'box' })).restarted).toEqual(['exec_1']);
     await world.call('send', { instanceId: 'exec_1', text: 'Still there?' });
     await world.settle('exec_1');
     expect(world.model.heard('exec_1')).toMatch(/Say who you are.*Still there/s);

@@ -98,6 +98,15 @@ export class Compute {
     if (now?.error) throw explain(now.error.errors.map(({ message }) => message).join(' '), SEE_CONSOLE);
   }
 
+  /** Since its last start. A team member may not be allowed to ask, and then learns nothing. */
+  async wasPreempted({ id, zone, lastStartTimestamp = '' }: Instance): Promise<boolean> {
+    const filter = `(operationType = "compute.instances.preempted") AND (targetId = "${id}")`;
+    const page = z.object({ items: z.array(z.object({ insertTime: z.string() })).default([]) });
+    const path = `zones/${zone}/operations?${new URLSearchParams({ filter })}`;
+    const found = await this.#find(page, path).catch(() => undefined);
+    return found?.items.some(({ insertTime }) => Date.parse(insertTime) >= Date.parse(lastStartTimestamp)) ?? false;
+  }
+
   /** As the guest agent has published them, if it has yet. */
   async hostKeys({ zone, cloudName }: Place): Promise<string[]> {
     const path = `zones/${zone}/instances/${cloudName}/getGuestAttributes?queryPath=hostkeys%2F`;
