@@ -115,7 +115,8 @@ export class Forwards {
   }
 
   #isOrphan({ environment, hierarchyId }: ForwardRecord): boolean {
-    const isOver = hierarchyId !== undefined && !this.state.get('hierarchies', hierarchyId);
+    const lives = (id: string) => this.state.get('hierarchies', id) ?? this.state.get('delegations', id);
+    const isOver = hierarchyId !== undefined && !lives(hierarchyId);
     return isOver || !this.state.get('environments', environment);
   }
 }

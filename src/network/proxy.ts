@@ -1,10 +1,18 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { type Destination, destinationOf, parseDestination, showDestination } from '../contract/network-rules.ts';
-import { joinSocket } from '../link/carry.ts';
+import {
+  type Destination,
+  destinationOf,
+  parseDestination,
+  parseHost,
+  showDestination,
+} from '../contract/network-rules.ts';
+import { copyAll } from '../link/splice.ts';
 import { causeOf, dial, dialProxy, type Route, secure } from './dial.ts';
 import { proxyAuthorization } from './host-proxy.ts';
 import { onwardHeaders, passOn, serveHttp } from './http-stream.ts';
+import { serverNameGate } from './server-name.ts';
 
 /** What the policy says of a destination. It fails with `Refused`. */
 export type Admit = (destination: Destination, scheme: 'http' | 'https') => Promise<Route>;
@@ -18,6 +26,7 @@ interface Rejection {
   text: string;
 }
 
+const ESTABLISHED = 'HTTP/1.1 200 Connection Established\r\n\r\n';
 const MALFORMED: Rejection = {
   status: 400,
   phrase: 'Bad Request',
@@ -28,7 +37,7 @@ const MALFORMED: Rejection = {
 export function serveProxy(stream: Duplex, admit: Admit, signal: AbortSignal): Promise<void> {
   return serveHttp(stream, {
     connect: (authority, head) => tunnel(stream, authority, head, admit, signal),
-    request: (request, response) => fetchFor(request, response, admit, signal),
+    request: (request, response) => fetchFor(request.url ?? '', request, response, admit, signal),
   });
 }
 
@@ -39,20 +48,50 @@ async function tunnel(stream: Duplex, authority: string, head: Buffer, admit: Ad
   };
   const destination = parseDestination(authority);
   if (!destination) return reject(MALFORMED);
-  const socket = await admit(destination, 'https')
-    .then((route) => dial(route, signal))
-    .catch((error) => reject(rejectionFor(destination, error)));
+  const fail = (error: unknown) => reject(rejectionFor(destination, error));
+  const route = await admit(destination, 'https').catch(fail);
+  if (!route) return;
+  const isShareable = !isIP(destination.host) && destination.host !== 'localhost';
+  if (isShareable && destination.port === 80) return plainTunnel(stream, destination, head, admit, signal);
+  const socket = await dial(route, signal).catch(fail);
   if (!socket) return;
-  stream.write('HTTP/1.1 200 Connection Established\r\n\r\n');
-  socket.write(head);
-  await joinSocket(stream, socket);
+
+  const gate = serverNameGate(async (name) => {
+    const host = parseHost(name ?? '');
+    if (!isShareable || host === destination.host) return;
+    if (!host) throw new Refused('The TLS hello names no server.');
+    await admit({ host, port: destination.port }, 'https');
+  });
+  stream.write(ESTABLISHED);
+  const copies = [copyAll(socket, stream), copyAll(gate, socket)];
+  gate.write(head);
+  stream.pipe(gate);
+  await Promise.all(copies).finally(() => socket.destroy());
+}
+
+/** Some clients tunnel plain HTTP too. Passed on unread, its Host header could choose another site. */
+function plainTunnel(stream: Duplex, { host }: Destination, head: Buffer, admit: Admit, signal: AbortSignal) {
+  stream.write(ESTABLISHED);
+  stream.unshift(head);
+  return serveHttp(stream, {
+    request(request, response) {
+      const target = request.url?.startsWith('/') ? `http://${host}${request.url}` : '';
+      return fetchFor(target, request, response, admit, signal);
+    },
+  });
 }
 
 /** Each request is judged by itself, since one connection to a proxy can ask for many hosts. */
-async function fetchFor(request: IncomingMessage, response: ServerResponse, admit: Admit, signal: AbortSignal) {
+async function fetchFor(
+  target: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+  admit: Admit,
+  signal: AbortSignal,
+) {
   const reject = ({ status, phrase, text }: Rejection) =>
     void response.writeHead(status, phrase, { 'content-type': 'text/plain', connection: 'close' }).end(text);
-  const url = URL.parse(request.url ?? '');
+  const url = URL.parse(target);
   const scheme = (['http', 'https'] as const).find((each) => url?.protocol === `${each}:`);
   const destination = url && destinationOf(url);
   if (!url || !scheme || !destination) return reject(MALFORMED);

@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { CLAUDE_CODE_VERSION } from '../../src/claude/version.ts';
 import { callFigures, sshFigures } from './calls.ts';
 import { conflictFigures } from './conflicts.ts';
+import { downloadFigures } from './download.ts';
 import { largeRepositoryFigures, upFigures } from './first-reply.ts';
 import { footprintFigures } from './footprint.ts';
 import { scaleFigures } from './scale.ts';
@@ -17,6 +18,7 @@ const BENCHMARKS = {
   scale: scaleFigures,
   repository: largeRepositoryFigures,
   conflicts: conflictFigures,
+  download: downloadFigures,
   soak: soakFigures,
 };
 

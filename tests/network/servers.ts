@@ -1,5 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { createServer as createTcpServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { eventually } from '../world/world.ts';
 
@@ -26,4 +31,35 @@ export async function killRelay(world, name) {
 /** Fetches from inside, by way of the proxy. Resolves with the body or curl's complaint, and then the status. */
 export function curl(world, name, url, flags = '') {
   return world.sh(name, `curl -sS --noproxy '' -w ' %{http_code}' ${flags} ${url} 2>&1 || true`);
+}
+
+/** A self-signed certificate for these names, as `key`, `cert` and the `file` that holds the latter. */
+export function makeCertificate(...names) {
+  const folder = mkdtempSync(join(tmpdir(), 'tc-tls-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [keyFile, file, config] = ['key.pem', 'cert.pem', 'openssl.cnf'].map((name) => join(folder, name));
+  const alternatives = names.map((name) => `DNS:${name}`).join(',');
+  writeFileSync(
+    config,
+    `[req]\ndistinguished_name=dn\nx509_extensions=ext\n[dn]\n[ext]\nsubjectAltName=${alternatives}\n`,
+  );
+  const request = ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-subj', '/CN=test', '-config', config];
+  execFileSync('openssl', [...request, '-keyout', keyFile, '-out', file], { stdio: 'ignore' });
+  return { key: readFileSync(keyFile), cert: readFileSync(file), file };
+}
+
+/** Serves each connection on a loopback port with `serve`, as the hub serves each stream of a link. */
+export async function startFront(serve) {
+  const sockets = new Set();
+  const server = createTcpServer({ allowHalfOpen: true }, (socket) => {
+    const ended = new AbortController();
+    sockets.add(socket.on('error', () => {}).on('close', () => ended.abort()));
+    void serve(socket, ended.signal);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => {
+    server.close();
+    for (const socket of sockets) socket.destroy();
+  });
+  return server.address().port;
 }

@@ -3,6 +3,7 @@ import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { networkArguments } from '../../contract/network.ts';
 import { plainKinds } from '../../contract/vocabulary.ts';
+import { readHostProxy } from '../../network/host-proxy.ts';
 import { newPolicy } from '../../network/policy.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { operation } from '../operation.ts';
@@ -29,6 +30,8 @@ export const envCreate = operation({
     const settings = await loadSettings({ home, variables, flags });
     const { image, resources, imageBuild: imageSources } = settings;
     const network = newPolicy(settings, flags);
+    // A malformed one must fail the call before the container exists.
+    if (network) readHostProxy(variables);
     const request = { name, kind, variables, resources, imageSources, network, progress, signal, ephemeral: false };
     const notices = await environments.create({ ...request, image: named ?? (kind === 'docker' ? image : undefined) });
     notices.push(...context.network.visit(name, variables));

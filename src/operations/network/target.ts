@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
+import { delegationOf } from '../../hierarchy/delegation.ts';
 import type { Services } from '../../hierarchy/services.ts';
 
 export const target = z.string().min(1).max(200).describe("An environment's name, or the id of an instance in it");
@@ -9,6 +10,8 @@ export function findTarget({ state, roster }: Services, name: string): { environ
   if (state.get('environments', name)) return { environment: name };
   const instance = roster.find(name);
   if (instance) return { environment: roster.hierarchyOf(instance).environment, hierarchyId: instance.hierarchyId };
+  const delegation = delegationOf(state, name);
+  if (delegation) return { environment: delegation.environment, hierarchyId: delegation.id };
   const next = 'See `tmux-claude ls` and `tmux-claude env ls`.';
   throw new Failure('not_found', `There is no instance or environment named ${name}.`, next);
 }
