@@ -10,6 +10,7 @@ import type { Channel } from './channel.ts';
 import { Contact } from './contact.ts';
 import { bringHome, forgetDelegation, removeFiles } from './homecoming.ts';
 import { mirrorEvents, ownInstances, owns } from './mirror.ts';
+import { mirrorUsage } from './mirror-usage.ts';
 import { Outbox } from './outbox.ts';
 import { EVENTS_PER_REPORT, type HierarchyReport, type Report } from './protocol.ts';
 
@@ -180,8 +181,9 @@ export class Deputy {
       for (const delegation of this.delegations) {
         const found = report.hierarchies.find(({ id }) => id === delegation.id);
         if (!found) continue;
+        mirrorUsage(draft, delegation, found);
         const instances = found.isOver ? delegation.instances.map(ended) : ownInstances(delegation, found.instances);
-        const now = { ...delegation, instances, isBusy: found.isBusy, work: found.work };
+        const now = { ...delegation, instances, isBusy: found.isBusy, work: found.work, budget: found.budget };
         if (JSON.stringify(now) !== JSON.stringify(delegation))
           draft.put('delegations', delegation.id, { ...now, seen: new Date().toISOString() });
       }

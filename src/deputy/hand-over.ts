@@ -2,6 +2,7 @@ import { Failure, toFailure } from '../contract/failure.ts';
 import { type Delegator, delegationOf } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Spawned, SpawnRequest } from '../hierarchy/spawn.ts';
+import { forgetOutfit, outfitOf } from '../project/outfit.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../store/records.ts';
 import type { Deputies } from './deputies.ts';
 import { forgetDelegation, removeFiles } from './homecoming.ts';
@@ -28,7 +29,7 @@ function handOver(
   request: SpawnRequest,
   prepare: () => Promise<string[]>,
 ): Promise<Spawned> {
-  const { state, credentials } = services;
+  const { state, home, credentials } = services;
   const { role, name, context, workspaceMode, task, model, sender, signal, progress } = request;
   const { id, environment, credential } = hierarchy;
   const deputy = deputies.of(hierarchy);
@@ -45,10 +46,12 @@ function handOver(
       hierarchy: state.get('hierarchies', id) ?? hierarchy,
       workspace: asSeenThere(workspace),
       variables: credentials.of(id),
+      outfit: outfitOf(home, id),
       root: { role, name, context, workspaceMode, task, model, sender },
     };
     await state.change((draft) => draft.remove('hierarchies', id));
     credentials.forget(id);
+    forgetOutfit(home, id);
     return { handover, notices };
   };
   return deputy.holding(id, async () => {

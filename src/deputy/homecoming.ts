@@ -65,11 +65,11 @@ async function learnBranches({ state, workspaces }: Services, owner: DelegationR
 }
 
 /** Removes the clone or copy from the machine. Only once the host has all of it. */
-export async function removeFiles({ state, workspaces, log }: Services, id: string): Promise<void> {
-  if (!state.get('workspaces', id)) return;
-  await workspaces
-    .use(id, (workspace) => workspace.destroy())
-    .catch((error) => log(`Removing the files of ${id} failed: ${toFailure(error).message}`));
+export async function removeFiles({ state, workspaces, projects, log }: Services, id: string): Promise<void> {
+  const complain = (error: unknown) => log(`Removing the files of ${id} failed: ${toFailure(error).message}`);
+  // The host knows of the project's files only until the hand-over.
+  await projects.leave(id, state.get('delegations', id)?.environment ?? '').catch(complain);
+  if (state.get('workspaces', id)) await workspaces.use(id, (workspace) => workspace.destroy()).catch(complain);
 }
 
 export function forgetDelegation({ state, credentials }: Services, draft: Draft, id: string): void {

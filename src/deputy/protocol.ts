@@ -5,8 +5,10 @@ import * as fields from '../contract/fields.ts';
 import { mergeResult } from '../contract/git.ts';
 import { historyEvent } from '../contract/history.ts';
 import { relayReplies } from '../contract/relay.ts';
+import { usageEvent } from '../contract/usage.ts';
 import type { SpawnRequest } from '../hierarchy/spawn.ts';
 import { listEntry } from '../operations/instances/list.ts';
+import type { Outfit } from '../project/outfit.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../store/records.ts';
 
 // The host calls, and the deputy answers: it can ask nothing of the host. Every answer is checked against a schema.
@@ -19,6 +21,7 @@ const MAX_ITEM_BYTES = 64 * 1024;
 const name = z.string().max(200);
 const words = z.string().max(MAX_WORDS_CHARACTERS);
 const count = z.int().nonnegative();
+const limit = z.number().positive().optional();
 const nothing = z.null();
 const bounded = <T extends z.ZodType>(item: T) =>
   item.refine((value) => JSON.stringify(value).length <= MAX_ITEM_BYTES);
@@ -27,6 +30,7 @@ export interface Handover {
   hierarchy: HierarchyRecord;
   workspace: WorkspaceRecord;
   variables: Variables;
+  outfit: Outfit | undefined;
   root: Omit<SpawnRequest, 'signal' | 'progress'>;
 }
 
@@ -38,6 +42,9 @@ const hierarchyReport = z.object({
   /** Changes whenever there is more to save. */
   work: name,
   instances: z.array(bounded(listEntry.extend({ lastMessage: words.optional() }))).max(2000),
+  usage: z.array(z.object({ instanceId: name, tallies: usageEvent.shape.tallies })).max(20_000),
+  running: z.object({ ms: z.number().min(0).max(1e13), since: z.number().min(0).max(1e13).optional() }).optional(),
+  budget: z.object({ tokens: limit, usd: limit, seconds: limit }).optional(),
   branches: z
     .array(
       z.object({

@@ -13,7 +13,7 @@ const BRANCHES = ['source', 'sourceBranch', 'branch', 'target'];
 /** Arguments that name something which only the hub that has it can recognise. */
 const OPAQUE = ['runId', 'executionId', 'scheduleId', 'workspace_dir', 'workspaceDir'];
 
-/** An instance's call always stays with the hub that runs it. */
+/** An instance's call, such as an entry of its batch, always stays with the hub that runs it. */
 export function router(deputies: Deputies): HubParts['route'] {
   return (name, operation, input, context) => {
     const isOwn = context.caller || context.state.table('delegations').size === 0;

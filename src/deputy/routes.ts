@@ -26,6 +26,7 @@ export const forOne: Record<string, ForOne> = {
   sync: sendCommits,
   pause,
   resume,
+  budget: resume,
   // These are about the operator's own checkout.
   diff: here,
   log: here,
@@ -38,13 +39,17 @@ export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObje
   list,
   wait: (call: Parameters<typeof waitAcross>[0]) =>
     call.input.instanceIds.some((id) => delegationOf(call.context.state, id)) ? waitAcross(call) : here(call),
-  async events(call: Routed) {
-    await Promise.all(call.deputies.active.map((deputy) => refreshBriefly(call.context, deputy)));
-    return here(call);
-  },
+  events: mirrored,
+  usage: mirrored,
   env_start: started,
   vm_start: started,
 };
+
+/** The host answers from its own records, once those are up to date. */
+async function mirrored(call: Routed): Promise<JsonObject> {
+  await Promise.all(call.deputies.active.map((deputy) => refreshBriefly(call.context, deputy)));
+  return here(call);
+}
 
 async function list(call: Routed<InputOf<'list'>>): Promise<JsonObject> {
   const { input, context, deputies } = call;

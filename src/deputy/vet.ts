@@ -9,7 +9,7 @@ const THIS_MACHINE = /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[
 
 export function vet(kind: EnvironmentKind | undefined, { network }: Settings): void {
   if (kind !== 'gcp' && kind !== 'ssh') {
-    const next = 'Name one as the environment, or leave out `unattended`.';
+    const next = 'Name one as the environment and ask for no container on it, or leave out `unattended`.';
     throw new Failure('invalid_argument', 'Only a VM or an SSH host can go on while this machine is away.', next);
   }
   if (network && network !== 'open') {

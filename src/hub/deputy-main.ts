@@ -1,11 +1,13 @@
 import { dirname, join } from 'node:path';
 import { build } from '../contract/build.ts';
 import { toFailure } from '../contract/failure.ts';
+import { discountDowntime } from '../deputy/resident/downtime.ts';
 import { takeSocketLock } from '../deputy/resident/lock.ts';
 import { serveHost } from '../deputy/resident/resident.ts';
 import { settleIn, whereabouts } from '../deputy/resident/settle-in.ts';
 import { findHome } from '../settings/home.ts';
 import { openLogFileStore } from '../store/log-file.ts';
+import { State } from '../store/state.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
 
@@ -19,8 +21,10 @@ async function serve(): Promise<string> {
   if (!(await takeSocketLock(join(home, 'lock')))) return 'taken';
   process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
   const post = { environment, bundle, folder: dirname(home) };
+  const store = openLogFileStore(join(home, 'store.jsonl'));
+  await discountDowntime(await State.load(store), join(post.folder, 'active'));
   await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
-    store: openLogFileStore(join(home, 'store.jsonl')),
+    store,
     serveHost: (parts, stop) => serveHost(parts, post, stop),
   });
   log(`Started ${build.version} as process ${process.pid}`);

@@ -1,4 +1,6 @@
+import type { Budget } from '../contract/budget.ts';
 import type { JsonObject } from '../contract/json.ts';
+import type { Prices } from '../contract/usage.ts';
 import type { Activity, Outcome, Role } from '../contract/vocabulary.ts';
 
 // What the host stores of its deputies. Their hierarchies are in none of its other tables, except `workspaces`.
@@ -37,9 +39,11 @@ export interface DelegationRecord {
   name?: string;
   environment: string;
   workDir: string;
+  prices?: Prices;
   /** The rest is as the deputy last reported it, at this time. */
   seen: string;
   instances: MirroredInstance[];
+  budget?: Budget;
   /** Whether more will happen with nobody asking for it. */
   isBusy: boolean;
   /** Stands for the state of its work, there and as last saved on the host. */

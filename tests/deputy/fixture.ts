@@ -57,9 +57,7 @@ export async function newUnattendedWorld(options = {}) {
   const world = await newWorld(options);
   onTestFinished(sshd.comeUp);
   await goUnattended(world, sshd);
-  const { storeId } = await world
-    .call('hub_status')
-    .catch(async () => JSON.parse((await world.cli(['hub', 'status', '--json'])).stdout));
+  const { storeId } = await world.call('hub_status');
   const home = join(sshd.home.path, '.tmux-claude', `box-${storeId}`, 'deputy');
   const log = () => readFileSync(join(home, 'hub.log'), 'utf8');
   const pid = () => Number([...log().matchAll(/ as process (\d+)$/gm)].at(-1)[1]);

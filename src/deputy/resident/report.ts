@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto';
 import { shorten } from '../../contract/shorten.ts';
+import { combine } from '../../contract/tally.ts';
 import type { HubParts } from '../../operations/operation.ts';
 import type { WorkspaceRecord } from '../../store/records.ts';
+import { talliesOf } from '../../usage/sums.ts';
 import {
   type DeputyRequests,
   EVENTS_PER_REPORT,
@@ -40,6 +42,13 @@ export async function report(
       branches,
       isOver: !state.get('hierarchies', id),
       isBusy: busy,
+      usage: state
+        .all('usage')
+        .flatMap((record) =>
+          record.hierarchyId === id ? { instanceId: record.instanceId, tallies: combine(talliesOf(record)) } : [],
+        ),
+      running: state.get('accounts', id)?.running,
+      budget: state.get('hierarchies', id)?.budget,
       work: createHash('sha256')
         .update(JSON.stringify([work, branches]))
         .digest('hex')

@@ -7,6 +7,7 @@ import { enrol, start } from '../../hierarchy/spawn.ts';
 import type { Exchange } from '../../link/exchange.ts';
 import type { Serve } from '../../link/link.ts';
 import type { HubParts } from '../../operations/operation.ts';
+import { keepOutfit } from '../../project/outfit.ts';
 import { openBranches } from '../../teamwork/branches.ts';
 import type { DeputyMethod, DeputyReply, DeputyRequests, Handover } from '../protocol.ts';
 import { bootNotices, removeFromBoot } from './boot.ts';
@@ -21,6 +22,8 @@ export interface Post {
   folder: string;
   bundle: string;
 }
+
+const RUNS_APART = 100_000;
 
 type Methods = {
   [M in Exclude<DeputyMethod, 'operation'>]: (
@@ -115,7 +118,7 @@ async function wake(parts: HubParts, { environment, folder }: Post): Promise<str
 async function adopt(
   parts: HubParts,
   post: Post,
-  { hierarchy, workspace, variables, root }: Handover,
+  { hierarchy, workspace, variables, outfit, root }: Handover,
   exchange: Exchange,
 ) {
   const { state, roster, credentials } = parts;
@@ -140,9 +143,12 @@ async function adopt(
   signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
   const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
   credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
+  if (outfit) keepOutfit(parts.home, id, outfit);
   await state.change((draft) => {
     draft.put('hierarchies', id, hierarchy);
     draft.put('workspaces', id, workspace);
+    // So that the ids of runs differ from the host's and from any other deputy's.
+    draft.next('run', hierarchy.number * RUNS_APART - 1);
     enrol(draft, id, hierarchy, null, request);
   });
   const { task } = await start(parts, id, request, {});
