@@ -1,14 +1,21 @@
 import type { Services } from '../hierarchy/services.ts';
 import { chronicle } from './chronicle.ts';
 import { Milestones, noteWork } from './milestones.ts';
+import { Notifier } from './notify/notifier.ts';
 import { logReaches } from './reach-log.ts';
 
-/** Has events recorded from now on. Returns what to call once each environment has been tried. */
+/** Has events recorded, and the operator notified, from now on. Returns what to call once each environment has been tried. */
 export function keepHistory(services: Services): () => void {
   const { state } = services;
   state.onEdit(chronicle);
   state.onEdit(noteWork);
   const milestones = new Milestones(services);
-  state.changes.listen(() => milestones.review());
+  const notifier = new Notifier(services);
+  state.onEdit((draft, edit) => notifier.notice(draft, edit));
+  state.changes.listen(() => {
+    milestones.review();
+    notifier.review();
+  });
+  notifier.review();
   return () => logReaches(services);
 }

@@ -1,10 +1,13 @@
-import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
+import Database from 'libsql';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { migrations } from '../../src/store/migrations.ts';
+import { readStore } from '../../src/store/open.ts';
 import { openSqliteStore } from '../../src/store/sqlite.ts';
-import { State } from '../../src/store/state.ts';
+import { record, storeConformance } from './conformance.ts';
 
 function storePath() {
   const folder = mkdtempSync(join(tmpdir(), 'tc-store-'));
@@ -12,31 +15,11 @@ function storePath() {
   return join(folder, 'store.db');
 }
 
-const record = (key, value) => ({ table: 'contexts', key, value });
-
 describe('the SQLite store', () => {
-  test('keeps its id, and its records in the order in which they were made', async () => {
+  storeConformance(() => {
     const path = storePath();
-    const first = openSqliteStore(path);
-    await first.commit([record('z', 'old'), record('a', "it's \0 \ud800"), record('gone', '')]);
-    await first.commit([record('z', 'new'), record('gone', undefined)]);
-    await first.close();
-
-    const second = openSqliteStore(path);
-    expect(await second.load()).toEqual([record('z', 'new'), record('a', "it's \0 \ud800")]);
-    expect([second.id, statSync(path).mode & 0o777]).toEqual([first.id, 0o600]);
-    expect(openSqliteStore(storePath()).id).not.toBe(first.id);
-  });
-
-  test('commits all of a change or none', async () => {
-    const store = openSqliteStore(storePath());
-    const state = await State.load(store);
-    const change = state.change((draft) => {
-      draft.put('contexts', 'first', 'fine');
-      draft.put('counters', 'second', 1n);
-    });
-    await expect(change).rejects.toThrow();
-    expect([await store.load(), state.all('contexts')]).toEqual([[], []]);
+    const location = { kind: 'sqlite', name: path };
+    return { open: () => openSqliteStore(path), read: () => readStore(location) };
   });
 
   test('migrates an older format, and a failed migration changes nothing', async () => {
@@ -58,4 +41,52 @@ describe('the SQLite store', () => {
     expect(() => openSqliteStore(path)).toThrow(`has format ${migrations.length + 1}`);
     expect(readFileSync(path).equals(before)).toBe(true);
   });
+
+  test("refuses a torn file and another program's database, and leaves them as they are", async () => {
+    const [whole, torn, foreign] = [storePath(), storePath(), storePath()];
+    await openSqliteStore(whole).commit(
+      Array.from({ length: 200 }, (_item, key) => record(String(key), 'x'.repeat(200))),
+    );
+    expect(statSync(whole).mode & 0o777).toBe(0o600);
+    new Database(whole).exec('PRAGMA wal_checkpoint(TRUNCATE)');
+    writeFileSync(torn, readFileSync(whole).fill(0, 5 * 4096, 6 * 4096));
+    new Database(foreign).exec('CREATE TABLE recipes (name)');
+
+    for (const [path, found] of [
+      [torn, /damaged|malformed/],
+      [foreign, "another program's"],
+    ]) {
+      const before = readFileSync(path);
+      expect(() => openSqliteStore(path)).toThrow(found);
+      expect(readFileSync(path).equals(before)).toBe(true);
+    }
+  });
+
+  const canMount = process.platform === 'linux' && process.getuid() === 0;
+  test.skipIf(!canMount)(
+    'on a full disk fails the commit, keeps all that was acknowledged, and goes on with room',
+    async () => {
+      const path = storePath();
+      const ballast = join(dirname(path), 'ballast');
+      execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1m', 'tmpfs', dirname(path)]);
+      onTestFinished(() => void execFileSync('umount', ['--lazy', dirname(path)]));
+      writeFileSync(ballast, Buffer.alloc(2 ** 19));
+      const store = openSqliteStore(path);
+      const acknowledged = [];
+      const fill = async () => {
+        for (;;) {
+          const writes = ['a', 'b'].map((half) => record(half + acknowledged.length, 'x'.repeat(9000)));
+          await store.commit(writes);
+          acknowledged.push(...writes);
+        }
+      };
+      await expect(fill()).rejects.toMatchObject({ code: 'disk_full' });
+      expect(acknowledged.length).toBeGreaterThan(2);
+      expect(await openSqliteStore(path).load()).toEqual(acknowledged);
+
+      rmSync(ballast);
+      await store.commit([record('after', 'room')]);
+      expect(await openSqliteStore(path).load()).toEqual([...acknowledged, record('after', 'room')]);
+    },
+  );
 });

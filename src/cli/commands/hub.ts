@@ -1,17 +1,13 @@
 import { watch } from 'node:fs';
 import type { Command } from 'commander';
-import { poll } from '../../async/poll.ts';
-import { hubSocket } from '../../client/hub-dialer.ts';
-import { Failure } from '../../contract/failure.ts';
-import { dial } from '../../link/socket.ts';
 import { findHome } from '../../settings/home.ts';
 import { readIfPresent } from '../../settings/private-file.ts';
 import { dataCommand, type JsonFlag, parseCount, plainCommand } from '../arguments.ts';
+import { isHubRunning, stopAnyHub } from '../hub-process.ts';
 import { harmless, plural, print, printJson } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
-
-const STOP_MS = 90_000;
+import { addHubService } from './hub-service.ts';
 
 export function addHub(program: Command, session: Session): void {
   const hub = plainCommand(
@@ -24,37 +20,29 @@ export function addHub(program: Command, session: Session): void {
 
   dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(
     async ({ json }: JsonFlag) => {
-      const status = (await isRunning()) ? await session.call('hub_status', {}) : undefined;
+      const status = (await isHubRunning()) ? await session.call('hub_status', {}) : undefined;
       if (json) return printJson({ running: status !== undefined, ...status });
       if (!status) return print('The hub is not running. It starts on first use.');
       print(`The hub runs as process ${status.pid}, version ${status.version}, in ${status.home}.`);
+      print(`Its state is in ${status.store}.`);
       print(`It has ${plural(status.instances, 'instance')} in ${plural(status.environments, 'environment')}.`);
     },
   );
 
   dataCommand(hub, 'stop', 'stop the hub; instances go on, and their calls wait for the next', 'hub stop').action(
     async ({ json }: JsonFlag) => {
-      const stopped = await isRunning();
-      if (stopped) await withProgress('Stopping the hub', () => stopHub(session));
+      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session));
       if (json) printJson({ stopped });
       else print(stopped ? 'The hub has stopped.' : 'The hub is not running.');
     },
   );
 
+  addHubService(hub, session);
+
   plainCommand(hub, 'logs', "print the end of the hub's log", 'hub logs -n 200')
     .option('-n, --lines <count>', 'how many lines', parseCount, 50)
     .option('-f, --follow', 'keep printing as it grows')
     .action(({ lines, follow }: { lines: number; follow?: boolean }) => printLog(lines, follow));
-}
-
-export async function stopHub(session: Session, variables = process.env): Promise<void> {
-  const { pid } = await session.call('hub_stop', {});
-  if (await poll(async () => !(await isRunning(variables)), STOP_MS)) return;
-  throw new Failure('timeout', `The hub, process ${pid}, has not stopped.`, 'See `tmux-claude hub logs`.');
-}
-
-async function isRunning(variables = process.env): Promise<boolean> {
-  return (await dial(hubSocket(findHome(variables))))?.destroy() !== undefined;
 }
 
 async function printLog(lines: number, follow: boolean | undefined): Promise<void> {

@@ -1,0 +1,109 @@
+import { setTimeout } from 'node:timers/promises';
+import { toFailure } from '../../contract/failure.ts';
+import { type NotificationRecord, occasionOf } from '../../contract/notify.ts';
+import { forgetTargets, targetsOf } from '../../hierarchy/notify-targets.ts';
+import type { Services } from '../../hierarchy/services.ts';
+import { recordEvent } from '../../store/history.ts';
+import type { Draft, Edit } from '../../store/state.ts';
+import { callWebhook, type Miss, runCommand } from './channels.ts';
+
+const CHANNELS = {
+  command: { send: runCommand, tries: 5 },
+  /** About a day. */
+  webhook: { send: callWebhook, tries: 300 },
+};
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 5 * 60_000;
+const MAX_PENDING = 1000;
+
+/** Tells the operator of events. A notification is stored with its event, and stays until it has gone out. */
+export class Notifier {
+  readonly #sending = new Set<string>();
+  #mayHaveSpareTargets = true;
+
+  constructor(private readonly services: Services) {}
+
+  /** Sees every write. */
+  notice(draft: Draft, edit: Edit): void {
+    if (edit.table === 'hierarchies' && !edit.after) this.#mayHaveSpareTargets = true;
+    if (edit.table !== 'events' || !edit.after) return;
+    const { home, state } = this.services;
+    const event = edit.after;
+    const { hierarchyId } = event;
+    const occasion = occasionOf(event);
+    if (!occasion || !hierarchyId) return;
+    const targets = targetsOf(home, hierarchyId);
+    if (!targets || targets.on?.includes(occasion) === false) return;
+
+    for (const channel of ['command', 'webhook'] as const) {
+      // A deputy has called the webhook itself, but has no way to the operator's desktop.
+      if (!targets[channel] || (channel === 'webhook' && event.data?.deputy)) continue;
+      draft.put('notifications', `${event.sequence} ${channel}`, { channel, hierarchyId, occasion, event, tries: 0 });
+    }
+    for (const key of [...state.table('notifications').keys()].slice(0, -MAX_PENDING))
+      draft.remove('notifications', key);
+  }
+
+  /** Called after every change. Those of one hierarchy and channel go in order. */
+  review(): void {
+    for (const [key, { hierarchyId, channel }] of this.services.state.table('notifications')) {
+      const lane = `${hierarchyId} ${channel}`;
+      if (this.#sending.has(lane)) continue;
+      this.#sending.add(lane);
+      void this.#deliver(key).then(() => {
+        this.#sending.delete(lane);
+        this.#mayHaveSpareTargets = true;
+        this.review();
+      });
+    }
+    if (this.#mayHaveSpareTargets) this.#forgetSpareTargets();
+  }
+
+  async #deliver(key: string): Promise<void> {
+    const { state, log } = this.services;
+    for (let record = state.get('notifications', key); record; record = state.get('notifications', key)) {
+      const { channel, hierarchyId, event } = record;
+      const tries = record.tries + 1;
+      const miss = await this.#send(record).catch((error) => ({ reason: toFailure(error).message, isFinal: false }));
+      const isOver = !miss || miss.isFinal || tries >= CHANNELS[channel].tries;
+      const text = `The ${channel} for ${hierarchyId} ${miss ? `has failed: ${miss.reason}` : 'was notified'}`;
+      if (miss) log(text);
+      const retried = { ...record, tries };
+      await this.#store((draft) => {
+        if (!isOver) return draft.get('notifications', key) && draft.put('notifications', key, retried);
+        draft.remove('notifications', key);
+        const data = { channel, event: event.sequence, tries };
+        recordEvent(draft, { type: `notification.${miss ? 'failed' : 'sent'}`, text, hierarchyId, data });
+      });
+      if (!isOver) await setTimeout(Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS));
+    }
+  }
+
+  async #send({ channel, hierarchyId, occasion, event }: NotificationRecord): Promise<Miss | undefined> {
+    const { home, state } = this.services;
+    const target = targetsOf(home, hierarchyId)?.[channel];
+    if (!target) return { reason: 'its settings are gone', isFinal: true };
+    return CHANNELS[channel].send(target, { id: `${state.storeId}-${event.sequence}`, occasion, ...event });
+  }
+
+  /** On a full disk it is the write that is repeated, not the notification. */
+  async #store(edit: (draft: Draft) => void): Promise<void> {
+    const write = () =>
+      this.services.state.change(edit).then(
+        () => true,
+        () => false,
+      );
+    while (!(await write())) await setTimeout(FIRST_RETRY_MS);
+  }
+
+  #forgetSpareTargets(): void {
+    const { home, state, log } = this.services;
+    this.#mayHaveSpareTargets = false;
+    const pending = state.all('notifications').map(({ hierarchyId }) => hierarchyId);
+    try {
+      forgetTargets(home, (id) => state.table('hierarchies').has(id) || pending.includes(id));
+    } catch (error) {
+      log(`Removing old notify settings failed: ${toFailure(error).message}`);
+    }
+  }
+}
