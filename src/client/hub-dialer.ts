@@ -8,11 +8,11 @@ import { RELAY_VARIABLE, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
 import { readGreeting } from '../link/greeting.ts';
 import { dial, socketPath } from '../link/socket.ts';
 import { findHome, type Home } from '../settings/home.ts';
-import { clientVariables, userVariables } from '../settings/variables.ts';
+import { clientVariables, hubVariables } from '../settings/variables.ts';
 import type { Dialer } from './client.ts';
 import { passedVariables } from './passed-variables.ts';
 import { relayDialer } from './relay-dialer.ts';
-import { nextHubProgram, ownHubProgram } from './succession.ts';
+import { hubCommand, nextHubProgram, ownHubProgram } from './succession.ts';
 
 /** A hub that is stopping finishes its spawns first, and only then gives way. */
 const PATIENCE_MS = 90_000;
@@ -43,10 +43,9 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
 async function startHub(home: Home, variables: NodeJS.ProcessEnv): Promise<Socket | undefined> {
   mkdirSync(home.state, { recursive: true, mode: 0o700 });
   const log = openSync(home.logFile, 'a', 0o600);
-  // No credential goes along: the hub must never fall back on a stale one.
-  const env = { ...userVariables(variables), ...(variables.TMUX_CLAUDE_HOME && { TMUX_CLAUDE_HOME: home.state }) };
-  const hub = spawn(process.execPath, [nextHubProgram(home)], {
-    env,
+  const [node, ...args] = hubCommand(nextHubProgram(home));
+  const hub = spawn(node, args, {
+    env: hubVariables(variables, home),
     cwd: '/',
     detached: true,
     stdio: ['ignore', 'pipe', log],

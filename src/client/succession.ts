@@ -10,6 +10,11 @@ export function ownHubProgram(): string {
   return packageFile('dist', 'hub.js');
 }
 
+/** How a client, a supervisor and a service manager all start a hub. */
+export function hubCommand(program = ownHubProgram()): [string, ...string[]] {
+  return [process.execPath, program];
+}
+
 export function nextHubProgram(home: Home): string {
   const named = readIfPresent(noteOf(home));
   return named && existsSync(named) ? named : ownHubProgram();
@@ -17,6 +22,10 @@ export function nextHubProgram(home: Home): string {
 
 export function nameSuccessor(home: Home, program: string): void {
   writePrivateFile(noteOf(home), program);
+}
+
+export function hasSuccessor(home: Home): boolean {
+  return existsSync(noteOf(home));
 }
 
 export function forgetSuccessor(home: Home): void {

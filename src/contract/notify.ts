@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { HistoryEvent } from './history.ts';
 
-export const occasions = ['finished', 'failed', 'needs_input'] as const;
+export const occasions = ['finished', 'failed', 'needs_input', 'warning'] as const;
 export type Occasion = (typeof occasions)[number];
 
 export const notifySettings = z.strictObject({
@@ -18,15 +18,22 @@ export type NotifySettings = z.infer<typeof notifySettings>;
 /** Kept until it has been delivered or given up. */
 export interface NotificationRecord {
   channel: 'command' | 'webhook';
-  hierarchyId: string;
   occasion: Occasion;
   event: HistoryEvent;
   /** Those that have failed. */
   tries: number;
 }
 
+const OCCASIONS = new Map<string, Occasion>([
+  ['hierarchy.finished', 'finished'],
+  ['hierarchy.failed', 'failed'],
+  ['hierarchy.needs_input', 'needs_input'],
+  ['schedule.failed', 'failed'],
+  ['budget.warning', 'warning'],
+]);
+
 /** What the operator is to be told of, if anything. Only they can raise a budget, so its pause needs input. */
 export function occasionOf({ type, data }: HistoryEvent): Occasion | undefined {
   if (type === 'hierarchy.paused' && data?.by === 'budget') return 'needs_input';
-  return occasions.find((occasion) => type === `hierarchy.${occasion}`);
+  return OCCASIONS.get(type);
 }

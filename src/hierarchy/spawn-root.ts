@@ -15,6 +15,7 @@ import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { type Delegator, delegate, delegationOf, deputyFolders } from './delegation.ts';
 import { firstNumbers, looksLikeId } from './ids.ts';
+import { keepTargets } from './notify-targets.ts';
 import { openProject } from './open-project.ts';
 import type { Services } from './services.ts';
 import { enrol, nextId, type Spawned, type SpawnRequest, start } from './spawn.ts';
@@ -99,6 +100,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
           restarts: settings.restarts,
           stallSeconds: settings.stallSeconds,
           credential: credential.label,
+          keepAwake: settings.keepAwake,
           check: command ? { command, timeoutSeconds } : undefined,
         },
       };
@@ -109,6 +111,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
     });
     const prepare = async () => {
       credentials.keep(hierarchy.id, credential);
+      keepTargets(home, hierarchy.id, settings.notify);
       if (!live) progress(`Copying ${repository?.checkout ?? source.folder} to ${environment}`);
       const notices = await workspaces.bringIn(hierarchy, {
         source,

@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import { join } from 'node:path';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { hubSocket } from '../client/hub-dialer.ts';
 import { forgetSuccessor, nameSuccessor } from '../client/succession.ts';
@@ -21,11 +20,13 @@ import { Link, type Serve } from '../link/link.ts';
 import { listenPrivately } from '../link/socket.ts';
 import type { HubParts } from '../operations/operation.ts';
 import type { Home } from '../settings/home.ts';
+import { requireSameStore } from '../store/location.ts';
 import { State } from '../store/state.ts';
 import type { Store } from '../store/store.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
 import { watchUsage } from '../usage/watch.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { keepAwake } from './keep-awake.ts';
 import { serveLink } from './link-calls.ts';
 import { operatorCall } from './operator-call.ts';
 import { exec, terminal } from './streams.ts';
@@ -34,30 +35,29 @@ import { exec, terminal } from './streams.ts';
 const FIRST_CONTACT_MS = 3000;
 const DRAIN_MS = 60_000;
 
-/** What differs where the hub is a deputy. */
-export interface AsDeputy {
+export interface Footing {
   store: Store;
-  serveHost(parts: HubParts, stop: () => void): Serve;
+  /** Given where the hub is a deputy. */
+  serveHost?(parts: HubParts, stop: () => void): Serve;
 }
 
 /** Starts the hub. The caller holds the lock. `stop` ends the process. */
 export async function startHub(
   home: Home,
   log: (line: string) => void,
-  asDeputy?: AsDeputy,
+  { store, serveHost: asDeputy }: Footing,
 ): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
   setMaxListeners(0);
   forgetSuccessor(home);
   relayBundle();
   if (!asDeputy) deputyBundle();
-  const state = await State.load(
-    asDeputy?.store ?? (await import('../store/sqlite.ts')).openSqliteStore(join(home.state, 'store.db')),
-  );
+  const state = await State.load(store);
   const services = createServices(state, home, log);
   startRecovery(services);
   const onceContacted = keepHistory(services);
   watchUsage(services);
+  if (!asDeputy) keepAwake(services);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);
@@ -75,16 +75,17 @@ export async function startHub(
     route: router(deputies),
   };
   const dispatcher: Dispatcher = new Dispatcher(parts, stop);
-  const serveHost = asDeputy?.serveHost(parts, stop);
+  const serveHost = asDeputy?.(parts, stop);
 
   const serve: Serve = async (method, params, exchange) => {
-    const { build: theirs, hubProgram, token, origin } = params as Identity & { origin?: Origin };
+    const { build: theirs, hubProgram, token, origin, name } = params as Identity & { origin?: Origin; name?: string };
     if (theirs && hubProgram && isNewer(theirs, build)) {
       nameSuccessor(home, hubProgram);
       const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
       stopFor(restarting);
       throw restarting;
     }
+    if (origin && name !== 'hub_stop' && name !== 'hub_status') requireSameStore(home, store.name, origin.variables);
     if (token === undefined && origin && noteClient(origin.variables)) {
       await Promise.race([services.environments.retryRefused(), setTimeout(FIRST_CONTACT_MS)]);
     }

@@ -1,27 +1,43 @@
 import { join } from 'node:path';
 import { build } from '../contract/build.ts';
-import { toFailure } from '../contract/failure.ts';
+import { type Failure, toFailure } from '../contract/failure.ts';
 import { findHome } from '../settings/home.ts';
+import { locateStore, STORE_VARIABLE } from '../store/location.ts';
 import { takeLock } from '../store/lock.ts';
+import { openStore } from '../store/open.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
+import { Tenure } from './tenure.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
 // Its stderr is the log file.
 
 const home = findHome(process.env);
 process.stdout.on('error', () => {});
+const tenure = new Tenure(home, log);
 try {
   const release = takeLock(join(home.state, 'hub.lock'));
-  if (release) {
+  const isOurs = release && !tenure.isCalledOff;
+  if (isOurs) {
     process.on('exit', release);
     process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
-    const { stop } = await startHub(home, log);
+    const location = locateStore(home, process.env);
+    // It may hold a password, which nothing that the hub runs has any use for.
+    delete process.env[STORE_VARIABLE];
+    const onLost = ({ message }: Failure) => {
+      log(`Stopping: ${message}`);
+      process.exit(0);
+    };
+    const store = await openStore(home, location, { log, onLost });
+    tenure.begin(location.setting);
+    const { stop } = await startHub(home, log, { store });
+    tenure.onReady();
     process.on('SIGTERM', stop).on('SIGINT', stop);
     log(`Started ${build.version} as process ${process.pid}`);
   }
-  process.stdout.write(release ? 'ready\n' : 'taken\n');
+  process.stdout.write(isOurs ? 'ready\n' : 'taken\n');
 } catch (error) {
+  tenure.giveUp();
   log(`Cannot start: ${toFailure(error).message}`);
   process.stdout.write(`${JSON.stringify(toFailure(error))}\n`, () => process.exit(1));
 }

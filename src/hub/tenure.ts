@@ -1,4 +1,4 @@
-import { hasSuccessor, nextHubProgram } from '../client/succession.ts';
+import { hasSuccessor, hubCommand, nextHubProgram } from '../client/succession.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { Home } from '../settings/home.ts';
 import { MANAGED_VARIABLE } from '../settings/variables.ts';
@@ -15,7 +15,6 @@ export class Tenure {
   constructor(
     private readonly home: Home,
     private readonly log: (line: string) => void,
-    private readonly command = [process.execPath, ...process.argv.slice(1)],
   ) {
     delete process.env[REVIVED_VARIABLE];
     delete process.env[MANAGED_VARIABLE];
@@ -49,12 +48,12 @@ export class Tenure {
   }
 
   #supervise(): void {
-    if (!this.#isManaged) this.#supervisor ??= new Supervisor(this.home, this.command, this.#deaths);
+    if (!this.#isManaged) this.#supervisor ??= new Supervisor(this.home, hubCommand(), this.#deaths);
   }
 
   #end(): void {
     this.#supervisor?.dismiss();
-    if (hasSuccessor(this.home)) Supervisor.afterPause(this.home, [process.execPath, nextHubProgram(this.home)]);
+    if (hasSuccessor(this.home)) Supervisor.afterPause(this.home, hubCommand(nextHubProgram(this.home)));
     else unmarkInUse(this.home);
   }
 }

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
-import { ownHubProgram } from '../client/succession.ts';
+import { hubCommand } from '../client/succession.ts';
 import { errnoOf, Failure, messageOf } from '../contract/failure.ts';
 import { findHome } from '../settings/home.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
@@ -21,7 +21,7 @@ export function unitFor(given: NodeJS.ProcessEnv): Unit {
   const lasting = Object.entries(hubVariables(given, home)).filter(([name]) => !OF_SESSION.test(name));
   const own = { [STORE_VARIABLE]: locateStore(home, given).setting, [MANAGED_VARIABLE]: '1' };
   const service = {
-    command: [process.execPath, ownHubProgram()],
+    command: hubCommand(),
     variables: { HOME: homedir(), ...Object.fromEntries(lasting), ...own },
     logFile: home.logFile,
     otherHome: given.TMUX_CLAUDE_HOME ? home.state : undefined,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import * as fields from '../contract/fields.ts';
 import { networkArguments } from '../contract/network.ts';
+import { notifySettings } from '../contract/notify.ts';
 import { passed, projectSettings } from '../contract/project.ts';
 import { prices } from '../contract/usage.ts';
 import { vmSettings } from '../contract/vm-fields.ts';
@@ -43,6 +44,8 @@ export const layerSchema = z.strictObject({
     .optional(),
   imageBuild: fields.imageSources.optional(),
   vm: vmSettings.optional(),
+  notify: notifySettings.optional(),
+  keepAwake: z.boolean().optional(),
 });
 
 export type Layer = z.infer<typeof layerSchema>;
@@ -50,7 +53,17 @@ export type Layer = z.infer<typeof layerSchema>;
 /** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
 export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
   const refused: string[] = (
-    ['permissionMode', 'projects', 'userConfig', 'userExtras', 'imageBuild', 'vm', 'networkAllow'] as const
+    [
+      'permissionMode',
+      'projects',
+      'userConfig',
+      'userExtras',
+      'imageBuild',
+      'vm',
+      'networkAllow',
+      'notify',
+      'keepAwake',
+    ] as const
   ).filter((key) => key in layer);
   if (layer.prices) {
     const message = "could defeat a budget, so it belongs in the user's config.yaml";

@@ -33,6 +33,8 @@ export interface Settings
   resources: { memoryMb: number; processes: number; cpus?: number };
   imageBuild: NonNullable<Layer['imageBuild']>;
   vm: NonNullable<Layer['vm']>;
+  notify: NonNullable<Layer['notify']>;
+  keepAwake?: boolean;
 }
 
 const DEFAULTS: Settings = {
@@ -47,6 +49,7 @@ const DEFAULTS: Settings = {
   resources: { memoryMb: 8192, processes: 8192 },
   imageBuild: {},
   vm: {},
+  notify: {},
 };
 
 const PHASES: Record<1 | 2 | 3, Limits> = {
@@ -71,6 +74,9 @@ const VARIABLES: Record<string, (value: string) => unknown> = {
   TMUX_CLAUDE_STARTUP_SECONDS: (value) => ({ startupSeconds: Number(value) }),
   TMUX_CLAUDE_RESTARTS: (value) => ({ restarts: Number(value) }),
   TMUX_CLAUDE_STALL_SECONDS: (value) => ({ stallSeconds: Number(value) }),
+  TMUX_CLAUDE_NOTIFY_COMMAND: (command) => ({ notify: { command } }),
+  TMUX_CLAUDE_NOTIFY_WEBHOOK: (webhook) => ({ notify: { webhook } }),
+  TMUX_CLAUDE_KEEP_AWAKE: (value) => ({ keepAwake: { true: true, 1: true, false: false, 0: false }[value] ?? value }),
   TMUX_CLAUDE_ADDRESS_URL: (addressUrl) => ({ vm: { addressUrl } }),
 };
 
@@ -102,11 +108,15 @@ function variableLayers(variables: Record<string, string>): Layer[] {
     const parsed = layerSchema.safeParse(toLayer(value), { reportInput: true });
     if (parsed.success) return parsed.data;
     const problem = describeIssue(parsed.error.issues[0] as z.core.$ZodIssue);
-    throw new Failure('invalid_settings', `${name}=${value}: ${problem}.`, 'Correct or unset that variable.');
+    const shown = name.endsWith('_WEBHOOK') ? name : `${name}=${value}`;
+    throw new Failure('invalid_settings', `${shown}: ${problem}.`, 'Correct or unset that variable.');
   });
 }
 
-function overlay(below: Settings, { phase, limits, models, resources, imageBuild, vm, ...plain }: Layer): Settings {
+function overlay(
+  below: Settings,
+  { phase, limits, models, resources, imageBuild, vm, notify, ...plain }: Layer,
+): Settings {
   return {
     ...merge(below, plain),
     limits: merge(phase ? PHASES[phase] : below.limits, limits),
@@ -114,6 +124,7 @@ function overlay(below: Settings, { phase, limits, models, resources, imageBuild
     resources: merge(below.resources, resources),
     imageBuild: merge(below.imageBuild, imageBuild),
     vm: merge(below.vm, vm),
+    notify: merge(below.notify, notify),
   };
 }
 

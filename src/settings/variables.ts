@@ -1,3 +1,8 @@
+import type { Home } from './home.ts';
+
+/** Set by launchd's and systemd's units, which start the hub again themselves. */
+export const MANAGED_VARIABLE = 'TMUX_CLAUDE_MANAGED';
+
 /** What a program needs in order to feel at home on the user's machine. None of it is a credential for a model. */
 const USER_VARIABLE =
   /^(HOME|PATH|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/;
@@ -12,6 +17,12 @@ const CLOUD_VARIABLE = /^((GOOGLE|GCLOUD|CLOUDSDK|PULUMI|TMUX_CLAUDE_PULUMI)_\w+
 
 export function userVariables(all: NodeJS.ProcessEnv): Record<string, string> {
   return pick(all, (name) => USER_VARIABLE.test(name));
+}
+
+/** What a hub starts with. No credential for a model goes along: the hub must never fall back on a stale one. */
+export function hubVariables(all: NodeJS.ProcessEnv, home: Home): Record<string, string> {
+  const store = pick(all, (name) => name === 'TMUX_CLAUDE_STORE');
+  return { ...userVariables(all), ...store, ...(all.TMUX_CLAUDE_HOME && { TMUX_CLAUDE_HOME: home.state }) };
 }
 
 export function localVariables(all: NodeJS.ProcessEnv): Record<string, string> {

@@ -2,6 +2,7 @@ import type { Budget } from '../contract/budget.ts';
 import type { HistoryEvent } from '../contract/history.ts';
 import type { JsonObject } from '../contract/json.ts';
 import type { NetworkPolicy } from '../contract/network.ts';
+import type { NotificationRecord } from '../contract/notify.ts';
 import type { AgentState } from '../contract/relay.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
@@ -47,6 +48,7 @@ export interface HierarchyRecord {
   /** How often in a row a dead instance is resumed. */
   restarts?: number;
   stallSeconds?: number;
+  keepAwake?: boolean;
   /** The shell command that a merge must pass. */
   check?: { command: string; timeoutSeconds: number };
   budget?: Budget;
@@ -237,6 +239,8 @@ export interface Tables extends UsageTables {
   outbox: OutboxRecord;
   /** By instance. */
   receipts: ReceiptRecord;
+  /** By event and channel. */
+  notifications: NotificationRecord;
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

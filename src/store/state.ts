@@ -36,6 +36,10 @@ export class State {
     return this.store.id;
   }
 
+  get storeName(): string | undefined {
+    return this.store.name;
+  }
+
   get<T extends Table>(table: T, key: string): Tables[T] | undefined {
     return this.table(table).get(key);
   }

@@ -11,6 +11,8 @@ export interface Write {
 export interface Store {
   /** Random. It tells this hub's containers, sockets and refs from another's. */
   readonly id: string;
+  /** Where it is, in words that hold no password. */
+  readonly name?: string;
   load(): Promise<Write[]>;
   /** All of the writes or none, and on disk when it resolves. */
   commit(writes: Write[]): Promise<void>;

@@ -12,6 +12,7 @@ const PROGRAMS = [
   { program: 'git', debianPackage: 'git', suites: 'the suites that need git' },
   { program: 'tmux', debianPackage: 'tmux', suites: 'the suites of the local environment' },
   { program: 'ps', debianPackage: 'procps', suites: 'the suites that list processes' },
+  { program: 'redis-server', debianPackage: 'redis-server', suites: 'the suites of the Redis store' },
   { program: 'ssh', debianPackage: 'openssh-client', suites: 'the SSH suites' },
   ...['zsh', 'fish', 'tcsh'].map((shell) => ({ program: shell, debianPackage: shell, suites: `SSH through ${shell}` })),
 ];

@@ -30,6 +30,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
     GIT_CONFIG_NOSYSTEM: '1',
     TMUX_CLAUDE_HOME: join(root, 'state'),
     TMUX_CLAUDE_ENVIRONMENT: environment,
+    TMUX_CLAUDE_KEEP_AWAKE: 'false',
     DOCKER_HOST: dockerHost ?? `unix://${root}/no-engine.sock`,
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: API_KEY,

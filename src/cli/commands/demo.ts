@@ -3,9 +3,9 @@ import { toFailure } from '../../contract/failure.ts';
 import { shorten } from '../../contract/shorten.ts';
 import { type EnvironmentKind, plainKinds } from '../../contract/vocabulary.ts';
 import { plainCommand } from '../arguments.ts';
+import { stopAnyHub } from '../hub-process.ts';
 import { oneLine, paint, print } from '../output.ts';
 import { Session } from '../session.ts';
-import { stopHub } from './hub.ts';
 import { printTree } from './ls.ts';
 import { up } from './up.ts';
 
@@ -59,7 +59,7 @@ async function demo(named: EnvironmentKind | undefined): Promise<number> {
   } finally {
     for (const { name } of (await session.call('env_list', {})).environments)
       await session.call('env_remove', { name, force: true });
-    await stopHub(session, variables);
+    await stopAnyHub(session, variables);
     await session.client.close();
     strike(exitCode === 0);
   }

@@ -1,8 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { toFailure } from '../../contract/failure.ts';
-import { type NotificationRecord, occasionOf } from '../../contract/notify.ts';
+import { type NotificationRecord, type NotifySettings, type Occasion, occasionOf } from '../../contract/notify.ts';
 import { forgetTargets, targetsOf } from '../../hierarchy/notify-targets.ts';
 import type { Services } from '../../hierarchy/services.ts';
+import { loadSettings } from '../../settings/settings.ts';
 import { recordEvent } from '../../store/history.ts';
 import type { Draft, Edit } from '../../store/state.ts';
 import { callWebhook, type Miss, runCommand } from './channels.ts';
@@ -25,20 +26,20 @@ export class Notifier {
 
   /** Sees every write. */
   notice(draft: Draft, edit: Edit): void {
-    if (edit.table === 'hierarchies' && !edit.after) this.#mayHaveSpareTargets = true;
+    if ((edit.table === 'hierarchies' || edit.table === 'delegations') && !edit.after) this.#mayHaveSpareTargets = true;
     if (edit.table !== 'events' || !edit.after) return;
     const { home, state } = this.services;
     const event = edit.after;
     const { hierarchyId } = event;
     const occasion = occasionOf(event);
-    if (!occasion || !hierarchyId) return;
-    const targets = targetsOf(home, hierarchyId);
-    if (!targets || targets.on?.includes(occasion) === false) return;
+    if (!occasion) return;
+    const targets = hierarchyId === undefined ? undefined : (targetsOf(home, hierarchyId) ?? {});
 
     for (const channel of ['command', 'webhook'] as const) {
       // A deputy has called the webhook itself, but has no way to the operator's desktop.
-      if (!targets[channel] || (channel === 'webhook' && event.data?.deputy)) continue;
-      draft.put('notifications', `${event.sequence} ${channel}`, { channel, hierarchyId, occasion, event, tries: 0 });
+      if (channel === 'webhook' && event.data?.deputy) continue;
+      if (targets && !targetFor(targets, channel, occasion)) continue;
+      draft.put('notifications', `${event.sequence} ${channel}`, { channel, occasion, event, tries: 0 });
     }
     for (const key of [...state.table('notifications').keys()].slice(0, -MAX_PENDING))
       draft.remove('notifications', key);
@@ -46,8 +47,8 @@ export class Notifier {
 
   /** Called after every change. Those of one hierarchy and channel go in order. */
   review(): void {
-    for (const [key, { hierarchyId, channel }] of this.services.state.table('notifications')) {
-      const lane = `${hierarchyId} ${channel}`;
+    for (const [key, { event, channel }] of this.services.state.table('notifications')) {
+      const lane = `${event.hierarchyId} ${channel}`;
       if (this.#sending.has(lane)) continue;
       this.#sending.add(lane);
       void this.#deliver(key).then(() => {
@@ -62,11 +63,13 @@ export class Notifier {
   async #deliver(key: string): Promise<void> {
     const { state, log } = this.services;
     for (let record = state.get('notifications', key); record; record = state.get('notifications', key)) {
-      const { channel, hierarchyId, event } = record;
+      const { channel, event } = record;
+      const { hierarchyId } = event;
       const tries = record.tries + 1;
       const miss = await this.#send(record).catch((error) => ({ reason: toFailure(error).message, isFinal: false }));
+      if (miss === 'unwanted') return this.#store((draft) => draft.remove('notifications', key));
       const isOver = !miss || miss.isFinal || tries >= CHANNELS[channel].tries;
-      const text = `The ${channel} for ${hierarchyId} ${miss ? `has failed: ${miss.reason}` : 'was notified'}`;
+      const text = `The ${channel} was ${miss ? 'not ' : ''}told of ${event.type}${miss ? `: ${miss.reason}` : ''}`;
       if (miss) log(text);
       const retried = { ...record, tries };
       await this.#store((draft) => {
@@ -79,10 +82,14 @@ export class Notifier {
     }
   }
 
-  async #send({ channel, hierarchyId, occasion, event }: NotificationRecord): Promise<Miss | undefined> {
+  /** What concerns no one hierarchy goes by the user's settings as they are now. */
+  async #send({ channel, occasion, event }: NotificationRecord): Promise<Miss | 'unwanted' | undefined> {
     const { home, state } = this.services;
-    const target = targetsOf(home, hierarchyId)?.[channel];
-    if (!target) return { reason: 'its settings are gone', isFinal: true };
+    const targets = event.hierarchyId
+      ? targetsOf(home, event.hierarchyId)
+      : (await loadSettings({ home, variables: {} })).notify;
+    const target = targets && targetFor(targets, channel, occasion);
+    if (!target) return 'unwanted';
     return CHANNELS[channel].send(target, { id: `${state.storeId}-${event.sequence}`, occasion, ...event });
   }
 
@@ -99,11 +106,22 @@ export class Notifier {
   #forgetSpareTargets(): void {
     const { home, state, log } = this.services;
     this.#mayHaveSpareTargets = false;
-    const pending = state.all('notifications').map(({ hierarchyId }) => hierarchyId);
+    const pending = state.all('notifications').map(({ event }) => event.hierarchyId);
     try {
-      forgetTargets(home, (id) => state.table('hierarchies').has(id) || pending.includes(id));
+      forgetTargets(
+        home,
+        (id) => state.table('hierarchies').has(id) || state.table('delegations').has(id) || pending.includes(id),
+      );
     } catch (error) {
       log(`Removing old notify settings failed: ${toFailure(error).message}`);
     }
   }
+}
+
+function targetFor(
+  targets: NotifySettings,
+  channel: NotificationRecord['channel'],
+  occasion: Occasion,
+): string | undefined {
+  return targets.on?.includes(occasion) === false ? undefined : targets[channel];
 }
