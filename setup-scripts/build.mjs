@@ -1,7 +1,7 @@
 // Bundles into dist/: the CLI, the hub, the relay that is copied into environments, the process that runs Pulumi,
 // and the library. --types adds the library's declarations.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -9,12 +9,29 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const EXPORTS = 'src/library/index.ts';
+const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'dockerode', 'libsql', 'ssh2'];
 const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
 const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
 
+const bundled = new Set();
+async function bundle(options) {
+  const { metafile } = await build({ ...options, metafile: true });
+  for (const file of Object.keys(metafile.inputs)) {
+    const [folder] = /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file) ?? [];
+    if (folder) bundled.add(folder);
+  }
+}
+
+function licenceOf(folder) {
+  const read = (file) => readFileSync(join(root, folder, file), 'utf8');
+  const { name, version, license } = JSON.parse(read('package.json'));
+  const file = readdirSync(join(root, folder)).find((each) => /^licen[cs]e/i.test(each));
+  return `== ${name} ${version} ==\n${file ? read(file).trim() : license}`;
+}
+
 rmSync(join(root, 'dist'), { recursive: true, force: true });
 // With no build time in it, a relay is replaced only when its code differs.
-await build({
+await bundle({
   ...common,
   entryPoints: ['src/relay/main.ts'],
   outfile: 'dist/relay.cjs',
@@ -22,32 +39,35 @@ await build({
   define: stamp(0),
 });
 // The hub as a deputy. The machine has no packages for it, and it never loads the parts that need these.
-await build({
+await bundle({
   ...common,
   entryPoints: ['src/hub/deputy-main.ts'],
   outfile: 'dist/deputy.cjs',
   format: 'cjs',
-  external: ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'dockerode', 'libsql', 'ssh2'],
+  external: LOADED_ON_DEMAND,
   mainFields: ['module', 'main'],
   banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
   define: { ...stamp(0), 'import.meta.url': 'ownUrl' },
 });
-await build({
-  ...common,
-  entryPoints: {
-    cli: 'src/cli/main.ts',
-    hub: 'src/hub/main.ts',
-    'pulumi-job': 'src/environment/gcp/pulumi/main.ts',
-    index: EXPORTS,
-    client: 'src/library/client.ts',
-  },
-  outdir: 'dist',
+const modules = { ...common, outdir: 'dist', format: 'esm', splitting: true, define: stamp(Date.now()) };
+// With their libraries inside, programs start sooner and take less memory than from hundreds of files.
+const programs = {
+  ...modules,
   chunkNames: 'chunks/[name]-[hash]',
-  format: 'esm',
-  splitting: true,
+  external: LOADED_ON_DEMAND,
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+};
+await bundle({ ...programs, entryPoints: { cli: 'src/cli/main.ts' } });
+await bundle({ ...programs, entryPoints: { hub: 'src/hub/main.ts' } });
+await bundle({
+  ...modules,
+  entryPoints: { 'pulumi-job': 'src/environment/gcp/pulumi/main.ts', index: EXPORTS, client: 'src/library/client.ts' },
+  chunkNames: 'chunks/[name]-[hash]',
   packages: 'external',
-  define: stamp(Date.now()),
 });
+writeFileSync(join(root, 'dist', 'LICENSES.txt'), [...bundled].sort().map(licenceOf).join('\n\n'));
 chmodSync(join(root, 'dist', 'cli.js'), 0o755);
 if (process.argv.includes('--types')) {
   const options = ['--ignoreConfig', '--module', 'nodenext', '--types', 'node', '--skipLibCheck', '--strict'];

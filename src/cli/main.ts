@@ -2,30 +2,22 @@
 import { Command, CommanderError } from 'commander';
 import { build } from '../contract/build.ts';
 import { errnoOf, toFailure } from '../contract/failure.ts';
-import { addBudget } from './commands/budget.ts';
-import { addCompletion } from './commands/completion.ts';
 import { addConversation } from './commands/conversation.ts';
-import { addDemo } from './commands/demo.ts';
-import { addEnv, addImage } from './commands/env.ts';
-import { addEvents } from './commands/events.ts';
-import { addForward } from './commands/forward.ts';
 import { addFronts } from './commands/fronts.ts';
-import { addHub } from './commands/hub.ts';
-import { addInit } from './commands/init.ts';
-import { addInstall } from './commands/install.ts';
-import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
-import { addNetwork } from './commands/network.ts';
-import { addPause } from './commands/pause.ts';
-import { addReview } from './commands/review.ts';
-import { addSetup } from './commands/setup.ts';
-import { addUp } from './commands/up.ts';
-import { addUsage } from './commands/usage.ts';
-import { addVm } from './commands/vm.ts';
 import { printFailure, printJson } from './output.ts';
 import { Session } from './session.ts';
 
 const USAGE_ERROR = 2;
+
+/** These start without loading the other commands. */
+const FREQUENT = new Map([
+  ['ls', addLs],
+  ['send', addConversation],
+  ['read', addConversation],
+  ['mcp', addFronts],
+  ['bridge', addFronts],
+]);
 
 const EXAMPLES = `
 Examples:
@@ -40,7 +32,7 @@ process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 
 process.stderr.on('error', () => {});
 
 const program = new Command('tmux-claude')
-  .description('Run hierarchies of Claude Code instances in tmux, inside Docker containers.')
+  .description('Run hierarchies of Claude Code instances in tmux, in Docker containers or on cloud VMs.')
   .version(build.version)
   .showHelpAfterError('Add --help to see what it takes.')
   .addHelpText('after', EXAMPLES)
@@ -53,31 +45,8 @@ program.hook('preAction', (_program, command) => {
 let session: Session | undefined;
 try {
   session = new Session();
-  for (const add of [
-    addUp,
-    addLs,
-    addEvents,
-    addConversation,
-    addLifecycle,
-    addPause,
-    addUsage,
-    addBudget,
-    addReview,
-    addEnv,
-    addForward,
-    addNetwork,
-    addImage,
-    addVm,
-    addHub,
-    addInit,
-    addSetup,
-    addInstall,
-    addCompletion,
-    addDemo,
-    addFronts,
-  ]) {
-    add(program, session);
-  }
+  const add = FREQUENT.get(process.argv[2] ?? '') ?? (await import('./all-commands.ts')).addAllCommands;
+  add(program, session);
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;

@@ -1,5 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { SMALL_HEAP } from '../contract/build.ts';
 import type { Home } from '../settings/home.ts';
 import { packageFile } from '../settings/package-root.ts';
 import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
@@ -12,7 +13,7 @@ export function ownHubProgram(): string {
 
 /** How a client, a supervisor and a service manager all start a hub. */
 export function hubCommand(program = ownHubProgram()): [string, ...string[]] {
-  return [process.execPath, program];
+  return [process.execPath, SMALL_HEAP, program];
 }
 
 export function nextHubProgram(home: Home): string {

@@ -12,3 +12,6 @@ export function isNewer(one: Build, other: Build): boolean {
   const release = ({ version }: Build) => version.replace(/[-+].*/, '');
   return (release(one).localeCompare(release(other), 'en', { numeric: true }) || one.time - other.time) > 0;
 }
+
+/** For the hub and the relay, which keep little alive. Node would let its space for new objects grow to 48 MB. */
+export const SMALL_HEAP = '--max-semi-space-size=2';

@@ -1,0 +1,41 @@
+import type { Command } from 'commander';
+import { addBudget } from './commands/budget.ts';
+import { addCompletion } from './commands/completion.ts';
+import { addConversation } from './commands/conversation.ts';
+import { addDemo } from './commands/demo.ts';
+import { addEnv, addImage } from './commands/env.ts';
+import { addEvents } from './commands/events.ts';
+import { addForward } from './commands/forward.ts';
+import { addFronts } from './commands/fronts.ts';
+import { addHub } from './commands/hub.ts';
+import { addInit } from './commands/init.ts';
+import { addInstall } from './commands/install.ts';
+import { addLifecycle } from './commands/lifecycle.ts';
+import { addLs } from './commands/ls.ts';
+import { addNetwork } from './commands/network.ts';
+import { addPause } from './commands/pause.ts';
+import { addReview } from './commands/review.ts';
+import { addSetup } from './commands/setup.ts';
+import { addUp } from './commands/up.ts';
+import { addUsage } from './commands/usage.ts';
+import { addVm } from './commands/vm.ts';
+import type { Session } from './session.ts';
+
+/** As `--help` lists them. */
+const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]> = {
+  'Start and watch': [addUp, addLs, addEvents, addUsage],
+  'Talk to an instance': [addConversation],
+  'Stop and go on': [addLifecycle, addPause, addBudget],
+  'Review the work': [addReview],
+  Environments: [addEnv, addVm, addImage, addNetwork, addForward],
+  'Set up': [addDemo, addSetup, addInstall, addInit, addCompletion],
+  'The hub, and programs that call it': [addHub, addFronts],
+};
+
+export function addAllCommands(program: Command, session: Session): void {
+  for (const [title, commands] of Object.entries(SECTIONS)) {
+    program.commandsGroup(`${title}:`);
+    for (const add of commands) add(program, session);
+  }
+  program.helpCommand(true);
+}
