@@ -3,6 +3,7 @@ import { Lanes } from '../async/lanes.ts';
 import type { Variables } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import type { Environments } from '../environment/environments.ts';
+import { shellWord } from '../files/shell.ts';
 import type { Home } from '../settings/home.ts';
 import { recordEvent } from '../store/history.ts';
 import type { InstanceRecord, Place } from '../store/records.ts';
@@ -10,7 +11,7 @@ import type { State } from '../store/state.ts';
 import { collect, must } from '../workspace/machine.ts';
 import { type Check, failedCheck } from '../workspace/merging/check.ts';
 import { inWorktree } from './devcontainer/substitute.ts';
-import { withdraw } from './home-files.ts';
+import { withdraw, writePrivately } from './home-files.ts';
 import { forgetOutfit, outfitOf } from './outfit.ts';
 import { withoutSecrets } from './secrets.ts';
 import { failedStep, type Step, type StepPlace } from './steps.ts';
@@ -36,6 +37,18 @@ export class Projects {
   /** For any command that runs in `root`. They hold secrets. */
   variables(hierarchyId: string, root: string): Variables {
     return inWorktree(outfitOf(this.home, hierarchyId)?.variables ?? {}, root);
+  }
+
+  /** A file in the environment from which a shell in an instance's folder takes those variables. */
+  async shellProfile(instance: InstanceRecord | undefined): Promise<string> {
+    const outfit = instance && outfitOf(this.home, instance.hierarchyId);
+    if (!outfit || !instance.place) return '/dev/null';
+    const name = `shell-${instance.id}.sh`;
+    const exports = Object.entries(inWorktree(outfit.variables, instance.place.root))
+      .filter(([key]) => /^[A-Za-z_]\w*$/.test(key))
+      .map(([key, value]) => `export ${key}=${shellWord(value)}\n`);
+    await writePrivately(await this.#relay(instance.hierarchyId), outfit.folder, { [name]: exports.join('') });
+    return join(outfit.folder, name);
   }
 
   /** Makes a new instance's place ready for work, or fails with the log. */

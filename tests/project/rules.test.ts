@@ -1,0 +1,134 @@
+import { spawnSync } from 'node:child_process';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { askedOfHost, withConsentOnly } from '../../src/project/devcontainer/consent.ts';
+import { grantedBy } from '../../src/project/devcontainer/host-access.ts';
+import { contributionsIn, lifecycleOf } from '../../src/project/devcontainer/lifecycle.ts';
+import { parseDevcontainer } from '../../src/project/devcontainer/read.ts';
+import { inContainer, onHost } from '../../src/project/devcontainer/substitute.ts';
+import { telltales, withoutSecrets } from '../../src/project/secrets.ts';
+import { scriptOf } from '../../src/project/steps.ts';
+import { suggestSettings } from '../../src/project/suggest.ts';
+import { scratchFolder } from '../environment/docker/fixture.ts';
+import { folderAt } from '../world/repository.ts';
+import { variable } from './fixture.ts';
+
+const seeded = { seed: 8, numRuns: 200 };
+
+describe('devcontainer.json', () => {
+  test.each([
+    ['{\n"image": "a"\n"remoteUser": "b"}', 'f:3: comma expected.'],
+    ['{\n// Ports\n"forwardPorts": [70000]}', 'f:3: "forwardPorts.0"'],
+    ['{\n"postCreateCommand": 1}', 'f:2: "postCreateCommand" must be a string, an array'],
+    ['[]', 'f:1: it must hold an object.'],
+    ['['.repeat(100_000), 'f:1: it is nested too deeply.'],
+  ])('mistake %# is refused by its line', (text, cause) => {
+    expect(() => parseDevcontainer(text, 'f')).toThrow(cause);
+  });
+
+  test('every key is used, named as unsupported or refused with a line', () => {
+    const key = fc.oneof(fc.constantFrom('image', 'build', 'mounts', 'remoteEnv', 'constructor'), fc.string());
+    const check = (given) => {
+      let parsed;
+      try {
+        parsed = parseDevcontainer(JSON.stringify(given), 'f');
+      } catch (error) {
+        return expect(error.message).toMatch(/^f:1: /);
+      }
+      const accounted = [...Object.keys(parsed.config), ...parsed.unsupported, 'name'];
+      expect(Object.keys(given).filter((one) => given[one] !== null && !accounted.includes(one))).toEqual([]);
+    };
+    fc.assert(fc.property(fc.dictionary(key, fc.jsonValue({ maxDepth: 2 })), check), seeded);
+  });
+
+  test('without consent nothing is left that asks for the host', () => {
+    const config = {
+      ...{ initializeCommand: 'x', mounts: ['m'], privileged: true, capAdd: ['c'], securityOpt: ['s'], runArgs: ['r'] },
+      build: { dockerfile: 'D', options: ['--ssh=default'] },
+    };
+    const all = Object.keys(askedOfHost(config));
+    expect(all).toHaveLength(7);
+    const check = (consent) => expect(Object.keys(askedOfHost(withConsentOnly(config, consent)))).toEqual(consent);
+    fc.assert(fc.property(fc.subarray(all), check), seeded);
+    expect(askedOfHost({ privileged: false, mounts: [], features: { a: { b: variable('env:X') } } })).toEqual({
+      localEnv: '["X"]',
+    });
+  });
+
+  test("variables are filled in where they are known, and a shell's own stay", () => {
+    const names = ['localWorkspaceFolderBasename', 'localEnv:A', 'localEnv:B:b', 'containerEnv:C', 'HOME', 'X:-y'];
+    const filled = onHost(names.map(variable), { top: '/p/app', id: '', localEnv: (name) => ({ A: '$&' })[name] });
+    expect(inContainer(filled, { C: 'c' })).toEqual(['app', '$&', 'b', 'c', variable('HOME'), variable('X:-y')]);
+  });
+
+  test('run arguments and mounts are translated or named', () => {
+    const runArgs = [
+      '--cap-add=SYS_PTRACE',
+      '--security-opt',
+      'seccomp=unconfined',
+      '-v',
+      './d:/d:ro',
+      '--rm',
+      '-e',
+      'A=b=c',
+    ];
+    const mounts = [{ type: 'volume', source: 'v', target: '/v' }, `target=${variable('containerWorkspaceFolder')}/x`];
+    expect(grantedBy([{ runArgs: [...runArgs, '--name', 'n', '--net', 'host'], mounts }], '/p')).toMatchObject({
+      access: {
+        ...{ capabilities: ['SYS_PTRACE'], securityOptions: ['seccomp=unconfined'], network: 'host' },
+        mounts: [
+          { type: 'volume', source: 'v', target: '/v', readOnly: false },
+          { type: 'bind', source: '/p/d', target: '/d', readOnly: true },
+        ],
+      },
+      variables: { A: 'b=c' },
+      unsupported: [`the mount ${mounts[1]}`, 'runArgs --rm', 'runArgs --name'],
+    });
+  });
+
+  test("an image's metadata comes before the file, and cannot run anything on the host", () => {
+    const notices = [];
+    const label = [
+      { id: 'f', initializeCommand: 'x', containerEnv: { A: '1', B: '1' }, postCreateCommand: 'a', forwardPorts: [1] },
+    ];
+    const config = { remoteEnv: { A: '2', B: null }, postCreateCommand: 'b', forwardPorts: ['localhost:2', 'db:5432'] };
+    expect(lifecycleOf(config, contributionsIn(JSON.stringify(label), notices), notices)).toEqual({
+      once: [
+        { name: 'postCreateCommand of f', command: 'a' },
+        { name: 'postCreateCommand', command: 'b' },
+      ],
+      perWorktree: [{ name: 'postCreateCommand', command: 'b' }],
+      ...{ onStart: [], variables: { A: '2' }, ports: [1, 2] },
+    });
+    expect(notices).toEqual([expect.stringContaining('initializeCommand'), expect.stringContaining('db:5432')]);
+  });
+
+  test('the arguments of a command stay text, and one failure among parallel commands is a failure', () => {
+    const words = ["it's", '$(echo x)', '; exit 9', '*', '\n'];
+    const command = { fails: 'exit 3 # a comment', prints: ['printf', '%s|', ...words] };
+    expect(spawnSync('sh', ['-c', scriptOf(command)], { encoding: 'utf8' })).toMatchObject({
+      status: 3,
+      stdout: `${words.join('|')}|`,
+    });
+  });
+});
+
+test.each([
+  '//registry.example.com/:_authToken=s3cr3t-value',
+  'machine example.com login me password s3cr3t-value',
+  'index-url = https://me:s3cr3t-value@example.com/simple',
+  '{"auths":{"example.com":{"auth":"s3cr3t-value"}}}',
+  'npmAuthToken: "s3cr3t-value"',
+])('the secret in the file %j is kept out of a log', (line) => {
+  const hidden = telltales({ variables: {}, files: { file: Buffer.from(`${line}\n`) } });
+  expect(withoutSecrets('401 from example.com for s3cr3t-value', hidden)).toBe('401 from example.com for [secret]');
+});
+
+test.each([
+  [{ 'package.json': '{}', 'package-lock.json': '' }, { setup: 'npm ci' }],
+  [{ 'package.json': '{"packageManager":"yarn@4.1.0"}', '.yarnrc.yml': '' }, { setup: 'yarn install --immutable' }],
+  [{ 'go.mod': 'module m\n\ngo 1.22.1\n' }, { image: 'golang:1.22', setup: 'go mod download', check: 'go test ./...' }],
+  [{ Makefile: 'test:\n\ttrue\n' }, { check: 'make test' }],
+])('init suggests for %j', (files, suggestion) => {
+  expect(suggestSettings(folderAt(scratchFolder(), {}).write(files).path)).toEqual(suggestion);
+});
