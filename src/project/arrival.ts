@@ -73,18 +73,18 @@ export async function outfitHierarchy(
   keepOutfit(home, hierarchy.id, outfit);
 
   await must(relay, 'sh', '-c', 'umask 077 && mkdir -p "$0"', folder);
-  const tooLarge = await copyFollowingLinks(relay, folder, { ...below('home', inHome), ...aside });
+  const skipped = await copyFollowingLinks(relay, folder, { ...below('home', inHome), ...aside });
   await writePrivately(relay, folder, { ...below('home', files), ...generated });
-  const copied = Object.keys(inHome).filter((path) => !tooLarge.includes(join('home', path)));
+  const copied = Object.keys(inHome).filter((path) => !skipped.includes(join('home', path)));
   // Only in a container of its own, with nothing mounted, is the home sure to hold nobody's files.
   const mayReplace = container !== undefined && mounts.length === 0 && !container.mountsHost;
   const kept = [
     ...(await linkIntoHome(relay, folder, copied, false)),
     ...(await linkIntoHome(relay, folder, Object.keys(files), mayReplace)),
   ];
-  if (tooLarge.length > 0) {
-    const sources = tooLarge.map((path) => aside[path] ?? `~${path.slice('home'.length)}`);
-    notices.push(`Left behind, since at most 5,000 files and 100 MiB are copied: ${listSome(sources)}.`);
+  if (skipped.length > 0) {
+    const sources = skipped.map((path) => aside[path] ?? `~${path.slice('home'.length)}`);
+    notices.push(`Left behind, as unreadable or beyond 5,000 files and 100 MiB in all: ${listSome(sources)}.`);
   }
   if (kept.length > 0)
     notices.push(`${hierarchy.environment} keeps its own ${listSome(kept.map((path) => `~/${path}`))}.`);

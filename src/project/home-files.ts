@@ -1,4 +1,4 @@
-import { readdir, realpath, stat } from 'node:fs/promises';
+import { access, constants, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import type { FileEntry } from '../contract/relay.ts';
@@ -46,15 +46,15 @@ export function writePrivately(relay: Relay, folder: string, files: Record<strin
   });
 }
 
-/** Copies host files and folders to paths below `folder`, following links. Resolves with those over the limits. */
+/** Copies host files and folders to paths below `folder`, following links. Resolves with those left behind. */
 export async function copyFollowingLinks(relay: Relay, folder: string, items: Record<string, string>) {
   let room = { files: MAX_FILES, bytes: MAX_BYTES };
-  const tooLarge: string[] = [];
+  const skipped: string[] = [];
   const sendings: [from: string, to: string, entries: FileEntry[]][] = [];
   for (const [path, source] of Object.entries(items)) {
     const left = { ...room };
-    const entries = await entriesBelow(source, '', left, []);
-    if (left.files < 0 || left.bytes < 0) tooLarge.push(path);
+    const entries = await entriesBelow(source, '', left, []).catch(() => undefined);
+    if (!entries || left.files < 0 || left.bytes < 0) skipped.push(path);
     else {
       room = left;
       sendings.push([source, join(folder, path), entries]);
@@ -66,7 +66,7 @@ export async function copyFollowingLinks(relay: Relay, folder: string, items: Re
     const name = to.slice(dirname(to).length + 1);
     await sendFiles(relay, dirname(from), dirname(to), [{ ...single, path: name }]);
   });
-  return tooLarge;
+  return skipped;
 }
 
 async function entriesBelow(top: string, path: string, left: { files: number; bytes: number }, above: string[]) {
@@ -75,6 +75,7 @@ async function entriesBelow(top: string, path: string, left: { files: number; by
   const stats = await stat(source).catch(() => undefined);
   const entries: FileEntry[] = [];
   if (stats?.isFile()) {
+    await access(source, constants.R_OK);
     left.files -= 1;
     left.bytes -= stats.size;
     entries.push({ path, kind: stats.mode & 0o100 ? 'executable' : 'file', digest: '' });

@@ -6,7 +6,7 @@ import type { Home } from '../settings/home.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
 import type { Source } from '../workspace/source.ts';
-import { chooseDevcontainer } from './devcontainer/choose.ts';
+import { chooseDevcontainer, TAKES_CONTAINER } from './devcontainer/choose.ts';
 import type { Devcontainer } from './devcontainer/read.ts';
 import { gatherSecrets, type Secrets } from './secrets.ts';
 
@@ -49,6 +49,8 @@ export async function planProject(
     project: top,
   });
   const plan: ProjectPlan = { top, key, source, settings, request, secrets, notices: [...settings.notices] };
+  if (settings.imageFrom === 'project' && !isNewContainer)
+    plan.notices.push(`The image in tmux-claude.yaml is not used: ${TAKES_CONTAINER}.`);
   return { ...plan, devcontainer: await chooseDevcontainer(plan, isNewContainer) };
 }
 

@@ -26,6 +26,12 @@ export interface SecretsPlace {
 const MAX_SECRET_BYTES = 1024 * 1024;
 const MAX_VARIABLE_BYTES = 64 * 1024;
 const SHORTEST_HIDDEN = 6;
+/** A value after a telling name, a password in a URL, and a line that is one long token. */
+const SECRET_PATTERNS = [
+  /(?:token|password|secret|auth|key)\w{0,40}["']?[ \t=:]{1,9}["']?([^\s"'{}]+)/gi,
+  /:\/\/[^\s:/]*:([^\s@/]+)@/g,
+  /^([\w+/.-]{16,}=*)\r?$/gm,
+];
 
 /** Variables that say who an instance is, and where its model and its files are. Neither a flag nor a project sets them. */
 export function isReserved(name: string): boolean {
@@ -99,11 +105,9 @@ function readSecretFile(given: string, { origin, home, project }: SecretsPlace):
 
 /** The texts to keep out of logs: the variables' values, and what looks like a secret in the files. */
 export function telltales({ variables, files }: Pick<Secrets, 'variables' | 'files'>): string[] {
-  const inFile =
-    /(?:token|password|secret|auth|key)\w*["']?\s*[=:\s]\s*["']?([^\s"']+)|:\/\/[^\s:/]*:([^\s@]+)@|^(\S{16,})$/gim;
-  const found = Object.values(files).flatMap((content) => [...content.toString().matchAll(inFile)]);
-  const afterName = found.map(([, value, inUrl, line]) => value ?? inUrl ?? line ?? '');
-  const tokens = afterName.map((text) => /(?:token|password|auth)=(.+)/i.exec(text)?.[1] ?? text);
+  const tokens = Object.values(files).flatMap((content) =>
+    SECRET_PATTERNS.flatMap((pattern) => [...content.toString().matchAll(pattern)].map(([, token = '']) => token)),
+  );
   return [...new Set([...Object.values(variables), ...tokens])].filter(({ length }) => length >= SHORTEST_HIDDEN);
 }
 

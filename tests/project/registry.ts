@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readFileSync, realpathSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { cpSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { scratchFolder } from '../environment/docker/fixture.ts';
 import { startServer } from '../network/servers.ts';
 
 export const REGISTRY_TOKEN = 'made-up-registry-token';
@@ -21,9 +22,11 @@ export async function startRegistry(folders) {
     response.setHeader('content-type', 'application/json').end(JSON.stringify(rest ? manifest : all));
   });
   const url = `http://127.0.0.1:${port}`;
-  for (const folder of folders.map((path) => realpathSync(path))) {
+  for (const folder of folders) {
     const { name, version, bin } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
-    const archive = execFileSync('tar', ['-chf', '-', '-C', dirname(folder), basename(folder)], { maxBuffer: 2 ** 28 });
+    const copy = scratchFolder();
+    cpSync(folder, join(copy, 'package'), { recursive: true, dereference: true });
+    const archive = execFileSync('tar', ['-cf', '-', '-C', copy, 'package'], { maxBuffer: 2 ** 28 });
     const tarball = gzipSync(archive, { level: 0 });
     const integrity = `sha512-${createHash('sha512').update(tarball).digest('base64')}`;
     const dist = { integrity, tarball: `${url}/${name}/-/${basename(name)}-${version}.tgz` };

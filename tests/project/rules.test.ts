@@ -33,7 +33,8 @@ describe('devcontainer.json', () => {
       try {
         parsed = parseDevcontainer(JSON.stringify(given), 'f');
       } catch (error) {
-        return expect(error.message).toMatch(/^f:1: /);
+        expect(error.message).toMatch(/^f:1: /);
+        return;
       }
       const accounted = [...Object.keys(parsed.config), ...parsed.unsupported, 'name'];
       expect(Object.keys(given).filter((one) => given[one] !== null && !accounted.includes(one))).toEqual([]);
@@ -48,7 +49,9 @@ describe('devcontainer.json', () => {
     };
     const all = Object.keys(askedOfHost(config));
     expect(all).toHaveLength(7);
-    const check = (consent) => expect(Object.keys(askedOfHost(withConsentOnly(config, consent)))).toEqual(consent);
+    const check = (consent) => {
+      expect(Object.keys(askedOfHost(withConsentOnly(config, consent)))).toEqual(consent);
+    };
     fc.assert(fc.property(fc.subarray(all), check), seeded);
     expect(askedOfHost({ privileged: false, mounts: [], features: { a: { b: variable('env:X') } } })).toEqual({
       localEnv: '["X"]',

@@ -11,6 +11,8 @@ import type { Devcontainer } from './read.ts';
 import type { Config } from './schema.ts';
 import { onHost } from './substitute.ts';
 
+export const TAKES_CONTAINER = 'that takes a new container, by --env docker or, on a VM or SSH host, --container';
+
 /** The devcontainer that a new hierarchy uses, if any. Adds to the plan's notices what of it is not used, and why. */
 export async function chooseDevcontainer(
   plan: ProjectPlan,
@@ -23,8 +25,7 @@ export async function chooseDevcontainer(
   if (name === undefined) return undefined;
   const without = (reason: string) =>
     void notices.push(`${listSome(names)} ${names.length > 1 ? 'are' : 'is'} not used: ${reason}.`);
-  if (!isNewContainer)
-    return without('that takes a new container, by --env docker or, on a VM or SSH host, --container');
+  if (!isNewContainer) return without(TAKES_CONTAINER);
   if (settings.imageFrom === 'caller') return without(`the image ${settings.image} was asked for`);
   if (names.length > 1) return without('choose one with --devcontainer');
 

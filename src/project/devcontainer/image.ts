@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, statSync } from 'node:fs';
 import { copyFile, mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
@@ -93,7 +93,7 @@ function withFeatures(
         content.update(`${path}/${name}\0`).update(await readFile(join(home, path, name)));
     }
     const lockfile = join(dirname(file), basename(file).startsWith('.') ? `.${LOCKFILE}` : LOCKFILE);
-    if (statSync(lockfile, { throwIfNoEntry: false })?.isFile()) {
+    if (lstatSync(lockfile, { throwIfNoEntry: false })?.isFile()) {
       await copyFile(lockfile, join(home, LOCKFILE));
       content.update(await readFile(lockfile));
     }
