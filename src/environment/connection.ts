@@ -80,7 +80,8 @@ export class Connection {
       await Promise.resolve();
       const failure = toFailure(error);
       this.refusal = REFUSALS.includes(failure.code) ? failure : undefined;
-      this.#lose(reach);
+      // A container's engine cannot be asked while the VM that holds it is off.
+      this.#lose(this.record().address.machine && failure.code === 'wrong_state' ? 'stopped' : reach);
       throw failure;
     }
   }
@@ -88,7 +89,7 @@ export class Connection {
   #lose(reach: Reach): void {
     if (this.#isClosed) return;
     this.#relay = undefined;
-    const isOff = reach !== 'unreachable' && this.record().kind === 'gcp';
+    const isOff = reach !== 'unreachable' && [this.record().kind, this.record().address.machineKind].includes('gcp');
     const retryMs = Math.min(this.#retryMs, isOff ? LONGEST_RETRY_WHILE_OFF_MS : LONGEST_RETRY_MS);
     this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : retryMs);
     this.#retryMs = retryMs * 2;

@@ -16,12 +16,12 @@ const terminalCall = z.object({ kind: z.enum(['attach', 'shell']), target: z.str
 /** Either the terminal has run here, or the client is to run this command on its own. */
 export type TerminalResult = { exitCode: number } | { argv: string[] };
 
-const SHELL = 'cd "$1" && HOME="$2" exec "$(command -v "$SHELL" || command -v bash || echo sh)"';
+const SHELL = 'cd "$1" && . "$3" && HOME="$2" exec "$(command -v "$SHELL" || command -v bash || echo sh)"';
 
 export async function exec(services: Services, params: unknown, exchange: Exchange) {
   const { name, command } = z.object(commandInEnvironment).parse(params);
-  const { relay, cwd } = await locate(services, name);
-  return splice(exchange, relay.open('run', { argv: command, cwd }, { signal: exchange.signal }));
+  const { relay, cwd, variables } = await locate(services, name);
+  return splice(exchange, relay.open('run', { argv: command, cwd, variables }, { signal: exchange.signal }));
 }
 
 export async function terminal(services: HubParts, params: unknown, exchange: Exchange): Promise<TerminalResult> {
@@ -33,7 +33,15 @@ export async function terminal(services: HubParts, params: unknown, exchange: Ex
   const provider = await environments.provider(name);
   const argv = instance
     ? await relay.call('attachCommand', { instanceId: instance.id })
-    : (unattended ?? ['sh', '-c', SHELL, 'sh', cwd, relay.home]);
+    : (unattended ?? [
+        'sh',
+        '-c',
+        SHELL,
+        'sh',
+        cwd,
+        relay.home,
+        await services.projects.shellProfile(name === target ? undefined : roster.find(target)),
+      ]);
   if (provider.isHost) return { argv };
   if (!provider.openTerminal) throw new Failure('wrong_state', `${name} offers no terminal.`, 'Use `read` and `send`.');
 

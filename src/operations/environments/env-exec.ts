@@ -33,11 +33,15 @@ export const envExec = operation({
     truncated: z.boolean().describe('Whether stdout was cut at 60,000 bytes'),
   }),
   async run({ name, command, stdin, timeoutSeconds }, context) {
-    const { relay, cwd } = await locate(context, name);
+    const { relay, cwd, variables } = await locate(context, name);
     const deadline = new AbortController();
     const late = new Failure('timeout', `${command[0]} ran for over ${timeoutSeconds} s.`, 'Raise `timeoutSeconds`.');
     const timer = setTimeout(() => deadline.abort(late), timeoutSeconds * 1000);
-    const running = relay.start({ argv: command, cwd }, stdin, AbortSignal.any([context.signal, deadline.signal]));
+    const running = relay.start(
+      { argv: command, cwd, variables },
+      stdin,
+      AbortSignal.any([context.signal, deadline.signal]),
+    );
     const { code, stdout, stderr, cut } = await collect(running, MAX_OUTPUT_CHARACTERS).finally(() =>
       clearTimeout(timer),
     );
