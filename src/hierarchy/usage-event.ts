@@ -4,7 +4,11 @@ import type { InstanceRecord } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
 
 /** No count ever falls, whatever an environment reports. */
-export function applyUsage(draft: Draft, { id, hierarchyId }: InstanceRecord, { series, tallies }: UsageEvent): void {
+export function applyUsage(
+  draft: Draft,
+  { id, hierarchyId }: Pick<InstanceRecord, 'id' | 'hierarchyId'>,
+  { series, tallies }: UsageEvent,
+): void {
   const { series: known = series, tallies: before = [], earlier = [] } = draft.get('usage', id) ?? {};
   const sums =
     known === series
