@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addBudget } from './commands/budget.ts';
 import { addCompletion } from './commands/completion.ts';
+import { addContinue } from './commands/continue.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
@@ -15,6 +16,7 @@ import { addLs } from './commands/ls.ts';
 import { addNetwork } from './commands/network.ts';
 import { addPause } from './commands/pause.ts';
 import { addReview } from './commands/review.ts';
+import { addSchedule } from './commands/schedule.ts';
 import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
 import { addUsage } from './commands/usage.ts';
@@ -24,7 +26,7 @@ import type { Session } from './session.ts';
 /** As `--help` lists them. */
 const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]> = {
   'Start and watch': [addUp, addLs, addEvents, addUsage],
-  'Talk to an instance': [addConversation],
+  'Talk to an instance': [addConversation, addContinue, addSchedule],
   'Stop and go on': [addLifecycle, addPause, addBudget],
   'Review the work': [addReview],
   Environments: [addEnv, addVm, addImage, addNetwork, addForward],

@@ -2,6 +2,7 @@
 export const failureCodes = [
   'invalid_argument',
   'invalid_settings',
+  'invalid_time',
   'not_found',
   'already_exists',
   'forbidden',

@@ -19,6 +19,7 @@ import { keepHistory } from '../history/history.ts';
 import { Link, type Serve } from '../link/link.ts';
 import { listenPrivately } from '../link/socket.ts';
 import type { HubParts } from '../operations/operation.ts';
+import { Schedules } from '../schedule/schedules.ts';
 import type { Home } from '../settings/home.ts';
 import { requireSameStore } from '../store/location.ts';
 import { State } from '../store/state.ts';
@@ -69,6 +70,7 @@ export async function startHub(
   const deputies = new Deputies(services);
   const parts: HubParts = {
     ...services,
+    schedules: new Schedules(services, call),
     ...createTeamwork(services),
     call,
     delegator: delegator(services, deputies),
@@ -119,6 +121,7 @@ export async function startHub(
   await services.forwards.restore();
   const recovered = Promise.all([services.environments.connectAll().then(onceContacted), tidyUp(services)]);
   await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
+  parts.schedules.start();
   await listenPrivately(server, hubSocket(home));
   return { stop };
 }

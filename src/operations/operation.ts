@@ -4,6 +4,7 @@ import type { ToolGroup } from '../contract/vocabulary.ts';
 import type { Caller } from '../hierarchy/access.ts';
 import type { Delegator } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
+import type { Schedules } from '../schedule/schedules.ts';
 import type { Teamwork } from '../teamwork/teamwork.ts';
 import type { Call } from './call.ts';
 
@@ -18,6 +19,7 @@ export interface HubParts extends Services, Teamwork {
     input: z.output<O['input']>,
     context: Context,
   ): Promise<z.input<O['output']>>;
+  schedules: Schedules;
 }
 
 export interface Context extends HubParts {

@@ -56,6 +56,9 @@ import { log } from './review/log.ts';
 import { merge } from './review/merge.ts';
 import { preparePr } from './review/prepare-pr.ts';
 import { sync } from './review/sync.ts';
+import { scheduleCancel } from './schedule/schedule-cancel.ts';
+import { scheduleCreate } from './schedule/schedule-create.ts';
+import { scheduleList } from './schedule/schedule-list.ts';
 import { budget } from './usage/budget.ts';
 import { usage } from './usage/usage.ts';
 import { vmBulkCreate } from './vm/vm-bulk-create.ts';
@@ -90,6 +93,9 @@ export const operations = {
   doctor,
   usage,
   budget,
+  schedule_create: scheduleCreate,
+  schedule_list: scheduleList,
+  schedule_cancel: scheduleCancel,
   spawn_batch: spawnBatch,
   send_batch: sendBatch,
   events,

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { reviewer } from '../async/reviewer.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
@@ -12,7 +13,7 @@ import { Firing } from './firing.ts';
 import { sendMessages } from './messages.ts';
 import { localText } from './zone.ts';
 
-export type NewSchedule = Pick<ScheduleRecord, 'requestKey' | 'at' | 'cron' | 'timeZone' | 'action'>;
+export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'action'>;
 
 const MAX_OPEN = 100;
 const ENDED_KEPT = 100;
@@ -50,14 +51,16 @@ export class Schedules {
     return record;
   }
 
-  create(given: NewSchedule): Promise<ScheduleRecord> {
+  create(requestKey: string, given: NewSchedule): Promise<ScheduleRecord> {
     const { state } = this.services;
+    const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
     return state.change((draft) => {
+      const repeated = draft.get('schedules', id);
+      if (repeated) return repeated;
       if (state.all('schedules').filter(isOpen).length >= MAX_OPEN) {
         const next = 'Cancel one with `tmux-claude schedule cancel`.';
         throw new Failure('limit_reached', `There already are ${MAX_OPEN} schedules.`, next);
       }
-      const id = `sch_${draft.next('schedule')}`;
       const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
       draft.put('schedules', id, record);
       tell(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);

@@ -12,6 +12,9 @@ const LOCAL_VARIABLE = /^(CLAUDE_CONFIG_DIR|SSH_AUTH_SOCK|GOOGLE_APPLICATION_CRE
 
 const PASSED_PREFIX = /^(TMUX_CLAUDE|DOCKER|ANTHROPIC|CLAUDE_CODE|AWS|CLOUD_ML|VERTEX|DISABLE|API_TIMEOUT)_/;
 
+/** Where the user's own tmux server is. */
+const OWN_TMUX = /^TMUX(_TMPDIR)?$/;
+
 /** What Google's API, gcloud and Pulumi read. */
 const CLOUD_VARIABLE = /^((GOOGLE|GCLOUD|CLOUDSDK|PULUMI|TMUX_CLAUDE_PULUMI)_\w+|GCE_METADATA_HOST)$/;
 
@@ -37,7 +40,7 @@ export function cloudVariables(all: NodeJS.ProcessEnv): Record<string, string> {
 
 /** All that the hub may need to know of a client's environment. */
 export function clientVariables(all: NodeJS.ProcessEnv): Record<string, string> {
-  return { ...cloudVariables(all), ...pick(all, (name) => PASSED_PREFIX.test(name)) };
+  return { ...cloudVariables(all), ...pick(all, (name) => PASSED_PREFIX.test(name) || OWN_TMUX.test(name)) };
 }
 
 function pick(all: NodeJS.ProcessEnv, wanted: (name: string) => boolean): Record<string, string> {

@@ -9,6 +9,7 @@ import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract
 import type { Limits } from '../settings/settings.ts';
 import type { DelegationRecord, DeputyRecord, OutboxRecord, ReceiptRecord } from './delegation-records.ts';
 import type { ForwardRecord } from './network-records.ts';
+import type { ScheduleRecord } from './schedule-records.ts';
 import type { UsageTables } from './usage-records.ts';
 
 // What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
@@ -223,6 +224,7 @@ export interface Tables extends UsageTables {
   /** An instance's `context`. Apart from its record, which is written far more often. */
   contexts: string;
   messages: MessageRecord;
+  schedules: ScheduleRecord;
   runs: RunRecord;
   /** By environment and port. */
   forwards: ForwardRecord;

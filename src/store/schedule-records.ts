@@ -14,8 +14,8 @@ export interface MessageAction {
 }
 
 export interface ScheduleRecord {
+  /** From the request that made it, so a repeat makes no twin. */
   id: string;
-  requestKey: string;
   status: ScheduleStatus;
   /** When it is due. While it fires, when it was. */
   at: number;

@@ -27,7 +27,9 @@ function timeHierarchies(services: Services, draft: Draft): void {
       draft.put('accounts', hierarchy.id, { ...rest, running, prices: hierarchy.prices });
   }
   for (const account of state.all('accounts')) {
-    if (account.ended || state.get('hierarchies', account.hierarchyId)) continue;
+    // A deputy keeps the time of the hierarchies that it runs.
+    if (account.ended || state.get('hierarchies', account.hierarchyId) || state.get('delegations', account.hierarchyId))
+      continue;
     const ended = new Date().toISOString();
     draft.put('accounts', account.hierarchyId, { ...account, ended, running: switched(account.running, false) });
     for (const old of beyondKeeping(state.table('accounts'))) {

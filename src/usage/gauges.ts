@@ -9,7 +9,10 @@ import { roundedUsd, talliesOf } from './sums.ts';
 export const WARNING_SHARE = 0.8;
 
 /** Each limit that the hierarchy has, with how much of it is used. */
-export function gaugesOf(state: State, { id, budget, prices }: HierarchyRecord): Gauge[] {
+export function gaugesOf(
+  state: State,
+  { id, budget, prices }: Pick<HierarchyRecord, 'id' | 'budget' | 'prices'>,
+): Gauge[] {
   if (!budget) return [];
   const tallies = talliesIn(state, id);
   const spent = {

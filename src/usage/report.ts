@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { gauge } from '../contract/budget.ts';
+import { gauge } from '../contract/budget-fields.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { State } from '../store/state.ts';
 import type { AccountRecord, Stopwatch, UsageRecord } from '../store/usage-records.ts';
@@ -58,6 +58,7 @@ export function reportOn(state: State, { accounts, vms, instanceId: only, prices
   const records = recordsByHierarchy(state);
   for (const account of accounts) {
     const { hierarchyId, name, environment, workDir, started, ended, running } = account;
+    const delegation = state.get('delegations', hierarchyId);
     const all: Charge[] = [];
     for (const record of records.get(hierarchyId) ?? []) {
       const { instanceId } = record;
@@ -65,11 +66,12 @@ export function reportOn(state: State, { accounts, vms, instanceId: only, prices
       all.push(...charges);
       if (only && only !== instanceId) continue;
       listed.push(...charges);
-      const terminated = !state.get('instances', instanceId);
+      const terminated =
+        !state.get('instances', instanceId) && !delegation?.instances.some((other) => other.instanceId === instanceId);
       report.instances.push({ instanceId, hierarchyId, terminated, ...sumOf(charges) });
     }
     const vm = state.get('vmTimes', account.vm ?? '');
-    const hierarchy = state.get('hierarchies', hierarchyId);
+    const hierarchy = state.get('hierarchies', hierarchyId) ?? delegation;
     report.hierarchies.push({
       ...{ hierarchyId, name, environment, workDir, started, ended, seconds: secondsOn(running) },
       ...sumOf(all),

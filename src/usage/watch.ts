@@ -58,7 +58,7 @@ function warn(services: Services, hierarchy: HierarchyRecord, gauge: Gauge): Pro
     if (!account) return;
     draft.put('accounts', hierarchyId, { ...account, warned: { ...account.warned, [gauge.kind]: gauge.limit } });
     const text = `${hierarchyId} has used ${explain(services, hierarchy, gauge)}. It will be paused at 100%.`;
-    recordEvent(draft, { type: 'budget.warning', text, environment, hierarchyId, data: gauge });
+    recordEvent(draft, { type: 'budget.warning', text, environment, hierarchyId, data: { ...gauge } });
   });
 }
 

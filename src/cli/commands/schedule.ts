@@ -21,7 +21,7 @@ export function addSchedule(program: Command, session: Session): void {
       (json ? printJson : printSchedules)((await session.call('schedule_list', { all })).schedules),
     );
 
-  dataCommand(schedule, 'cancel <id>', 'cancel a schedule', 'schedule cancel sch_1').action(
+  dataCommand(schedule, 'cancel <id>', 'cancel a schedule', 'schedule cancel sch_5d41402a').action(
     async (scheduleId: string, { json }: JsonFlag) => {
       const result = await session.call('schedule_cancel', { scheduleId });
       if (json) printJson(result);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { budgetArguments, budgetIn } from '../../contract/budget.ts';
+import { budgetArguments, budgetIn } from '../../contract/budget-fields.ts';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { networkArguments } from '../../contract/network.ts';

@@ -55,7 +55,7 @@ export const scheduleCreate = operation({
   input,
   output,
   async run(given, context): Promise<z.input<typeof output>> {
-    const { state, schedules, origin, requestKey } = context;
+    const { schedules, origin, requestKey } = context;
     const zone = given.timeZone ?? zoneOf(origin.variables);
     const { at: due, notes } = await firstMoment(given, zone);
     // A time from now needs no zone, so one that is not known here does not stand in its way.
@@ -63,9 +63,8 @@ export const scheduleCreate = operation({
     const { action, targets, notices } = await planMessage(given, context);
 
     const { cron } = given;
-    const repeated = state.all('schedules').find((record) => record.requestKey === requestKey);
-    const wanted = { requestKey, at: due, cron, timeZone, action };
-    const { id, at } = given.dryRun ? { id: null, at: due } : (repeated ?? (await schedules.create(wanted)));
+    const wanted = { at: due, cron, timeZone, action };
+    const { id, at } = given.dryRun ? { id: null, at: due } : await schedules.create(requestKey, wanted);
     return {
       ...{ at: new Date(at).toISOString(), localTime: localText(at, timeZone), timeZone, scheduleId: id, cron },
       ...{ text: 'text' in action ? action.text : undefined, targets, notices: [...notes, ...notices] },

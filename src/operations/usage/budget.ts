@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { type Budget, gauge, isSpent, secondsIn, timeLimit, tokenLimit, usdLimit } from '../../contract/budget.ts';
+import { type Budget, isSpent, secondsIn } from '../../contract/budget.ts';
+import { gauge, timeLimit, tokenLimit, usdLimit } from '../../contract/budget-fields.ts';
 import { resumeHierarchy } from '../../hierarchy/pause.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { recordEvent } from '../../store/history.ts';
