@@ -3,6 +3,12 @@ import { credentialVariable, type Variables } from './variables.ts';
 /** What Claude Code sends in `x-api-key` or `authorization`, as it is. So another value can stand in for each. */
 export const HEADER_SECRETS = ['ANTHROPIC_AUTH_TOKEN', 'ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'];
 
+/** Telemetry, update checks and the plugin marketplace would only be refused, and fill the record of refusals. */
+export const QUIET = {
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
+};
+
 const DEFAULT_BASE_URL = 'https://api.anthropic.com';
 const LOOKS_SECRET = /^ANTHROPIC_(\w+_)?(KEY|TOKEN|SECRET|PASSWORD)$/;
 const MODEL_CALL = /^(POST \/v1\/messages(\/count_tokens)?|GET \/v1\/models(\/\w[\w.:@-]*)?)(\?[\w=&.,%-]*)?$/;
@@ -57,8 +63,7 @@ export function withStandIns(variables: Variables, standIn: (name: string) => st
   const isWithheld = ([name, value]: [string, string]) =>
     secrets.includes(value) || (!isCloud && (LOOKS_SECRET.test(name) || name === 'ANTHROPIC_CUSTOM_HEADERS'));
   const kept = Object.fromEntries(Object.entries(variables).filter((variable) => !isWithheld(variable)));
-  // Telemetry and update checks would only be refused, and fill the record of refusals.
-  const quiet = { ...kept, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' };
+  const quiet = { ...kept, ...QUIET };
   if (isCloud) return quiet;
   const standIns = HEADER_SECRETS.flatMap((name) => (variables[name] ? [[name, standIn(name)]] : []));
   // The relay adds the port that leads to the hub.

@@ -41,6 +41,7 @@ export async function setStage(user: NodeJS.ProcessEnv) {
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: 'sk-ant-api00-made-up-for-the-scripted-model',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
   };
   const strike = (keepRepository: boolean) => {
     model.close();

@@ -4,7 +4,7 @@ import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
 import type { ProjectArguments } from '../contract/project.ts';
 import { removeEmptyFolders } from '../files/tree.ts';
-import { newPolicy, requirePolicy } from '../network/policy.ts';
+import { newPolicy, requirePolicy, requireReachableModel } from '../network/policy.ts';
 import { containerHost } from '../project/plan.ts';
 import type { Layer } from '../settings/schema.ts';
 import { loadSettings } from '../settings/settings.ts';
@@ -56,6 +56,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
   const supplied = await environments.visit(machine?.name ?? choice.name, origin);
+  requireReachableModel(choice.request?.network, supplied);
   await checkExposure(source, request, home, variables.HOME, choice.isHost);
   const credential = supplied
     ? credentials.suppliedBy(variables, supplied)

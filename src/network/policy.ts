@@ -39,6 +39,13 @@ export function requirePolicy(name: string, policy: NetworkPolicy | undefined, s
     : noAllowlist(name, mode);
 }
 
+/** `supplied` is what a VM that has its own model gives Claude Code. */
+export function requireReachableModel(policy: NetworkPolicy | undefined, supplied: Variables | undefined): void {
+  if (!policy || !supplied) return;
+  const cause = "The model is reached with the VM's own identity, which a container without a network cannot use.";
+  throw new Failure('invalid_argument', cause, 'Use `--network open`, or a VM without a model of its own.');
+}
+
 export function noAllowlist(name: string, mode: NetworkMode): Failure {
   const next = 'Start a hierarchy with `--network allowlist`.';
   return new Failure('wrong_state', `The network of ${name} is ${mode}, so it has no allowlist.`, next);

@@ -35,6 +35,7 @@ const variables = [
   'ANTHROPIC_AUTH_TOKEN=made-up',
   `ANTHROPIC_BASE_URL=http://127.0.0.1:${modelPort}`,
   'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
+  'CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1',
 ];
 
 function idleSince(time, count = 1) {

@@ -32,6 +32,7 @@ export async function upFigures() {
         `ANTHROPIC_BASE_URL=${world.model.url}`,
         'ANTHROPIC_AUTH_TOKEN=made-up',
         'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
+        'CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1',
       ],
       WorkingDir: '/tmp',
       OpenStdin: true,

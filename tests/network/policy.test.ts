@@ -28,6 +28,8 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('a hierarchy under an allowlist',
     expect(await world.sh('exec_1', 'tail -n +2 /proc/net/route')).toBe('');
     expect(await get('http://nowhere.invalid/')).toMatch(/its name does not resolve.\n 502$/);
     expect(world.model.seen('exec_1').system).toContain('no network of its own');
+    // Claude Code by itself asks for nothing but its model.
+    expect(await refusals()).toEqual([]);
   });
 
   test('talks to its model with a key that is in no file, environment or argument inside', async () => {

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { isModelCall, modelUrls, withStandIns } from '../../src/claude/model-access.ts';
+import { isModelCall, modelUrls, QUIET, withStandIns } from '../../src/claude/model-access.ts';
 import { addressValue, kindOf } from '../../src/contract/addresses.ts';
 import { networkEntries, spellEntries } from '../../src/contract/network.ts';
 import { networkPresets } from '../../src/contract/network-presets.ts';
 import { parseDestination, parseRule, rulesOf } from '../../src/contract/network-rules.ts';
 import { proxyAuthorization, proxyFor, readHostProxy } from '../../src/network/host-proxy.ts';
 import { judgeAddresses, judgeName } from '../../src/network/judge.ts';
-import { newPolicy, requirePolicy, withoutEntries } from '../../src/network/policy.ts';
+import { newPolicy, requirePolicy, requireReachableModel, withoutEntries } from '../../src/network/policy.ts';
 import { RefusalQuota, WINDOW_MS } from '../../src/network/refusals.ts';
 
 // Pure functions only: no address or name in this file is ever looked up or dialled.
@@ -144,6 +144,12 @@ test('an environment that exists is never looser than what was asked for', () =>
   expect(() => requirePolicy('box', allowlist, { network: 'open' }, {})).not.toThrow();
 });
 
+test("a policy is refused for a model that takes a VM's identity, which only its metadata server gives", () => {
+  const vertex = { CLAUDE_CODE_USE_VERTEX: '1' };
+  expect(() => requireReachableModel({ mode: 'none', allow: [] }, vertex)).toThrow("VM's own identity");
+  expect(() => requireReachableModel(undefined, vertex)).not.toThrow();
+});
+
 test('a refusal is told once in a window', () => {
   const quota = new RefusalQuota();
   const times = [0, 1, WINDOW_MS - 1, WINDOW_MS];
@@ -193,7 +199,7 @@ describe("the model's API", () => {
       CLAUDE_CODE_OAUTH_TOKEN: 'for CLAUDE_CODE_OAUTH_TOKEN',
       ANTHROPIC_MODEL: 'opus',
       ANTHROPIC_BASE_URL: 'http://127.0.0.1',
-      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+      ...QUIET,
     });
   });
 
@@ -201,7 +207,7 @@ describe("the model's API", () => {
     const bedrock = { CLAUDE_CODE_USE_BEDROCK: '1', AWS_REGION: 'eu-west-1', AWS_SECRET_ACCESS_KEY: 'signs' };
     expect(modelUrls(bedrock)).toContain('https://bedrock-runtime.eu-west-1.amazonaws.com');
     const inside = withStandIns({ ...bedrock, ANTHROPIC_API_KEY: 'unused' }, () => 'stand-in');
-    expect(inside).toEqual({ ...bedrock, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' });
+    expect(inside).toEqual({ ...bedrock, ...QUIET });
     expect(modelUrls({ CLAUDE_CODE_USE_VERTEX: '1', CLOUD_ML_REGION: 'global' })[0]).toBe(
       'https://aiplatform.googleapis.com',
     );

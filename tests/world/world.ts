@@ -35,6 +35,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: API_KEY,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
     ...variables,
   };
   const folder = (name) => folderAt(join(root, name), env);
