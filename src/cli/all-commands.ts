@@ -21,6 +21,7 @@ import { addSetup } from './commands/setup.ts';
 import { addUp } from './commands/up.ts';
 import { addUsage } from './commands/usage.ts';
 import { addVm } from './commands/vm.ts';
+import { addTask, addWorkflow } from './commands/workflow.ts';
 import type { Session } from './session.ts';
 
 /** As `--help` lists them. */
@@ -29,6 +30,7 @@ const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]>
   'Talk to an instance': [addConversation, addContinue, addSchedule],
   'Stop and go on': [addLifecycle, addPause, addBudget],
   'Review the work': [addReview],
+  Workflows: [addTask, addWorkflow],
   Environments: [addEnv, addVm, addImage, addNetwork, addForward],
   'Set up': [addDemo, addSetup, addInstall, addInit, addCompletion],
   'The hub, and programs that call it': [addHub, addFronts],

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ChoreName } from './chores.ts';
 import type { Exits } from './network.ts';
 import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
@@ -110,6 +111,8 @@ export interface RelayRequests {
   writeText: { path: string; text: string; append?: boolean };
   /** Joins the call's stream to the socket of the hub whose home is `folder`. */
   dialHub: { folder: string };
+  /** The chore and its reply go on the stream. `folder` is the relay's. */
+  chore: { name: ChoreName; folder: string };
   shutDown: Record<string, never>;
 }
 
@@ -138,6 +141,7 @@ export const relayReplies = {
   putFile: nothing,
   writeText: nothing,
   dialHub: nothing,
+  chore: nothing,
   shutDown: nothing,
 } satisfies Record<keyof RelayRequests, z.ZodType>;
 

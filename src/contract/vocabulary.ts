@@ -22,7 +22,7 @@ export const plainKinds = ['docker', 'local'] as const;
 export const environmentKinds = [...plainKinds, 'ssh', 'gcp'] as const;
 export type EnvironmentKind = (typeof environmentKinds)[number];
 
-export const toolGroups = ['core', 'git', 'env', 'vm'] as const;
+export const toolGroups = ['core', 'git', 'env', 'vm', 'workflow'] as const;
 export type ToolGroup = (typeof toolGroups)[number];
 
 export const SERVER_NAME = 'tmux-claude';

@@ -26,6 +26,8 @@ import { State } from '../store/state.ts';
 import type { Store } from '../store/store.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
 import { watchUsage } from '../usage/watch.ts';
+import type { CallOperation } from '../workflow/engine/run.ts';
+import { Workflows } from '../workflow/workflows.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { keepAwake } from './keep-awake.ts';
 import { serveLink } from './link-calls.ts';
@@ -73,6 +75,7 @@ export async function startHub(
     schedules: new Schedules(services, call),
     ...createTeamwork(services),
     call,
+    workflows: new Workflows(services, call as CallOperation),
     delegator: delegator(services, deputies),
     route: router(deputies),
   };
@@ -110,7 +113,7 @@ export async function startHub(
     // After the call that asked for this has been noted as running.
     await setImmediate();
     log(`Stopping: ${reason.message}`);
-    await dispatcher.close(reason, DRAIN_MS);
+    await Promise.all([parts.workflows.close(DRAIN_MS), dispatcher.close(reason, DRAIN_MS)]);
     await setImmediate();
     server.close();
     await Promise.race([services.environments.disconnectAll(), setTimeout(FIRST_CONTACT_MS)]);
@@ -122,6 +125,7 @@ export async function startHub(
   const recovered = Promise.all([services.environments.connectAll().then(onceContacted), tidyUp(services)]);
   await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
   parts.schedules.start();
+  parts.workflows.open();
   await listenPrivately(server, hubSocket(home));
   return { stop };
 }

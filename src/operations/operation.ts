@@ -6,11 +6,13 @@ import type { Delegator } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Schedules } from '../schedule/schedules.ts';
 import type { Teamwork } from '../teamwork/teamwork.ts';
+import type { Workflows } from '../workflow/workflows.ts';
 import type { Call } from './call.ts';
 
 /** What lives as long as the hub. */
 export interface HubParts extends Services, Teamwork {
   call: Call;
+  workflows: Workflows;
   delegator: Delegator;
   /** Runs an operation where the hierarchy that it names is: in this hub, or under a deputy. */
   route<O extends Operation>(

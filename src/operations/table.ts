@@ -73,6 +73,7 @@ import { vmStatus } from './vm/vm-status.ts';
 import { vmStop } from './vm/vm-stop.ts';
 import { vmTerminate } from './vm/vm-terminate.ts';
 import { vmUnlock } from './vm/vm-unlock.ts';
+import { workflowOperations } from './workflow/table.ts';
 
 export const operations = {
   spawn,
@@ -140,6 +141,7 @@ export const operations = {
   vm_delete_image: vmDeleteImage,
   vm_import: vmImport,
   vm_unlock: vmUnlock,
+  ...workflowOperations,
   login,
   reauth,
   ssh_unlock: sshUnlock,

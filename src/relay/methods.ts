@@ -10,6 +10,7 @@ import { contentOf, listTree, writeEntry } from '../files/tree.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { copyAll } from '../link/splice.ts';
 import type { Agents } from './agents.ts';
+import { choreMethod } from './chores/chores.ts';
 import { dialHub } from './dial-hub.ts';
 import { dialPort } from './inbound.ts';
 import type { Journal } from './journal.ts';
@@ -97,6 +98,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     dialHub,
     dialPort,
     openExits: (exits) => tunnels.openExits(exits),
+    chore: choreMethod(agents, surroundings),
     listFiles: async ({ folder }, exchange) => {
       for (const entry of await listTree(folder)) exchange.note(entry);
     },

@@ -5,9 +5,11 @@ import type { z } from 'zod';
 import { Failure, messageOf } from '../contract/failure.ts';
 import { describeIssue } from '../contract/fields.ts';
 import { decodeText } from '../files/decode-text.ts';
+import { parseLeniently } from './leniently.ts';
 import type { Layer } from './schema.ts';
 
 const MAX_FILE_BYTES = 64 * 1024;
+const ANCHOR_HOLDER = /^x-/;
 
 /** A missing file is an empty one. An error names the file and the line. */
 export async function readSettingsFile(path: string, schema: z.ZodType<Layer>): Promise<Layer> {
@@ -23,17 +25,19 @@ export async function readSettingsFile(path: string, schema: z.ZodType<Layer>): 
   const text = await readFile(path)
     .then(decodeText)
     .catch((error) => refuse(0, `it cannot be read as UTF-8 text (${messageOf(error)})`));
-  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, logLevel: 'error' });
+  const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, logLevel: 'error', merge: true });
   const [syntaxError] = document.errors;
   if (syntaxError) refuse(syntaxError.pos[0], syntaxError.message);
   let value: unknown;
   try {
-    value = document.toJS({ reviver: (_key, item) => item ?? undefined });
+    value = document.toJS({
+      reviver: (key, item) => (ANCHOR_HOLDER.test(String(key)) ? undefined : (item ?? undefined)),
+    });
   } catch (error) {
     refuse(0, String(error));
   }
 
-  const parsed = schema.safeParse(value ?? {}, { reportInput: true });
+  const parsed = parseLeniently(schema, value ?? {});
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues as [z.core.$ZodIssue];
   const keyPath = issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]] : issue.path;

@@ -11,6 +11,7 @@ import type { DelegationRecord, DeputyRecord, OutboxRecord, ReceiptRecord } from
 import type { ForwardRecord } from './network-records.ts';
 import type { ScheduleRecord } from './schedule-records.ts';
 import type { UsageTables } from './usage-records.ts';
+import type { WorkflowTables } from './workflow-records.ts';
 
 // What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
 
@@ -216,7 +217,7 @@ export interface RunRecord {
   cancelled?: boolean;
 }
 
-export interface Tables extends UsageTables {
+export interface Tables extends UsageTables, WorkflowTables {
   environments: EnvironmentRecord;
   hierarchies: HierarchyRecord;
   workspaces: WorkspaceRecord;

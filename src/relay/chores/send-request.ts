@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { type IncomingMessage, request as plainRequest, type RequestOptions } from 'node:http';
+import { request as secureRequest } from 'node:https';
+import { isIP, type Socket } from 'node:net';
+import { connect } from 'node:tls';
+
+interface Hop {
+  url: URL;
+  method: string;
+  headers: Record<string, string>;
+  body: Buffer | undefined;
+  variables: Record<string, string>;
+}
+
+/** One request, through the proxy that the variables name. Node's `fetch` knows of none. */
+export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<IncomingMessage> {
+  const { url, method, body } = hop;
+  const headers = { 'user-agent': 'tmux-claude', ...hop.headers, ...(body && { 'content-length': body.length }) };
+  const options: RequestOptions = { method, headers, signal };
+  const proxy = proxyFor(hop);
+  const open = async () => {
+    if (!proxy) return requestFor(url)(url, { ...options, agent: false });
+    if (url.protocol === 'http:') {
+      const forwarded = { ...headers, host: url.host, ...loginAt(proxy) };
+      return requestFor(proxy)(proxy.origin, { ...options, path: url.href, headers: forwarded, agent: false });
+    }
+    const socket = await tunnel(proxy, url, signal);
+    const host = url.hostname.replace(/[[\]]/g, '');
+    const createConnection = () => connect({ socket, host, servername: isIP(host) ? undefined : host });
+    return secureRequest(url, { ...options, headers: { host: url.host, ...headers }, createConnection });
+  };
+  const sent = await open();
+  // After the response has begun, an error reaches its reader.
+  const [response] = await once(sent.on('error', () => {}).end(body), 'response');
+  return response;
+}
+
+function requestFor({ protocol }: URL) {
+  return protocol === 'https:' ? secureRequest : plainRequest;
+}
+
+function proxyFor({ url, variables }: Hop): URL | undefined {
+  const setting = (name: string) => variables[name] ?? variables[name.toUpperCase()] ?? '';
+  const proxy = setting(`${url.protocol.slice(0, -1)}_proxy`);
+  const exempt = setting('no_proxy').split(/[\s,]+/);
+  const isExempt = exempt.some((name) => name === '*' || `.${url.hostname}`.endsWith(name.replace(/^\*?\.?/, '.')));
+  return proxy && !isExempt ? new URL(proxy.includes('://') ? proxy : `http://${proxy}`) : undefined;
+}
+
+function loginAt({ username, password }: URL) {
+  const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  return username ? { 'proxy-authorization': `Basic ${login}` } : {};
+}
+
+async function tunnel(proxy: URL, url: URL, signal: AbortSignal): Promise<Socket> {
+  const path = `${url.hostname}:${url.port || 443}`;
+  const options = { method: 'CONNECT', path, headers: { host: path, ...loginAt(proxy) }, signal, agent: false };
+  const [response, socket] = await once(requestFor(proxy)(proxy.origin, options).end(), 'connect');
+  if (response.statusCode === 200) return socket;
+  socket.destroy();
+  throw new Error(`the proxy answered ${response.statusCode} ${response.statusMessage}`);
+}
