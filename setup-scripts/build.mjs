@@ -67,6 +67,19 @@ await bundle({
   chunkNames: 'chunks/[name]-[hash]',
   packages: 'external',
 });
+// The dashboard's page. xterm.js is a piece of its own, loaded with the first terminal.
+await bundle({
+  ...common,
+  entryPoints: ['main.tsx', 'index.html', 'icon.svg', 'styles/main.css'].map((file) => `src/dashboard/page/${file}`),
+  entryNames: '[name]',
+  outdir: 'dist/dashboard',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  platform: 'browser',
+  target: ['chrome123', 'firefox121', 'safari17.5'],
+  format: 'esm',
+  splitting: true,
+  minify: true,
+});
 writeFileSync(join(root, 'dist', 'LICENSES.txt'), [...bundled].sort().map(licenceOf).join('\n\n'));
 chmodSync(join(root, 'dist', 'cli.js'), 0o755);
 if (process.argv.includes('--types')) {

@@ -20,5 +20,6 @@ last_activity() {
 while sleep "$pause"; do
   [[ ! -e $run/setup.status && -d /proc/$(<"$run/setup.pid") ]] && continue
   last=$(last_activity)
+  echo $((${last:-0} + idle_seconds)) >"$run/stops-at"
   (($(date +%s) - ${last:-0} < idle_seconds)) || poweroff
 done

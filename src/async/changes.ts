@@ -7,9 +7,12 @@ export interface WaitOptions {
 
 /** Lets one side announce that something changed, and others wait for the change that they need. */
 export class Changes {
+  /** How many have been announced. */
+  count = 0;
   readonly #listeners = new Set<() => void>();
 
   announce(): void {
+    this.count++;
     for (const listener of [...this.#listeners]) listener();
   }
 

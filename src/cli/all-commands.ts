@@ -3,6 +3,7 @@ import { addBudget } from './commands/budget.ts';
 import { addCompletion } from './commands/completion.ts';
 import { addContinue } from './commands/continue.ts';
 import { addConversation } from './commands/conversation.ts';
+import { addDashboard } from './commands/dashboard.ts';
 import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
 import { addEvents } from './commands/events.ts';
@@ -26,7 +27,7 @@ import type { Session } from './session.ts';
 
 /** As `--help` lists them. */
 const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]> = {
-  'Start and watch': [addUp, addLs, addEvents, addUsage],
+  'Start and watch': [addUp, addLs, addDashboard, addEvents, addUsage],
   'Talk to an instance': [addConversation, addContinue, addSchedule],
   'Stop and go on': [addLifecycle, addPause, addBudget],
   'Review the work': [addReview],

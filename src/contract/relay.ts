@@ -4,6 +4,7 @@ import type { Exits } from './network.ts';
 import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
 import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
+import { conversationPage, gauges, terminalFrame } from './watching.ts';
 
 // The relay imports only types from here. The schemas are the hub's: nothing that comes up a link is trusted.
 
@@ -98,6 +99,10 @@ export interface RelayRequests {
   deliver: OfInstance & { messageId: string; from: string; text: string };
   screen: OfInstance & { lines: number };
   transcript: OfInstance & { lines: number; cursor?: string; waitMs: number };
+  frame: OfInstance & { cursor?: string; waitMs: number };
+  conversation: OfInstance & { cursor?: string; waitMs: number };
+  keys: OfInstance & { keys: string };
+  gauges: { isContainer: boolean };
   tasks: { instanceIds: string[] };
   interrupt: OfInstance;
   answer: OfInstance & { choice: string; mayPermit: boolean };
@@ -127,6 +132,10 @@ export const relayReplies = {
   deliver: z.object({ delivery: z.enum(['delivered', 'queued', 'held']), reason: sentence.optional() }),
   screen: z.string().max(MAX_OUTPUT_CHARACTERS),
   transcript: z.object({ output: z.string().max(MAX_OUTPUT_CHARACTERS), cursor: name, more: z.boolean() }),
+  frame: terminalFrame,
+  conversation: conversationPage,
+  keys: nothing,
+  gauges,
   tasks: z.object({ completed: count, inProgress: count, pending: count }),
   interrupt: nothing,
   answer: nothing,

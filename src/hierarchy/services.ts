@@ -1,3 +1,4 @@
+import { CallTimes } from '../async/call-times.ts';
 import { Lanes } from '../async/lanes.ts';
 import { Environments } from '../environment/environments.ts';
 import { Forwards } from '../network/forwards.ts';
@@ -43,6 +44,7 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     workspaces: new Workspaces(state, environments),
     credentials,
     projects: new Projects(state, home, environments),
+    callTimes: new CallTimes(),
     /** By hierarchy: restarts and terminations take turns. */
     upheavals: new Lanes(),
   };

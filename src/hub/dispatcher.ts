@@ -52,7 +52,9 @@ export class Dispatcher {
       const progress = (message: string) => exchange.note(message);
       const context = { ...this.services, caller, origin, requestKey, signal, progress, stopHub: this.stopHub };
       try {
-        return await (caller ? operation.run(input, context) : context.route(name, operation, input, context));
+        return await context.callTimes.time(name, () =>
+          caller ? operation.run(input, context) : context.route(name, operation, input, context),
+        );
       } catch (error) {
         const failure = toFailure(error);
         if (failure.code === 'internal')

@@ -36,6 +36,7 @@ import { hubStop } from './hub/hub-stop.ts';
 import { login } from './hub/login.ts';
 import { answer } from './instances/answer.ts';
 import { down } from './instances/down.ts';
+import { emergencyStop } from './instances/emergency-stop.ts';
 import { finish } from './instances/finish.ts';
 import { getProgress } from './instances/get-progress.ts';
 import { interrupt } from './instances/interrupt.ts';
@@ -73,6 +74,11 @@ import { vmStatus } from './vm/vm-status.ts';
 import { vmStop } from './vm/vm-stop.ts';
 import { vmTerminate } from './vm/vm-terminate.ts';
 import { vmUnlock } from './vm/vm-unlock.ts';
+import { getPerformance } from './watching/get-performance.ts';
+import { readConversation } from './watching/read-conversation.ts';
+import { readTerminal } from './watching/read-terminal.ts';
+import { typeKeys } from './watching/type-keys.ts';
+import { waitForChange } from './watching/wait-for-change.ts';
 import { workflowOperations } from './workflow/table.ts';
 
 export const operations = {
@@ -87,6 +93,12 @@ export const operations = {
   interrupt,
   answer,
   get_progress: getProgress,
+  emergency_stop: emergencyStop,
+  get_performance: getPerformance,
+  read_terminal: readTerminal,
+  read_conversation: readConversation,
+  type_keys: typeKeys,
+  wait_for_change: waitForChange,
   pull,
   down,
   pause,

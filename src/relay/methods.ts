@@ -14,6 +14,7 @@ import { choreMethod } from './chores/chores.ts';
 import { dialHub } from './dial-hub.ts';
 import { dialPort } from './inbound.ts';
 import type { Journal } from './journal.ts';
+import { onlookerMethods } from './onlooker.ts';
 import { isOnPath, run } from './run.ts';
 import type { Surroundings } from './surroundings.ts';
 import type { Tunnels } from './tunnels.ts';
@@ -92,6 +93,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
       const count = (wanted: string) => statuses.filter((status) => status === wanted).length;
       return { completed: count('completed'), inProgress: count('in_progress'), pending: count('pending') };
     },
+    ...onlookerMethods(agents),
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
     run,

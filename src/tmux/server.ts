@@ -14,12 +14,16 @@ export interface Pane {
 export interface Screen {
   /** With colour and style codes. */
   lines: string[];
+  columns: number;
   cursor: { column: number; row: number };
-  /** When an attached person last pressed a key, in epoch milliseconds, rounded down to a second. */
+  showsCursor: boolean;
+  /** When a person last pressed a key, in epoch milliseconds; for an attached one, rounded down to a second. */
   lastKeyAt?: number;
 }
 
 const OWN_SESSION = 'relay';
+/** tmux's parser overflows on a command with many hundreds of arguments. */
+const BYTES_PER_COMMAND = 128;
 
 // A hook cannot notify a control client directly, but a rename does.
 const CONFIG = `
@@ -40,6 +44,7 @@ set-hook -g pane-died 'rename-window ended'
 export class TmuxServer {
   readonly #socket: string;
   readonly #config: string;
+  readonly #typedAt = new Map<string, number>();
   #client: ControlClient | undefined;
 
   constructor(
@@ -89,13 +94,23 @@ export class TmuxServer {
   }
 
   async screen(pane: string): Promise<Screen> {
-    const format = '#{cursor_x},#{cursor_y},#{session_attached},#{session_activity}';
+    const format = '#{cursor_x},#{cursor_y},#{session_attached},#{session_activity},#{pane_width},#{cursor_flag}';
     const [facts = '', ...lines] = await this.#run(
       ['display-message', '-p', '-t', pane, format],
       ['capture-pane', '-p', '-e', '-t', pane],
     );
-    const [column = 0, row = 0, attached, activity = 0] = facts.split(',').map(Number);
-    return { lines, cursor: { column, row }, lastKeyAt: attached ? activity * 1000 : undefined };
+    const [column = 0, row = 0, attached, activity = 0, columns = 0, flag] = facts.split(',').map(Number);
+    const lastKeyAt = Math.max(attached ? activity * 1000 : 0, this.#typedAt.get(pane) ?? 0) || undefined;
+    return { lines, columns, cursor: { column, row }, showsCursor: flag === 1, lastKeyAt };
+  }
+
+  /** Passes on the bytes of a person's keyboard, who then counts as typing, like one who is attached. */
+  async typeAsPerson(pane: string, bytes: Buffer): Promise<void> {
+    this.#typedAt.set(pane, Date.now());
+    const hex = bytes.toString('hex').match(/../g) ?? [];
+    const presses: string[][] = [];
+    while (hex.length > 0) presses.push(['send-keys', '-H', '-t', pane, ...hex.splice(0, BYTES_PER_COMMAND)]);
+    await this.#run(['copy-mode', '-q', '-t', pane], ...presses);
   }
 
   /** Presses keys and pastes files in one burst, so that nobody else's keys can come between them. */

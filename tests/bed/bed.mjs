@@ -14,6 +14,7 @@ const PROGRAMS = [
   { program: 'ps', debianPackage: 'procps', suites: 'the suites that list processes' },
   { program: 'redis-server', debianPackage: 'redis-server', suites: 'the suites of the Redis store' },
   { program: 'ssh', debianPackage: 'openssh-client', suites: 'the SSH suites' },
+  { program: 'chromium', debianPackage: 'chromium', suites: "the dashboard's page" },
   ...['zsh', 'fish', 'tcsh'].map((shell) => ({ program: shell, debianPackage: shell, suites: `SSH through ${shell}` })),
 ];
 

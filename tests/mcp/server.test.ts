@@ -24,6 +24,7 @@ describe('the stdio server', () => {
       'interrupt',
       'answer',
       'get_progress',
+      'emergency_stop',
       'pull',
       'down',
       'pause',

@@ -12,6 +12,7 @@ const LISTED_SUMMARY_CHARACTERS = 500;
 export const listEntry = z.object({
   instanceId: z.string(),
   name: z.string().optional(),
+  hierarchyId: z.string(),
   role: fields.role,
   parentId: z.string().nullable(),
   children: z.array(z.string()),
@@ -29,6 +30,7 @@ export const listEntry = z.object({
   environment: z.string(),
   branch: z.string().nullable(),
   commitsAhead: z.number().optional().describe('Saved commits since it started'),
+  conflicts: z.array(z.string()).optional().describe('Files in which its work would not merge'),
   task: z.string().optional(),
   outcome: fields.outcome.optional(),
   summary: z.string().optional(),
@@ -90,6 +92,7 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
   return {
     instanceId: id,
     name,
+    hierarchyId: hierarchy.id,
     role,
     parentId,
     children: roster.children(id).map((child) => child.id),
@@ -108,6 +111,7 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
     branch,
     commitsAhead:
       branch && workspace && 'branches' in workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
+    conflicts: instance.warned?.length ? [...new Set(instance.warned.map(({ path }) => path))] : undefined,
     task,
     parallelExecution: runs.of(id).length > 0 ? taskCounts(runs.of(id)) : undefined,
     outcome: result?.outcome,

@@ -26,6 +26,7 @@ export const description = price.extend({
   imported: z.boolean(),
   created: z.string(),
   uptime: z.number().describe('Milliseconds since it last started'),
+  maxRunHours: z.number().optional().describe('It stops after running so long'),
   note: z.string().optional().describe('What is unfinished or wrong, and what to do'),
 });
 
@@ -81,6 +82,7 @@ function fromInstance(instance: Instance) {
     privateIp: instance.networkInterfaces[0]?.networkIP ?? null,
     spot: instance.scheduling?.provisioningModel === 'SPOT',
     uptime: uptimeMsOf(instance),
+    maxRunHours: instance.scheduling?.maxRunDuration && instance.scheduling.maxRunDuration.seconds / 3600,
   };
 }
 

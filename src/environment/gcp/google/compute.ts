@@ -22,7 +22,12 @@ const instance = z.object({
   labels,
   metadata: entries.optional(),
   lastStartTimestamp: z.string().optional(),
-  scheduling: z.object({ provisioningModel: z.string().optional() }).optional(),
+  scheduling: z
+    .object({
+      provisioningModel: z.string().optional(),
+      maxRunDuration: z.object({ seconds: z.coerce.number() }).optional(),
+    })
+    .optional(),
   disks: z.array(z.object({ diskSizeGb: z.coerce.number().optional() })).default([]),
   networkInterfaces: z.array(
     z.object({

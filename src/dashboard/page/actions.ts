@@ -1,0 +1,74 @@
+import type { Instance } from '../view.ts';
+import { call } from './api.ts';
+import { plural } from './model/words.ts';
+import { confirmed } from './ui/confirm.tsx';
+import { toast } from './ui/toasts.tsx';
+
+// What the buttons do. A failure is shown by the button that was pressed.
+
+function done(message: string, { notices = [] }: { notices?: string[] } = {}): void {
+  toast([message, ...notices].join('\n'), notices.length > 0 ? 'warning' : 'good');
+}
+
+export async function interrupt({ instanceId }: Instance) {
+  await call('interrupt', { instanceId });
+  done(`Interrupted ${instanceId}.`);
+}
+
+export async function restart({ instanceId, activity }: Instance) {
+  const force = activity !== 'dead';
+  const text = 'It is running. Its process and any turn in progress end; its conversation is kept.';
+  if (force && !(await confirmed(`Restart ${instanceId}?`, text, 'Restart'))) return;
+  await call('restart', { instanceId, force });
+  done(`Restarted ${instanceId}.`);
+}
+
+export async function terminate({ instanceId }: Instance, below: number) {
+  const who = below > 0 ? `It and the ${plural(below, 'instance')} below it end` : 'It ends';
+  const text = `${who} for good. Commits and uncommitted changes are saved to the host first.`;
+  if (!(await confirmed(`Terminate ${instanceId}?`, text, 'Terminate'))) return;
+  const result = await call('terminate', { instanceId, cascade: true });
+  location.hash = '#/';
+  done(`Terminated ${result.terminated.join(', ')}.`, result);
+}
+
+export async function pause({ hierarchyId }: Instance) {
+  const text = 'All its instances stop in mid-turn, and so does its container or VM if nothing else runs there.';
+  if (!(await confirmed(`Pause ${hierarchyId}?`, text, 'Pause', 'primary'))) return;
+  done(`Paused ${hierarchyId}.`, await call('pause', { instanceId: hierarchyId }));
+}
+
+export async function resume({ hierarchyId }: Instance) {
+  await call('resume', { instanceId: hierarchyId });
+  done(`Resumed ${hierarchyId}.`);
+}
+
+export async function merge({ instanceId, parentId, branch, workDir }: Instance) {
+  const target = parentId ? `the branch of ${parentId}` : `the branch that is checked out in ${workDir}`;
+  const text = `${branch} goes into ${target}. On a conflict nothing changes.`;
+  if (!(await confirmed(`Merge ${instanceId}?`, text, 'Merge', 'primary'))) return;
+  const result = await (parentId ? call('git_merge', { instanceId }) : call('merge', { instanceId }));
+  if (result.success) done(result.message, result);
+  else toast(result.message, 'bad');
+}
+
+export async function startEnvironment(name: string, isVm: boolean) {
+  await (isVm ? call('vm_start', { identifier: name }) : call('env_start', { name }));
+  done(`${name} is running.`);
+}
+
+export async function stopEnvironment(name: string, isVm: boolean) {
+  const text = 'Turns in progress are cut off. Its files are kept, and its instances come back when it starts.';
+  if (!(await confirmed(`Stop ${name}?`, text, 'Stop'))) return;
+  done(`${name} is stopped.`, await (isVm ? call('vm_stop', { identifier: name }) : call('env_stop', { name })));
+}
+
+export async function emergencyStop() {
+  const text =
+    'Every instance and every command that it started is ended at once, and workflow runs are cancelled. ' +
+    'Files and conversations are kept. Each hierarchy stays paused until you resume it.';
+  if (!(await confirmed('Stop everything?', text, 'Stop everything'))) return;
+  const result = await call('emergency_stop', {});
+  if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result);
+  else toast(['Not everything has stopped.', ...result.notices].join('\n'), 'bad');
+}

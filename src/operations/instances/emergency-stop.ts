@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { toFailure } from '../../contract/failure.ts';
+import * as fields from '../../contract/fields.ts';
+import { operation } from '../operation.ts';
+
+const output = z.object({
+  success: z.boolean().describe('False if something may still be running; the notices say what'),
+  paused: z.array(z.string()).describe('Hierarchies'),
+  notices: fields.notices,
+});
+
+export const emergencyStop = operation({
+  title: 'Stop everything',
+  description:
+    'Pause every hierarchy at once, in every environment. Nothing is lost, and only `resume` brings one back.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({}),
+  output,
+  // Esc would not do: queued messages and reports start new turns, and background commands go on.
+  async run(_input, { call, origin }): Promise<z.input<typeof output>> {
+    const result = { success: true, paused: [] as string[], notices: [] as string[] };
+    const fail = (notice: string) => {
+      result.success = false;
+      result.notices.push(notice);
+    };
+    const tried = new Set<string>();
+    const stop = async (hierarchyId: string, isReachable: boolean) => {
+      tried.add(hierarchyId);
+      try {
+        const { notices } = await call('pause', { instanceId: hierarchyId, hold: true }, { origin });
+        result.paused.push(hierarchyId);
+        result.notices.push(...notices);
+        result.success &&= isReachable;
+      } catch (error) {
+        const { code, advice } = toFailure(error);
+        if (code !== 'not_found') fail(`${hierarchyId} may still be running. ${advice}`);
+      }
+    };
+    // Again for any hierarchy that was started meanwhile.
+    for (;;) {
+      const instances = (await call('list', {})).instances.filter(({ hierarchyId }) => !tried.has(hierarchyId));
+      if (instances.length === 0) return result;
+      const reachable = new Map(
+        instances.map(({ hierarchyId, activity }) => [hierarchyId, activity !== 'unreachable']),
+      );
+      await Promise.all([...reachable].map(([hierarchyId, isReachable]) => stop(hierarchyId, isReachable)));
+    }
+  },
+});
