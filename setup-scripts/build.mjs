@@ -10,7 +10,15 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const EXPORTS = 'src/library/index.ts';
 const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'dockerode', 'libsql', 'ssh2'];
-const common = { absWorkingDir: root, bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  logLevel: 'warning',
+  // A package's `main` may be a UMD file, whose imports esbuild cannot follow.
+  mainFields: ['module', 'main'],
+};
 const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
 
 const bundled = new Set();
@@ -45,7 +53,6 @@ await bundle({
   outfile: 'dist/deputy.cjs',
   format: 'cjs',
   external: LOADED_ON_DEMAND,
-  mainFields: ['module', 'main'],
   banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
   define: { ...stamp(0), 'import.meta.url': 'ownUrl' },
 });

@@ -1,6 +1,8 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
+import { Command } from 'commander';
 import { describe, expect, test } from 'vitest';
+import { addAllCommands } from '../../src/cli/all-commands.ts';
 import { dockerHost, hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
 import { bash, say } from '../world/model.ts';
@@ -8,19 +10,22 @@ import { openTerminal } from '../world/terminal.ts';
 import { API_KEY, eventually } from '../world/world.ts';
 
 describe('the command line', () => {
-  test('has an example in the help of every command', async () => {
-    const world = await newWorld();
-    const visit = async (path) => {
-      const { stdout } = await world.cli([...path, '--help']);
-      expect(stdout, path.join(' ')).toMatch(/Examples:\n.*tmux-claude /);
-      const names = [...(stdout.split('Commands:')[1] ?? '').split('Examples:')[0].matchAll(/^ {2}([a-z-]+)/gm)].map(
-        ([, name]) => name,
-      );
-      let count = 1;
-      for (const name of names) if (name !== 'help') count += await visit([...path, name]);
-      return count;
-    };
-    expect(await visit([])).toBeGreaterThan(30);
+  test('has an example in the help of every command', () => {
+    let help = '';
+    const program = new Command('tmux-claude').configureOutput({
+      writeOut: (text) => {
+        help += text;
+      },
+    });
+    addAllCommands(program, {});
+    const below = (parent) => parent.commands.flatMap((command) => [command, ...below(command)]);
+    const commands = below(program).filter((command) => !command.name().startsWith('__'));
+    expect(commands.length).toBeGreaterThan(60);
+    for (const command of commands) {
+      help = '';
+      command.outputHelp();
+      expect(help).toMatch(/Examples:\n.*tmux-claude /);
+    }
   });
 
   test('exits 2 on a usage error, and 1 with the next step on any other', async () => {
