@@ -1,4 +1,3 @@
-import { uptime } from 'node:os';
 import type Docker from 'dockerode';
 import { Failure } from '../../contract/failure.ts';
 import type { Address, Provider } from '../provider.ts';
@@ -63,9 +62,11 @@ export const dockerProvider: Provider = {
   },
 
   async wasKilled(address) {
-    const { Paused, ExitCode, FinishedAt } = (await requireOwned(address)).state;
-    // `docker stop` sends SIGTERM, and so does a host that shuts down.
-    return !Paused && (ExitCode !== ENDED_BY_SIGTERM || Date.parse(FinishedAt) < Date.now() - uptime() * 1000);
+    const { engine, state } = await requireOwned(address);
+    if (state.Paused || state.ExitCode !== ENDED_BY_SIGTERM) return !state.Paused;
+    // `docker stop` sends SIGTERM, and so does an engine that shuts down. Its default network dates from its last start.
+    const bridge = await ask(engine, () => engine.docker.getNetwork('bridge').inspect()).catch(() => undefined);
+    return Date.parse(state.FinishedAt) < Date.parse(bridge?.Created ?? '');
   },
 
   async open(address, command) {

@@ -1,18 +1,22 @@
 import { toFailure } from '../../contract/failure.ts';
 import { recordEvent } from '../../store/history.ts';
+import { delegationsIn } from '../delegation.ts';
 import type { Services } from '../services.ts';
 
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
 export async function startIfKilled(services: Services, name: string): Promise<boolean> {
   const { state, roster, environments, log } = services;
   const { address, kind, stopped } = environments.get(name);
-  const needsIt = roster.inEnvironment(name).some((instance) => {
-    const { paused, restarts } = roster.hierarchyOf(instance);
-    const { activity, background, mendsItself } = instance.agent;
-    const hasWork = activity === 'busy' || background || mendsItself || roster.messages(instance.id).length > 0;
-    // A VM costs money, so it is not started just to idle.
-    return !paused && restarts && (kind !== 'gcp' || hasWork);
-  });
+  const residents = [name, ...environments.guests(name)].flatMap((place) => roster.inEnvironment(place));
+  const needsIt =
+    delegationsIn(state, name).some(({ isBusy }) => isBusy) ||
+    residents.some((instance) => {
+      const { paused, restarts } = roster.hierarchyOf(instance);
+      const { activity, background, mendsItself } = instance.agent;
+      const hasWork = activity === 'busy' || background || mendsItself || roster.messages(instance.id).length > 0;
+      // A VM costs money, so it is not started just to idle.
+      return !paused && restarts && (kind !== 'gcp' || hasWork);
+    });
   const provider = await environments.provider(name);
   if (stopped || !needsIt || !(await provider.wasKilled?.(address))) return false;
   try {

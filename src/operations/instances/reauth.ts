@@ -20,7 +20,7 @@ export const reauth = operation({
     const { isHost, isDisposable } = await environments.provider(environment);
     const hasLoginThere =
       !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
-    const supplied = await environments.visit(environment, origin);
+    const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);
     const { label, variables } = supplied
       ? credentials.suppliedBy(origin.variables, supplied)
       : credentials.choose(origin.variables, isHost, hasLoginThere);

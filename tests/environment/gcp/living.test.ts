@@ -54,7 +54,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
     expect(instance().guest.boots).toBe(1);
   });
 
-  test('that restarts under three agents shows them as dead, and vm start resumes them', async () => {
+  test('that restarts under three agents resumes them', async () => {
     const root = await world.spawn({ environment: 'dev', task: 'Remember quince' });
     for (const _ of [1, 2]) await world.spawn({ role: 'manager', parentId: root.instanceId });
     await world.settle(root.instanceId);
@@ -62,16 +62,25 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
     cloud.callerAddress = '203.0.113.100';
     await instance().guest.start(instance().given);
 
-    const activities = async () => (await world.call('list')).instances.map(({ activity }) => activity).join();
-    await eventually(async () => (await activities()) === 'dead,dead,dead');
-    expect((await world.call('vm_start', { identifier: 'dev' })).restarted).toHaveLength(3);
+    await eventually(async () => (await world.call('events', { types: ['instance.resumed'] })).events.length === 3);
     await world.run('send exec_1', 'Still there?');
     await world.model.untilHeard('exec_1', 'Still there?');
     expect(world.model.heard('exec_1')).toContain('quince');
     for (const id of ['mgr_1_1', 'mgr_1_2']) await world.call('terminate', { instanceId: id });
   });
 
-  test('that is preempted is shown as stopped, with its instances paused', async () => {
+  test('that is preempted in mid-turn is started again, and the work goes on', async () => {
+    await world.settle('exec_1');
+    const turn = world.model.hold('exec_1');
+    await world.run('send exec_1', 'A long task');
+    await turn.reached;
+    instance().guest.preemptedAt = new Date().toISOString();
+    await instance().guest.stop();
+    await world.model.untilHeard('exec_1', 'go on where you left off');
+    await world.settle('exec_1');
+  });
+
+  test('that is stopped from outside is shown as stopped, with its instances paused', async () => {
     await world.sh('dev', 'echo kept > note');
     await instance().guest.stop();
     expect(await world.call('vm_status', { identifier: 'dev' })).toMatchObject({

@@ -105,11 +105,15 @@ export class Compute {
 
   /** Since its last start. A team member may not be allowed to ask, and then learns nothing. */
   async wasPreempted({ id, zone, lastStartTimestamp = '' }: Instance): Promise<boolean> {
-    const filter = `(operationType = "compute.instances.preempted") AND (targetId = "${id}")`;
-    const page = z.object({ items: z.array(z.object({ insertTime: z.string() })).default([]) });
+    const filter = 'operationType="compute.instances.preempted"';
+    const page = z.object({ items: z.array(z.object({ targetId: z.string(), insertTime: z.string() })).default([]) });
     const path = `zones/${zone}/operations?${new URLSearchParams({ filter })}`;
     const found = await this.#find(page, path).catch(() => undefined);
-    return found?.items.some(({ insertTime }) => Date.parse(insertTime) >= Date.parse(lastStartTimestamp)) ?? false;
+    return (
+      found?.items.some(
+        ({ targetId, insertTime }) => targetId === id && Date.parse(insertTime) >= Date.parse(lastStartTimestamp),
+      ) ?? false
+    );
   }
 
   /** As the guest agent has published them, if it has yet. */

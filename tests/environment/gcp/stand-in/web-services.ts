@@ -53,7 +53,7 @@ export async function startWebServices(cloud) {
       throw new GoogleError(403, `Required '${permission}' permission for '${id}'`);
     }
     if (scope === 'aggregated') return list(new URL(request.url, 'http://host').searchParams);
-    if (collection === 'operations') return operations.get(name);
+    if (collection === 'operations') return name ? operations.get(name) : { items: preemptions(request) };
     if (collection === 'machineTypes' && MACHINE_TYPE.test(name)) return { name };
     const resource = cloud.get(verb ? id.slice(0, id.lastIndexOf('/')) : id);
     const { labels, size, type } = resource.given;
@@ -61,6 +61,14 @@ export async function startWebServices(cloud) {
     if (collection === 'images')
       return { labels, diskSizeGb: String(resource.size), archiveSizeBytes: String(2 ** 31) };
     return verb ? act(resource, verb, request.method) : describe(resource);
+  }
+
+  function preemptions({ url }) {
+    if (new URL(url, 'http://host').searchParams.get('filter') !== 'operationType="compute.instances.preempted"')
+      throw new GoogleError(400, 'Invalid list filter expression.');
+    return cloud
+      .all('Instance')
+      .flatMap(({ guest }) => (guest.preemptedAt ? { targetId: guest.id, insertTime: guest.preemptedAt } : []));
   }
 
   /** One to a page. */
