@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { poll } from '../async/poll.ts';
 import { hubSocket } from '../client/hub-dialer.ts';
 import { Failure } from '../contract/failure.ts';
+import { TOKEN_VARIABLE } from '../contract/vocabulary.ts';
 import { dial } from '../link/socket.ts';
 import { findHome } from '../settings/home.ts';
 import { unmarkInUse } from '../store/location.ts';
@@ -10,12 +11,19 @@ import type { Session } from './session.ts';
 
 const STOP_MS = 90_000;
 
+/** For commands that go to the home themselves, and not through a hub that would know who is calling. */
+export function requireOperator(variables = process.env): void {
+  if (variables[TOKEN_VARIABLE])
+    throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
+}
+
 export async function isHubRunning(variables = process.env): Promise<boolean> {
   return (await dial(hubSocket(findHome(variables))))?.destroy() !== undefined;
 }
 
 /** Stops the hub, also one that is just starting or that a supervisor is about to start. False if there was none. */
 export async function stopAnyHub(session: Session, variables = process.env): Promise<boolean> {
+  requireOperator(variables);
   const home = findHome(variables);
   if (!existsSync(home.state)) return false;
   const { takeLock } = await import('../store/lock.ts');

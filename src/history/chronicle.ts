@@ -22,7 +22,7 @@ function* ofInstance(before: InstanceRecord | undefined, after: InstanceRecord |
   if (before && !after) {
     yield before.ready
       ? { type: 'instance.terminated', text: `${before.id} was terminated` }
-      : { type: 'instance.abandoned', text: `${before.id} did not start, and was taken back` };
+      : { type: 'instance.spawn_failed', text: `${before.id} did not start, and was taken back` };
   }
   if (!after) return;
   const { id, role, parentId, name = null, task = null, agent, result } = after;

@@ -16,14 +16,13 @@ export function troublesOf(roster: Roster, root: InstanceRecord): Trouble[] {
     if (roster.isInTransition(member)) return [];
     const { id, agent } = member;
     const activity = roster.activity(member);
-    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble);
-    const asks = activity === 'waiting' && (holdsUp || agent.needsOperator);
-    const hasFailed = holdsUp && (activity === 'dead' || activity === 'failed');
-    if (!asks && !hasFailed) return [];
+    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble) && roster.needsAttention(member);
+    if (activity === 'paused' || !(holdsUp || (activity === 'waiting' && agent.needsOperator))) return [];
+    const asks = activity !== 'dead' && activity !== 'failed';
     const reason = roster.reason(member) ?? '';
     const event = {
       type: asks ? 'hierarchy.needs_input' : 'hierarchy.failed',
-      text: `${nameOf(root)} ${asks ? 'needs input' : 'has failed'}: ${id} is ${activity}. ${excerpt(reason, 300)}`,
+      text: `${nameOf(root)} ${asks ? 'needs input' : 'has failed'}: ${id} is ${agent.stalled && activity === 'busy' ? 'stalled' : activity}. ${excerpt(reason, 300)}`,
       instanceId: id,
       data: { name: root.name ?? null, activity, reason },
     };

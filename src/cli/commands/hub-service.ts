@@ -5,7 +5,7 @@ import { Failure } from '../../contract/failure.ts';
 import { findHome } from '../../settings/home.ts';
 import { locateStore } from '../../store/location.ts';
 import { dataCommand, type JsonFlag } from '../arguments.ts';
-import { isHubRunning, stopAnyHub } from '../hub-process.ts';
+import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
 import { harmless, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
@@ -16,6 +16,7 @@ export function addHubService(hub: Command, session: Session): void {
   dataCommand(hub, 'install', 'have launchd or systemd start the hub at login', 'hub install', 'hub install --dry-run')
     .option('--dry-run', 'print the unit file, and change nothing')
     .action(async ({ dryRun, json }: JsonFlag & { dryRun?: boolean }) => {
+      requireOperator();
       const { register, unitFor } = await import('../../service/register.ts');
       const unit = unitFor(process.env);
       const { manager, file } = unit;
@@ -46,6 +47,7 @@ export function addHubService(hub: Command, session: Session): void {
     });
 
   dataCommand(hub, 'uninstall', 'undo `hub install`', 'hub uninstall').action(async ({ json }: JsonFlag) => {
+    requireOperator();
     const { unitFor, unregister } = await import('../../service/register.ts');
     const unit = unitFor(process.env);
     const removed = existsSync(unit.file);

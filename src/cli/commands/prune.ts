@@ -1,0 +1,55 @@
+import { createInterface } from 'node:readline/promises';
+import type { Command } from 'commander';
+import { dataCommand } from '../arguments.ts';
+import { oneLine, paint, plural, print, printJson, printNotices, remark } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { Session } from '../session.ts';
+import { FORCE_HELP, type ForceFlags } from './lifecycle.ts';
+
+export function addPrune(program: Command, session: Session): void {
+  dataCommand(
+    program,
+    'prune',
+    'find what this store made and no longer needs, and ask to remove it',
+    'prune',
+    'prune --yes',
+  )
+    .option('-y, --yes', 'remove it without asking')
+    .option('--dry-run', 'only list it')
+    .option('--force', FORCE_HELP)
+    .action(async ({ yes, dryRun, force, json }: ForceFlags & { yes?: boolean; dryRun?: boolean }) => {
+      const found = await withProgress('Searching', () => session.call('prune', {}));
+      const remove = found.orphans.map(({ id }) => id);
+      if (!json) {
+        for (const { kind, description } of found.orphans)
+          print(`${paint('bold', kind.padEnd(9))}  ${oneLine(description)}`);
+        if (remove.length === 0) print('There is nothing to prune.');
+        printNotices(found.notices);
+      }
+      const canAsk = !json && process.stdin.isTTY && process.stdout.isTTY;
+      if (remove.length === 0 || dryRun || !(yes || (canAsk && (await agrees(remove.length))))) {
+        if (json) printJson(found);
+        else if (remove.length > 0)
+          remark(`Nothing was removed.${canAsk || dryRun ? '' : ' Pass --yes to remove these.'}`);
+        return;
+      }
+
+      const result = await withProgress('Removing', () => session.call('prune', { remove, force }));
+      const failed = result.orphans.filter(({ error }) => error);
+      if (failed.length > 0) process.exitCode = 1;
+      if (json) return printJson(result);
+      printNotices(result.notices.filter((notice) => !found.notices.includes(notice)));
+      for (const { description, error } of failed) remark(`Kept ${oneLine(description)}: ${error}`, 'red');
+      print(`Removed ${plural(result.orphans.filter(({ removed }) => removed).length, 'orphan')}.`);
+    });
+}
+
+async function agrees(count: number): Promise<boolean> {
+  const lines = createInterface({ input: process.stdin, output: process.stdout });
+  const closed = new Promise<string>((resolve) => lines.once('close', () => resolve('')));
+  const asked = lines.question(
+    `Save the work in ${count === 1 ? 'it, and remove it' : `these ${count}, and remove them`}? [y/N] `,
+  );
+  const answer = await Promise.race([asked.catch(() => ''), closed]).finally(() => lines.close());
+  return /^y(es)?$/i.test(answer.trim());
+}

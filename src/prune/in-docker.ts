@@ -1,0 +1,71 @@
+import { toFailure } from '../contract/failure.ts';
+import { containerName, NAME_LABEL, RELAY_FOLDER, STORE_LABEL } from '../environment/docker/container-spec.ts';
+import { findEngine } from '../environment/docker/discovery.ts';
+import { ask, type Connection, connect } from '../environment/docker/engine.ts';
+import { engineOn } from '../environment/docker/guest.ts';
+import { devImageTag } from '../environment/docker/image.ts';
+import type { Services } from '../hierarchy/services.ts';
+import { isLost, removeLost } from './lost-environment.ts';
+import type { Orphan, Search } from './orphan.ts';
+
+/** On the client's engine, and on those of the environments and machines that answer. */
+export async function findInDocker(services: Services, search: Search): Promise<Orphan[]> {
+  const { state, environments } = services;
+  const complain = (error: unknown) => void search.notice(toFailure(error).message);
+  const running = state.all('environments').filter(({ name }) => environments.reach(name) === 'running');
+  const found = await Promise.all([
+    findEngine(search.variables).catch(complain),
+    ...running.map((record) => {
+      const { endpoint = '', container: _container, storeId: _storeId, name: _name, ...access } = record.address;
+      if (record.kind === 'docker') return connect(endpoint, access);
+      // Most machines have no engine.
+      return record.kind === 'local' ? undefined : engineOn(record).catch(() => undefined);
+    }),
+  ]);
+  const engines = new Map(found.flatMap((engine) => (engine ? [[engine.endpoint, engine]] : [])));
+  const orphans = await Promise.all(
+    [...engines.values()].map((engine) => findOn(services, engine, search).catch(complain)),
+  );
+  return orphans.flatMap((some) => some ?? []);
+}
+
+async function findOn(services: Services, engine: Connection, { notice }: Search): Promise<Orphan[]> {
+  const { storeId } = services.state;
+  const { docker, endpoint, access } = engine;
+  const label = [`${STORE_LABEL}=${storeId}`];
+  const [containers, { Volumes }, images] = await Promise.all([
+    ask(engine, (abortSignal) => docker.listContainers({ all: true, filters: { label }, abortSignal })),
+    ask(engine, (abortSignal) => docker.listVolumes({ filters: { label, dangling: ['true'] }, abortSignal })),
+    ask(engine, (abortSignal) => docker.listImages({ filters: { reference: ['tmux-claude-dev'] }, abortSignal })),
+  ]);
+  const old = images
+    .flatMap(({ RepoTags }) => RepoTags ?? [])
+    .filter((tag) => /^tmux-claude-dev:/.test(tag) && !tag.startsWith(devImageTag()));
+  if (old.length > 0)
+    notice(
+      `Images are shared between stores, and are left alone. These at ${endpoint} are of other versions: ${old.join(' ')}`,
+    );
+
+  const lostContainers = containers.flatMap(({ Id, Names, Labels, State }): Orphan[] => {
+    const name = Labels[NAME_LABEL] ?? '';
+    // An image that was committed from one of ours passes our labels on to the user's own containers.
+    if (!Names.includes(`/${containerName(storeId, name)}`)) return [];
+    const address = { ...access, endpoint, container: Id, storeId, name };
+    const lost = { name, kind: 'docker' as const, address, relayFolder: RELAY_FOLDER };
+    if (!isLost(services, lost)) return [];
+    const description = `${containerName(storeId, name)} (${State}) at ${endpoint}`;
+    return [
+      { id: `container ${Id}`, kind: 'container', description, remove: (force) => removeLost(services, lost, force) },
+    ];
+  });
+  const caches = (Volumes ?? []).map(({ Name }): Orphan => {
+    const remove = () => ask(engine, (abortSignal) => docker.getVolume(Name).remove({ abortSignal })).then(() => []);
+    return {
+      id: `volume ${endpoint} ${Name}`,
+      kind: 'volume',
+      description: `${Name} at ${endpoint}, a package cache that no container has`,
+      remove,
+    };
+  });
+  return [...lostContainers, ...caches];
+}
