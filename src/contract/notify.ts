@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { HistoryEvent } from './history.ts';
 
-export const occasions = ['finished', 'failed', 'needs_input', 'warning'] as const;
+export const occasions = ['finished', 'failed', 'needs_input', 'warning', 'message'] as const;
 export type Occasion = (typeof occasions)[number];
 
 export const notifySettings = z.strictObject({
@@ -30,6 +30,10 @@ const OCCASIONS = new Map<string, Occasion>([
   ['hierarchy.needs_input', 'needs_input'],
   ['schedule.failed', 'failed'],
   ['budget.warning', 'warning'],
+  ['workflow.completed', 'finished'],
+  ['workflow.failed', 'failed'],
+  ['workflow.interrupted', 'needs_input'],
+  ['workflow.notified', 'message'],
 ]);
 
 /** What the operator is to be told of, if anything. Only they can raise a budget, so its pause needs input. */

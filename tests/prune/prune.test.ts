@@ -5,7 +5,10 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { connect } from '../../src/environment/docker/engine.ts';
 import { devImageTag } from '../../src/environment/docker/image.ts';
 import { openSqliteStore } from '../../src/store/sqlite.ts';
-import { dockerHost, hasTmux } from '../bed/components.ts';
+import { dockerHost, hasTmux, sshdProgram } from '../bed/components.ts';
+import { addHost } from '../environment/ssh/host.ts';
+import { startSshd } from '../environment/ssh/sshd.ts';
+import { openTerminal } from '../world/terminal.ts';
 import { createWorld, eventually } from '../world/world.ts';
 
 describe.skipIf(!hasTmux)('prune', () => {
@@ -110,4 +113,20 @@ describe.skipIf(!hasTmux)('prune', () => {
       expect((await docker.listVolumes({ filters })).Volumes ?? []).toEqual([]);
     },
   );
+
+  test.skipIf(!sshdProgram)('finds a lost folder on an SSH host through another environment there', async () => {
+    const sshd = await startSshd();
+    onTestFinished(() => world.clear());
+    await addHost(world, sshd, 'kept');
+    await addHost(world, sshd, 'lost');
+    await world.sh('lost', 'cd ~/.tmux-claude/lost-*; mkdir -p work/exec_5; echo 1 > work/exec_5/file');
+    await forget('lost');
+
+    const terminal = openTerminal(world, ['prune']);
+    await terminal.shows('[y/N]');
+    terminal.type('y\n');
+    await terminal.shows('exit code 0');
+    expect(terminal.screen()).toMatch(/The files of exec_5 are saved in .*\.tar\.gz/);
+    expect(readdirSync(join(sshd.home.path, '.tmux-claude'))).toEqual([expect.stringMatching(/^kept-/)]);
+  });
 });

@@ -28,12 +28,11 @@ export class Notifier {
   notice(draft: Draft, edit: Edit): void {
     if ((edit.table === 'hierarchies' || edit.table === 'delegations') && !edit.after) this.#mayHaveSpareTargets = true;
     if (edit.table !== 'events' || !edit.after) return;
-    const { home, state } = this.services;
+    const { state } = this.services;
     const event = edit.after;
-    const { hierarchyId } = event;
     const occasion = occasionOf(event);
     if (!occasion) return;
-    const targets = hierarchyId === undefined ? undefined : (targetsOf(home, hierarchyId) ?? {});
+    const targets = this.#ownTargets(event.hierarchyId);
 
     for (const channel of ['command', 'webhook'] as const) {
       // A deputy has called the webhook itself, but has no way to the operator's desktop.
@@ -82,13 +81,21 @@ export class Notifier {
     }
   }
 
-  /** What concerns no one hierarchy goes by the user's settings as they are now. */
+  /** Undefined for an event of no hierarchy, or of one that is gone. That goes by the user's settings as they are now. */
+  #ownTargets(hierarchyId: string | undefined): NotifySettings | undefined {
+    if (hierarchyId === undefined) return undefined;
+    return targetsOf(this.services.home, hierarchyId) ?? (this.#exists(hierarchyId) ? {} : undefined);
+  }
+
+  #exists(hierarchyId: string): boolean {
+    const { state } = this.services;
+    return state.table('hierarchies').has(hierarchyId) || state.table('delegations').has(hierarchyId);
+  }
+
   async #send({ channel, occasion, event }: NotificationRecord): Promise<Miss | 'unwanted' | undefined> {
     const { home, state } = this.services;
-    const targets = event.hierarchyId
-      ? targetsOf(home, event.hierarchyId)
-      : (await loadSettings({ home, variables: {} })).notify;
-    const target = targets && targetFor(targets, channel, occasion);
+    const targets = this.#ownTargets(event.hierarchyId) ?? (await loadSettings({ home, variables: {} })).notify;
+    const target = targetFor(targets, channel, occasion);
     if (!target) return 'unwanted';
     return CHANNELS[channel].send(target, { id: `${state.storeId}-${event.sequence}`, occasion, ...event });
   }
@@ -108,10 +115,7 @@ export class Notifier {
     this.#mayHaveSpareTargets = false;
     const pending = state.all('notifications').map(({ event }) => event.hierarchyId);
     try {
-      forgetTargets(
-        home,
-        (id) => state.table('hierarchies').has(id) || state.table('delegations').has(id) || pending.includes(id),
-      );
+      forgetTargets(home, (id) => this.#exists(id) || pending.includes(id));
     } catch (error) {
       log(`Removing old notify settings failed: ${toFailure(error).message}`);
     }
