@@ -16,9 +16,11 @@ import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
 import { addNetwork } from './commands/network.ts';
 import { addPause } from './commands/pause.ts';
+import { addPrune } from './commands/prune.ts';
 import { addReview } from './commands/review.ts';
 import { addSchedule } from './commands/schedule.ts';
 import { addSetup } from './commands/setup.ts';
+import { addState } from './commands/state.ts';
 import { addUp } from './commands/up.ts';
 import { addUsage } from './commands/usage.ts';
 import { addVm } from './commands/vm.ts';
@@ -34,7 +36,7 @@ const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]>
   Workflows: [addTask, addWorkflow],
   Environments: [addEnv, addVm, addImage, addNetwork, addForward],
   'Set up': [addDemo, addSetup, addInstall, addInit, addCompletion],
-  'The hub, and programs that call it': [addHub, addFronts],
+  'The hub, and programs that call it': [addHub, addState, addPrune, addFronts],
 };
 
 export function addAllCommands(program: Command, session: Session): void {

@@ -32,6 +32,7 @@ const OCCASIONS = new Map<string, Occasion>([
   ['budget.warning', 'warning'],
   ['workflow.completed', 'finished'],
   ['workflow.failed', 'failed'],
+  ['workflow.timed_out', 'failed'],
   ['workflow.interrupted', 'needs_input'],
   ['workflow.notified', 'message'],
 ]);

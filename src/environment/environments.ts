@@ -66,6 +66,11 @@ export class Environments {
     return this.#lanes.isBusy(name);
   }
 
+  /** Runs `work` while no environment of this name is made, started, stopped or removed. */
+  inTurn<T>(name: string, work: () => Promise<T>): Promise<T> {
+    return this.#lanes.run(name, work);
+  }
+
   async relay(name: string): Promise<Relay> {
     if (this.get(name).stopped) throw notRunning(name, 'stopped', this.get(name).kind);
     const connection =

@@ -60,6 +60,8 @@ import { sync } from './review/sync.ts';
 import { scheduleCancel } from './schedule/schedule-cancel.ts';
 import { scheduleCreate } from './schedule/schedule-create.ts';
 import { scheduleList } from './schedule/schedule-list.ts';
+import { importInstances } from './state/import-instances.ts';
+import { prune } from './state/prune.ts';
 import { budget } from './usage/budget.ts';
 import { usage } from './usage/usage.ts';
 import { vmBulkCreate } from './vm/vm-bulk-create.ts';
@@ -141,6 +143,7 @@ export const operations = {
   network_allow: networkAllow,
   network_revoke: networkRevoke,
   image_build: imageBuild,
+  prune,
   vm_create: vmCreate,
   vm_bulk_create: vmBulkCreate,
   vm_list: vmList,
@@ -159,6 +162,7 @@ export const operations = {
   ssh_unlock: sshUnlock,
   hub_status: hubStatus,
   hub_stop: hubStop,
+  import_instances: importInstances,
   merge_manager_work: mergeManagerWork,
   check_workspace_conflicts: checkWorkspaceConflicts,
   sync_manager_branch: syncManagerBranch,
