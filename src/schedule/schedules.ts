@@ -11,6 +11,7 @@ import { nextByCron } from './cron.ts';
 import { firingText, isOpen } from './describe.ts';
 import { Firing } from './firing.ts';
 import { sendMessages } from './messages.ts';
+import { type RunOrder, RunOrders } from './run-orders.ts';
 import { localText } from './zone.ts';
 
 export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'action'>;
@@ -22,15 +23,19 @@ const RETRY_MS = 5000;
 /** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
 export class Schedules {
   readonly #firing = new Set<string>();
+  readonly #orders: RunOrders;
 
   constructor(
     private readonly services: Services,
     private readonly call: Call,
-  ) {}
+  ) {
+    this.#orders = new RunOrders(services.home);
+  }
 
   /** For when the environments have been tried, so that a stopped one is known to be stopped. */
   start(): void {
     const { state } = this.services;
+    for (const id of this.#orders.scheduleIds()) this.#tidy(id);
     const review = reviewer(
       async () => {
         const waiting = state.all('schedules').filter((record) => isOpen(record) && !this.#firing.has(record.id));
@@ -51,7 +56,7 @@ export class Schedules {
     return record;
   }
 
-  create(requestKey: string, given: NewSchedule): Promise<ScheduleRecord> {
+  create(requestKey: string, given: NewSchedule, order?: RunOrder): Promise<ScheduleRecord> {
     const { state } = this.services;
     const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
     return state.change((draft) => {
@@ -61,6 +66,7 @@ export class Schedules {
         const next = 'Cancel one with `tmux-claude schedule cancel`.';
         throw new Failure('limit_reached', `There already are ${MAX_OPEN} schedules.`, next);
       }
+      if (order) this.#orders.keep(id, order);
       const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
       draft.put('schedules', id, record);
       tell(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
@@ -78,12 +84,14 @@ export class Schedules {
       this.#end(draft, { ...record, status: 'cancelled' });
       tell(draft, id, 'cancelled', `${id} is cancelled.`);
     });
+    this.#tidy(id);
   }
 
   async #attempt(id: string): Promise<void> {
     this.#firing.add(id);
     try {
       await this.#fire(id);
+      this.#tidy(id);
     } catch (error) {
       this.#complain(id, error);
       await setTimeout(RETRY_MS);
@@ -99,7 +107,7 @@ export class Schedules {
     const schedule = this.get(id);
     const { action, cron, timeZone, at: due } = schedule;
     const firing = new Firing(state, this.call, schedule);
-    if ('text' in action) await sendMessages(firing, action);
+    await ('text' in action ? sendMessages(firing, action) : this.#orders.carryOut(firing));
 
     const repeats = cron && !(await this.#hasLostTarget(schedule));
     // Counted from now, so that all that a sleep has missed was this one firing.
@@ -129,6 +137,11 @@ export class Schedules {
     const ended = this.services.state.all('schedules').filter((other) => !isOpen(other));
     ended.sort((a, b) => (b.ended ?? 0) - (a.ended ?? 0));
     for (const { id } of ended.slice(ENDED_KEPT - 1)) draft.remove('schedules', id);
+  }
+
+  #tidy(id: string): void {
+    const record = this.services.state.get('schedules', id);
+    if (!record || !isOpen(record)) this.#orders.forget(id);
   }
 
   #complain(subject: string, error: unknown): void {

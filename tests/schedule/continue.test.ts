@@ -2,11 +2,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { takeLock } from '../../src/store/lock.ts';
-import { openSqliteStore } from '../../src/store/sqlite.ts';
-import { State } from '../../src/store/state.ts';
 import { occurrences } from '../world/fixture.ts';
 import { createWorld, eventually } from '../world/world.ts';
+import { soon, whileAway } from './clock.ts';
 
 let world;
 beforeAll(async () => {
@@ -17,26 +15,6 @@ afterAll(() => world.close());
 const json = async (args, options = {}) => JSON.parse((await world.cli([...args, '--json'], options)).stdout);
 const entry = async (scheduleId, waitSeconds = 0) =>
   (await world.call('schedule_list', { scheduleId, waitSeconds })).schedules[0];
-
-/** Stops the hub and alters a stored schedule, as a long sleep or a crash would have left it. */
-async function whileAway(scheduleId, fields) {
-  await world.cli(['hub', 'stop']);
-  const release = await eventually(() => takeLock(join(world.env.TMUX_CLAUDE_HOME, 'hub.lock')));
-  const state = await State.load(openSqliteStore(join(world.env.TMUX_CLAUDE_HOME, 'store.db')));
-  await state.change((draft) =>
-    draft.put('schedules', scheduleId, { ...draft.get('schedules', scheduleId), ...fields }),
-  );
-  await state.close();
-  release();
-}
-
-/** Calls `attempt` with a time just ahead, and with a later one if the machine was too slow for that. */
-async function soon(attempt) {
-  for (let leadMs = 1000; ; leadMs *= 2) {
-    const result = await attempt(new Date(Date.now() + leadMs).toISOString());
-    if (result.code !== 'invalid_time') return result;
-  }
-}
 
 describe('continue', () => {
   test("has the original's exit codes", async () => {
@@ -75,7 +53,7 @@ describe('continue', () => {
     await world.model.untilHeard('exec_1', 'Wake up');
 
     // A hub that died just after sending knows only that the firing began.
-    await whileAway(scheduleId, { status: 'firing', lastFiring: undefined });
+    await whileAway(world, scheduleId, { status: 'firing', lastFiring: undefined });
     expect(await entry(scheduleId, 60)).toMatchObject({ status: 'fired' });
     await world.settle('exec_1');
     expect(occurrences(world.model.heard('exec_1'), 'Wake up')).toBe(1);
@@ -85,7 +63,7 @@ describe('continue', () => {
     const cron = `0 ${(new Date().getUTCHours() + 12) % 24} * * *`;
     const { scheduleId, at } = await json(['continue', '--cron', cron, '--time-zone', 'UTC']);
     await world.spawn();
-    await whileAway(scheduleId, { at: Date.parse(at) - 5 * 86_400_000 });
+    await whileAway(world, scheduleId, { at: Date.parse(at) - 5 * 86_400_000 });
     await eventually(async () => (await entry(scheduleId)).lastFiring);
     await world.settle('exec_1', 'exec_2');
     expect(['exec_1', 'exec_2'].map((id) => occurrences(world.model.heard(id), 'Plz continue'))).toEqual([1, 1]);
@@ -109,7 +87,7 @@ describe('continue', () => {
   test('by cron ends when its one target is gone', async () => {
     const { scheduleId } = await world.call('schedule_create', { cron: '0 0 1 1 *', to: 'exec_2' });
     await world.clear();
-    await whileAway(scheduleId, { at: Date.now() });
+    await whileAway(world, scheduleId, { at: Date.now() });
     expect(await entry(scheduleId, 60)).toMatchObject({ status: 'failed', lastFiring: { success: false } });
   });
 });

@@ -54,7 +54,7 @@ export function addContinue(program: Command, session: Session): void {
         const now = to && !allTmux ? '' : ` (${plural(made.targets.length, 'target')} now)`;
         printScheduled(
           made,
-          `send "${oneLine(made.text ?? '')}" to ${whom}${allTmux ? ' and your tmux sessions' : ''}${now}`,
+          `send "${oneLine(made.text)}" to ${whom}${allTmux ? ' and your tmux sessions' : ''}${now}`,
         );
         if (verbose) for (const target of made.targets) print(`  ${oneLine(target)}`);
       } else if (!waiting) printJson(made);

@@ -5,6 +5,7 @@ import { firingText } from '../../schedule/describe.ts';
 import { dataCommand, type JsonFlag } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
+import { addWorkflowFlags, type WorkflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 
 export interface TimeFlags extends JsonFlag {
   cron?: boolean;
@@ -13,7 +14,16 @@ export interface TimeFlags extends JsonFlag {
 }
 
 export function addSchedule(program: Command, session: Session): void {
-  const schedule = program.command('schedule').description('list and cancel schedules');
+  const schedule = program.command('schedule').description('schedule a workflow, and list and cancel schedules');
+  const examples = ['schedule workflow review.yaml 2am', 'schedule workflow review.yaml --cron "0 3 * * *" --env dev'];
+  const later = dataCommand(schedule, 'workflow <file> <time>', 'run a workflow later or repeatedly', ...examples);
+  addWorkflowFlags(addTimeFlags(later)).action(async (file: string, time: string, flags: WorkflowFlags & TimeFlags) => {
+    const input = { ...(await workflowInput(flags)), ...(await workflowSource(file)), ...timeInput(time, flags) };
+    const made = await session.call('schedule_workflow', input);
+    if (flags.json) printJson(made);
+    else printScheduled(made, `run "${oneLine(made.workflow)}"`);
+  });
+
   dataCommand(schedule, 'ls', 'list the schedules that are still to fire', 'schedule ls --all')
     .alias('list')
     .option('--all', 'also those that are over')
@@ -42,7 +52,7 @@ export function timeInput(time: string, { cron, timeZone, dryRun }: TimeFlags) {
 }
 
 export function printScheduled(
-  { scheduleId, at, localTime, cron, notices }: ResultOf<'schedule_create'>,
+  { scheduleId, at, localTime, cron, notices }: ResultOf<'schedule_create' | 'schedule_workflow'>,
   deed: string,
 ) {
   printNotices(notices);

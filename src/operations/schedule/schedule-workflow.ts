@@ -1,0 +1,30 @@
+import { z } from 'zod';
+import { describeProblem } from '../../contract/workflow.ts';
+import { operation } from '../operation.ts';
+import { sourceOf } from '../workflow/source.ts';
+import { workflowRunInput } from '../workflow/workflow-run.ts';
+import { describeWhen, resolveWhen, scheduled, whenArguments } from './when.ts';
+
+const output = scheduled.extend({ workflow: z.string().describe('Its name') });
+
+export const scheduleWorkflow = operation({
+  title: 'Schedule a workflow',
+  description:
+    'Run a workflow later or repeatedly, as its file is now and with your present credentials. A stopped VM is started for it.',
+  group: 'workflow',
+  callers: 'operator',
+  effect: 'changes',
+  input: whenArguments.extend(workflowRunInput.shape),
+  output,
+  async run({ time, cron, timeZone, dryRun, ...given }, context): Promise<z.input<typeof output>> {
+    const { schedules, call, origin, requestKey } = context;
+    const { when, notes } = await resolveWhen({ time, cron, timeZone }, origin);
+    // An agent may change the file, and what runs with the operator's credentials is what the operator scheduled.
+    const input = given.preset ? given : { ...given, ...(await sourceOf(given, origin)) };
+    const { name: workflow, warnings } = await call('workflow_run', { ...input, dryRun: true }, { origin });
+    const made = dryRun
+      ? when
+      : await schedules.create(requestKey, { ...when, action: { workflow } }, { input, origin });
+    return { ...describeWhen(made), workflow, notices: [...notes, ...warnings.map(describeProblem)] };
+  },
+});
