@@ -20,7 +20,9 @@ export const scheduleWorkflow = operation({
     const { schedules, call, origin, requestKey } = context;
     const { when, notes } = await resolveWhen({ time, cron, timeZone }, origin);
     // An agent may change the file, and what runs with the operator's credentials is what the operator scheduled.
-    const input = given.preset ? given : { ...given, ...(await sourceOf(given, origin)) };
+    const source = given.preset ? {} : await sourceOf(given, origin);
+    // Runs that fail night after night must not pile up their containers.
+    const input = { ...given, ...source, keep: given.keep ?? (cron === undefined ? undefined : false) };
     const { name: workflow, warnings } = await call('workflow_run', { ...input, dryRun: true }, { origin });
     const made = dryRun
       ? when
