@@ -60,6 +60,7 @@ import { sync } from './review/sync.ts';
 import { scheduleCancel } from './schedule/schedule-cancel.ts';
 import { scheduleCreate } from './schedule/schedule-create.ts';
 import { scheduleList } from './schedule/schedule-list.ts';
+import { scheduleWorkflow } from './schedule/schedule-workflow.ts';
 import { importInstances } from './state/import-instances.ts';
 import { prune } from './state/prune.ts';
 import { budget } from './usage/budget.ts';
@@ -157,6 +158,7 @@ export const operations = {
   vm_import: vmImport,
   vm_unlock: vmUnlock,
   ...workflowOperations,
+  schedule_workflow: scheduleWorkflow,
   login,
   reauth,
   ssh_unlock: sshUnlock,
