@@ -84,8 +84,15 @@ describe('continue', () => {
     expect(await pending()).toBeUndefined();
   });
 
-  test('by cron ends when its one target is gone', async () => {
+  test('by cron piles up nothing for a target that cannot read, and ends when that is gone', async () => {
     const { scheduleId } = await world.call('schedule_create', { cron: '0 0 1 1 *', to: 'exec_2' });
+    await world.call('budget', { instanceId: 'exec_2', tokens: 1 });
+    await world.untilActivity('exec_2', 'paused');
+    for (const outcome of ['held', 'skipped']) {
+      await whileAway(world, scheduleId, { at: Date.now() });
+      await eventually(async () => (await entry(scheduleId)).lastFiring?.results[0].outcome === outcome);
+    }
+    expect(await world.instance('exec_2')).toMatchObject({ activity: 'paused', unreadMessages: 1 });
     await world.clear();
     await whileAway(world, scheduleId, { at: Date.now() });
     expect(await entry(scheduleId, 60)).toMatchObject({ status: 'failed', lastFiring: { success: false } });
