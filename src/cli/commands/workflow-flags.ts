@@ -11,7 +11,7 @@ export interface WorkflowFlags extends RootFlags {
   rm?: boolean;
 }
 
-const NOT_FOR_A_RUN = ['--task-file', '--context', '--context-file', '--name', '--solo', '--unattended'];
+const NOT_FOR_A_RUN = ['--task-file', '--context', '--context-file', '--name', '--solo'];
 
 /** The flags that say how a workflow is to run, now or on a schedule. */
 export function addWorkflowFlags(command: Command): Command {

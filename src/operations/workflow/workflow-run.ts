@@ -14,7 +14,7 @@ import { sourceArguments, sourceOf } from './source.ts';
 /** A run's hierarchy is started as any other is. */
 const ofRoot = spawn.input.omit({
   ...({ role: true, context: true, task: true, workDir: true, parentId: true, workspaceMode: true } as const),
-  ...({ model: true, name: true, solo: true, unattended: true } as const),
+  ...({ model: true, name: true, solo: true } as const),
 });
 
 export const workflowRunInput = z.strictObject({

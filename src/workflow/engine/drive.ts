@@ -85,7 +85,7 @@ function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
   const { code, message, advice } = toFailure(error);
   if (code === 'internal') run.services.log(`${run.id} failed: ${error instanceof Error ? error.stack : message}`);
   const status = error instanceof Interrupted ? 'interrupted' : code === 'timeout' ? 'timed_out' : 'failed';
-  return { status, error: run.journal.forPeople(advice) };
+  return { status, error: run.journal.forPeople(advice.trim()) };
 }
 
 /** Each part can be done again, since a hub may end in the middle of it. */

@@ -6,18 +6,13 @@ import { localVariables } from '../../settings/variables.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import { identityVariables } from '../../workspace/git.ts';
 import { collect } from '../../workspace/machine.ts';
+import { NO_ACCOUNT, ROOT_INPUT } from '../root.ts';
 import type { Run } from './run.ts';
 
 // Where a run works: in the folder of an existing instance, or else of a root of its own, which takes no part itself.
 
 const RECONNECT_MS = 5 * 60_000;
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
-/** A workflow that prompts nobody needs no account. Its root never calls the model. */
-const NO_ACCOUNT = { ANTHROPIC_API_KEY: 'unused', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' };
-const ROOT_BRIEF =
-  'You hold the workspace of a workflow, which a program drives. It prompts the instances below you and merges their ' +
-  'work. If a report says that one of them asks a question, `answer` it in the most reasonable way. On any other ' +
-  'report do nothing, and end your turn. Act only on what the operator tells you.';
 
 /** The instance whose folder is the run's, once its environment runs and it is not paused. */
 export function openSite(run: Run): Promise<InstanceRecord> {
@@ -33,7 +28,9 @@ export function openSite(run: Run): Promise<InstanceRecord> {
 
 /** The instance under which the run spawns others. */
 export async function rootOf(run: Run): Promise<string> {
-  await openSite(run);
+  const { hierarchyId } = await openSite(run);
+  // A deputy cannot make roots, since the host allots their numbers.
+  if (run.services.state.get('workspaces', hierarchyId)?.forHost) return hierarchyId;
   return run.lanes.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
 }
 
@@ -108,7 +105,7 @@ async function spawnRoot(run: Run): Promise<string> {
   const { services, journal, terms } = run;
   if (services.state.get('environments', terms.environment)) await startIfStopped(run, terms.environment);
   const beside = terms.bound ? { environment: terms.environment } : {};
-  const id = await spawnRootNamed(run, run.id, { ...beside, context: ROOT_BRIEF, workspaceMode: 'shared' });
+  const id = await spawnRootNamed(run, run.id, { ...beside, ...ROOT_INPUT });
   const root = services.roster.get(id);
   const [{ environment }, branch] = [services.roster.hierarchyOf(root), root.place?.branch ?? undefined];
   if (!terms.bound) journal.note({ environment, branch });
