@@ -40,9 +40,9 @@ export const basicActions = {
   log: action({
     description: "Add a line to the run's log",
     input: z.object({ message: z.string(), level: z.enum([...logLevels, 'warning', 'success']).default('info') }),
-    run({ message, level }, { run }) {
+    run({ message, level }, { run, frame }) {
       const known = level === 'warning' ? 'warn' : level === 'success' ? 'info' : level;
-      run.journal.log(known, `[WORKFLOW LOG] ${message.trimEnd()}`);
+      if (frame.count('told') === 1) run.journal.log(known, `[WORKFLOW LOG] ${message.trimEnd()}`);
       return { message, level, timestamp: new Date().toISOString() };
     },
   }),

@@ -8,7 +8,7 @@ import { toText } from './values.ts';
 
 type Place = 'word' | 'command' | 'double' | 'single' | 'arithmetic' | 'document' | 'quoted document' | 'comment';
 
-const BEFORE_COMMAND = /(^|[\n;&|(`]|\b(then|do|else|if|while|until|exec))[ \t]*["']?$/;
+const BEFORE_COMMAND = /(^|(?<!\\)[\n;&|(`])[ \t]*((then|do|else|elif|if|while|until|exec|[!{]|\w+=\S*)[ \t]+)*["']?$/;
 const AFTER_COMMAND = /^["']?(\s|[;&|)`]|$)/;
 const DOCUMENT = /^<<-?[ \t]*(['"\\]?)(\w+)/;
 const LOOKED_BACK = 80;
@@ -61,7 +61,10 @@ function placesOf(text: string): Map<number, Place> {
     const place = stack.at(-1) ?? 'word';
     const [hole, character, ahead] = [holes.get(at), text[at], text.slice(at, at + LOOKED_BACK)];
     if (hole) {
-      const [before, after] = [text.slice(Math.max(0, at - LOOKED_BACK), at), text.slice(at + hole.written.length)];
+      const [before, after] = [
+        at > LOOKED_BACK ? `…${text.slice(at - LOOKED_BACK, at)}` : text.slice(0, at),
+        text.slice(at + hole.written.length),
+      ];
       const isOutside = place === 'word' || (/^(double|single)$/.test(place) && /["']$/.test(before));
       places.set(at, isOutside && BEFORE_COMMAND.test(before) && AFTER_COMMAND.test(after) ? 'command' : place);
       at += hole.written.length - 1;
