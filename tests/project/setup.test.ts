@@ -58,6 +58,14 @@ describe.skipIf(!hasTmux)("a project's settings", () => {
     expect(await world.sh(id, 'git worktree list; git branch')).not.toContain('spec_');
   });
 
+  test('setup runs once in a plain folder, and not in a mounted checkout', async () => {
+    const files = settings({ setup: 'echo ran >> installed' });
+    const [plain, mounted] = [world.folder('plain').write(files), world.project(files)];
+    await world.spawn({ role: 'manager', parentId: (await world.up(plain)).id });
+    await world.up(mounted, ['--mount']);
+    expect([plain.read('installed'), existsSync(join(mounted.path, 'installed'))]).toEqual(['ran\n', false]);
+  });
+
   test('a setup that hangs is stopped', async () => {
     const project = world.project(settings({ setup: 'echo waiting; sleep 600', setupSeconds: 1 }));
     const { exitCode, stderr } = await world.cli(['up'], { cwd: project.path });

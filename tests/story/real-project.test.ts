@@ -38,7 +38,7 @@ test.skipIf(!dockerHost || !findProgram('docker'))(
       bash(elsewhere),
       bash('echo started > work.txt; git add .; git commit -qm Start'),
     );
-    const lastStraw = model.hold('exec_1', { ...bash('echo unsaved > more.txt'), usage: { input_tokens: 2_000_000 } });
+    const lastStraw = model.hold('exec_1', { ...bash('true'), usage: { input_tokens: 2_000_000 } });
     const overBudget = model.hold('exec_1');
 
     const flags = ['--network', 'allowlist', '--network-allow', `localhost:${allowed.port}`, '--pass-file', '~/.npmrc'];
@@ -75,5 +75,6 @@ test.skipIf(!dockerHost || !findProgram('docker'))(
     await world.call('budget', { instanceId: id, tokens: 3_000_000 });
     await world.settle(id);
     expect(model.heard(id)).toContain('Serve the answer.');
+    expect(await world.sh(id, 'cat work.txt')).toBe('started');
   },
 );
