@@ -5,7 +5,7 @@ import { devcontainerFiles } from '../settings/devcontainer-files.ts';
 import { findHome } from '../settings/home.ts';
 
 /** The operations that can start a hierarchy, now or later. */
-const STARTS = /^(spawn|workflow_(run|resume)|schedule_create)/;
+const STARTS = /^(spawn|workflow_(run|resume)|schedule_workflow)/;
 const MAX_FILE_BYTES = 256 * 1024;
 
 /**

@@ -146,7 +146,8 @@ export class Environments {
       await (await this.provider(name)).start(this.get(name).address);
       await this.state.change((draft) => draft.patch('environments', name, { stopped: false }));
       await this.relay(name);
-      await Promise.all(this.guests(name).map((guest) => this.start(guest)));
+      // One that fails stays stopped, and must not keep the machine's own instances from coming back.
+      await Promise.allSettled(this.guests(name).map((guest) => this.start(guest)));
     });
   }
 

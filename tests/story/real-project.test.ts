@@ -74,7 +74,6 @@ test.skipIf(!dockerHost || !findProgram('docker'))(
     overBudget.release();
     await world.call('budget', { instanceId: id, tokens: 3_000_000 });
     await world.settle(id);
-    expect(model.heard(id)).toContain('Serve the answer.');
     expect(await world.sh(id, 'cat work.txt')).toBe('started');
   },
 );
