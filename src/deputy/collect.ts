@@ -10,7 +10,7 @@ export function awaitsCollection({ state, environments }: Services, { environmen
   return delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork);
 }
 
-/** Starts the VM, fetches events and work, and stops it again, unless the operator has begun to use it meanwhile. */
+/** Starts the VM, fetches events and work, and stops it again, unless the operator has begun to use it meanwhile, or the cloud had taken it away in mid-work. */
 export async function collect(services: Services, deputy: Deputy): Promise<void> {
   const { state, environments } = services;
   const { environment } = deputy;
@@ -27,6 +27,7 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
     const provider = await environments.provider(environment);
     // An earlier command may have started it, or stopped it on purpose.
     if (!awaitsCollection(services, deputy) || (await provider.status(address)) !== 'stopped') return;
+    const wasKilled = await provider.wasKilled?.(address);
     await tell(
       'deputy.collecting',
       `${environment} has stopped by itself, and is started to fetch what happened there.`,
@@ -37,6 +38,7 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
     } catch (error) {
       await tell('deputy.collection_failed', `Nothing came from ${environment}. ${toFailure(error).advice}`);
     }
+    if (wasKilled && deputy.delegations.some(({ isBusy }) => isBusy)) return;
     if (demand() > before || deputy.outbox.pending.length > 0) return;
     await rest(services, environment);
   });

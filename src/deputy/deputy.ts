@@ -183,7 +183,14 @@ export class Deputy {
         if (!found) continue;
         mirrorUsage(draft, delegation, found);
         const instances = found.isOver ? delegation.instances.map(ended) : ownInstances(delegation, found.instances);
-        const now = { ...delegation, instances, isBusy: found.isBusy, work: found.work, budget: found.budget };
+        const now = {
+          ...delegation,
+          instances,
+          isBusy: found.isBusy,
+          isFinished: found.isFinished,
+          work: found.work,
+          budget: found.budget,
+        };
         if (JSON.stringify(now) !== JSON.stringify(delegation))
           draft.put('delegations', delegation.id, { ...now, seen: new Date().toISOString() });
       }

@@ -1,5 +1,6 @@
 import { Failure, toFailure } from '../contract/failure.ts';
 import { type Delegator, delegationOf } from '../hierarchy/delegation.ts';
+import { targetsOf } from '../hierarchy/notify-targets.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Spawned, SpawnRequest } from '../hierarchy/spawn.ts';
 import { forgetOutfit, outfitOf } from '../project/outfit.ts';
@@ -42,11 +43,13 @@ function handOver(
     signal.throwIfAborted();
     const workspace = state.get('workspaces', id);
     if (!workspace) throw new Failure('wrong_state', `${id} has no workspace.`, 'Start it again.');
+    const { webhook, on } = targetsOf(home, id) ?? {};
     const handover = {
       hierarchy: state.get('hierarchies', id) ?? hierarchy,
       workspace: asSeenThere(workspace),
       variables: credentials.of(id),
       outfit: outfitOf(home, id),
+      notify: { webhook, on },
       root: { role, name, context, workspaceMode, task, model, sender },
     };
     await state.change((draft) => draft.remove('hierarchies', id));

@@ -45,7 +45,9 @@ export function present(
     return {
       ...instance,
       unattended: true,
-      settled: instance.settled && (instance.parentId === null ? !isAwaited : held === 0),
+      settled:
+        (instance.settled || (!isFresh && delegation.isFinished === true)) &&
+        (instance.parentId === null ? !isAwaited : held === 0),
       unreadMessages: instance.unreadMessages + held,
       ...(absence && { ...absence, commitsAhead: saved?.commitsAhead, lastKnown: { at: delegation.seen, activity } }),
     };

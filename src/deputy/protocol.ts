@@ -4,8 +4,10 @@ import type { OperationCall } from '../contract/calls.ts';
 import * as fields from '../contract/fields.ts';
 import { mergeResult } from '../contract/git.ts';
 import { historyEvent } from '../contract/history.ts';
+import type { NotifySettings } from '../contract/notify.ts';
 import { relayReplies } from '../contract/relay.ts';
 import { usageEvent } from '../contract/usage.ts';
+import type { Credential } from '../hierarchy/credentials.ts';
 import type { SpawnRequest } from '../hierarchy/spawn.ts';
 import { listEntry } from '../operations/instances/list.ts';
 import type { Outfit } from '../project/outfit.ts';
@@ -31,6 +33,8 @@ export interface Handover {
   workspace: WorkspaceRecord;
   variables: Variables;
   outfit: Outfit | undefined;
+  /** The command is for the host's own desktop, and stays there. */
+  notify: Omit<NotifySettings, 'command'>;
   root: Omit<SpawnRequest, 'signal' | 'progress'>;
 }
 
@@ -39,6 +43,8 @@ const hierarchyReport = z.object({
   /** It has been taken down, and its clone waits for the host. */
   isOver: z.boolean(),
   isBusy: z.boolean(),
+  /** It has come to its end and been given nothing since, whether or not its processes run just now. */
+  isFinished: z.boolean(),
   /** Changes whenever there is more to save. */
   work: name,
   instances: z.array(bounded(listEntry.extend({ lastMessage: words.optional() }))).max(2000),
@@ -68,6 +74,7 @@ export interface DeputyRequests {
   'deputy.halt': Record<string, never>;
   'deputy.wake': Record<string, never>;
   'deputy.adopt': Handover;
+  'deputy.reauth': { hierarchyId: string; credential: Credential };
   'deputy.release': { hierarchyId: string };
   'deputy.report': { storeId?: string; cursor: number };
   'deputy.untilChanged': { version: number };
@@ -90,6 +97,7 @@ export const deputyReplies = {
     task: relayReplies.deliver.optional(),
     notices: z.array(words).max(100),
   }),
+  'deputy.reauth': z.array(name).max(2000),
   'deputy.release': nothing,
   'deputy.report': z.object({
     storeId: name,

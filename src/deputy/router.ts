@@ -23,10 +23,10 @@ export function router(deputies: Deputies): HubParts['route'] {
   };
 }
 
-function route(call: Routed): Promise<JsonObject> {
+async function route(call: Routed): Promise<JsonObject> {
   const { name, deputies } = call;
-  const spanning = acrossAll[name];
-  if (spanning) return spanning(call as Routed<never>);
+  const spanning = await acrossAll[name]?.(call as Routed<never>);
+  if (spanning) return spanning;
   const delegation = namedBy(call);
   if (!delegation) return hereOrThere(call);
   const special = forOne[name];

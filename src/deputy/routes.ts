@@ -1,14 +1,17 @@
-import { createHash } from 'node:crypto';
+import { providerSettings } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';
+import { sessionName } from '../contract/vocabulary.ts';
+import { messageId } from '../hierarchy/courier.ts';
 import { delegationOf, mirroredInstance } from '../hierarchy/delegation.ts';
 import type { InputOf } from '../operations/call.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
-import { rest } from './collect.ts';
-import { forward, powerOn, type Routed, requestIdOf } from './forward.ts';
+import { powerOn, type Routed, requestIdOf } from './forward.ts';
 import { absenceOf, present, refreshBriefly } from './last-known.ts';
+import { pause, resume, started } from './power.ts';
 import { sendCommits } from './send-commits.ts';
 import { takeDown } from './take-down.ts';
+import { vetCredential } from './vet.ts';
 import { waitAcross } from './wait-across.ts';
 
 // The operations that take more than passing the call on. Any other is forwarded as it is.
@@ -27,6 +30,7 @@ export const forOne: Record<string, ForOne> = {
   pause,
   resume,
   budget: resume,
+  reauth,
   // These are about the operator's own checkout.
   diff: here,
   log: here,
@@ -34,9 +38,10 @@ export const forOne: Record<string, ForOne> = {
   prepare_pr: here,
 };
 
-/** For calls that may concern the host and any number of deputies. */
-export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObject>> = {
+/** For calls that may concern the host and any number of deputies. Undefined leaves a call to the usual rules. */
+export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObject | undefined>> = {
   list,
+  spawn: spawnAgain,
   wait: (call: Parameters<typeof waitAcross>[0]) =>
     call.input.instanceIds.some((id) => delegationOf(call.context.state, id)) ? waitAcross(call) : here(call),
   events: mirrored,
@@ -107,7 +112,7 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
   };
   return {
     success: true,
-    messageId: `msg_${createHash('sha256').update(`operator send ${requestId}`).digest('hex').slice(0, 12)}`,
+    messageId: messageId(`operator send ${requestId}`),
     ...(delivery ?? held),
   };
 }
@@ -125,40 +130,40 @@ async function pull({ context, deputies }: Routed, { id, workDir, environment }:
   return { workDir, branches: branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead })), notices };
 }
 
-/** The deputy cannot stop its own VM, so the host does if nothing else runs there. */
-async function pause(call: Routed, delegation: DelegationRecord) {
-  const { state, environments } = call.context;
-  const { id, environment } = delegation;
-  const deputy = call.deputies.of(delegation);
-  await powerOn(call.context, deputy);
-  const result = await forward(deputy, call);
-  const notices = await deputy.save(id);
-  const isNeeded =
-    deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
-    state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
-  const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;
-  if (environmentStopped) await rest(call.context, environment);
-  return { ...result, environment, environmentStopped, notices };
+/** The host chooses the credential, as it does for a new root. */
+async function reauth({ context, deputies }: Routed, { id: hierarchyId, environment }: DelegationRecord) {
+  const { environments, credentials, origin } = context;
+  const { isDisposable } = await environments.provider(environment);
+  const hasLoginThere = !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
+  const supplied = await environments.visit(environment, origin);
+  const { label, variables } = supplied
+    ? credentials.suppliedBy(origin.variables, supplied)
+    : credentials.choose(origin.variables, false, hasLoginThere);
+  const credential = { label, variables: providerSettings(variables) };
+  vetCredential(credential);
+  const instances = await deputies.of({ environment }).contact.insist('deputy.reauth', { hierarchyId, credential });
+  return { hierarchyId, credential: label, instances };
 }
 
-async function resume(call: Routed, delegation: DelegationRecord) {
-  const deputy = call.deputies.of(delegation);
-  const wasStopped = await powerOn(call.context, deputy);
-  const result = await forward(deputy, call);
-  const woken = wasStopped ? deputy.restarted.splice(0).filter((id) => mirroredInstance(delegation, id)) : [];
-  return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
-}
-
-/** A deputy brings its instances back as soon as the host reaches it. */
-async function started(call: Routed) {
-  const { environments } = call.context;
-  const stopped = call.deputies.active.filter(({ environment }) => environments.reach(environment) !== 'running');
-  for (const deputy of stopped) deputy.restarted = [];
-  const result = await here(call);
-  const restarted = [...(result.restarted as string[])];
-  for (const deputy of stopped.filter(({ environment }) => environments.reach(environment) === 'running')) {
-    await deputy.refresh();
-    restarted.push(...deputy.restarted.splice(0));
-  }
-  return { ...result, restarted };
+/** A hub that died before it could answer may have handed the root over. */
+async function spawnAgain({ context, deputies }: Routed): Promise<JsonObject | undefined> {
+  const { state, requestKey, signal } = context;
+  const earlier = () => state.all('delegations').find((delegation) => delegation.requestKey === requestKey);
+  const first = earlier();
+  if (!first) return undefined;
+  await deputies.of(first).conclude(first.id);
+  await state.changes.until(() => earlier()?.instances[0]?.status !== 'initializing', { signal });
+  const made = earlier();
+  if (!made) return undefined;
+  const { id: instanceId, environment, credential } = made;
+  const { projectPath = '', branch = null } = mirroredInstance(made, instanceId) ?? {};
+  return {
+    instanceId,
+    paneId: `${sessionName(instanceId)}:0.0`,
+    projectPath,
+    environment,
+    branch,
+    credential,
+    notices: [],
+  };
 }

@@ -20,24 +20,15 @@ export interface Delegator {
 }
 
 /** In place of `enrol`. From here on its ids and its name lead to the deputy. */
-export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name }: SpawnRequest): void {
-  const { id, number, environment, workDir, prices } = hierarchy;
+export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name, requestKey }: SpawnRequest): void {
+  const { id, number, environment, workDir, prices, credential } = hierarchy;
   const seen = new Date().toISOString();
   const root = {
     ...{ instanceId: id, name, role, parentId: null, children: [], workDir, environment, branch: null, created: seen },
     ...{ status: 'initializing', activity: 'starting' as const, settled: false, unreadMessages: 0 },
   };
-  draft.put('delegations', id, {
-    id,
-    number,
-    name,
-    environment,
-    workDir,
-    prices,
-    seen,
-    instances: [root],
-    isBusy: true,
-  });
+  const fixed = { id, number, name, environment, workDir, prices, credential, requestKey };
+  draft.put('delegations', id, { ...fixed, seen, instances: [root], isBusy: true });
   if (!draft.get('deputies', environment))
     draft.put('deputies', environment, { environment, cursor: 0, abandoned: [] });
 }

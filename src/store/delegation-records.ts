@@ -13,6 +13,8 @@ export interface DeputyRecord {
   cursor: number;
   /** Hierarchies that were taken down by force while it was out of reach. It has yet to hear of that. */
   abandoned: string[];
+  /** The host's schedules that it has a copy of, or is to get one of. It sends those to its own instances. */
+  copies?: string[];
 }
 
 /** An entry of `list`, with what `wait` adds. Only the fields that the host itself goes by are named. */
@@ -40,12 +42,16 @@ export interface DelegationRecord {
   environment: string;
   workDir: string;
   prices?: Prices;
+  /** Of the call that spawned it. */
+  requestKey?: string;
+  credential: string;
   /** The rest is as the deputy last reported it, at this time. */
   seen: string;
   instances: MirroredInstance[];
   budget?: Budget;
   /** Whether more will happen with nobody asking for it. */
   isBusy: boolean;
+  isFinished?: boolean;
   /** Stands for the state of its work, there and as last saved on the host. */
   work?: string;
   savedWork?: string;

@@ -7,8 +7,8 @@ import { packageFile } from '../../src/settings/package-root.ts';
 import { occurrences } from '../world/fixture.ts';
 import { bash, say, tool } from '../world/model.ts';
 import { API_KEY, eventually } from '../world/world.ts';
-import { hasSshHost, newUnattendedWorld } from './fixture.ts';
-import { expectOutcome, heldStory } from './story.ts';
+import { hasSshHost, newUnattendedWorld, offLoopback } from './fixture.ts';
+import { expectOutcome, heldStory, startWebhook } from './story.ts';
 
 const commit = (file) => bash(`echo made > ${file} && git add -A && git commit -qm 'Add ${file}'`);
 const filesIn = (folder) =>
@@ -20,6 +20,12 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
   test('finishes with the host gone and its deputy killed, and is reviewed and taken down from the host', async () => {
     const { begin, script } = heldStory();
     const { world, sshd, deputy } = await newUnattendedWorld({ script });
+    const [webhook, told] = [await startWebhook(), join(world.root, 'told')];
+    const notify = (url) =>
+      writeFileSync(
+        join(world.env.TMUX_CLAUDE_HOME, 'config.yaml'),
+        JSON.stringify({ notify: { webhook: url, command: `echo "$TMUX_CLAUDE_EVENT_OCCASION" >>${told}` } }),
+      );
     const up = (flags, env = {}) => world.cli(['up', '--unattended', ...flags, STORY_TASK], { env });
     sshd.home.write({ crontab: '0 3 * * * backup\n' });
 
@@ -28,6 +34,9 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
       "ANTHROPIC_BASE_URL is on this machine's loopback",
     );
     expect((await up(['--env', 'box', '--network', 'none'])).stderr).toContain('keeps the key');
+    notify(webhook.url);
+    expect((await up(['--env', 'box'])).stderr).toContain("The webhook is on this machine's loopback");
+    notify(await offLoopback(webhook.url));
     expect(existsSync(deputy.home)).toBe(false);
 
     const started = await up(['--env', 'box']);
@@ -36,11 +45,13 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     sshd.goDown();
     process.kill(deputy.pid(), 'SIGKILL');
     begin();
-    await eventually(() => readFileSync(join(deputy.home, 'store.jsonl'), 'utf8').includes('hierarchy.finished'));
+    await eventually(() => webhook.posts.length > 0);
+    expect(existsSync(told)).toBe(false);
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 
     sshd.comeUp();
     await expectOutcome(world);
+    await eventually(() => existsSync(told) && readFileSync(told, 'utf8') === 'finished\n');
     const holding = (folder, secret) => filesIn(folder).filter((path) => readFileSync(path, 'latin1').includes(secret));
     expect(holding(world.env.TMUX_CLAUDE_HOME, API_KEY)).toEqual([]);
     expect(holding(sshd.home.path, readFileSync(sshd.key.file, 'utf8').split('\n')[3])).toEqual([]);
@@ -65,6 +76,7 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
 
     await world.call('env_remove', { name: 'box' });
     await cron;
+    expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
     expect(readFileSync(join(sshd.home.path, 'crontab'), 'utf8')).toBe('0 3 * * * backup\n');
     expect(existsSync(join(sshd.home.path, '.tmux-claude'))).toBe(false);
   });
@@ -141,6 +153,12 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     await world.untilActivity('exec_2', 'paused');
     expect(await call('budget', { instanceId: 'night', tokens: null })).toMatchObject({ resumed: ['exec_2'] });
     expect(occurrences(model.heard('exec_2'), 'Finish.')).toBe(1);
+
+    const key = `${API_KEY}-new`;
+    expect((await world.cli(['reauth', 'night'], { env: { ANTHROPIC_API_KEY: key } })).exitCode).toBe(0);
+    await call('send', { instanceId: 'night', text: 'With which key?' });
+    await world.settle('night');
+    expect(model.seen('exec_2').headers['x-api-key']).toBe(key);
 
     // Given up while out of reach, it is ended as soon as the deputy answers.
     const pid = Number(await world.pidOf('exec_2'));

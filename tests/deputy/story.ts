@@ -6,11 +6,18 @@ import { listenOnLoopback } from '../../src/link/socket.ts';
 
 /** The three-level story, which does not get past its first step before `begin` is called. */
 export function heldStory() {
-  let begin;
+  let begin, reach;
   const begun = new Promise((resolve) => {
     begin = resolve;
   });
-  return { begin, script: (conversation) => begun.then(() => story(conversation)) };
+  const reached = new Promise((resolve) => {
+    reach = resolve;
+  });
+  const script = (conversation) => {
+    reach();
+    return begun.then(() => story(conversation));
+  };
+  return { begin, reached, script };
 }
 
 export async function startWebhook() {

@@ -2,38 +2,39 @@ import { expect, test } from 'vitest';
 import { STORY_TASK } from '../../src/demo/story.ts';
 import { hasCloud, newCloud } from '../environment/gcp/fixture.ts';
 import { OWNER_TOKEN } from '../environment/gcp/stand-in/web-services.ts';
-import { expectOutcome, heldStory } from './story.ts';
+import { expectOutcome, heldStory, startWebhook } from './story.ts';
 import { fromVm, letVmReach } from './vm-network.ts';
 
 test.skipIf(!hasCloud)(
-  'with the host gone, a VM finishes the story, stops itself, and is fetched from in the morning',
+  'with the host gone, a VM finishes the story over a reboot, stops itself, and is fetched from in the morning',
   { timeout: 420_000 },
   async () => {
-    const { begin, script } = heldStory();
+    const { begin, reached, script } = heldStory();
     const { world, cloud } = await newCloud({ script, vm: { idleMinutes: 0.2 } });
+    const webhook = await startWebhook();
+    world.configure({ notify: { webhook: fromVm(webhook.url) } });
     world.env.ANTHROPIC_BASE_URL = fromVm(world.model.url);
     await world.run('vm create dev');
-    const guest = world.guest('dev');
-    await letVmReach(guest, [world.model.url]);
+    const { guest, given } = cloud.named('Instance', '-dev');
+    await letVmReach(guest, [world.model.url, webhook.url]);
     await world.run('up --env dev --unattended', STORY_TASK);
     await world.run('hub stop');
+    const secrets = `-e '${OWNER_TOKEN}' -e 'PRIVATE KEY'`;
     expect(
-      await guest.sh(
-        `grep -rlF -e '${OWNER_TOKEN}' -e 'PRIVATE KEY' /home/claude/.tmux-claude/*/deputy --exclude='*.cjs' || true`,
-      ),
+      await guest.sh(`grep -rlF ${secrets} --exclude='*.cjs' /home/claude/.tmux-claude/*/deputy || [ $? = 1 ]`),
     ).toBe('');
 
+    await reached;
+    await guest.stop();
+    await guest.start(given);
     begin();
     await world.untilStopped('dev');
+    expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 
     console.log(await expectOutcome(world));
-    expect(guest).toMatchObject({ status: 'TERMINATED', boots: 2 });
-    console.log(
-      await world.run('events --last 200'),
-      await world.run('usage'),
-      Object.keys(cloud.named('Instance', '-dev')),
-    );
+    expect(guest).toMatchObject({ status: 'TERMINATED', boots: 3 });
+    console.log(await world.run('events --last 200'), await world.run('usage'));
     expect(await world.run('vm terminate dev --yes')).toContain('Ended exec_1');
   },
 );

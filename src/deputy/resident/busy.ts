@@ -2,6 +2,8 @@ import { writeFileSync } from 'node:fs';
 import type { Services } from '../../hierarchy/services.ts';
 
 const TOUCH_MS = 2000;
+/** About an hour of a webhook that does not answer. */
+const AWAITED_TRIES = 20;
 
 /** Whether more will happen in a hierarchy with nobody asking for it: it works, or it waits for a time to come. */
 export function isBusy({ state, roster, environments }: Services, hierarchyId: string): boolean {
@@ -18,7 +20,8 @@ export function holdOffIdleStop(services: Services, file: string): void {
   let timer: NodeJS.Timeout | undefined;
   let wasBusy = false;
   const look = () => {
-    const busy = [...state.table('hierarchies').keys()].some((id) => isBusy(services, id));
+    const isNotifying = state.all('notifications').some(({ tries }) => tries < AWAITED_TRIES);
+    const busy = isNotifying || [...state.table('hierarchies').keys()].some((id) => isBusy(services, id));
     try {
       if (busy || wasBusy) writeFileSync(file, new Date().toISOString());
     } catch (error) {

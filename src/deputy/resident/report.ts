@@ -42,6 +42,9 @@ export async function report(
       branches,
       isOver: !state.get('hierarchies', id),
       isBusy: busy,
+      isFinished:
+        state.get('milestones', id)?.hasWorked === false &&
+        members.every((member) => roster.messages(member.id).length === 0 && member.agent.activity !== 'busy'),
       usage: state
         .all('usage')
         .flatMap((record) =>

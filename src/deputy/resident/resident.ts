@@ -2,15 +2,16 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
+import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
 import { reviveAll } from '../../hierarchy/restart.ts';
-import { enrol, start } from '../../hierarchy/spawn.ts';
 import type { Exchange } from '../../link/exchange.ts';
 import type { Serve } from '../../link/link.ts';
 import type { HubParts } from '../../operations/operation.ts';
-import { keepOutfit } from '../../project/outfit.ts';
+import type { HierarchyRecord } from '../../store/records.ts';
 import { openBranches } from '../../teamwork/branches.ts';
-import type { DeputyMethod, DeputyReply, DeputyRequests, Handover } from '../protocol.ts';
-import { bootNotices, removeFromBoot } from './boot.ts';
+import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
+import { adopt } from './adopt.ts';
+import { removeFromBoot } from './boot.ts';
 import { holdOffIdleStop } from './busy.ts';
 import { report } from './report.ts';
 import { ownVariables } from './settle-in.ts';
@@ -22,8 +23,6 @@ export interface Post {
   folder: string;
   bundle: string;
 }
-
-const RUNS_APART = 100_000;
 
 type Methods = {
   [M in Exclude<DeputyMethod, 'operation'>]: (
@@ -55,6 +54,10 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
       const adoption = adoptions.get(id) ?? adopt(parts, post, handover, exchange);
       adoptions.set(id, adoption);
       return adoption;
+    },
+    async 'deputy.reauth'({ hierarchyId, credential: { label, variables } }) {
+      const credential = { label, variables: { ...ownVariables(), ...variables } };
+      return replaceCredential(parts, hierarchyNamed(parts, hierarchyId), credential);
     },
     async 'deputy.release'({ hierarchyId }) {
       adoptions.delete(hierarchyId);
@@ -97,6 +100,12 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
   };
 }
 
+function hierarchyNamed({ state }: HubParts, id: string): HierarchyRecord {
+  const hierarchy = state.get('hierarchies', id);
+  if (hierarchy) return hierarchy;
+  throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
+}
+
 /** Makes its environment, or starts it again after a halt. Resolves with the instances that came back. */
 async function wake(parts: HubParts, { environment, folder }: Post): Promise<string[]> {
   const { state, environments } = parts;
@@ -113,44 +122,4 @@ async function wake(parts: HubParts, { environment, folder }: Post): Promise<str
     parts.log(`Waking failed: ${toFailure(error).message}`);
     return [];
   });
-}
-
-async function adopt(
-  parts: HubParts,
-  post: Post,
-  { hierarchy, workspace, variables, outfit, root }: Handover,
-  exchange: Exchange,
-) {
-  const { state, roster, credentials } = parts;
-  const { id } = hierarchy;
-  const describe = () => {
-    const { place } = roster.get(id);
-    return {
-      projectPath: place?.projectPath ?? '/',
-      branch: place?.branch ?? null,
-      notices: bootNotices(deputyFolders(post.folder).home),
-    };
-  };
-  // An earlier deputy was killed before the host had its answer.
-  if (state.get('workspaces', id)) {
-    await state.changes.until(() => roster.find(id)?.ready !== false);
-    if (roster.find(id)) return describe();
-    throw new Failure('startup_failed', `The deputy ended while it started ${id}.`, 'Run the command again.');
-  }
-
-  const cancellation = new AbortController();
-  const { signal } = exchange;
-  signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
-  const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
-  credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
-  if (outfit) keepOutfit(parts.home, id, outfit);
-  await state.change((draft) => {
-    draft.put('hierarchies', id, hierarchy);
-    draft.put('workspaces', id, workspace);
-    // So that the ids of runs differ from the host's and from any other deputy's.
-    draft.next('run', hierarchy.number * RUNS_APART - 1);
-    enrol(draft, id, hierarchy, null, request);
-  });
-  const { task } = await start(parts, id, request, {});
-  return { ...describe(), task };
 }

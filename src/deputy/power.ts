@@ -1,0 +1,50 @@
+import { mirroredInstance } from '../hierarchy/delegation.ts';
+import type { DelegationRecord } from '../store/delegation-records.ts';
+import { rest } from './collect.ts';
+import { forward, powerOn, type Routed } from './forward.ts';
+
+// The operations that stop or start a deputy's machine, which only the host can do.
+
+/** The VM is stopped if nothing else runs there. */
+export async function pause(call: Routed, delegation: DelegationRecord) {
+  const { state, environments } = call.context;
+  const { id, environment } = delegation;
+  const deputy = call.deputies.of(delegation);
+  await deputy.collection;
+  if (environments.reach(environment) === 'stopped') {
+    if (call.input.hold) await state.change((draft) => draft.patch('environments', environment, { stopped: true }));
+    const paused = delegation.instances.map(({ instanceId }) => instanceId);
+    const notices = [`${environment} is stopped already. ${id} goes on when that is started.`];
+    return { success: true, hierarchyId: id, environment, paused, environmentStopped: true, notices };
+  }
+  const result = await forward(deputy, call);
+  const notices = await deputy.save(id);
+  const isNeeded =
+    deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
+    state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
+  const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;
+  if (environmentStopped) await rest(call.context, environment);
+  return { ...result, environment, environmentStopped, notices };
+}
+
+export async function resume(call: Routed, delegation: DelegationRecord) {
+  const deputy = call.deputies.of(delegation);
+  const wasStopped = await powerOn(call.context, deputy);
+  const result = await forward(deputy, call);
+  const woken = wasStopped ? deputy.restarted.splice(0).filter((id) => mirroredInstance(delegation, id)) : [];
+  return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
+}
+
+/** A deputy brings its instances back as soon as the host reaches it. */
+export async function started(call: Routed) {
+  const { environments } = call.context;
+  const stopped = call.deputies.active.filter(({ environment }) => environments.reach(environment) !== 'running');
+  for (const deputy of stopped) deputy.restarted = [];
+  const result = await call.operation.run(call.input, call.context);
+  const restarted = [...(result.restarted as string[])];
+  for (const deputy of stopped.filter(({ environment }) => environments.reach(environment) === 'running')) {
+    await deputy.refresh();
+    restarted.push(...deputy.restarted.splice(0));
+  }
+  return { ...result, restarted };
+}
