@@ -2,12 +2,16 @@ import { toFailure } from '../contract/failure.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { recordEvent } from '../store/history.ts';
 import type { Deputy } from './deputy.ts';
+import { openRuns } from './mirror-runs.ts';
 
 /** Whether a VM has stopped by itself with things on it that the host has not seen. */
 export function awaitsCollection({ state, environments }: Services, { environment, delegations }: Deputy): boolean {
   const record = state.get('environments', environment);
   if (record?.kind !== 'gcp' || record.stopped || environments.reach(environment) !== 'stopped') return false;
-  return delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork);
+  return (
+    openRuns(state, environment).some(({ last }) => last) ||
+    delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork)
+  );
 }
 
 /** Starts the VM, fetches events and work, and stops it again, unless the operator has begun to use it meanwhile, or the cloud had taken it away in mid-work. */
@@ -32,21 +36,29 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
       'deputy.collecting',
       `${environment} has stopped by itself, and is started to fetch what happened there.`,
     );
-    try {
-      await environments.start(environment);
-      for (const { id } of deputy.delegations) await deputy.save(id);
-    } catch (error) {
-      await tell('deputy.collection_failed', `Nothing came from ${environment}. ${toFailure(error).advice}`);
-    }
-    if (wasKilled && deputy.delegations.some(({ isBusy }) => isBusy)) return;
-    if (demand() > before || deputy.outbox.pending.length > 0) return;
-    await rest(services, environment);
+    await deputy.visiting(async () => {
+      try {
+        await environments.start(environment);
+        await deputy.fetchAll();
+      } catch (error) {
+        await tell('deputy.collection_failed', `Not all came from ${environment}. ${toFailure(error).advice}`);
+      }
+      const isWanted = demand() > before || deputy.outbox.pending.length > 0;
+      if (!isWanted && !(wasKilled && deputy.delegations.some(({ isBusy }) => isBusy))) await rest(services, deputy);
+    });
   });
 }
 
 /** Stops a VM, and leaves it as one that has stopped by itself: a message starts it again. */
-export async function rest({ state, environments }: Services, environment: string): Promise<void> {
-  await environments.stop(environment);
-  await state.change((draft) => draft.patch('environments', environment, { stopped: false }));
+export async function rest({ environments }: Services, deputy: Deputy): Promise<void> {
+  const { environment } = deputy;
+  const relay = await environments.relay(environment).catch(() => undefined);
+  try {
+    await deputy.dismiss(relay);
+    await (await environments.provider(environment)).stop(environments.get(environment).address);
+  } finally {
+    relay?.link.close();
+  }
+  await relay?.link.closed;
   await environments.relay(environment).catch(() => {});
 }

@@ -3,6 +3,7 @@ import type { Services } from '../hierarchy/services.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
 import { awaitsCollection, collect } from './collect.ts';
 import { Deputy } from './deputy.ts';
+import { openRuns } from './mirror-runs.ts';
 
 /** A start costs money, so one that brought nothing is not soon repeated. */
 const COLLECT_AGAIN_MS = 6 * 3600_000;
@@ -14,16 +15,22 @@ export class Deputies {
 
   constructor(private readonly services: Services) {
     services.state.changes.listen(() => this.#review());
-    services.environments.beforeShutDown = async (name, relay) =>
-      this.#deputies
-        .get(name)
-        ?.dismiss(relay)
-        .catch((error) => services.log(`Stopping the deputy on ${name} failed: ${toFailure(error).message}`));
+    services.state.onEdit((draft, { table, key, after }) => {
+      if (table !== 'environments' || after || !draft.get('deputies', key)) return;
+      draft.remove('deputies', key);
+      for (const { runId, environment } of services.state.all('delegatedRuns'))
+        if (environment === key) draft.remove('delegatedRuns', runId);
+    });
+    services.environments.beforeShutDown = async (name, relay) => {
+      if (services.state.get('deputies', name)) await this.of({ environment: name }).dismiss(relay);
+    };
   }
 
-  /** Those that have a hierarchy. */
+  /** Those that have a hierarchy, or a workflow's run. */
   get active(): Deputy[] {
-    return [...new Set(this.services.state.all('delegations').map((delegation) => this.of(delegation)))];
+    const { state } = this.services;
+    const all = state.all('deputies').map((record) => this.of(record));
+    return all.filter(({ delegations, environment }) => delegations.length + openRuns(state, environment).length > 0);
   }
 
   of({ environment }: Pick<DelegationRecord, 'environment'>): Deputy {

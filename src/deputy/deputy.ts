@@ -5,14 +5,15 @@ import { toFailure } from '../contract/failure.ts';
 import type { Relay } from '../environment/relay.ts';
 import { delegationsIn } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
-import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
+import type { DelegationRecord } from '../store/delegation-records.ts';
 import type { Channel } from './channel.ts';
 import { Contact } from './contact.ts';
 import { bringHome, forgetDelegation, removeFiles } from './homecoming.ts';
-import { mirrorEvents, ownInstances, owns } from './mirror.ts';
-import { mirrorUsage } from './mirror-usage.ts';
+import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
+import { fetchRun, mirrorRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
-import { EVENTS_PER_REPORT, type HierarchyReport, type Report } from './protocol.ts';
+import { EVENTS_PER_REPORT, type HierarchyReport } from './protocol.ts';
+import { exchangeSchedules } from './schedules.ts';
 
 /** Between two reports that nobody waits for. */
 const PAUSE_MS = 250;
@@ -34,7 +35,7 @@ export class Deputy {
   readonly outbox: Outbox;
   readonly #lanes = new Lanes();
   readonly #held = new Map<string, number>();
-  readonly #tended = new Set<string>();
+  readonly #queued = new Set<string>();
   #reports = new Map<string, HierarchyReport>();
   #isDismissed = false;
   /** Instances that were halted then stay so. */
@@ -72,6 +73,16 @@ export class Deputy {
   async save(id: string): Promise<string[]> {
     await this.refresh();
     return this.#lanes.run(id, () => bringHome(this.services, id, this.#reports.get(id)));
+  }
+
+  /** Resolves when the host has all the work and files that there were before this call. */
+  async fetchAll(): Promise<void> {
+    const { services, contact } = this;
+    const expected = this.delegations.filter(({ id }) => !this.#held.get(id));
+    await this.refresh();
+    for (const { id } of expected) await this.#lanes.run(id, () => this.#tend(id));
+    for (const { runId } of openRuns(services.state, this.environment))
+      await this.#lanes.run(runId, () => fetchRun(services, contact, runId));
   }
 
   /** While `work` runs, it alone may conclude the hierarchy. */
@@ -114,6 +125,8 @@ export class Deputy {
       await this.#sync(channel);
       await channel.call('deputy.exit', { forGood: true }, { signal });
       await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
+    } catch (error) {
+      this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(error).message}`);
     } finally {
       // The link is about to be closed, and until then the deputy must not be started again.
       void (relay?.link.closed ?? Promise.resolve()).then(() => {
@@ -161,58 +174,47 @@ export class Deputy {
       // Of one that is being handed over, a report's silence says nothing.
       const expected = this.delegations.filter(({ id }) => !this.#held.get(id));
       for (let page = 1; ; page++) {
+        const runIds = openRuns(state, this.environment).map(({ runId }) => runId);
         const { storeId, cursor = 0 } = state.get('deputies', this.environment) ?? {};
         const report = await channel.call(
           'deputy.report',
-          { storeId, cursor },
+          { storeId, cursor, runIds },
           { signal: AbortSignal.timeout(ANSWER_MS) },
         );
-        await this.#take(report);
+        await state.change((draft) => {
+          mirrorEvents(draft, this.environment, this.delegations, report);
+          mirrorHierarchies(draft, this.delegations, report);
+          mirrorRuns(state, draft, this.environment, report);
+        });
+        this.#reports = new Map(report.hierarchies.map((hierarchy) => [hierarchy.id, hierarchy]));
         if (report.events.length === EVENTS_PER_REPORT && page < MAX_PAGES) continue;
-        for (const { id } of expected) void this.#tend(id);
+        await exchangeSchedules(state, this.environment, channel, report.schedules);
+        for (const { id } of expected) void this.#once(id, () => this.#tend(id));
+        for (const id of runIds) void this.#once(id, () => fetchRun(this.services, this.contact, id));
         return report.version;
       }
     });
   }
 
-  async #take(report: Report): Promise<void> {
-    await this.services.state.change((draft) => {
-      mirrorEvents(draft, this.environment, this.delegations, report);
-      for (const delegation of this.delegations) {
-        const found = report.hierarchies.find(({ id }) => id === delegation.id);
-        if (!found) continue;
-        mirrorUsage(draft, delegation, found);
-        const instances = found.isOver ? delegation.instances.map(ended) : ownInstances(delegation, found.instances);
-        const now = {
-          ...delegation,
-          instances,
-          isBusy: found.isBusy,
-          isFinished: found.isFinished,
-          work: found.work,
-          budget: found.budget,
-        };
-        if (JSON.stringify(now) !== JSON.stringify(delegation))
-          draft.put('delegations', delegation.id, { ...now, seen: new Date().toISOString() });
-      }
-    });
-    this.#reports = new Map(report.hierarchies.map((hierarchy) => [hierarchy.id, hierarchy]));
+  /** Unless it is queued already. What fails is tried again after the next report. */
+  async #once(id: string, job: () => Promise<void>): Promise<void> {
+    if (this.#queued.has(id)) return;
+    this.#queued.add(id);
+    await this.#lanes
+      .run(id, async () => {
+        this.#queued.delete(id);
+        if (!this.#isDismissed) await job();
+      })
+      .catch((error) => this.services.log(`Saving ${id} failed: ${toFailure(error).message}`));
   }
 
-  /** Saves new work, or concludes a hierarchy that is over. What fails is tried again after the next report. */
+  /** Saves new work, or concludes a hierarchy that is over. */
   async #tend(id: string): Promise<void> {
-    if (this.#tended.has(id)) return;
-    this.#tended.add(id);
-    const tend = async () => {
-      this.#tended.delete(id);
-      if (this.#held.get(id) || this.#isDismissed) return;
-      const report = this.#reports.get(id);
-      if (!report || report.isOver) await this.#conclude(id);
-      else if (report.work !== this.services.state.get('delegations', id)?.savedWork)
-        await bringHome(this.services, id, report);
-    };
-    await this.#lanes
-      .run(id, tend)
-      .catch((error) => this.services.log(`Saving ${id} failed: ${toFailure(error).message}`));
+    if (this.#held.get(id)) return;
+    const report = this.#reports.get(id);
+    if (!report || report.isOver) await this.#conclude(id);
+    else if (report.work !== this.services.state.get('delegations', id)?.savedWork)
+      await bringHome(this.services, id, report);
   }
 
   async #conclude(id: string): Promise<string[]> {
@@ -229,10 +231,4 @@ export class Deputy {
     await services.state.change((draft) => forgetDelegation(services, draft, id));
     return notices;
   }
-}
-
-/** A hierarchy that is over stays listed until its work is on the host. */
-function ended(instance: MirroredInstance): MirroredInstance {
-  const reason = 'It has ended, and its work is not on the host yet. `down` tries again.';
-  return { ...instance, activity: 'dead', status: 'inactive', reason };
 }

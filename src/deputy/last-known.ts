@@ -3,6 +3,7 @@ import type { Activity } from '../contract/vocabulary.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
 import { branchOf } from '../workspace/fetch-out.ts';
+import type { Deputies } from './deputies.ts';
 import type { Deputy } from './deputy.ts';
 
 /** How long a listing waits for a deputy. */
@@ -25,6 +26,10 @@ export async function refreshBriefly({ environments }: Services, deputy: Deputy)
   const isFresh = await Promise.race([refreshed, setTimeout(BRIEFLY_MS, false, { ref: false })]);
   if (!isOver) overdue.add(deputy);
   return isFresh;
+}
+
+export async function refreshAll(services: Services, deputies: Deputies): Promise<void> {
+  await Promise.all(deputies.active.map((deputy) => refreshBriefly(services, deputy)));
 }
 
 /** A hierarchy's instances as the operator is to see them: as they are, or as they were last known and marked so. */

@@ -19,7 +19,26 @@ export function owns({ number }: Owner, id: string): boolean {
   return ID.test(id) && firstNumbers([id]).has(number);
 }
 
-export function ownInstances(owner: Owner, reported: HierarchyReport['instances']): MirroredInstance[] {
+export function mirrorHierarchies(draft: Draft, delegations: DelegationRecord[], report: Report): void {
+  for (const delegation of delegations) {
+    const found = report.hierarchies.find(({ id }) => id === delegation.id);
+    if (!found) continue;
+    mirrorUsage(draft, delegation, found);
+    const { isBusy, isFinished, work, budget } = found;
+    const instances = found.isOver ? delegation.instances.map(ended) : ownInstances(delegation, found.instances);
+    const now = { ...delegation, instances, isBusy, isFinished, work, budget };
+    if (JSON.stringify(now) !== JSON.stringify(delegation))
+      draft.put('delegations', delegation.id, { ...now, seen: new Date().toISOString() });
+  }
+}
+
+/** A hierarchy that is over stays listed until its work is on the host. */
+function ended(instance: MirroredInstance): MirroredInstance {
+  const reason = 'It has ended, and its work is not on the host yet. `down` tries again.';
+  return { ...instance, activity: 'dead', status: 'inactive', reason };
+}
+
+function ownInstances(owner: Owner, reported: HierarchyReport['instances']): MirroredInstance[] {
   const byId = new Map(reported.flatMap((entry) => (owns(owner, entry.instanceId) ? [[entry.instanceId, entry]] : [])));
   return [...byId.values()].map((entry) => {
     const parent = byId.get(entry.parentId ?? '');
@@ -30,6 +49,7 @@ export function ownInstances(owner: Owner, reported: HierarchyReport['instances'
       parentId: parent && roles.indexOf(parent.role) < roles.indexOf(entry.role) ? parent.instanceId : null,
       children: entry.children.filter((id) => byId.has(id)),
       branch: entry.branch !== null && isOwnBranch(owner, entry.branch) ? entry.branch : null,
+      hierarchyId: owner.id,
       environment: owner.environment,
       workDir: owner.workDir,
       lastKnown: undefined,
@@ -80,4 +100,17 @@ function ownEvent(environment: string, owners: Owner[], event: Omit<HistoryEvent
     text: shorten(text, MAX_EVENT_CHARACTERS),
     data: { ...event.data, deputy: true },
   };
+}
+
+/** Puts what a hierarchy has used into the host's own accounts, where it outlives the deputy. */
+function mirrorUsage(draft: Draft, owner: DelegationRecord, { usage, running }: HierarchyReport): void {
+  const differs = (a: unknown, b: unknown) => JSON.stringify(a) !== JSON.stringify(b);
+  for (const { instanceId, tallies } of usage.filter((each) => owns(owner, each.instanceId))) {
+    const record = { instanceId, hierarchyId: owner.id, series: '', tallies, earlier: [] };
+    if (differs(record, draft.get('usage', instanceId))) draft.put('usage', instanceId, record);
+  }
+  const account = draft.get('accounts', owner.id);
+  if (!account || !running) return;
+  const now = { ...account, name: owner.name, running };
+  if (differs(now, account)) draft.put('accounts', owner.id, now);
 }

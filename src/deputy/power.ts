@@ -23,7 +23,7 @@ export async function pause(call: Routed, delegation: DelegationRecord) {
     deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
     state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
   const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;
-  if (environmentStopped) await rest(call.context, environment);
+  if (environmentStopped) await rest(call.context, deputy);
   return { ...result, environment, environmentStopped, notices };
 }
 

@@ -6,12 +6,18 @@ import { mergeResult } from '../contract/git.ts';
 import { historyEvent } from '../contract/history.ts';
 import type { NotifySettings } from '../contract/notify.ts';
 import { relayReplies } from '../contract/relay.ts';
+import { scheduleEntry } from '../contract/schedule.ts';
 import { usageEvent } from '../contract/usage.ts';
+import { problem } from '../contract/workflow.ts';
 import type { Credential } from '../hierarchy/credentials.ts';
 import type { SpawnRequest } from '../hierarchy/spawn.ts';
 import { listEntry } from '../operations/instances/list.ts';
+import { workflowStatus } from '../operations/workflow/workflow-status.ts';
 import type { Outfit } from '../project/outfit.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../store/records.ts';
+import type { ScheduleRecord } from '../store/schedule-records.ts';
+import type { WorkflowRunRecord } from '../store/workflow-records.ts';
+import type { Wishes } from '../workflow/prepare.ts';
 
 // The host calls, and the deputy answers: it can ask nothing of the host. Every answer is checked against a schema.
 // Both ends run the same build, except for `deputy.hello` and `deputy.exit`, which must therefore never change.
@@ -76,13 +82,20 @@ export interface DeputyRequests {
   'deputy.adopt': Handover;
   'deputy.reauth': { hierarchyId: string; credential: Credential };
   'deputy.release': { hierarchyId: string };
-  'deputy.report': { storeId?: string; cursor: number };
+  'deputy.report': { storeId?: string; cursor: number; runIds: string[] };
   'deputy.untilChanged': { version: number };
   /** Merges a branch that the host has put in the clone into an instance's own. */
   'deputy.bring': { instanceId: string; source: string; strategy?: 'rebase'; upstream?: string };
   'deputy.attachCommand': { instanceId: string };
   /** `send`, which can be repeated however much has happened since, until the next for that instance. */
   'deputy.send': { requestId: string; instanceId: string; text: string };
+  'deputy.copySchedule': ScheduleRecord;
+  'deputy.workflow': {
+    facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>;
+    wishes: Wishes;
+    env: Variables;
+    dryRun: boolean;
+  };
   operation: OperationCall;
 }
 
@@ -104,11 +117,15 @@ export const deputyReplies = {
     version: count,
     events: z.array(bounded(historyEvent)).max(EVENTS_PER_REPORT),
     hierarchies: z.array(hierarchyReport).max(1000),
+    schedules: z.array(bounded(scheduleEntry)).max(1000),
+    runs: z.array(workflowStatus.output).max(1000),
   }),
   'deputy.untilChanged': nothing,
   'deputy.bring': mergeResult,
   'deputy.attachCommand': relayReplies.attachCommand,
   'deputy.send': relayReplies.deliver,
+  'deputy.copySchedule': nothing,
+  'deputy.workflow': z.object({ name: z.string(), warnings: z.array(problem), plan: z.array(z.string()).optional() }),
   /** The operation's own schema applies as well. */
   operation: z.record(z.string(), z.unknown()),
 } satisfies Record<keyof DeputyRequests, z.ZodType>;

@@ -11,12 +11,12 @@ import { acrossAll, forOne } from './routes.ts';
 const INSTANCES = ['instanceId', 'instanceIds', 'hierarchyId', 'parentId', 'to', 'managerId', 'managerIds'];
 const BRANCHES = ['source', 'sourceBranch', 'branch', 'target'];
 /** Arguments that name something which only the hub that has it can recognise. */
-const OPAQUE = ['runId', 'executionId', 'scheduleId', 'workspace_dir', 'workspaceDir'];
+const OPAQUE = ['runId', 'executionId', 'workspace_dir', 'workspaceDir'];
 
 /** An instance's call, such as an entry of its batch, always stays with the hub that runs it. */
 export function router(deputies: Deputies): HubParts['route'] {
   return (name, operation, input, context) => {
-    const isOwn = context.caller || context.state.table('delegations').size === 0;
+    const isOwn = context.caller || (context.state.table('deputies').size === 0 && !input.unattended);
     return (
       isOwn ? operation.run(input, context) : route({ name, operation, input, context, deputies })
     ) as Promise<never>;

@@ -7,12 +7,15 @@ import { delegationOf, mirroredInstance } from '../hierarchy/delegation.ts';
 import type { InputOf } from '../operations/call.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
 import { powerOn, type Routed, requestIdOf } from './forward.ts';
-import { absenceOf, present, refreshBriefly } from './last-known.ts';
+import { absenceOf, present, refreshAll, refreshBriefly } from './last-known.ts';
 import { pause, resume, started } from './power.ts';
+import { cancelSchedule, createSchedule, listSchedules } from './schedules.ts';
 import { sendCommits } from './send-commits.ts';
+import { startWorkflow } from './start-workflow.ts';
 import { takeDown } from './take-down.ts';
 import { vetCredential } from './vet.ts';
 import { waitAcross } from './wait-across.ts';
+import { listRuns, runStatus, steerRun } from './workflows.ts';
 
 // The operations that take more than passing the call on. Any other is forwarded as it is.
 
@@ -46,13 +49,21 @@ export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObje
     call.input.instanceIds.some((id) => delegationOf(call.context.state, id)) ? waitAcross(call) : here(call),
   events: mirrored,
   usage: mirrored,
+  schedule_create: createSchedule,
+  schedule_list: listSchedules,
+  schedule_cancel: cancelSchedule,
+  workflow_run: startWorkflow,
+  workflow_list: listRuns,
+  workflow_status: runStatus,
+  workflow_resume: steerRun,
+  workflow_cancel: steerRun,
   env_start: started,
   vm_start: started,
 };
 
 /** The host answers from its own records, once those are up to date. */
 async function mirrored(call: Routed): Promise<JsonObject> {
-  await Promise.all(call.deputies.active.map((deputy) => refreshBriefly(call.context, deputy)));
+  await refreshAll(call.context, call.deputies);
   return here(call);
 }
 

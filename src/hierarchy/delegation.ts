@@ -25,7 +25,7 @@ export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name,
   const seen = new Date().toISOString();
   const root = {
     ...{ instanceId: id, name, role, parentId: null, children: [], workDir, environment, branch: null, created: seen },
-    ...{ status: 'initializing', activity: 'starting' as const, settled: false, unreadMessages: 0 },
+    ...{ hierarchyId: id, status: 'initializing', activity: 'starting' as const, settled: false, unreadMessages: 0 },
   };
   const fixed = { id, number, name, environment, workDir, prices, credential, requestKey };
   draft.put('delegations', id, { ...fixed, seen, instances: [root], isBusy: true });

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import { build } from '../contract/build.ts';
 import { toFailure } from '../contract/failure.ts';
-import { discountDowntime } from '../deputy/resident/downtime.ts';
+import { accountForDowntime } from '../deputy/resident/downtime.ts';
 import { takeSocketLock } from '../deputy/resident/lock.ts';
 import { serveHost } from '../deputy/resident/resident.ts';
 import { settleIn, whereabouts } from '../deputy/resident/settle-in.ts';
@@ -22,7 +22,7 @@ async function serve(): Promise<string> {
   process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
   const post = { environment, bundle, folder: dirname(home) };
   const store = openLogFileStore(join(home, 'store.jsonl'));
-  await discountDowntime(await State.load(store), join(post.folder, 'active'));
+  await accountForDowntime(await State.load(store), post);
   await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
     store,
     serveHost: (parts, stop) => serveHost(parts, post, stop),

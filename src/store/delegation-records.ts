@@ -1,7 +1,9 @@
 import type { Budget } from '../contract/budget.ts';
 import type { JsonObject } from '../contract/json.ts';
+import type { ScheduleEntry } from '../contract/schedule.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { Activity, Outcome, Role } from '../contract/vocabulary.ts';
+import type { LogLine, RunSummary, SavedFile, StageState } from '../contract/workflow.ts';
 
 // What the host stores of its deputies. Their hierarchies are in none of its other tables, except `workspaces`.
 
@@ -15,6 +17,24 @@ export interface DeputyRecord {
   abandoned: string[];
   /** The host's schedules that it has a copy of, or is to get one of. It sends those to its own instances. */
   copies?: string[];
+  /** Its own, as last reported. */
+  schedules?: ScheduleEntry[];
+}
+
+/** A workflow's run under a deputy. Once it has ended and its files have come, it is in `workflowRuns` too. */
+export interface DelegatedRunRecord {
+  runId: string;
+  environment: string;
+  /** Its `workflow_status`, as last reported. */
+  last?: RunSummary & {
+    stages: StageState[];
+    log: LogLine[];
+    files: SavedFile[];
+    cursor: number;
+    more: boolean;
+    resumable: boolean;
+    filesFolder?: string;
+  };
 }
 
 /** An entry of `list`, with what `wait` adds. Only the fields that the host itself goes by are named. */

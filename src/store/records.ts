@@ -7,7 +7,13 @@ import type { AgentState } from '../contract/relay.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../contract/vocabulary.ts';
 import type { Limits } from '../settings/settings.ts';
-import type { DelegationRecord, DeputyRecord, OutboxRecord, ReceiptRecord } from './delegation-records.ts';
+import type {
+  DelegatedRunRecord,
+  DelegationRecord,
+  DeputyRecord,
+  OutboxRecord,
+  ReceiptRecord,
+} from './delegation-records.ts';
 import type { ForwardRecord } from './network-records.ts';
 import type { ScheduleRecord } from './schedule-records.ts';
 import type { UsageTables } from './usage-records.ts';
@@ -238,6 +244,7 @@ export interface Tables extends UsageTables, WorkflowTables {
   /** By environment. */
   deputies: DeputyRecord;
   delegations: DelegationRecord;
+  delegatedRuns: DelegatedRunRecord;
   /** By request id. */
   outbox: OutboxRecord;
   /** By instance. */

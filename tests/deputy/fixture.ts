@@ -52,8 +52,8 @@ export async function goUnattended(world, sshd, name = 'box') {
 }
 
 /** A world with the SSH host "box", and what its deputy keeps there. */
-export async function newUnattendedWorld(options = {}) {
-  const sshd = await startDeputySshd();
+export async function newUnattendedWorld(options = {}, server = undefined) {
+  const sshd = server ?? (await startDeputySshd());
   const world = await newWorld(options);
   onTestFinished(sshd.comeUp);
   await goUnattended(world, sshd);

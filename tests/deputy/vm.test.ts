@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { STORY_TASK } from '../../src/demo/story.ts';
 import { hasCloud, newCloud } from '../environment/gcp/fixture.ts';
 import { OWNER_TOKEN } from '../environment/gcp/stand-in/web-services.ts';
+import { eventually } from '../world/world.ts';
 import { expectOutcome, heldStory, startWebhook } from './story.ts';
 import { fromVm, letVmReach } from './vm-network.ts';
 
@@ -28,13 +29,15 @@ test.skipIf(!hasCloud)(
     await guest.stop();
     await guest.start(given);
     begin();
+    // Each step has a deadline of its own.
+    for (const id of ['mgr_1_1', 'exec_1']) await world.model.untilHeard(id, '"outcome":"done"');
+    await eventually(() => webhook.posts.length > 0);
     await world.untilStopped('dev');
     expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 
-    console.log(await expectOutcome(world));
+    expect(await expectOutcome(world)).toMatch(/Its environment dev is stopped\. Last known at/);
     expect(guest).toMatchObject({ status: 'TERMINATED', boots: 3 });
-    console.log(await world.run('events --last 200'), await world.run('usage'));
     expect(await world.run('vm terminate dev --yes')).toContain('Ended exec_1');
   },
 );

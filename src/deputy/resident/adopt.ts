@@ -45,8 +45,8 @@ export async function adopt(
   await state.change((draft) => {
     draft.put('hierarchies', id, hierarchy);
     draft.put('workspaces', id, workspace);
-    // So that the ids of runs and schedules differ from the host's and from any other deputy's.
-    for (const counter of ['run', 'schedule']) draft.next(counter, hierarchy.number * NUMBERS_APART - 1);
+    // So that the ids of runs of tasks differ from the host's and from any other deputy's.
+    draft.next('run', hierarchy.number * NUMBERS_APART - 1);
     enrol(draft, id, hierarchy, null, request);
   });
   keepTargets(parts.home, id, notify);

@@ -62,7 +62,10 @@ export async function report(
       }),
     };
   });
-  return { storeId, events, hierarchies };
+  const { schedules } = await call('schedule_list', { all: true });
+  const known = request.runIds.filter((runId) => state.get('workflowRuns', runId));
+  const runs = await Promise.all(known.map((runId) => call('workflow_status', { runId })));
+  return { storeId, events, hierarchies, schedules, runs };
 }
 
 function branchesOf({ state, roster }: HubParts, id: string, workspace: WorkspaceRecord): HierarchyReport['branches'] {

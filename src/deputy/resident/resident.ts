@@ -1,5 +1,4 @@
 import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
 import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
@@ -38,7 +37,12 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
   const adoptions = new Map<string, Promise<DeputyReply<'deputy.adopt'>>>();
   let version = 0;
   state.changes.listen(() => version++);
-  holdOffIdleStop(parts, join(folder, 'active'));
+  holdOffIdleStop(parts, folder);
+  const { route } = parts;
+  parts.route = async (name, operation, input, context) => {
+    if (name !== 'spawn' || input.parentId || context.caller) return route(name, operation, input, context);
+    throw new Failure('forbidden', 'Only the host can start a hierarchy.', 'Spawn a manager or a specialist.');
+  };
 
   const methods: Methods = {
     'deputy.hello': async () => ({ bundle }),
@@ -87,6 +91,18 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
       if (result.success && upstream) await repository.parts.inTurn(() => repository.update({ upstream }));
       await parts.workspaces.save(branches.hierarchyId);
       return result;
+    },
+    async 'deputy.copySchedule'({ id, status, at, cron, timeZone, action, created }) {
+      if (status === 'cancelled') return parts.schedules.cancel(id).catch(() => {});
+      const copy = { id, at, cron, timeZone, action, created, status: 'pending' as const };
+      await state.change((draft) => draft.get('schedules', id) ?? draft.put('schedules', id, copy));
+    },
+    async 'deputy.workflow'({ facts, wishes, env, dryRun }) {
+      const prepared = (await import('../../workflow/prepare.ts')).prepare(parts, wishes);
+      const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
+      if (dryRun) return { ...answer, plan: prepared.plan() };
+      await parts.workflows.start(facts, prepared, { origin: { cwd: '/', variables: ownVariables() }, env, root: {} });
+      return answer;
     },
     async 'deputy.attachCommand'({ instanceId }) {
       const instance = roster.get(instanceId);

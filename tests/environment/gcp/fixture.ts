@@ -56,8 +56,8 @@ export async function newCloud(options = {}) {
 }
 
 /** VMs boot from an image that is already set up, unless `vm` says otherwise. */
-async function createUser(cloud, { variables, vm = {}, hasPulumi = true }) {
-  const world = await createWorld({ variables });
+async function createUser(cloud, { variables, script, vm = {}, hasPulumi = true }) {
+  const world = await createWorld({ variables, script });
   const [bin, state] = [join(world.root, 'bin'), world.env.TMUX_CLAUDE_HOME];
   if (hasPulumi) symlinkSync(pulumiProgram, join(bin, 'pulumi'));
   writeFileSync(join(bin, 'gcloud'), `#!/bin/sh\nexec node '${GCLOUD}' "$@"\n`, { mode: 0o755 });
