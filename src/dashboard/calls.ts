@@ -43,6 +43,8 @@ export interface Calls {
   emergency_stop: [Record<string, never>, Noted & { success: boolean; paused: string[] }];
   merge: [Of, Noted & { success: boolean; message: string }];
   git_merge: [Of, Partial<Noted> & { success: boolean; message: string }];
+  workflow_cancel: [{ runId: string }, unknown];
+  schedule_cancel: [{ scheduleId: string }, unknown];
   env_start: [{ name: string }, unknown];
   env_stop: [{ name: string }, Noted];
   vm_start: [{ identifier: string }, Noted];

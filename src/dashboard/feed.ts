@@ -19,6 +19,7 @@ export class Feed {
   readonly #listed = new Changes();
   readonly #problems = new Map<string, string>();
   #stop = new AbortController();
+  #firstListing: Promise<unknown> = Promise.resolve();
   #readers = 0;
 
   constructor(
@@ -32,11 +33,9 @@ export class Feed {
 
   serve(output: Writable): void {
     if (this.#readers++ === 0) this.#start();
-    const stopStreaming = this.#board.stream(output);
-    output.once('close', () => {
-      stopStreaming();
-      if (--this.#readers === 0) this.#stop.abort();
-    });
+    output.once('close', () => --this.#readers === 0 && this.#stop.abort());
+    // Before that, the board is as the last reader left it.
+    void this.#firstListing.then(() => output.destroyed || output.once('close', this.#board.stream(output)));
   }
 
   /** An action may have changed what the hub announces nothing of, such as a VM. */
@@ -50,8 +49,8 @@ export class Feed {
     const { signal } = this.#stop;
     setMaxListeners(0, signal);
     const look: Look = (name, input) => this.ask(name, input, signal);
-    // Until the first listing, a new page must not take the last reader's board for the present.
-    this.#board.replace('status', []);
+    const { count } = this.#listed;
+    this.#firstListing = this.#listed.until(() => this.#listed.count > count, { signal }).catch(() => {});
     const loops = [this.#follow(look, signal), ...this.#sources.details().map((one) => this.#keep(one, look, signal))];
     // They end only by being aborted.
     void Promise.allSettled(loops);
@@ -65,20 +64,20 @@ export class Feed {
         await this.#sources.list(look);
         this.#note('instances', undefined);
         report(true);
-        this.#listed.announce();
       } catch (error) {
         signal.throwIfAborted();
         cursor = undefined;
         this.#note('instances', error);
         report(!HUB_IS_AWAY.includes(toFailure(error).code));
       }
+      this.#listed.announce();
       await setTimeout(cursor ? LISTING_GAP_MS : REDIAL_MS, undefined, { signal });
     }
   }
 
   async #keep({ name, refresh, gapMs, everyMs, stamp }: Source, look: Look, signal: AbortSignal): Promise<never> {
     for (;;) {
-      const seen = stamp?.();
+      const seen = stamp();
       const error = await refresh(look).then(
         () => undefined,
         (cause: unknown) => cause,
@@ -86,7 +85,7 @@ export class Feed {
       signal.throwIfAborted();
       this.#note(name, error);
       await setTimeout(gapMs, undefined, { signal });
-      await this.#listed.until(() => stamp?.() !== seen, { timeoutMs: everyMs - gapMs, signal });
+      await this.#listed.until(() => stamp() !== seen, { timeoutMs: everyMs - gapMs, signal });
     }
   }
 

@@ -31,6 +31,8 @@ const WAYS: { [N in CallName]: Way<N> } = {
   emergency_stop: 'act',
   merge: 'act',
   git_merge: 'act',
+  workflow_cancel: 'act',
+  schedule_cancel: 'act',
   env_start: 'act',
   env_stop: 'act',
   vm_start: 'act',

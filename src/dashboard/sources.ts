@@ -13,12 +13,14 @@ export interface Source {
   gapMs: number;
   everyMs: number;
   /** It is refreshed early when this differs after a listing. */
-  stamp?(): unknown;
+  stamp(): unknown;
 }
 
 const SAMPLE_MS = 2000;
 const SAMPLES_KEPT = 300;
 const EVENTS_KEPT = 3000;
+const RUNS_KEPT = 100;
+const MINUTE_MS = 60_000;
 
 /** Fills the board from the table of operations. */
 export class Sources {
@@ -26,7 +28,7 @@ export class Sources {
   actions = 0;
   #listings = 0;
   #instances: Instance[] = [];
-  #reaches = '';
+  #running: string[] = [];
   #eventCursor: number | undefined;
 
   constructor(private readonly board: Board) {}
@@ -36,22 +38,29 @@ export class Sources {
     const [{ instances }, { environments }] = await Promise.all([look('list', {}), look('env_list', {})]);
     this.#listings++;
     this.#instances = instances;
-    this.#reaches = environments.map(({ name, status }) => `${name} ${status}`).join();
+    this.#running = environments.flatMap(({ name, status }) => (status === 'running' ? name : []));
     this.board.replace('instances', keyed(instances, 'instanceId'));
     this.board.replace('environments', keyed(environments, 'name'));
   }
 
   details(): Source[] {
-    const listings = () => this.#listings;
-    const reaches = () => `${this.#reaches} ${this.actions}`;
+    const { board } = this;
+    const source = (name: Collection, gapMs: number, everyMs: number, refresh: Source['refresh']): Source => ({
+      ...{ name, gapMs, everyMs, refresh },
+      stamp: () => this.#listings,
+    });
+    const runs = async (look: Look) => keyed((await look('workflow_list', {})).runs.slice(0, RUNS_KEPT), 'runId');
+    const schedules = async (look: Look) => keyed((await look('schedule_list', { all: true })).schedules, 'scheduleId');
     return [
-      { name: 'events', refresh: (look) => this.#events(look), gapMs: 50, everyMs: 60_000, stamp: listings },
-      { name: 'spending', refresh: (look) => this.#spending(look), gapMs: 1000, everyMs: 60_000, stamp: listings },
-      { name: 'dialogs', refresh: (look) => this.#dialogs(look), gapMs: 100, everyMs: 1000, stamp: listings },
-      { name: 'progress', refresh: this.#progress(), gapMs: 1000, everyMs: 3000, stamp: listings },
-      { name: 'samples', refresh: (look) => this.#sample(look), gapMs: SAMPLE_MS, everyMs: SAMPLE_MS },
+      source('events', 50, MINUTE_MS, (look) => this.#events(look)),
+      source('dialogs', 100, 1000, (look) => this.#dialogs(look)),
+      source('spending', 1000, MINUTE_MS, (look) => this.#spending(look)),
+      source('progress', 1000, 3000, this.#progress()),
+      source('workflows', 500, MINUTE_MS, async (look) => board.replace('workflows', await runs(look))),
+      source('schedules', 500, MINUTE_MS, async (look) => board.replace('schedules', await schedules(look))),
+      source('samples', SAMPLE_MS, SAMPLE_MS, (look) => this.#sample(look)),
       // Each of these is a call to the cloud.
-      { name: 'vms', refresh: (look) => this.#vms(look), gapMs: 1000, everyMs: 30_000, stamp: reaches },
+      { ...source('vms', 1000, 30_000, (look) => this.#vms(look)), stamp: () => `${this.#running} ${this.actions}` },
     ];
   }
 
@@ -98,9 +107,11 @@ export class Sources {
     type Known = Collections['progress'] & { settled: boolean };
     let known = new Map<string, Known>();
     return async (look) => {
-      const read = async ({ instanceId, settled, activity }: Instance): Promise<[string, Known][]> => {
+      const read = async (instance: Instance): Promise<[string, Known][]> => {
+        const { instanceId, environment } = instance;
+        const settled = instance.settled || instance.activity === 'paused';
         const before = known.get(instanceId);
-        const isStill = (before?.settled && settled) || activity === 'paused' || activity === 'unreachable';
+        const isStill = (before?.settled && settled) || !this.#running.includes(environment);
         const answer = isStill ? undefined : await look('get_progress', { instanceId }).catch(() => undefined);
         const now = answer ? { completed: answer.progress.completed, total: answer.progress.total, settled } : before;
         return now ? [[instanceId, now]] : [];

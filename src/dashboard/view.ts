@@ -1,6 +1,8 @@
 import type { HistoryEvent } from '../contract/history.ts';
+import type { ScheduleEntry } from '../contract/schedule.ts';
 import type { Activity, EnvironmentKind, Outcome, Role } from '../contract/vocabulary.ts';
 import type { Gauges } from '../contract/watching.ts';
+import type { RunSummary } from '../contract/workflow.ts';
 
 // What the server pushes and the page shows. Both import this, so it names nothing of Node or of the DOM.
 
@@ -74,25 +76,6 @@ export interface Spending {
   hierarchies?: number;
 }
 
-export interface WorkflowRun {
-  runId: string;
-  name: string;
-  status: string;
-  stage?: string;
-  error?: string;
-  instanceId?: string;
-  started: string;
-  ended?: string;
-}
-
-export interface Schedule {
-  scheduleId: string;
-  status: string;
-  what: string;
-  when: string;
-  next?: string;
-}
-
 export interface Collections {
   /** One entry, `hub`. `folder` is where the dashboard was started. */
   status: { isUp: boolean; folder: string };
@@ -107,8 +90,8 @@ export interface Collections {
   vms: Vm;
   samples: Sample;
   events: HistoryEvent;
-  workflows: WorkflowRun;
-  schedules: Schedule;
+  workflows: RunSummary;
+  schedules: ScheduleEntry;
 }
 
 export type Collection = keyof Collections;

@@ -1,11 +1,13 @@
-// npm run bench [-- names]   Without a name: all but the soak, which takes half an hour.
+// npm run bench [-- names]   Without a name: all but the soak, which takes half an hour, and the README's picture.
 import { cpus } from 'node:os';
 import { CLAUDE_CODE_VERSION } from '../../src/claude/version.ts';
 import { callFigures, sshFigures } from './calls.ts';
 import { conflictFigures } from './conflicts.ts';
+import { dashboardFigures } from './dashboard.ts';
 import { downloadFigures } from './download.ts';
 import { largeRepositoryFigures, upFigures } from './first-reply.ts';
 import { footprintFigures } from './footprint.ts';
+import { takePicture } from './picture.ts';
 import { scaleFigures } from './scale.ts';
 import { soakFigures } from './soak.ts';
 import { endAll } from './stage.ts';
@@ -19,11 +21,14 @@ const BENCHMARKS = {
   repository: largeRepositoryFigures,
   conflicts: conflictFigures,
   download: downloadFigures,
+  dashboard: dashboardFigures,
   soak: soakFigures,
+  picture: takePicture,
 };
 
 const names = Object.keys(BENCHMARKS);
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : names.filter((name) => name !== 'soak');
+const chosen =
+  process.argv.length > 2 ? process.argv.slice(2) : names.filter((name) => name !== 'soak' && name !== 'picture');
 const unknown = chosen.find((name) => !names.includes(name));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". There are: ${names.join(', ')}.`);
 if (!process.env.TEST_DOCKER_HOST) throw new Error('The benchmarks need a Docker engine.');

@@ -8,10 +8,7 @@ const ROUNDS = { send: 500, read: 2000 };
 
 /** The same calls with 50 instances in 2 containers, and with 500 in 20. */
 export async function scaleFigures() {
-  const agent = Buffer.from(benchFile('light-agent.py')).toString('base64');
-  const image = await deriveImage(
-    `RUN mkdir /tmp/light && echo ${agent} | base64 -d > /tmp/light/claude && chmod 755 /tmp/light/claude\nENV PATH=/tmp/light:$PATH`,
-  );
+  const image = await lightImage();
   const world = await roomyWorld();
   const ids = [];
   const growTo = async (environments) => {
@@ -35,4 +32,12 @@ export async function scaleFigures() {
     const ratio = at(many[call], 0.99) / at(few[call], 0.99);
     row(`\`${call}\``, cell(few[call]), cell(many[call]), `${ratio.toFixed(2)}×`, verdict('2×', ratio <= 2));
   }
+}
+
+/** The dev image, with a stand-in in the place of Claude Code. */
+export function lightImage() {
+  const agent = Buffer.from(benchFile('light-agent.py')).toString('base64');
+  return deriveImage(
+    `RUN mkdir /tmp/light && echo ${agent} | base64 -d > /tmp/light/claude && chmod 755 /tmp/light/claude\nENV PATH=/tmp/light:$PATH`,
+  );
 }

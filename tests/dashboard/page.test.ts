@@ -39,6 +39,20 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await stranger.close();
   });
 
+  test('still loads in a seventh tab, though a browser has six connections', async () => {
+    const context = await browser.newContext();
+    for (let count = 0; count < 7; count++) {
+      const tab = await openPage(context, dashboard.url);
+      await tab.shows('Nothing is running');
+      // No tab of a headless browser is ever hidden.
+      await tab.evaluate(() => {
+        Object.defineProperty(document, 'hidden', { value: true });
+        document.dispatchEvent(new Event('visibilitychange'));
+      });
+    }
+    await context.close();
+  });
+
   test('starts a hierarchy, and keeps the form when that is refused', async () => {
     const create = (subject) => ({ tool: 'TaskCreate', input: { subject, description: subject } });
     const update = { tool: 'TaskUpdate', input: { taskId: '1', status: 'completed' } };
@@ -159,9 +173,10 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test("merges a child's branch into its parent's, and the root's into the checkout", async () => {
-    await world.sh('mgr_1_1', 'echo Hello > hello.txt; git add -A; git commit -qm Hello');
+    await world.sh('mgr_1_1', 'echo Hello > hello.txt; echo "a\u202eb" > turned.txt; git add -A; git commit -qm Hello');
     await page.go('instance/mgr_1_1/diff');
     await page.shows('+Hello', region('Diff'));
+    await page.shows('+a‹U+202E›b', region('Diff'));
     await page.confirm('Merge');
     await page.shows('tmux-claude/greeting now has tmux-claude/mgr_1_1.');
 
@@ -213,6 +228,22 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.getByRole('heading', { name: 'mgr_1_1' }).waitFor();
   });
 
+  test('lists workflow runs and schedules, and ends them', async () => {
+    const { runId } = await world.call('workflow_run', {
+      source: 'name: nap\nworkflow: [{action: wait, seconds: 600}]',
+    });
+    await world.call('schedule_create', { cron: '0 9 * * 1', to: 'exec_2', text: 'Report on the week.' });
+    await page.keyboard.press('4');
+    await page.shows('To exec_2: Report on the week.', region('Schedules'));
+    await page.shows(runId, region('Workflow runs'));
+    expect(await seriousFindings(page)).toEqual([]);
+
+    await page.confirm('End run');
+    await page.shows(/^cancelled$/, region('Workflow runs'));
+    await page.confirm('Remove');
+    await page.shows(/^cancelled$/, region('Schedules'));
+  });
+
   test('stops everything at once: turns, queued messages and background commands', async () => {
     const pidFile = join(world.root, 'background.pid');
     world.model.plan('exec_2', bash(`echo $$ > ${pidFile}; exec sleep 600`, { run_in_background: true }));
@@ -225,6 +256,7 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.confirm('Emergency stop', 'Stop everything');
     await page.shows(/Paused exec_\d, exec_\d\./);
     expect(await world.sh('local', `ps -o stat= -p ${pid} || true`)).toMatch(/^(Z.*)?$/);
+    expect((await world.call('send', { instanceId: 'exec_2', text: 'Wake up.' })).delivery).toBe('held');
     const { instances } = await world.call('list');
     expect(instances.map(({ activity }) => activity)).toEqual(['paused', 'paused', 'paused']);
     expect(world.model.heard('mgr_1_1')).not.toContain('Queued behind it.');

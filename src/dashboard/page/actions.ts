@@ -63,10 +63,23 @@ export async function stopEnvironment(name: string, isVm: boolean) {
   done(`${name} is stopped.`, await (isVm ? call('vm_stop', { identifier: name }) : call('env_stop', { name })));
 }
 
+export async function cancelRun(runId: string) {
+  const text = 'It ends for good. Its work and its files are saved, and its hierarchy is taken down.';
+  if (!(await confirmed(`End the run ${runId}?`, text, 'End run'))) return;
+  await call('workflow_cancel', { runId });
+  done(`Cancelled ${runId}.`);
+}
+
+export async function cancelSchedule(scheduleId: string) {
+  if (!(await confirmed(`Remove ${scheduleId}?`, 'It will not fire again.', 'Remove'))) return;
+  await call('schedule_cancel', { scheduleId });
+  done(`Cancelled ${scheduleId}.`);
+}
+
 export async function emergencyStop() {
   const text =
-    'Every instance and every command that it started is ended at once, and workflow runs are cancelled. ' +
-    'Files and conversations are kept. Each hierarchy stays paused until you resume it.';
+    'Every instance and every command that it started is ended at once. Files and conversations are kept. ' +
+    'Each hierarchy stays paused until you resume it; its messages and its workflow run wait.';
   if (!(await confirmed('Stop everything?', text, 'Stop everything'))) return;
   const result = await call('emergency_stop', {});
   if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result);

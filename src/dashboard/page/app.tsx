@@ -26,6 +26,8 @@ export function App() {
   const link = useCell(connection);
   const status = useLive('status').get('hub');
   const concerns = concernsOf([...useLive('instances').values()]).length;
+  const interrupted = [...useLive('workflows').values()].filter((run) => run.status === 'interrupted').length;
+  const counts: Record<string, number> = { '': concerns, automation: interrupted };
   const [modal, setModal] = useState<'start' | 'keys'>();
   const close = () => setModal(undefined);
   const isLive = link === 'open' && status?.isUp === true;
@@ -63,7 +65,7 @@ export function App() {
           {Object.entries(PAGES).map(([name, title], at) => (
             <a key={name} href={`#/${name}`} aria-current={name === page && 'page'} aria-keyshortcuts={`${at + 1}`}>
               {title}
-              {name === '' && concerns > 0 && <span class="count">{concerns}</span>}
+              {counts[name] ? <span class="count">{counts[name]}</span> : null}
             </a>
           ))}
         </nav>

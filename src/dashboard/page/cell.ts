@@ -11,6 +11,19 @@ export class Cell<T> {
     for (const listener of this.#listeners) listener(value);
   }
 
+  /** Resolves once the value is `wanted`. */
+  until(wanted: T): Promise<void> {
+    return new Promise((resolve) => {
+      const look = () => {
+        if (this.value !== wanted) return;
+        stop();
+        resolve();
+      };
+      const stop = this.listen(look);
+      look();
+    });
+  }
+
   listen(listener: (value: T) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);

@@ -2,6 +2,7 @@ import { toFailure } from '../../contract/failure.ts';
 import type { Change, Collection, Collections } from '../view.ts';
 import { request } from './api.ts';
 import { Cell, useCell } from './cell.ts';
+import { mayConnect } from './visibility.ts';
 
 const RECONNECT_MS = 1000;
 
@@ -16,15 +17,20 @@ export function useLive<C extends Collection>(collection: C): ReadonlyMap<string
 /** Reads the server's stream for as long as the page is open. What it last showed stays while that is lost. */
 export async function followHub(): Promise<void> {
   for (;;) {
-    const failure = await readStream().catch(toFailure);
+    await mayConnect.until(true);
+    const leave = new AbortController();
+    const stopListening = mayConnect.listen((may) => may || leave.abort());
+    const failure = await readStream(leave.signal).catch(toFailure);
+    stopListening();
+    if (leave.signal.aborted) continue;
     if (failure?.code === 'forbidden') return connection.set('refused');
     connection.set('lost');
     await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
   }
 }
 
-async function readStream(): Promise<undefined> {
-  const reader = (await request('api/live')).body?.pipeThrough(new TextDecoderStream()).getReader();
+async function readStream(signal: AbortSignal): Promise<undefined> {
+  const reader = (await request('api/live', { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = '';
   let isFirst = true;
   for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {

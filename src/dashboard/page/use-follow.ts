@@ -1,22 +1,23 @@
 import { useEffect, useState } from 'preact/hooks';
 import { toFailure } from '../../contract/failure.ts';
-import { Cell, useCell } from './cell.ts';
+import { useCell } from './cell.ts';
+import { useLive } from './live.ts';
+import { isVisible } from './visibility.ts';
 
 export const POLL_SECONDS = 60;
 const RETRY_MS = 1000;
-
-const isVisible = new Cell(!document.hidden);
-document.addEventListener('visibilitychange', () => isVisible.set(!document.hidden));
 
 /**
  * Runs a long poll again and again while the page can be seen, and returns why it fails, if it does.
  * The next step starts when the last is done, so a slow page asks for less and nothing queues.
  */
-export function useFollow(step: ((signal: AbortSignal) => Promise<void>) | undefined): string | undefined {
+export function useFollow(environment: string, step?: (signal: AbortSignal) => Promise<void>): string | undefined {
   const [problem, setProblem] = useState<string>();
-  const isSeen = useCell(isVisible);
+  // A call into an environment that is down would have the hub dial it, or ask the cloud, every second.
+  const status = useLive('environments').get(environment)?.status ?? 'gone';
+  const isWanted = useCell(isVisible) && status === 'running';
   useEffect(() => {
-    if (!step || !isSeen) return;
+    if (!step || !isWanted) return;
     const stop = new AbortController();
     const follow = async () => {
       while (!stop.signal.aborted) {
@@ -28,6 +29,6 @@ export function useFollow(step: ((signal: AbortSignal) => Promise<void>) | undef
     };
     void follow();
     return () => stop.abort();
-  }, [step, isSeen]);
-  return problem;
+  }, [step, isWanted]);
+  return status === 'running' ? problem : `${environment} is ${status}.`;
 }

@@ -41,12 +41,17 @@ export const emergencyStop = operation({
     };
     // Again for any hierarchy that was started meanwhile.
     for (;;) {
-      const instances = (await call('list', {})).instances.filter(({ hierarchyId }) => !tried.has(hierarchyId));
-      if (instances.length === 0) return result;
-      const reachable = new Map(
-        instances.map(({ hierarchyId, activity }) => [hierarchyId, activity !== 'unreachable']),
+      const { instances } = await call('list', {});
+      // Pausing a deputy's hierarchy on a VM that is off would start the VM.
+      const left = instances.filter(
+        (one) => !tried.has(one.hierarchyId) && !(one.lastKnown && one.activity === 'paused'),
       );
+      if (left.length === 0) break;
+      const reachable = new Map(left.map(({ hierarchyId, activity }) => [hierarchyId, activity !== 'unreachable']));
       await Promise.all([...reachable].map(([hierarchyId, isReachable]) => stop(hierarchyId, isReachable)));
     }
+    for (const { scheduleId, workflow, localTime } of (await call('schedule_list', {})).schedules)
+      if (workflow) result.notices.push(`The schedule ${scheduleId} still starts ${workflow} at ${localTime}.`);
+    return result;
   },
 });

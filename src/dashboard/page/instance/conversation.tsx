@@ -10,7 +10,7 @@ type Shown = Omit<ConversationPage, 'cursor'>;
 const MAX_ENTRIES = 1000;
 const HEADER = /^\[msg_[0-9a-f]{12} from ([^\]\n]+)\] /;
 
-export function Conversation({ instance: { instanceId } }: { instance: Instance }) {
+export function Conversation({ instance: { instanceId, environment } }: { instance: Instance }) {
   const [shown, setShown] = useState<Shown>();
   const step = useMemo(() => {
     let cursor: string | undefined;
@@ -23,7 +23,7 @@ export function Conversation({ instance: { instanceId } }: { instance: Instance 
       setShown((before) => joined(before, page));
     };
   }, [instanceId]);
-  const problem = useFollow(step);
+  const problem = useFollow(environment, step);
 
   const box = useRef<HTMLElement>(null);
   const isAtEnd = useRef(true);

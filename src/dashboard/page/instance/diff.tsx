@@ -5,7 +5,7 @@ import type { Diff } from '../../calls.ts';
 import type { Instance } from '../../view.ts';
 import { call } from '../api.ts';
 import { filesOf, type PatchLine } from '../model/patch.ts';
-import { plural } from '../model/words.ts';
+import { plural, spelledOut } from '../model/words.ts';
 import { Button } from '../ui/button.tsx';
 import { Empty } from '../ui/marks.tsx';
 
@@ -78,7 +78,7 @@ function File({ file, lines }: { file: ChangedFile; lines?: PatchLine[] }) {
   return (
     <details open>
       <summary>
-        <span class="id">{file.from ? `${file.from} → ${file.path}` : file.path}</span>
+        <span class="id">{spelledOut(file.from ? `${file.from} → ${file.path}` : file.path)}</span>
         <span class="muted">{file.status}</span>
         <Counts {...file} />
       </summary>
@@ -86,7 +86,7 @@ function File({ file, lines }: { file: ChangedFile; lines?: PatchLine[] }) {
         <div key={at} class={`line ${kind}`}>
           <span class="number">{before}</span>
           <span class="number">{after}</span>
-          <span>{text}</span>
+          <span>{spelledOut(text)}</span>
         </div>
       ))}
     </details>

@@ -10,7 +10,7 @@ import type { Screen } from './screen.ts';
 
 const PIECES = new RegExp(`[^]{1,${MAX_KEYS_CHARACTERS / 2}}`, 'gu');
 
-export function TerminalView({ instance: { instanceId } }: { instance: Instance }) {
+export function TerminalView({ instance: { instanceId, environment } }: { instance: Instance }) {
   const [box, width] = useWidth<HTMLElement>();
   const toggle = useRef<HTMLInputElement>(null);
   const [screen, setScreen] = useState<Screen>();
@@ -41,7 +41,7 @@ export function TerminalView({ instance: { instanceId } }: { instance: Instance 
     };
     return screen && show;
   }, [screen, instanceId]);
-  const problem = useFollow(step);
+  const problem = useFollow(environment, step);
 
   return (
     <div class={`pane terminal-pane ${isTyping ? 'typing' : ''}`}>

@@ -42,8 +42,8 @@ function concernOf(instance: Instance): Concern[] {
 }
 
 const TONES: Record<string, Tone> = {
-  ...{ busy: 'busy', starting: 'busy', pending: 'busy', stopping: 'busy', accepted: 'busy' },
-  ...{ done: 'good', running: 'good', completed: 'good', read: 'good' },
+  ...{ busy: 'busy', starting: 'busy', pending: 'busy', stopping: 'busy', accepted: 'busy', firing: 'busy' },
+  ...{ done: 'good', running: 'good', completed: 'good', fired: 'good', read: 'good' },
   ...{
     waiting: 'warning',
     limited: 'warning',

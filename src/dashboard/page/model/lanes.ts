@@ -32,7 +32,7 @@ export function lanesOf(events: HistoryEvent[], instances: Instance[]): Lane[] {
       const isHit = (lane: Lane) => (hierarchyId ? lane.hierarchyId === hierarchyId : lane.environment === environment);
       for (const lane of lanes.values()) if (isHit(lane) && !lane.stretches.at(-1)?.to) turn(lane, at, 'paused');
     }
-    const isEnd = type === 'instance.terminated' || type === 'instance.abandoned';
+    const isEnd = type === 'instance.terminated' || type === 'instance.spawn_failed';
     if (!instanceId || !(isEnd || type === 'instance.spawned' || type === 'instance.activity')) continue;
     const earlier = data?.previous ? [{ activity: `${data.previous}`, from: start }] : [];
     const lane = lanes.get(instanceId) ?? { instanceId, hierarchyId, environment, stretches: earlier };

@@ -51,3 +51,9 @@ export function timeOfDay(at: number | string): string {
 export function dateAndTime(at: number | string): string {
   return calendar.format(new Date(at));
 }
+
+/** For what a person approves: characters that would hide or reorder text are spelled out. */
+export function spelledOut(text: string): string {
+  const code = (character: string) => `‹U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}›`;
+  return text.replace(/(?![\n\t]|\r$)[\p{Cc}\p{Bidi_Control}\u200b]/gu, code);
+}

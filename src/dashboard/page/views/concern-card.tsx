@@ -4,7 +4,7 @@ import { interrupt, restart } from '../actions.ts';
 import { call } from '../api.ts';
 import { useLive } from '../live.ts';
 import { type Concern, KINDS } from '../model/concerns.ts';
-import { dateAndTime } from '../model/words.ts';
+import { dateAndTime, spelledOut } from '../model/words.ts';
 import { instanceLink } from '../route.ts';
 import { Button } from '../ui/button.tsx';
 
@@ -21,7 +21,7 @@ export function ConcernCard({ concern: { kind, instance, detail }, isHere }: { c
       </p>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a long text scrolls, also by keyboard */}
       <div class={asks ? 'detail asked' : 'detail'} tabIndex={0}>
-        {asks ? dialog.text : detail}
+        {spelledOut(asks ? dialog.text : detail)}
       </div>
       <footer>
         {asks && <Choices key={dialog.text} instanceId={instanceId} dialog={dialog} />}

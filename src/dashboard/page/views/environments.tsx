@@ -73,7 +73,8 @@ function vmFacts(vm: Vm, now: number, idleStopSeconds: number | undefined, isWor
   const { instanceType, spot, zone, usdPerHour, diskUsdPerMonth, startedAt, maxRunHours } = vm;
   const upMs = startedAt && now - startedAt;
   const stops = [
-    idleStopSeconds !== undefined && `${isWorking ? 'once idle for' : 'in'} ${span(idleStopSeconds * 1000)}`,
+    idleStopSeconds !== undefined &&
+      `in ${span(idleStopSeconds * 1000)}${isWorking ? ' if work ends now' : ' unless work resumes'}`,
     upMs && maxRunHours && `in ${span(maxRunHours * HOUR_MS - upMs)} at the latest`,
   ];
   return {

@@ -1,4 +1,7 @@
+import { packageFile } from '../../src/settings/package-root.ts';
+import { launchBrowser, openPage, startDashboard } from '../dashboard/fixture.ts';
 import { bash, question, say, tool } from '../world/model.ts';
+import { onTestFinished, roomyWorld } from './stage.ts';
 
 const LIMITER = `export function createLimiter({ perMinute, burst }) {
   const buckets = new Map();
@@ -10,8 +13,23 @@ const LIMITER = `export function createLimiter({ perMinute, burst }) {
   };
 }`;
 
-/** Two hierarchies in mid-work, for the README's picture. The script decides every reply, and its token counts. */
-export async function playScene(world) {
+/** Writes docs/dashboard.png. */
+export async function takePicture() {
+  const world = await roomyWorld();
+  const [dashboard, browser] = await Promise.all([startDashboard(world), launchBrowser()]);
+  onTestFinished(() => Promise.all([browser.close(), dashboard.stop()]));
+  const page = await openPage(browser, dashboard.url, {
+    viewport: { width: 1440, height: 848 },
+    deviceScaleFactor: 1.25,
+  });
+  await playScene(world);
+  await page.shows('Postgres', page.getByRole('button'));
+  await page.shows('2/4', page.row('spec_2_1_2'));
+  await page.screenshot({ path: packageFile('docs', 'dashboard.png') });
+}
+
+/** Two hierarchies in mid-work. The script decides every reply, and its token counts. */
+async function playScene(world) {
   const { model, repository } = world;
   repository.commit(
     { 'server.js': "import { serve } from './http.js';\n\nserve({ port: 8080 });\n" },
