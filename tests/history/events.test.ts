@@ -77,6 +77,18 @@ describe.skipIf(!hasTmux)('the history', () => {
     expect(await all({ types: ['hierarchy.needs_input'] })).toHaveLength(1);
   });
 
+  test('takes a crash that is mended for no failure, and for no further ending', async () => {
+    const cursor = await now();
+    process.kill(Number(await world.pidOf('exec_1')), 'SIGKILL');
+    await next(cursor, 'instance.resumed');
+    await world.settle('exec_1');
+    await world.act('exec_1', tool('finish', { outcome: 'done', summary: 'After the crash.' }));
+    expect(await next(cursor, 'hierarchy')).toMatchObject({
+      type: 'hierarchy.finished',
+      data: { summary: 'After the crash.' },
+    });
+  });
+
   test('is followed across a killed and a stopped hub, with no gap and no repeat', async () => {
     const cursor = await now();
     const follower = world.cli(['events', '--follow', '--json', '--after', String(cursor)]);

@@ -2,7 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { hubSocket } from '../../src/client/hub-dialer.ts';
+import { Link } from '../../src/link/link.ts';
+import { dial } from '../../src/link/socket.ts';
 import { launchdUnit, systemdUnit } from '../../src/service/units.ts';
+import { findHome } from '../../src/settings/home.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { eventually } from '../world/world.ts';
 
@@ -34,6 +38,21 @@ describe('the supervisor', () => {
     expect(hubsOf(world)).toHaveLength(3);
   });
 
+  test('starts the successor of a hub that has given way to a client that is gone', async () => {
+    const world = await newWorld();
+    await world.cli(['ls']);
+    const started = join(world.root, 'started');
+    const successor = world.folder('newer').write({
+      'hub.cjs': `require('fs').writeFileSync(${JSON.stringify(started)}, ''); console.log('ready');`,
+    });
+    const socket = await dial(hubSocket(findHome(world.env)));
+    const link = new Link({ input: socket, output: socket, side: 'dialer', lost: () => new Error('Lost.') });
+    const newer = { build: { version: '99.0.0', time: 0 }, hubProgram: join(successor.path, 'hub.cjs') };
+    await expect(link.call('hello', newer)).rejects.toMatchObject({ code: 'hub_restarting' });
+    await eventually(() => existsSync(started) && supervisorsOf(world).length === 0);
+    rmSync(join(world.env.TMUX_CLAUDE_HOME, 'successor'));
+  });
+
   test('pauses between starts that fail, goes on trying, and is called off by `hub stop`', async () => {
     const world = await newWorld();
     await world.cli(['ls']);
@@ -60,7 +79,7 @@ echo "$*" >> "$HOME/calls"
 [ ! -e "$HOME/no-bus" ] || { echo 'Failed to connect to bus' >&2; exit 1; }
 [ "$2" = enable ] || exit 0
 unit="$HOME/.config/systemd/user/$4"
-eval "exec env -i $(sed -n 's/^Environment=//p; s/^ExecStart=/\\n/p' "$unit" | grep = | xargs -d '\\n') $(sed -n 's/^ExecStart=//p' "$unit")" \\
+eval "exec env -i $(sed -n 's/^Environment=//p' "$unit" | tr '\\n' ' ') $(sed -n 's/^ExecStart=//p' "$unit")" \\
   >/dev/null 2>>"$(sed -n 's/^StandardError=append://p' "$unit")" &`;
 
   test.skipIf(process.platform !== 'linux')('hands the hub to systemd, and `hub uninstall` takes it back', async () => {

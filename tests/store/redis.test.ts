@@ -4,6 +4,7 @@ import { listenOnLoopback } from '../../src/link/socket.ts';
 import { locateStore } from '../../src/store/location.ts';
 import { readStore } from '../../src/store/open.ts';
 import { openRedisStore } from '../../src/store/redis/store.ts';
+import { eventually } from '../world/world.ts';
 import { record, storeConformance } from './conformance.ts';
 import { redisProgram, startRedis } from './redis-server.ts';
 
@@ -40,6 +41,20 @@ describe.skipIf(!redisProgram)('the Redis store', () => {
     });
     await first.close();
     expect((await open(location, 'there')).id).toBe(first.id);
+  });
+
+  test('renews its lease, and refills an emptied Redis, with nothing to write', async () => {
+    const { location, send } = redis.database();
+    const store = await openRedisStore(location, {
+      holder: { home: 'here', inode: 1, pid: 7 },
+      leaseMs: 600,
+      log() {},
+    });
+    onTestFinished(() => store.close());
+    await store.commit([record('a', 'text')]);
+    await send('FLUSHDB');
+    await eventually(() => send('EXISTS', 'tmux-claude:lease'));
+    expect(await recordsIn(location)).toEqual([record('a', 'text')]);
   });
 
   test('lets a hub whose lease ran out go on, but not once another has been in', async () => {
