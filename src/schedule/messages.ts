@@ -9,8 +9,17 @@ export function sessionTarget({ session }: UserPane): string {
 
 /** Sends to all targets side by side, since waking one can take minutes. */
 export async function sendMessages(firing: Firing, { text, to, tmux }: MessageAction): Promise<void> {
-  const ids = to ? [to] : (await firing.call('list', {})).instances.map(({ instanceId }) => instanceId);
-  const sending = [...ids.map((id) => send(firing, id, text)), tmux && typeIntoAll(firing, tmux, text)];
+  const instances = to ? [] : (await firing.call('list', {})).instances;
+  const hasCopy = (name: string) => firing.state.get('deputies', name)?.copies?.includes(firing.schedule.id);
+  const sending = [
+    to && send(firing, to, text),
+    ...instances.map(({ instanceId, unattended, environment }) =>
+      unattended && hasCopy(environment)
+        ? firing.note(instanceId, { target: instanceId, outcome: 'held', reason: 'Its deputy sends it.' })
+        : send(firing, instanceId, text),
+    ),
+    tmux && typeIntoAll(firing, tmux, text),
+  ];
   await Promise.allSettled(sending);
   await Promise.all(sending);
 }

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { durationText } from '../../contract/amounts.ts';
 import type { ScheduleEntry } from '../../contract/schedule.ts';
 import { firingText } from '../../schedule/describe.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { addWorkflowFlags, type WorkflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
@@ -14,7 +14,12 @@ export interface TimeFlags extends JsonFlag {
 }
 
 export function addSchedule(program: Command, session: Session): void {
-  const schedule = program.command('schedule').description('schedule a workflow, and list and cancel schedules');
+  const schedule = plainCommand(
+    program,
+    'schedule',
+    'schedule a workflow, and list and cancel schedules',
+    'schedule ls',
+  );
   const examples = ['schedule workflow review.yaml 2am', 'schedule workflow review.yaml --cron "0 3 * * *" --env dev'];
   const later = dataCommand(schedule, 'workflow <file> <time>', 'run a workflow later or repeatedly', ...examples);
   addWorkflowFlags(addTimeFlags(later)).action(async (file: string, time: string, flags: WorkflowFlags & TimeFlags) => {
