@@ -32,10 +32,7 @@ export async function passedVariables(operation: string, input: unknown, all: No
 async function rememberedProjects(all: NodeJS.ProcessEnv): Promise<JsonObject> {
   const text = smallFile(findHome(all).configFile);
   if (!text.includes('passEnv')) return {};
-  const { parseDocument } = await import('yaml');
-  const document = parseDocument(text);
-  const settings: unknown = document.errors.length === 0 && document.toJS();
-  return isObject(settings) && isObject(settings.projects) ? settings.projects : {};
+  return (await import('../settings/remembered-secrets.ts')).projectsIn(text);
 }
 
 function readByDevcontainer(folder: string, { devcontainer }: JsonObject): string[] {

@@ -1,8 +1,16 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { isMap, parseDocument } from 'yaml';
+import { isObject, type JsonObject } from '../contract/json.ts';
 import type { Passed } from '../contract/project.ts';
 import type { Home } from './home.ts';
 import { readIfPresent, writePrivateFile } from './private-file.ts';
+
+/** The entries under `projects` in the text of the user's settings, unchecked. */
+export function projectsIn(text: string): JsonObject {
+  const document = parseDocument(text);
+  const settings: unknown = document.errors.length === 0 && document.toJS();
+  return isObject(settings) && isObject(settings.projects) ? settings.projects : {};
+}
 
 /** Adds names and paths, never values, to a project's entry in the user's settings. Comments there are kept. */
 export function rememberSecrets({ configFile }: Home, project: string, passed: Passed): void {
