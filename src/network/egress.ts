@@ -11,6 +11,7 @@ import type { State } from '../store/state.ts';
 import { dial, type Route, resolveHost } from './dial.ts';
 import { serveGateway } from './gateway.ts';
 import { proxyFor } from './host-proxy.ts';
+import { MAX_PIPELINED } from './http-stream.ts';
 import { type Admission, judgeAddresses, judgeName, type Refusal } from './judge.ts';
 import type { LinkSecrets } from './link-secrets.ts';
 import { type Admit, Refused, serveProxy } from './proxy.ts';
@@ -28,8 +29,8 @@ interface Connection {
   /** The model has a share of its own, so that downloads cannot starve it. */
   purpose: 'model' | 'other';
   stream: Duplex;
-  /** Where it went last. */
-  route?: Route;
+  /** Where it went last, oldest first. It may be using several: a tunnel and its TLS name, or pipelined requests. */
+  routes?: Route[];
 }
 
 const MAX_CONNECTIONS = 512;
@@ -61,6 +62,8 @@ export class Egress {
       variables: () => credentialsOf(hierarchyId),
       standIn: (name: string) => secrets.standIn(environment, hierarchyId, name),
       proxy: secrets.proxy(environment),
+      leadsBack: (port: number) =>
+        state.all('forwards').some((each) => each.environment === environment && each.localPort === port),
     };
     await this.#serve({ environment, stream, purpose: 'model' }, (_admit, signal) =>
       serveGateway(stream, keyring, signal),
@@ -70,10 +73,10 @@ export class Egress {
   /** Ends the connections that the policy no longer admits. */
   enforce(name: string): void {
     const admission = this.#admission(name);
-    for (const { environment, stream, route } of this.#connections) {
-      if (environment !== name || !route) continue;
-      const { destination, addresses } = route;
-      if (judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses)) stream.destroy();
+    const isRefused = ({ destination, addresses }: Route) =>
+      judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses);
+    for (const { environment, stream, routes } of this.#connections) {
+      if (environment === name && routes?.some(isRefused)) stream.destroy();
     }
   }
 
@@ -110,8 +113,9 @@ export class Egress {
     const refusal = judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses);
     if (refusal) throw await this.#refuse(environment, destination, refusal);
     const proxy = proxyFor(this.parts.secrets.proxy(environment), scheme, destination);
-    connection.route = { destination, addresses, proxy };
-    return connection.route;
+    const route = { destination, addresses, proxy };
+    connection.routes = [...(connection.routes ?? []), route].slice(-MAX_PIPELINED);
+    return route;
   }
 
   async #refuse(environment: string, destination: Destination, { reason, why, entry }: Refusal): Promise<Refused> {

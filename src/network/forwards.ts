@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { Lanes } from '../async/lanes.ts';
+import { DASHBOARD_PORT } from '../contract/dashboard-port.ts';
 import { Failure, messageOf } from '../contract/failure.ts';
 import type { Environments } from '../environment/environments.ts';
 import { carrySocket } from '../link/carry.ts';
@@ -15,6 +16,12 @@ const MAX_FORWARDS = 100;
 const MAX_CONNECTIONS = 512;
 
 const keyOf = ({ environment, port }: ForwardRequest) => `${environment} ${port}`;
+
+/** In order of preference, where 0 is any. A project's file can name `port`, so that never takes the dashboard's. */
+export function localPortsFor({ port, localPort }: ForwardRequest): number[] {
+  if (localPort) return [localPort];
+  return port === DASHBOARD_PORT ? [0] : [port, 0];
+}
 
 /** Ports of environments, offered on the host's loopback. They are stored, so the next hub offers them again. */
 export class Forwards {
@@ -36,13 +43,13 @@ export class Forwards {
   open(request: ForwardRequest): Promise<ForwardRecord> {
     return this.#turns.run('', async () => {
       const known = this.#listeners.has(keyOf(request)) ? this.state.get('forwards', keyOf(request)) : undefined;
-      if (known && (request.localPort ?? known.localPort) === known.localPort) return known;
+      if (known && (request.localPort ?? known.localPort) === known.localPort) return this.#share(known, request);
       const count = this.state.all('forwards').filter(({ environment }) => environment === request.environment).length;
       if (!known && count >= MAX_FORWARDS) {
         const cause = `${request.environment} already has ${MAX_FORWARDS} forwarded ports.`;
         throw new Failure('limit_reached', cause, 'Stop one with `tmux-claude forward --stop`.');
       }
-      return this.#listen(request, request.localPort ? [request.localPort] : [request.port, 0]);
+      return this.#listen(request, localPortsFor(request));
     });
   }
 
@@ -53,6 +60,14 @@ export class Forwards {
   /** For a new hub. A port that was taken in the meantime is replaced by another. */
   async restore(): Promise<void> {
     await Promise.all(this.state.all('forwards').map((record) => this.#inBackground(record)));
+  }
+
+  /** One that a second owner has asked for must not end with the first, so it becomes the environment's. */
+  async #share(known: ForwardRecord, request: ForwardRequest): Promise<ForwardRecord> {
+    if (known.hierarchyId === undefined || known.hierarchyId === request.hierarchyId) return known;
+    const shared = { ...known, hierarchyId: undefined };
+    await this.state.change((draft) => draft.put('forwards', keyOf(shared), shared));
+    return shared;
   }
 
   #inBackground(record: ForwardRecord): Promise<unknown> {

@@ -2,7 +2,7 @@ import { timingSafeEqual } from 'node:crypto';
 import { Agent, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { baseUrl, customHeaders, HEADER_SECRETS, isModelCall } from '../claude/model-access.ts';
-import type { Variables } from '../claude/variables.ts';
+import { loopbackModel, type Variables } from '../claude/variables.ts';
 import { type Destination, destinationOf } from '../contract/network-rules.ts';
 import { causeOf, dial, resolveHost, secure } from './dial.ts';
 import { type HostProxy, proxyFor } from './host-proxy.ts';
@@ -14,6 +14,8 @@ export interface Keyring {
   /** What its instances hold in place of a variable. */
   standIn(name: string): string;
   proxy: HostProxy;
+  /** Whether a port on the host's loopback is forwarded into the environment that asks. */
+  leadsBack(port: number): boolean;
 }
 
 /** The model's API for one connection from an environment. The request names no host: the operator has. */
@@ -31,6 +33,10 @@ export async function serveGateway(stream: Duplex, keyring: Keyring, signal: Abo
       const base = URL.parse(baseUrl(variables));
       const destination = base && /^https?:$/.test(base.protocol) && destinationOf(base);
       if (!destination) return fail(response, 400, 'invalid_request_error', 'ANTHROPIC_BASE_URL is not an HTTP URL.');
+      if (loopbackModel(variables) && keyring.leadsBack(destination.port)) {
+        const cause = `${base.host} is forwarded into this container, so the key would go there. See \`tmux-claude forward\`.`;
+        return fail(response, 403, 'permission_error', cause);
+      }
 
       const agent = agents.get(base.origin) ?? agentFor(base, destination, keyring.proxy, signal);
       agents.set(base.origin, agent);

@@ -16,7 +16,7 @@ export interface Handlers {
 }
 
 /** Each request that is sent ahead of its turn would cost a connection of its own. */
-const MAX_PIPELINED = 16;
+export const MAX_PIPELINED = 16;
 const OF_ONE_HOP = /^(connection|keep-alive|proxy-[\w-]+|te|trailer|transfer-encoding|upgrade|expect)$/i;
 
 /** Speaks HTTP on one stream of a link, until that ends. No port is opened. */

@@ -1,5 +1,5 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseObject } from '../contract/json.ts';
 import type { Home } from '../settings/home.ts';
@@ -19,9 +19,8 @@ export class LinkSecrets {
 
   constructor(home: Home, state: State) {
     this.#folder = join(home.state, 'network');
-    for (const file of existsSync(this.#folder) ? readdirSync(this.#folder) : []) {
-      if (file.endsWith('.json')) this.#known.set(file.slice(0, -'.json'.length), undefined);
-    }
+    // Any other file may be of another store, or of one that is yet to be imported.
+    for (const { name, network } of state.all('environments')) if (network) this.#known.set(name, undefined);
     state.changes.listen(() => {
       for (const environment of this.#known.keys()) {
         if (state.get('environments', environment)) continue;

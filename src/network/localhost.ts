@@ -13,6 +13,7 @@ const TRIES_FOR_ANY_PORT = 10;
 
 /** Listens on both addresses of "localhost", so that the name cannot lead elsewhere. Port 0 is any. Undefined if taken. */
 export async function listenOnLocalhost(port: number, serve: (socket: Socket) => void): Promise<Listener | undefined> {
+  if (port && process.platform !== 'linux' && (await isTakenEverywhere(port))) return undefined;
   const sockets = new Set<Socket>();
   const accept = (socket: Socket) => {
     sockets.add(socket.on('close', () => sockets.delete(socket)));
@@ -40,4 +41,15 @@ export async function listenOnLocalhost(port: number, serve: (socket: Socket) =>
     }
   }
   return undefined;
+}
+
+/** macOS lets a listener on loopback take the connections of one on all addresses, where Linux refuses it. */
+async function isTakenEverywhere(port: number): Promise<boolean> {
+  for (const host of ['0.0.0.0', '::']) {
+    const server = createServer((socket) => socket.destroy());
+    const error = await once(server.listen({ host, port }), 'listening').then(() => undefined, errnoOf);
+    server.close();
+    if (error === 'EADDRINUSE') return true;
+  }
+  return false;
 }

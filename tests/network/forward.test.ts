@@ -74,11 +74,16 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('forward', () => {
     expect(await world.call('forward_list')).toEqual({ forwards: [] });
   });
 
-  test('ends with the hierarchy that it was opened for', async () => {
+  test('ends with the hierarchy that it was opened for, unless another has asked for it too', async () => {
     const { instanceId } = await world.spawn({ environment: 'box' });
     const { localPort } = await world.call('forward', { name: instanceId, port: (await startServer()).port });
+    const { port } = await startServer();
+    const shared = await world.call('forward', { name: instanceId, port });
+    await world.call('forward', { name: 'box', port });
     await world.call('terminate', { instanceId });
     await eventually(() => isFree(localPort));
-    expect(await world.call('forward_list')).toEqual({ forwards: [] });
+    expect(await world.call('forward_stop', { name: 'box' })).toMatchObject({
+      stopped: [{ port, localPort: shared.localPort }],
+    });
   });
 });

@@ -8,11 +8,12 @@ import { newWorld } from '../world/fixture.ts';
 import { curl, makeCertificate, startServer } from './servers.ts';
 
 /** An office's proxy, which alone knows where the names under .invalid are. */
-async function startOfficeProxy(ports) {
+async function startOfficeProxy(ports, certificate) {
   const asked = [];
   const note = ({ method, url, headers }) =>
     asked.push(`${method} ${url} ${atob(headers['proxy-authorization'].slice(6))}`);
-  const { server, port } = await startServer((request, response) => response.end(`office ${note(request)}`));
+  const answer = (request, response) => response.end(`office ${note(request)}`);
+  const { server, port } = await startServer(answer, certificate && createHttpsServer(certificate));
   server.on('connect', (request, socket) => {
     note(request);
     const far = connect(ports[request.url], '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
@@ -22,7 +23,7 @@ async function startOfficeProxy(ports) {
       .on('error', () => {})
       .pipe(socket);
   });
-  return { asked, url: `http://me:office-secret@127.0.0.1:${port}` };
+  return { asked, url: `${certificate ? 'https' : 'http'}://me:office-secret@localhost:${port}` };
 }
 
 test('a policy is refused where it cannot be enforced, and a project can only tighten it', async () => {
@@ -56,18 +57,19 @@ test('a policy is refused where it cannot be enforced, and a project can only ti
 
 describe.skipIf(!process.env.TEST_DOCKER_HOST)("behind the host's own proxy", () => {
   test('`none` reaches only its model, over TLS and with a login that stays outside; `allowlist` its hosts', async () => {
-    const certificate = makeCertificate('model.invalid');
+    const certificate = makeCertificate('model.invalid', 'localhost');
     const secureModel = await startServer((asked, response) => {
       const { method, headers } = asked;
       const answered = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
       asked.pipe(request(world.model.url + asked.url, { method, headers }, answered).on('error', () => {}));
     }, createHttpsServer(certificate));
     const site = await startServer();
-    const office = await startOfficeProxy({ 'model.invalid:443': secureModel.port, 'site.invalid:8080': site.port });
+    const ports = { 'model.invalid:443': secureModel.port, 'site.invalid:8080': site.port };
+    const [office, plainOffice] = [await startOfficeProxy(ports, certificate), await startOfficeProxy(ports)];
     const login = 'sk-ant-oat01-made-up-0123456789';
     const variables = {
       ...{ ANTHROPIC_API_KEY: '', CLAUDE_CODE_OAUTH_TOKEN: login, ANTHROPIC_BASE_URL: 'https://model.invalid' },
-      ...{ HTTPS_PROXY: office.url, HTTP_PROXY: office.url, NO_PROXY: 'direct.invalid' },
+      ...{ HTTPS_PROXY: office.url, HTTP_PROXY: plainOffice.url, NO_PROXY: 'direct.invalid' },
       NODE_EXTRA_CA_CERTS: certificate.file,
     };
     const world = await newWorld({ environment: 'docker', variables });
@@ -95,8 +97,8 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)("behind the host's own proxy", ()
     expect(await curl(world, 'box', 'http://site.invalid:8080/b', '--proxytunnel')).toBe('hello 200');
     expect(await curl(world, 'box', 'http://direct.invalid/')).toMatch(/does not resolve.\n 502$/);
     expect(await curl(world, 'box', 'http://other.invalid/')).toMatch(/403$/);
+    expect(plainOffice.asked).toEqual(['GET http://site.invalid:8080/a me:office-secret']);
     expect(office.asked.filter((line) => !line.includes('model.invalid'))).toEqual([
-      'GET http://site.invalid:8080/a me:office-secret',
       'CONNECT site.invalid:8080 me:office-secret',
     ]);
   });

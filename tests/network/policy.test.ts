@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { bash, say } from '../world/model.ts';
@@ -10,6 +10,7 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('a hierarchy under an allowlist',
   let up;
   const get = (url, flags) => curl(world, 'exec_1', url, flags);
   const allow = (...entries) => world.call('network_allow', { entries, name: 'exec_1' });
+  const secretsOf = (name) => join(world.env.TMUX_CLAUDE_HOME, 'network', `${name}.json`);
   const refusals = async () => {
     const { events } = await world.call('events', { cursor: 0, limit: 1000 });
     return events.filter(({ type }) => type === 'network.refused' || type === 'network.muted');
@@ -92,6 +93,20 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('a hierarchy under an allowlist',
     expect(await get(`http://localhost:${port}/`)).toMatch(/403$/);
   });
 
+  test('loses a connection on which a request to another host follows the revoked one', async () => {
+    const [endless, other] = [await startServer((_request, response) => response.write('begun')), await startServer()];
+    await allow(`localhost:${endless.port}`, `localhost:${other.port}`);
+    const stdin = [endless, other]
+      .map(({ port }) => `GET http://localhost:${port}/ HTTP/1.1\r\nHost: x\r\n\r\n`)
+      .join('');
+    const client = `process.stdin.pipe(net.connect(13128, '127.0.0.1').resume(), { end: false })`;
+    const asking = world.call('env_exec', { name: 'exec_1', command: ['node', '-e', client], stdin });
+    await eventually(() => endless.requests.length + other.requests.length === 2);
+    await world.call('network_revoke', { entries: [`localhost:${endless.port}`] });
+    await eventually(() => endless.requests[0].socket.destroyed);
+    await asking;
+  });
+
   test('answers `send` and `read` during a 200 MB download, of which little is ever held', async () => {
     const piece = Buffer.alloc(1_000_000);
     let sent = 0;
@@ -131,8 +146,11 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('a hierarchy under an allowlist',
     };
     await killRelay(world, 'exec_1');
     await check();
+    // As a hub on another store would have left it.
+    writeFileSync(secretsOf('elsewhere'), '{}');
     await world.cli(['hub', 'stop']);
     await check();
+    expect(existsSync(secretsOf('elsewhere'))).toBe(true);
     await world.call('env_stop', { name: 'docker-1' });
     await world.call('env_start', { name: 'docker-1' });
     await world.settle('exec_1');
@@ -149,8 +167,26 @@ describe.skipIf(!process.env.TEST_DOCKER_HOST)('a hierarchy under an allowlist',
     expect(types).toEqual([...Array(20).fill('network.refused'), 'network.muted']);
   });
 
+  test('takes a credential of another kind from `reauth`, which stays outside too', async () => {
+    const login = 'sk-ant-oat01-made-up-0123456789';
+    await world.cli(['reauth', 'exec_1'], { env: { ANTHROPIC_API_KEY: '', CLAUDE_CODE_OAUTH_TOKEN: login } });
+    const inside = await world.act('exec_1', bash('cat /proc/[0-9]*/environ | tr "\\0" "\\n" | grep -a OAUTH_TOKEN='));
+    expect(world.model.seen('exec_1').headers.authorization).toBe(`Bearer ${login}`);
+    expect(inside).toContain('tmux-claude-link-');
+    expect(inside).not.toContain(login);
+    await world.settle('exec_1');
+  });
+
+  test('is not sent its key by way of a forward on the port of its model', async () => {
+    const { localPort } = await world.call('forward', { name: 'exec_1', port: (await startServer()).port });
+    await world.cli(['reauth', 'exec_1'], { env: { ANTHROPIC_BASE_URL: `http://127.0.0.1:${localPort}` } });
+    await world.call('send', { instanceId: 'exec_1', text: 'Go on.' });
+    const screen = async () => (await world.call('read', { instanceId: 'exec_1' })).output.replace(/\s+/g, ' ');
+    await eventually(async () => (await screen()).includes('is forwarded into this container'));
+  });
+
   test('leaves no secret behind', async () => {
-    const file = join(world.env.TMUX_CLAUDE_HOME, 'network', 'docker-1.json');
+    const file = secretsOf('docker-1');
     expect(readFileSync(file, 'utf8')).not.toContain(API_KEY);
     await world.clear();
     expect(existsSync(file)).toBe(false);

@@ -5,6 +5,7 @@ import { addressValue, kindOf } from '../../src/contract/addresses.ts';
 import { networkEntries, spellEntries } from '../../src/contract/network.ts';
 import { networkPresets } from '../../src/contract/network-presets.ts';
 import { parseDestination, parseRule, rulesOf } from '../../src/contract/network-rules.ts';
+import { localPortsFor } from '../../src/network/forwards.ts';
 import { proxyAuthorization, proxyFor, readHostProxy } from '../../src/network/host-proxy.ts';
 import { judgeAddresses, judgeName } from '../../src/network/judge.ts';
 import { newPolicy, requirePolicy, requireReachableModel, withoutEntries } from '../../src/network/policy.ts';
@@ -148,6 +149,12 @@ test("a policy is refused for a model that takes a VM's identity, which only its
   const vertex = { CLAUDE_CODE_USE_VERTEX: '1' };
   expect(() => requireReachableModel({ mode: 'none', allow: [] }, vertex)).toThrow("VM's own identity");
   expect(() => requireReachableModel(undefined, vertex)).not.toThrow();
+});
+
+test("a forward takes the dashboard's port only if the operator names it", () => {
+  expect(localPortsFor({ environment: 'box', port: 3000 })).toEqual([3000, 0]);
+  expect(localPortsFor({ environment: 'box', port: 7420 })).toEqual([0]);
+  expect(localPortsFor({ environment: 'box', port: 3000, localPort: 7420 })).toEqual([7420]);
 });
 
 test('a refusal is told once in a window', () => {
