@@ -23,6 +23,7 @@ export interface Wishes {
   instanceId?: string;
   /** As the operator's settings resolve it. */
   environment: string;
+  network?: Terms['network'];
 }
 
 export type Prepared = ReturnType<typeof prepare>;
@@ -38,7 +39,8 @@ export function prepare(services: Services, wishes: Wishes) {
     throw new Failure('invalid_argument', message, 'Correct it and try again. Nothing was started.');
   }
   const inputs = resolveInputs(workflow, wishes.inputs);
-  const terms: Terms = { inputs, stages: checkStages(workflow, wishes.stages), environment: wishes.environment };
+  const { environment, network } = wishes;
+  const terms: Terms = { inputs, environment, network, stages: checkStages(workflow, wishes.stages) };
   const bound = boundInstance(services, workflow, terms, wishes.instanceId);
   if (bound) Object.assign(terms, { bound: bound.id, environment: services.roster.hierarchyOf(bound).environment });
   const warnings = [...problems, ...checkInstances(services, workflow, terms, wishes.file)];

@@ -11,6 +11,7 @@ import { takePicture } from './picture.ts';
 import { scaleFigures } from './scale.ts';
 import { soakFigures } from './soak.ts';
 import { endAll } from './stage.ts';
+import { workflowFigures } from './workflow.ts';
 
 const BENCHMARKS = {
   calls: callFigures,
@@ -22,6 +23,7 @@ const BENCHMARKS = {
   conflicts: conflictFigures,
   download: downloadFigures,
   dashboard: dashboardFigures,
+  workflow: workflowFigures,
   soak: soakFigures,
   picture: takePicture,
 };

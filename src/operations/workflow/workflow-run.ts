@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { problem } from '../../contract/workflow.ts';
+import { requirePolicy } from '../../network/policy.ts';
 import { gatherSecrets } from '../../project/secrets.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { inspectSource } from '../../workspace/source.ts';
@@ -65,14 +66,16 @@ export const workflowRun = operation({
     if (!existsSync(workDir)) throw new Failure('not_found', `There is no folder ${workDir}.`, 'Check the path.');
     const place = await inspectSource(workDir);
     const project = place.repository?.checkout ?? place.folder;
-    const flags = { environment: root.environment };
+    const flags = { environment: root.environment, network: root.network, networkAllow: root.networkAllow };
     const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
-    const { environment = 'docker' } = settings;
+    const { environment = 'docker', network } = settings;
     if (environment !== 'docker' && environment !== 'local') environments.get(environment);
     const { variables: env } = gatherSecrets(root, settings.projects?.[project] ?? {}, { origin, home, project });
 
     const { prepare } = await import('../../workflow/prepare.ts');
-    const prepared = prepare(context, { source, file, inputs, stages, instanceId, environment });
+    const prepared = prepare(context, { source, file, inputs, stages, instanceId, environment, network });
+    const existing = state.get('environments', prepared.terms.environment);
+    if (existing) requirePolicy(existing.name, existing.network, settings, flags);
     const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
     if (dryRun) return { ...answer, runId: null, plan: prepared.plan() };
     await workflows.start({ runId, file, workDir, keep }, prepared, { origin, env, root });

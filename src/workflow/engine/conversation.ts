@@ -74,7 +74,7 @@ export async function hear(turn: Turn, instance: InstanceRecord, keyword: string
   }
 }
 
-/** Resolves with the instance once it is settled after a turn that is not `heard`. Pauses and usage limits are free. */
+/** Resolves with the instance once it is settled after a turn that is not `heard`. Waits that it cannot help are free. */
 async function nextRest({ run, signal }: Turn, id: string, heard: number, clock: { leftMs: number }) {
   const { state, roster } = run.services;
   const look = () => {
@@ -86,6 +86,7 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
     const isQuiet = activity === 'idle' && !instance.agent.background && roster.messages(id).length === 0;
     const isSettled = isQuiet && (roster.standing(instance) === 'settled' || (isRoot && hasOnlyErrands(id)));
     if (isSettled && instance.agent.news !== heard) return 'rested';
+    if (activity === 'failed' && instance.agent.mendsItself) return 'held up';
     return activity === 'failed' && roster.messages(id).length > 0 ? 'busy' : activity;
   };
   const hasOnlyErrands = (parentId: string) =>
@@ -95,12 +96,16 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
 
   for (let now = look(); now !== 'rested'; ) {
     const reason = roster.reason(roster.get(id)) ?? '';
-    if (now === 'failed') {
-      const next = 'See to the cause, and resume the run.';
-      throw new StepFailure({ code: 'wrong_state', message: `The turn of ${id} failed. ${reason}`.trim(), next });
+    if (now === 'failed' || now === 'dead') {
+      const next = `${now === 'dead' ? `Run \`tmux-claude restart ${id}\`` : 'See to the cause'}, and resume the run.`;
+      throw new StepFailure({
+        code: 'wrong_state',
+        message: `${id} ${now === 'dead' ? 'is dead' : 'has failed'}. ${reason}`.trim(),
+        next,
+      });
     }
     if (!['idle', 'busy', 'starting'].includes(now)) run.journal.tell('warn', `${id} is ${now}. ${reason}`.trim());
-    const [before, since, isFree] = [now, Date.now(), now === 'limited' || now === 'paused'];
+    const [before, since, isFree] = [now, Date.now(), ['limited', 'paused', 'held up'].includes(now)];
     const timeoutMs = isFree ? undefined : Math.max(0, clock.leftMs);
     const changed = await state.changes.until(() => look() !== before && look(), { signal, timeoutMs });
     if (!changed) return undefined;

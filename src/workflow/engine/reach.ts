@@ -1,4 +1,5 @@
 import { Failure } from '../../contract/failure.ts';
+import { isLooser } from '../../contract/network-modes.ts';
 import type { Services } from '../../hierarchy/services.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import type { Terms } from './run.ts';
@@ -16,8 +17,9 @@ export function mayReach(
   instance: InstanceRecord,
 ): boolean {
   const { id, environment } = roster.hierarchyOf(instance);
-  const { kind, mounts = [] } = state.get('environments', environment) ?? {};
+  const { kind, network, mounts = [] } = state.get('environments', environment) ?? {};
   if (roots.includes(id) || (terms.bound && roster.find(terms.bound)?.hierarchyId === id)) return true;
+  if (isLooser(network?.mode ?? 'open', terms.network ?? 'open')) return false;
   return [environment, 'local'].includes(terms.environment) || (kind === 'docker' && mounts.length === 0);
 }
 

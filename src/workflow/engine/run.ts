@@ -1,6 +1,7 @@
 import type { Lanes } from '../../async/lanes.ts';
 import type { Origin } from '../../contract/calls.ts';
 import type { JsonObject } from '../../contract/json.ts';
+import type { NetworkMode } from '../../contract/network-modes.ts';
 import type { Services } from '../../hierarchy/services.ts';
 import type { Workflow } from '../format/workflow.ts';
 import type { RunSecrets } from '../records.ts';
@@ -23,6 +24,7 @@ export interface Terms {
   bound?: string;
   /** The environment that its own hierarchy goes to. */
   environment: string;
+  network?: NetworkMode;
 }
 
 /** A run while this hub drives it. */
