@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { build } from '../contract/build.ts';
 import type { OperationCall, Origin, Tool, ToolsCall } from '../contract/calls.ts';
-import { Failure } from '../contract/failure.ts';
+import { cancelled, Failure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';
 import type { ToolGroup } from '../contract/vocabulary.ts';
 import { type CallOptions, Link } from '../link/link.ts';
@@ -26,6 +26,7 @@ const MAX_ATTEMPTS = 5;
 /** Calls operations: on the hub as the operator, or through the relay as an instance. */
 export class Client {
   #link: Promise<Link> | undefined;
+  #closings = 0;
 
   constructor(private readonly dialer: Dialer) {}
 
@@ -51,14 +52,18 @@ export class Client {
     return (await this.#connect()).open(method, { ...params, token: this.dialer.token }, options);
   }
 
+  /** Calls that are in progress are cancelled. A later one connects again. */
   async close(): Promise<void> {
+    this.#closings++;
     (await this.#link?.catch(() => undefined))?.close();
   }
 
   /** A hub that restarts or dies under a call is called again. The request id keeps the effect single. */
   async #request(method: string, params: object, options?: CallOptions): Promise<unknown> {
     const introduced = { ...params, build, hubProgram: this.dialer.hubProgram };
+    const closings = this.#closings;
     for (let attempt = 1; ; attempt++) {
+      if (this.#closings > closings) throw cancelled();
       const link = await this.#connect();
       try {
         return await link.call(method, introduced, options);

@@ -2,16 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { hubSocket } from '../client/hub-dialer.ts';
-import { forgetSuccessor, nameSuccessor } from '../client/succession.ts';
-import { build, isNewer } from '../contract/build.ts';
-import type { Identity, Origin } from '../contract/calls.ts';
+import { forgetSuccessor } from '../client/succession.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { Deputies } from '../deputy/deputies.ts';
 import { delegator } from '../deputy/hand-over.ts';
 import { deputyBundle } from '../deputy/install.ts';
 import { router } from '../deputy/router.ts';
 import { relayBundle } from '../environment/connect.ts';
-import { noteClient } from '../environment/ssh/clients.ts';
 import { startRecovery } from '../hierarchy/recovery/recovery.ts';
 import { createServices, type Services } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawn.ts';
@@ -21,21 +18,18 @@ import { listenPrivately } from '../link/socket.ts';
 import type { HubParts } from '../operations/operation.ts';
 import { Schedules } from '../schedule/schedules.ts';
 import type { Home } from '../settings/home.ts';
-import { requireSameStore } from '../store/location.ts';
 import { State } from '../store/state.ts';
 import type { Store } from '../store/store.ts';
 import { createTeamwork } from '../teamwork/teamwork.ts';
 import { watchUsage } from '../usage/watch.ts';
 import type { CallOperation } from '../workflow/engine/run.ts';
 import { Workflows } from '../workflow/workflows.ts';
+import { FIRST_CONTACT_MS, serveClients } from './client-calls.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { keepAwake } from './keep-awake.ts';
 import { serveLink } from './link-calls.ts';
 import { operatorCall } from './operator-call.ts';
-import { exec, terminal } from './streams.ts';
 
-/** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
-const FIRST_CONTACT_MS = 3000;
 const DRAIN_MS = 60_000;
 
 export interface Footing {
@@ -80,29 +74,8 @@ export async function startHub(
     route: router(deputies),
   };
   const dispatcher: Dispatcher = new Dispatcher(parts, stop);
-  const serveHost = asDeputy?.(parts, stop);
 
-  const serve: Serve = async (method, params, exchange) => {
-    const { build: theirs, hubProgram, token, origin, name } = params as Identity & { origin?: Origin; name?: string };
-    if (theirs && hubProgram && isNewer(theirs, build)) {
-      nameSuccessor(home, hubProgram);
-      const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
-      stopFor(restarting);
-      throw restarting;
-    }
-    if (origin && name !== 'hub_stop' && name !== 'hub_status') requireSameStore(home, store.name, origin.variables);
-    if (token === undefined && origin && noteClient(origin.variables)) {
-      await Promise.race([services.environments.retryRefused(), setTimeout(FIRST_CONTACT_MS)]);
-    }
-    if (method === 'hello') return build;
-    if (method === 'tools') return dispatcher.tools(params);
-    if (method === 'operation') return dispatcher.call(params, exchange);
-    if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
-    if (serveHost) return serveHost(method, params, exchange);
-    if (method === 'exec') return exec(services, params, exchange);
-    if (method === 'terminal') return terminal(parts, params, exchange);
-    throw new Failure('not_found', `The hub has no method "${method}".`, 'Upgrade tmux-claude.');
-  };
+  const serve = serveClients(parts, dispatcher, { stopFor, serveHost: asDeputy?.(parts, stop) });
   const lost = () =>
     new Failure(asDeputy ? 'unreachable' : 'cancelled', 'The client went away.', 'Run the command again.');
   const server = createServer(

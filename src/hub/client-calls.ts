@@ -1,0 +1,45 @@
+import { setTimeout } from 'node:timers/promises';
+import { nameSuccessor } from '../client/succession.ts';
+import { build, isNewer } from '../contract/build.ts';
+import type { Identity, Origin } from '../contract/calls.ts';
+import { Failure } from '../contract/failure.ts';
+import { noteClient } from '../environment/ssh/clients.ts';
+import type { Serve } from '../link/link.ts';
+import type { HubParts } from '../operations/operation.ts';
+import { requireSameStore } from '../store/location.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import { exec, terminal } from './streams.ts';
+
+/** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
+export const FIRST_CONTACT_MS = 3000;
+
+/** What can be asked on the hub's own socket. */
+export function serveClients(
+  parts: HubParts,
+  dispatcher: Dispatcher,
+  { stopFor, serveHost }: { stopFor(reason: Failure): void; serveHost?: Serve },
+): Serve {
+  const { home, state, environments } = parts;
+  return async (method, params, exchange) => {
+    const { build: theirs, hubProgram, token, origin, name } = params as Identity & { origin?: Origin; name?: string };
+    if (theirs && hubProgram && isNewer(theirs, build)) {
+      nameSuccessor(home, hubProgram);
+      const restarting = new Failure('hub_restarting', 'The hub is giving way to a newer one.', 'Try again.');
+      stopFor(restarting);
+      throw restarting;
+    }
+    if (origin && name !== 'hub_stop' && name !== 'hub_status')
+      requireSameStore(home, state.storeName, origin.variables);
+    if (token === undefined && origin && noteClient(origin.variables)) {
+      await Promise.race([environments.retryRefused(), setTimeout(FIRST_CONTACT_MS)]);
+    }
+    if (method === 'hello') return build;
+    if (method === 'tools') return dispatcher.tools(params);
+    if (method === 'operation') return dispatcher.call(params, exchange);
+    if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
+    if (serveHost) return serveHost(method, params, exchange);
+    if (method === 'exec') return exec(parts, params, exchange);
+    if (method === 'terminal') return terminal(parts, params, exchange);
+    throw new Failure('not_found', `The hub has no method "${method}".`, 'Upgrade tmux-claude.');
+  };
+}
