@@ -48,11 +48,12 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
     await call('schedule_cancel', { scheduleId: forAll.scheduleId });
     await eventually(isAtRest);
 
-    const time = new Date(Date.now() + 4000).toISOString();
-    const [, copied] = await Promise.all([
-      call('schedule_create', { time, to: 'exec_1', text: 'For one.' }),
-      call('schedule_create', { time, text: 'For all.' }),
-    ]);
+    // On a slow machine the time may have passed before the call arrives.
+    const soon = (input, ms = 4000) =>
+      call('schedule_create', { ...input, time: new Date(Date.now() + ms).toISOString() }).catch((error) =>
+        error.code === 'invalid_time' ? soon(input, 2 * ms) : Promise.reject(error),
+      );
+    const [, copied] = await Promise.all([soon({ to: 'exec_1', text: 'For one.' }), soon({ text: 'For all.' })]);
     await world.cli(['hub', 'stop']);
     sshd.goDown();
     await eventually(() => resetsAt && isAtRest());
