@@ -183,7 +183,7 @@ export class Deputy {
         );
         await state.change((draft) => {
           mirrorEvents(draft, this.environment, this.delegations, report);
-          mirrorHierarchies(draft, this.delegations, report);
+          mirrorHierarchies(state, draft, this.delegations, report);
           mirrorRuns(state, draft, this.environment, report);
         });
         this.#reports = new Map(report.hierarchies.map((hierarchy) => [hierarchy.id, hierarchy]));

@@ -10,6 +10,9 @@ import { forgetDelegation, removeFiles } from './homecoming.ts';
 import type { Handover } from './protocol.ts';
 import { vet, vetCredential } from './vet.ts';
 
+const PROMPTS_ARE_ON =
+  'Permission prompts are on, and only you can answer one. To have none wait for you, choose a `--permission-mode`.';
+
 export function delegator(services: Services, deputies: Deputies): Delegator {
   return {
     vet: (environment, settings) => vet(services.state.get('environments', environment)?.kind, settings),
@@ -40,6 +43,7 @@ function handOver(
     progress(`Starting the deputy on ${environment}`);
     await deputy.contact.channel();
     const notices = await prepare();
+    if (hierarchy.permissionMode === 'default') notices.push(PROMPTS_ARE_ON);
     signal.throwIfAborted();
     const workspace = state.get('workspaces', id);
     if (!workspace) throw new Failure('wrong_state', `${id} has no workspace.`, 'Start it again.');

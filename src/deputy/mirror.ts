@@ -4,26 +4,27 @@ import { roles } from '../contract/vocabulary.ts';
 import { firstNumbers } from '../hierarchy/ids.ts';
 import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
 import { recordEvent } from '../store/history.ts';
-import type { Draft } from '../store/state.ts';
+import type { Draft, State } from '../store/state.ts';
 import type { HierarchyReport, Report } from './protocol.ts';
 
 // What the host takes from a deputy's report: only what concerns the hierarchies that it gave to that deputy.
 
 const MAX_EVENT_CHARACTERS = 2000;
+const MAX_USAGE_RECORDS = 20_000;
 const ID = /^(exec|mgr|spec)(_\d+){1,3}$/;
 const RESCUED = /-rescued(-\d+)?$/;
 
-type Owner = Pick<DelegationRecord, 'id' | 'number' | 'name' | 'environment' | 'workDir'>;
+type Owner = Pick<DelegationRecord, 'id' | 'name' | 'environment' | 'workDir'>;
 
-export function owns({ number }: Owner, id: string): boolean {
-  return ID.test(id) && firstNumbers([id]).has(number);
+export function owns(owner: Pick<Owner, 'id'>, id: string): boolean {
+  return ID.test(id) && firstNumbers([owner.id, id]).size === 1;
 }
 
-export function mirrorHierarchies(draft: Draft, delegations: DelegationRecord[], report: Report): void {
+export function mirrorHierarchies(state: State, draft: Draft, delegations: DelegationRecord[], report: Report): void {
   for (const delegation of delegations) {
     const found = report.hierarchies.find(({ id }) => id === delegation.id);
     if (!found) continue;
-    mirrorUsage(draft, delegation, found);
+    mirrorUsage(state, draft, delegation, found);
     const { isBusy, isFinished, work, budget } = found;
     const instances = found.isOver ? delegation.instances.map(ended) : ownInstances(delegation, found.instances);
     const now = { ...delegation, instances, isBusy, isFinished, work, budget };
@@ -68,9 +69,10 @@ function isOwnBranch(owner: Owner, branch: string): boolean {
 }
 
 /** Adds a deputy's events to the host's history, in the same change that moves the cursor, and so each once. */
-export function mirrorEvents(draft: Draft, environment: string, owners: Owner[], report: Report): void {
+export function mirrorEvents(draft: Draft, environment: string, running: Owner[], report: Report): void {
   const record = draft.get('deputies', environment);
   if (!record) return;
+  const owners = [...running, ...record.hierarchies.map((id) => ({ id }))];
   let cursor = record.storeId === report.storeId ? record.cursor : 0;
   for (const { sequence, ...event } of report.events) {
     if (sequence <= cursor) continue;
@@ -86,13 +88,14 @@ export function mirrorEvents(draft: Draft, environment: string, owners: Owner[],
     draft.put('deputies', environment, { ...record, storeId: report.storeId, cursor });
 }
 
-function ownEvent(environment: string, owners: Owner[], event: Omit<HistoryEvent, 'sequence'>) {
+function ownEvent(environment: string, owners: { id: string }[], event: Omit<HistoryEvent, 'sequence'>) {
   const { type, hierarchyId, instanceId, text, at } = event;
   const owner = owners.find((each) => (hierarchyId ? each.id === hierarchyId : owns(each, instanceId ?? '')));
   const namesOne = hierarchyId !== undefined || instanceId !== undefined;
   if (namesOne && (!owner || (instanceId !== undefined && !owns(owner, instanceId)))) return undefined;
   // Its "environment" and its "hub" are not the ones that the operator means by these words.
-  if (!/^[a-z_]{1,40}\.[a-z_]{1,40}$/.test(type) || (!owner && !/^(schedule|workflow)\./.test(type))) return undefined;
+  if (!/^[a-z_]{1,40}\.[a-z_]{1,40}$/.test(type) || (!owner && !/^(schedule|workflow|notification)\./.test(type)))
+    return undefined;
   return {
     ...event,
     environment,
@@ -103,9 +106,11 @@ function ownEvent(environment: string, owners: Owner[], event: Omit<HistoryEvent
 }
 
 /** Puts what a hierarchy has used into the host's own accounts, where it outlives the deputy. */
-function mirrorUsage(draft: Draft, owner: DelegationRecord, { usage, running }: HierarchyReport): void {
+function mirrorUsage(state: State, draft: Draft, owner: DelegationRecord, { usage, running }: HierarchyReport): void {
   const differs = (a: unknown, b: unknown) => JSON.stringify(a) !== JSON.stringify(b);
-  for (const { instanceId, tallies } of usage.filter((each) => owns(owner, each.instanceId))) {
+  let room = MAX_USAGE_RECORDS - state.all('usage').filter(({ hierarchyId }) => hierarchyId === owner.id).length;
+  for (const { instanceId, tallies } of usage) {
+    if (!owns(owner, instanceId) || (!draft.get('usage', instanceId) && room-- <= 0)) continue;
     const record = { instanceId, hierarchyId: owner.id, series: '', tallies, earlier: [] };
     if (differs(record, draft.get('usage', instanceId))) draft.put('usage', instanceId, record);
   }

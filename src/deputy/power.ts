@@ -1,4 +1,5 @@
 import { mirroredInstance } from '../hierarchy/delegation.ts';
+import { isOpen } from '../schedule/describe.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
 import { rest } from './collect.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
@@ -19,7 +20,10 @@ export async function pause(call: Routed, delegation: DelegationRecord) {
   }
   const result = await forward(deputy, call);
   const notices = await deputy.save(id);
+  // A schedule ends a pause, and only a running deputy can fire one.
+  const { copies = [], schedules = [] } = state.get('deputies', environment) ?? {};
   const isNeeded =
+    (!call.input.hold && (copies.length > 0 || schedules.some(isOpen))) ||
     deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
     state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
   const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;

@@ -81,6 +81,7 @@ export interface DeputyRequests {
   'deputy.wake': Record<string, never>;
   'deputy.adopt': Handover;
   'deputy.reauth': { hierarchyId: string; credential: Credential };
+  'deputy.login': { secret: string };
   'deputy.release': { hierarchyId: string };
   'deputy.report': { storeId?: string; cursor: number; runIds: string[] };
   'deputy.untilChanged': { version: number };
@@ -111,6 +112,7 @@ export const deputyReplies = {
     notices: z.array(words).max(100),
   }),
   'deputy.reauth': z.array(name).max(2000),
+  'deputy.login': nothing,
   'deputy.release': nothing,
   'deputy.report': z.object({
     storeId: name,

@@ -1,4 +1,3 @@
-import { providerSettings } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';
 import { sessionName } from '../contract/vocabulary.ts';
@@ -6,6 +5,7 @@ import { messageId } from '../hierarchy/courier.ts';
 import { delegationOf, mirroredInstance } from '../hierarchy/delegation.ts';
 import type { InputOf } from '../operations/call.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
+import { login, reauth } from './credentials.ts';
 import { powerOn, type Routed, requestIdOf } from './forward.ts';
 import { absenceOf, present, refreshAll, refreshBriefly } from './last-known.ts';
 import { pause, resume, started } from './power.ts';
@@ -13,7 +13,6 @@ import { cancelSchedule, createSchedule, listSchedules } from './schedules.ts';
 import { sendCommits } from './send-commits.ts';
 import { startWorkflow } from './start-workflow.ts';
 import { takeDown } from './take-down.ts';
-import { vetCredential } from './vet.ts';
 import { waitAcross } from './wait-across.ts';
 import { listRuns, runStatus, steerRun } from './workflows.ts';
 
@@ -44,6 +43,7 @@ export const forOne: Record<string, ForOne> = {
 /** For calls that may concern the host and any number of deputies. Undefined leaves a call to the usual rules. */
 export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObject | undefined>> = {
   list,
+  login,
   spawn: spawnAgain,
   wait: (call: Parameters<typeof waitAcross>[0]) =>
     call.input.instanceIds.some((id) => delegationOf(call.context.state, id)) ? waitAcross(call) : here(call),
@@ -139,21 +139,6 @@ async function pull({ context, deputies }: Routed, { id, workDir, environment }:
   const workspace = state.get('workspaces', id);
   const branches = Object.entries(workspace && 'branches' in workspace ? workspace.branches : {});
   return { workDir, branches: branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead })), notices };
-}
-
-/** The host chooses the credential, as it does for a new root. */
-async function reauth({ context, deputies }: Routed, { id: hierarchyId, environment }: DelegationRecord) {
-  const { environments, credentials, origin } = context;
-  const { isDisposable } = await environments.provider(environment);
-  const hasLoginThere = !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
-  const supplied = await environments.visit(environment, origin);
-  const { label, variables } = supplied
-    ? credentials.suppliedBy(origin.variables, supplied)
-    : credentials.choose(origin.variables, false, hasLoginThere);
-  const credential = { label, variables: providerSettings(variables) };
-  vetCredential(credential);
-  const instances = await deputies.of({ environment }).contact.insist('deputy.reauth', { hierarchyId, credential });
-  return { hierarchyId, credential: label, instances };
 }
 
 /** A hub that died before it could answer may have handed the root over. */

@@ -9,6 +9,8 @@ import type { Spawned, SpawnRequest } from './spawn.ts';
 
 // What the rest of the host knows of unattended hierarchies. src/deputy/ does the work.
 
+const REMEMBERED = 100;
+
 export interface Delegator {
   /** These two fail unless the hierarchy could go on with the host away. */
   vet(environment: string, settings: Settings): void;
@@ -29,8 +31,8 @@ export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name,
   };
   const fixed = { id, number, name, environment, workDir, prices, credential, requestKey };
   draft.put('delegations', id, { ...fixed, seen, instances: [root], isBusy: true });
-  if (!draft.get('deputies', environment))
-    draft.put('deputies', environment, { environment, cursor: 0, abandoned: [] });
+  const deputy = draft.get('deputies', environment) ?? { environment, cursor: 0, abandoned: [], hierarchies: [] };
+  draft.put('deputies', environment, { ...deputy, hierarchies: [...deputy.hierarchies.slice(-REMEMBERED), id] });
 }
 
 /** The deputy's home, and in it the folder of its own relay. */

@@ -15,6 +15,8 @@ export interface DeputyRecord {
   cursor: number;
   /** Hierarchies that were taken down by force while it was out of reach. It has yet to hear of that. */
   abandoned: string[];
+  /** The last ones that it was given. Events of one can still come after its end. */
+  hierarchies: string[];
   /** The host's schedules that it has a copy of, or is to get one of. It sends those to its own instances. */
   copies?: string[];
   /** Its own, as last reported. */

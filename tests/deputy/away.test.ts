@@ -1,10 +1,11 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { occurrences } from '../world/fixture.ts';
 import { say, usageLimit } from '../world/model.ts';
 import { eventually } from '../world/world.ts';
-import { hasSshHost, newUnattendedWorld } from './fixture.ts';
+import { hasSshHost, newUnattendedWorld, offLoopback } from './fixture.ts';
+import { startWebhook } from './story.ts';
 
 const WORKFLOW = `
 name: report
@@ -70,7 +71,11 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
   });
 
   test('a workflow runs to its end, and its files and its branch come home', async () => {
-    const { world, sshd, deputy } = await newUnattendedWorld();
+    const { world, sshd } = await newUnattendedWorld();
+    const webhook = await startWebhook();
+    world
+      .folder('state')
+      .write({ 'config.yaml': JSON.stringify({ notify: { webhook: await offLoopback(webhook.url) } }) });
     world.repository.write({ 'report.yaml': WORKFLOW });
     const turn = world.model.hold('spec_1_0_1', say('Heron.'));
     const flags = ['--env', 'box', '--unattended', '--pass-env', 'PASSED', '--detach', '--json'];
@@ -82,7 +87,7 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
     expect((await world.call('workflow_list')).runs).toMatchObject([{ runId, status: 'running', environment: 'box' }]);
     await world.cli(['hub', 'stop']);
     turn.release();
-    await eventually(() => readFileSync(join(deputy.home, 'store.jsonl'), 'utf8').includes('workflow.completed'));
+    await eventually(() => webhook.posts.some(({ type }) => type === 'workflow.completed'));
 
     sshd.comeUp();
     const status = await world.call('workflow_status', { runId, waitSeconds: 60 });

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { STORY_TASK } from '../../src/demo/story.ts';
 import { packageFile } from '../../src/settings/package-root.ts';
 import { occurrences } from '../world/fixture.ts';
-import { bash, say, tool } from '../world/model.ts';
+import { bash, question, say, tool } from '../world/model.ts';
 import { API_KEY, eventually } from '../world/world.ts';
 import { hasSshHost, newUnattendedWorld, offLoopback } from './fixture.ts';
 import { expectOutcome, heldStory, startWebhook } from './story.ts';
@@ -112,6 +112,22 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     await world.settle('night');
     expect(repository.git('branch', '--list', 'tmux-claude/spec*')).toBe('');
 
+    // The rest of the core.
+    const child = { instanceId: 'mgr_2_1' };
+    model.plan('mgr_2_1', question('Which?', 'Red', 'Blue'));
+    const stuck = model.hold('mgr_2_1');
+    await call('spawn_batch', { instances: [{ role: 'manager', context: '', parentId: 'night', task: 'Ask.' }] });
+    await world.untilActivity('mgr_2_1', 'waiting');
+    expect((await call('list', { parentId: 'night', activity: 'waiting' })).instances).toMatchObject([child]);
+    await call('answer', { ...child, choice: 'Blue' });
+    await stuck.reached;
+    expect(await call('interrupt', child)).toMatchObject({ activity: 'idle' });
+    expect((await call('read', { ...child, source: 'transcript' })).output).toContain('Blue');
+    expect(await call('restart', child)).toMatchObject({ status: 'already_running' });
+    expect(await call('terminate', child)).toMatchObject({ terminated: ['mgr_2_1'] });
+    expect((await world.refusal('send', { ...child, text: 'Gone?' })).code).toBe('not_found');
+    await world.settle('night');
+
     // Out of reach.
     sshd.goDown();
     await world.untilActivity('exec_2', 'unreachable');
@@ -154,11 +170,15 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     expect(await call('budget', { instanceId: 'night', tokens: null })).toMatchObject({ resumed: ['exec_2'] });
     expect(occurrences(model.heard('exec_2'), 'Finish.')).toBe(1);
 
-    const key = `${API_KEY}-new`;
-    expect((await world.cli(['reauth', 'night'], { env: { ANTHROPIC_API_KEY: key } })).exitCode).toBe(0);
-    await call('send', { instanceId: 'night', text: 'With which key?' });
-    await world.settle('night');
-    expect(model.seen('exec_2').headers['x-api-key']).toBe(key);
+    const withKey = async (suffix, give) => {
+      await give(`${API_KEY}-${suffix}`);
+      await call('send', { instanceId: 'night', text: 'With which key?' });
+      await world.settle('night');
+      expect(model.seen('exec_2').headers['x-api-key']).toBe(`${API_KEY}-${suffix}`);
+    };
+    await call('login', { token: `${API_KEY}-first` });
+    await withKey('first', () => world.cli(['reauth', 'night'], { env: { ANTHROPIC_API_KEY: '' } }));
+    await withKey('second', (token) => call('login', { token }));
 
     // Given up while out of reach, it is ended as soon as the deputy answers.
     const pid = Number(await world.pidOf('exec_2'));

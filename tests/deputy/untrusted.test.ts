@@ -20,7 +20,7 @@ async function host() {
     state.change((draft) => {
       const whole = { storeId: 'one', events: [], hierarchies: [], ...report };
       mirrorEvents(draft, 'box', state.all('delegations'), whole);
-      mirrorHierarchies(draft, state.all('delegations'), whole);
+      mirrorHierarchies(state, draft, state.all('delegations'), whole);
     });
   return { state, take };
 }

@@ -30,7 +30,13 @@ test.skipIf(!hasCloud)(
     await guest.start(given);
     begin();
     // Each step has a deadline of its own.
-    for (const id of ['mgr_1_1', 'exec_1']) await world.model.untilHeard(id, '"outcome":"done"');
+    for (const [id, text] of [
+      ['mgr_1_1', STORY_TASK],
+      ['spec_1_1_2', 'Write farewell.js.'],
+      ['mgr_1_1', 'spec_1_1_2 has settled'],
+      ['exec_1', 'Both files are merged.'],
+    ])
+      await world.model.untilHeard(id, text);
     await eventually(() => webhook.posts.length > 0);
     await world.untilStopped('dev');
     expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
@@ -38,6 +44,14 @@ test.skipIf(!hasCloud)(
 
     expect(await expectOutcome(world)).toMatch(/Its environment dev is stopped\. Last known at/);
     expect(guest).toMatchObject({ status: 'TERMINATED', boots: 3 });
+    expect(await world.run('events --last 200')).not.toMatch(/hierarchy\.finished.*instance\.(crashed|resumed)/s);
+
+    expect(await world.call('send', { instanceId: 'spec_1_1_1', text: 'Good morning.' })).toMatchObject({
+      delivery: 'delivered',
+    });
+    await world.model.untilHeard('spec_1_1_1', 'Good morning.');
+    expect(await world.call('pause', { instanceId: 'exec_1' })).toMatchObject({ environmentStopped: true });
+    expect(guest.status).toBe('TERMINATED');
     expect(await world.run('vm terminate dev --yes')).toContain('Ended exec_1');
   },
 );

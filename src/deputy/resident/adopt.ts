@@ -5,6 +5,7 @@ import { enrol, start } from '../../hierarchy/spawn.ts';
 import type { Exchange } from '../../link/exchange.ts';
 import type { HubParts } from '../../operations/operation.ts';
 import { keepOutfit } from '../../project/outfit.ts';
+import { writePrivateFile } from '../../settings/private-file.ts';
 import type { Handover } from '../protocol.ts';
 import { bootNotices } from './boot.ts';
 import type { Post } from './resident.ts';
@@ -50,6 +51,8 @@ export async function adopt(
     enrol(draft, id, hierarchy, null, request);
   });
   keepTargets(parts.home, id, notify);
+  // For what outlives a hierarchy, such as the end of its workflow.
+  writePrivateFile(parts.home.configFile, JSON.stringify({ notify }));
   const { task } = await start(parts, id, request, {});
   return { ...describe(), task };
 }

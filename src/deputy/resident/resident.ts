@@ -63,6 +63,8 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
       const credential = { label, variables: { ...ownVariables(), ...variables } };
       return replaceCredential(parts, hierarchyNamed(parts, hierarchyId), credential);
     },
+    // The token is kept with the hierarchies that use it, and no longer than they are.
+    'deputy.login': ({ secret }) => call('login', { token: secret }).then(() => parts.credentials.forgetLogin()),
     async 'deputy.release'({ hierarchyId }) {
       adoptions.delete(hierarchyId);
       await state.change((draft) => {
