@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { DASHBOARD_PORT } from '../contract/dashboard-port.ts';
 import { errnoOf, Failure, type FailureCode, messageOf, toFailure } from '../contract/failure.ts';
 import { findHome } from '../settings/home.ts';
 import { loadAssets } from './assets.ts';
@@ -9,7 +10,6 @@ import { hubAccess } from './hub-access.ts';
 import { metrics } from './metrics.ts';
 import { passOn } from './routes.ts';
 
-const DEFAULT_PORT = 7420;
 const MAX_PAGES = 50;
 const CALL_PATH = '/api/call/';
 const STATUSES: Partial<Record<FailureCode, number>> = {
@@ -74,7 +74,7 @@ export async function startDashboard(variables: NodeJS.ProcessEnv, folder: strin
     });
   });
   const bound = await (port === undefined
-    ? listen(server, DEFAULT_PORT).catch(() => listen(server, 0))
+    ? listen(server, DASHBOARD_PORT).catch(() => listen(server, 0))
     : listen(server, port));
   const address = `http://127.0.0.1:${bound}/`;
   return {

@@ -44,7 +44,8 @@ async function drawingDelays(world, dashboard, lastId) {
         rows = count();
       }).observe(document.body, { childList: true, subtree: true });
     });
-    const untilDrawn = (count) => page.waitForFunction(`window.drawn.length === ${count}`, null, { polling: 100 });
+    const untilDrawn = (count) =>
+      page.waitForFunction((wanted) => window.drawn.length === wanted, count, { polling: 100 });
     const { cursor } = await world.call('events', { last: 0 });
     for (let round = 0; round < ROUNDS; round++) {
       const [instanceId] = await spawnSpecialists(world, `exec_${HIERARCHIES}`, 1);
