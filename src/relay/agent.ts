@@ -134,6 +134,8 @@ export class Agent {
     this.monitor.hook(hook);
     // Claude Code opens the question only once this hook is answered, by when no message is on its way in.
     if (hook.signal.type === 'questionAhead') await this.#inTurn(async () => {});
+    // Likewise the turn ends only then. A message that came just after would pass those in the queue.
+    if (hook.signal.type === 'stop' || hook.signal.type === 'failure') await this.monitor.typingOver();
   }
 
   async screen(scrollback: number): Promise<string> {

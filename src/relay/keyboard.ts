@@ -29,6 +29,7 @@ const PERSON_PAUSE_MS = 2000;
 const REDRAW_MS = 1000;
 const ENTER_MS = 2000;
 const REACTION_MS = 10_000;
+const ORDER_TRIES = 3;
 
 /** All that is ever typed into one Claude Code process. Callers take turns. */
 export class Keyboard {
@@ -47,7 +48,7 @@ export class Keyboard {
 
     monitor.confirmConsumed(messageId);
     if (!isAccepted()) await this.#closeLimitMenu();
-    const box = isAccepted() || messageId in inFlight ? '' : await this.#readyBox();
+    const box = isAccepted() || messageId in inFlight ? '' : await this.#boxInOrder();
     monitor.refresh();
     const delivery = monitor.activity === 'busy' ? 'queued' : 'delivered';
     if (isAccepted()) return { delivery };
@@ -56,6 +57,8 @@ export class Keyboard {
     if (!(messageId in inFlight)) {
       const obstacle = this.#obstacle() ?? (typeof box === 'string' ? undefined : box.obstacle);
       if (obstacle) return { delivery: 'held', reason: obstacle };
+      if (this.#couldJumpQueue())
+        return { delivery: 'held', reason: 'It follows once an earlier message has been read.' };
       await this.#paste(message, box !== '');
       await awaitAccepted(ENTER_MS);
     }
@@ -108,6 +111,26 @@ export class Keyboard {
     if (activity === 'waiting' || memory.observed.questionAhead || showsLimitMenu(memory.observed))
       return 'A dialog is open.';
     return activity === 'dead' || activity === 'starting' ? `The instance is ${activity}.` : undefined;
+  }
+
+  /**
+   * Between the end of a turn and the next, Claude Code takes what is typed ahead of what it has queued. A turn cannot
+   * end before its Stop hook is answered, and that waits for a message on its way in.
+   */
+  #couldJumpQueue(): boolean {
+    const { activity, memory } = this.parts.monitor;
+    const isInTurn = activity === 'busy' && memory.observed.stepAt !== undefined && !memory.observed.unconfirmed;
+    return !isInTurn && Object.keys(memory.inFlight).length > 0;
+  }
+
+  async #boxInOrder(): Promise<string | { obstacle: string }> {
+    const { monitor } = this.parts;
+    for (let tries = 1; ; tries++) {
+      await monitor.changes.until(() => this.#obstacle() || !this.#couldJumpQueue(), { timeoutMs: ENTER_MS });
+      const box = await this.#readyBox();
+      monitor.refresh();
+      if (tries === ORDER_TRIES || this.#obstacle() || !this.#couldJumpQueue()) return box;
+    }
   }
 
   /** The box's text once it can be trusted: nobody is typing, and our last message has been drawn away. */

@@ -30,6 +30,7 @@ export interface Memory {
 const REMEMBERED_MESSAGES = 200;
 /** How long an idle Claude Code may sit on a message before it counts as dropped. */
 const PATIENCE_MS = { accepted: 5000, typed: 60_000 };
+const ACCEPTANCE_MS = 10_000;
 const RESET_TIME_MS = 3000;
 
 /** Follows one Claude Code through its hooks, status file and transcript, and reports what changes. */
@@ -86,6 +87,12 @@ export class Monitor {
       this.report({ type: 'message', messageId, fate: typed.inTurn ? 'queued' : 'accepted' });
     }
     this.signal(signal);
+  }
+
+  /** Resolves once Claude Code has taken all that was just typed. */
+  async typingOver(): Promise<void> {
+    const isOnItsWay = ({ accepted, at }: Memory['inFlight'][string]) => !accepted && Date.now() - at < ACCEPTANCE_MS;
+    await this.changes.until(() => !Object.values(this.memory.inFlight).some(isOnItsWay), { timeoutMs: ACCEPTANCE_MS });
   }
 
   signal(signal: Signal): void {

@@ -18,7 +18,13 @@ function simulation(folder: string) {
   const transcript = join(folder, 'projects', 'project', 'session.jsonl');
   for (const name of ['sessions', 'projects/project']) mkdirSync(join(folder, name), { recursive: true });
   const now = () => vi.advanceTimersByTime(1) && Date.now();
-  const claude = { isAlive: true, startedAt: now(), queue: [] as string[], conversation: [] as string[] };
+  const claude = {
+    isAlive: true,
+    isInTurn: false,
+    startedAt: now(),
+    queue: [] as string[],
+    conversation: [] as string[],
+  };
   const hub = { sent: [] as string[], stored: new Map<string, boolean>(), journal: [] };
   const fresh = { observed: { news: 0 }, inFlight: {}, consumed: [], dropped: [] };
   let disk = JSON.stringify({ home, sessionId: 'session', launchedAt: 0, ...fresh } satisfies Memory);
@@ -39,13 +45,15 @@ function simulation(folder: string) {
     const monitor = new Monitor(memory, (event) => [effect(() => hub.journal.push(event)), remember()]);
     const submit = (steps) => {
       if (!claude.isAlive || !steps[0].pasteFile) return;
-      claude.queue.push(readFileSync(steps[0].pasteFile, 'utf8'));
+      // Between turns, what is typed passes what is queued.
+      claude.queue[claude.isInTurn ? 'push' : 'unshift'](readFileSync(steps[0].pasteFile, 'utf8'));
       setStatus('busy');
     };
     const tmux = {
       screen: async () => ({ lines: [RULE, '❯ ', RULE], cursor: { row: 1, column: 2 } }),
       async input(_pane, ...steps) {
-        if (effect(() => submit(steps)) && claude.isAlive) hook({ type: 'prompt', at: now() }, claude.queue.at(-1));
+        if (effect(() => submit(steps)) && claude.isAlive)
+          hook({ type: 'prompt', at: now() }, claude.queue.at(claude.isInTurn ? -1 : 0));
       },
     };
     const keyboard = new Keyboard({ tmux: tmux as never, pane: '', monitor, folder, messageFolder: folder, remember });
@@ -79,13 +87,15 @@ function simulation(folder: string) {
     consume() {
       if (!claude.isAlive || claude.queue.length === 0) return;
       claude.conversation.push(...messageIdsIn(claude.queue[0]));
+      claude.isInTurn = true;
       write('user', claude.queue.shift());
     },
     endTurn() {
-      if (!claude.isAlive || claude.queue.length > 0) return;
+      if (!claude.isInTurn) return;
+      claude.isInTurn = false;
       write('assistant', 'ok');
       hook({ type: 'stop', background: false, at: now() });
-      setStatus('idle');
+      if (claude.queue.length === 0) setStatus('idle');
     },
     sweep() {
       relay.monitor.refresh();
@@ -93,7 +103,7 @@ function simulation(folder: string) {
       vi.advanceTimersByTime(61_000);
       if (relay.monitor.activity === 'idle') relay.monitor.abandonDropped(() => false);
     },
-    killClaude: () => Object.assign(claude, { isAlive: false, queue: [] }),
+    killClaude: () => Object.assign(claude, { isAlive: false, isInTurn: false, queue: [] }),
     launch() {
       if (claude.isAlive) return;
       relay.monitor.exited({ reason: 'Killed.', expected: false });

@@ -32,6 +32,7 @@ export function addPause(program: Command, session: Session): void {
     async (id: string | undefined, { json }: JsonFlag) => {
       const result = await session.call('reauth', { instanceId: id ?? (await onlyRoot(session)) });
       if (json) return printJson(result);
+      printNotices(result.notices);
       print(`${result.hierarchyId} now uses ${result.credential}. Each instance takes it up between turns.`);
     },
   );

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { providerSettings } from '../../claude/variables.ts';
+import * as fields from '../../contract/fields.ts';
 import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
 import { operation } from '../operation.ts';
 import { hierarchyOfRoot, rootInput } from './pause.ts';
@@ -12,7 +13,12 @@ export const reauth = operation({
   callers: 'operator',
   effect: 'changes',
   input: rootInput,
-  output: z.object({ hierarchyId: z.string(), credential: z.string(), instances: z.array(z.string()) }),
+  output: z.object({
+    hierarchyId: z.string(),
+    credential: z.string(),
+    instances: z.array(z.string()),
+    notices: fields.notices,
+  }),
   async run({ instanceId }, context) {
     const { environments, credentials, origin } = context;
     const hierarchy = hierarchyOfRoot(context, instanceId);
@@ -30,6 +36,12 @@ export const reauth = operation({
     const replaced = providerSettings(old);
     const kept = Object.fromEntries(Object.entries(old).filter(([name]) => !(name in replaced)));
     const credential = { label, variables: { ...kept, ...providerSettings(variables) } };
-    return { hierarchyId: id, credential: label, instances: await replaceCredential(context, hierarchy, credential) };
+    const notices = context.network.visit(environment, origin.variables, credential.variables);
+    return {
+      notices,
+      hierarchyId: id,
+      credential: label,
+      instances: await replaceCredential(context, hierarchy, credential),
+    };
   },
 });
