@@ -35,15 +35,18 @@ export async function pauseHierarchy(services: Services, hierarchyId: string, by
 export function carryOutPause(services: Services, hierarchyId: string): Promise<Paused> {
   const { state, roster, environments, workspaces, upheavals } = services;
   return upheavals.run(hierarchyId, async () => {
-    await state.changes.until(() => roster.members(hierarchyId).every(({ ready }) => ready));
+    const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
+    // A spawn can take many minutes, during which the others must not work on. What fails here is tried again below.
+    if (!isComplete() && hierarchyNamed(services, hierarchyId).paused)
+      await haltReady(services, hierarchyId).catch(() => {});
+    await state.changes.until(isComplete);
     const { environment, paused } = hierarchyNamed(services, hierarchyId);
     const reach = environments.reach(environment);
     if (!paused || reach !== 'running') {
       const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
       return { environmentStopped: reach === 'stopped', notices: paused && reach === 'unreachable' ? [later] : [] };
     }
-    const relay = await environments.relay(environment);
-    await Promise.all(roster.members(hierarchyId).map(({ id }) => relay.call('halt', { instanceId: id })));
+    await haltReady(services, hierarchyId);
     const notices = await workspaces
       .save(hierarchyId)
       .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
@@ -83,6 +86,16 @@ export async function wake(services: Services, instance: InstanceRecord): Promis
   const { id, paused, environment } = roster.hierarchyOf(instance);
   const stoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
   if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
+}
+
+async function haltReady({ roster }: Services, hierarchyId: string): Promise<void> {
+  const halt = async (member: InstanceRecord) => (await roster.relayOf(member)).call('halt', { instanceId: member.id });
+  await Promise.all(
+    roster
+      .members(hierarchyId)
+      .filter(({ ready }) => ready)
+      .map(halt),
+  );
 }
 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */

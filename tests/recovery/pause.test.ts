@@ -1,7 +1,10 @@
+import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { dockerHost, hasTmux } from '../bed/components.ts';
+import { thisMachine } from '../chaos/machine.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { bash } from '../world/model.ts';
+import { eventually } from '../world/world.ts';
 
 const exec = { instanceId: 'exec_1' };
 const activities = async (world) => (await world.call('list')).instances.map(({ activity }) => activity);
@@ -32,6 +35,23 @@ describe.skipIf(!hasTmux)('pause on local', () => {
     expect(occurrences(world.model.heard('exec_1'), 'go on where you left off')).toBe(1);
     expect(world.model.heard('mgr_1_1')).not.toContain('go on where you left off');
     expect((await world.cli(['resume', 'exec_1'])).stdout).toBe('exec_1 is already running.');
+  });
+
+  test('stops those that run at once, while another is still being set up', async () => {
+    const world = await newWorld();
+    const gate = world.folder('gate');
+    const setup = `case $PWD in *mgr*) : >${gate.path}/in; until [ -e ${gate.path}/open ]; do sleep 0.1; done;; esac`;
+    world.folder('state').write({ 'config.yaml': `setup: ${JSON.stringify(setup)}` });
+    const machine = thisMachine(await world.spawn());
+    const spawning = world.spawn({ role: 'manager', parentId: 'exec_1' });
+    await eventually(() => existsSync(`${gate.path}/in`));
+
+    const pausing = world.call('pause', exec);
+    await eventually(async () => (await machine.instances()).length === 0);
+    gate.write({ open: '' });
+    await spawning;
+    expect((await pausing).paused).toEqual(['exec_1', 'mgr_1_1']);
+    expect(await machine.instances()).toEqual([]);
   });
 });
 

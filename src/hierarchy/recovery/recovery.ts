@@ -43,7 +43,7 @@ export function startRecovery(services: Services): void {
 }
 
 /** The save that follows a turn may have been lost with the link or the hub. */
-function saveAfterOutages({ state, environments, workspaces, log }: Services): void {
+function saveAfterOutages({ state, roster, environments, workspaces, log }: Services): void {
   let linked = new Set<string>();
   state.changes.listen(() => {
     const before = linked;
@@ -51,6 +51,8 @@ function saveAfterOutages({ state, environments, workspaces, log }: Services): v
     for (const { id, environment } of state.table('hierarchies').values()) {
       if (before.has(environment) || !linked.has(environment) || state.get('workspaces', id)?.kind !== 'clone')
         continue;
+      // A spawn that is being taken back must leave no branch on the host.
+      if (!roster.members(id).some(({ ready }) => ready)) continue;
       workspaces.save(id).catch((error) => log(`Saving ${id} failed: ${toFailure(error).message}`));
     }
   });
