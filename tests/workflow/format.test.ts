@@ -92,6 +92,12 @@ test.each([
   expect(problemsOf(text)).toEqual([expect.stringMatching(message)]);
 });
 
+test('a text full of holes that are none is given up on, with a warning', () => {
+  expect(problemsOf(staged(`- log: "${"${'".repeat(50_000)}}"`))).toEqual([
+    expect.stringContaining('the rest is not read'),
+  ]);
+});
+
 test('files as people save them read the same as clean ones', async () => {
   const clean =
     'version: 1.0\nsettings: {timeout: 30, skip_spawn: true}\nworkflow:\n  - action: log\n    level: warn\n    message: |\n      é\n      😀\n';

@@ -23,7 +23,12 @@ interface RunFlags extends WorkflowFlags, FollowFlags {
 const OUTPUT_FLAG = ['-o, --output <folder>', 'copy the files that it has saved there'] as const;
 
 export function addWorkflow(program: Command, session: Session): void {
-  const workflow = program.command('workflow').description('run YAML workflows of prompts, scripts and other actions');
+  const workflow = plainCommand(
+    program,
+    'workflow',
+    'run YAML workflows of prompts, scripts and other actions',
+    'workflow run review.yaml',
+  );
 
   dataCommand(
     workflow,

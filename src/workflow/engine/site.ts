@@ -142,7 +142,7 @@ async function startIfStopped({ services, journal, secrets, signal, call }: Run,
   await environments.visit(name, secrets.origin);
   await environments.relay(name).catch(() => {});
   if (environments.reach(name) !== 'stopped') return;
-  journal.tell('info', `Starting ${name}`);
+  journal.tell('info', `${name} is stopped, and is started for this run.`);
   if (environments.get(name).kind === 'gcp') await call('vm_start', { identifier: name }, options);
   else await call('env_start', { name }, options);
 }

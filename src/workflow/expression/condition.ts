@@ -1,5 +1,5 @@
 import { messageOf } from '../../contract/failure.ts';
-import { LimitReached } from '../limits.ts';
+import { LIMITS, LimitReached } from '../limits.ts';
 import { evaluate, type Scope, withNames } from './evaluate.ts';
 import { type Expression, parseExpression } from './parse.ts';
 import { type Hole, piecesOf, valueIn } from './template.ts';
@@ -13,6 +13,8 @@ export interface Formula {
 
 /** Throws an error that says what is wrong. */
 export function parseFormula(text: string): Formula {
+  if (text.length > LIMITS.expressionCharacters)
+    throw new Error(`it is over the limit of ${LIMITS.expressionCharacters} characters`);
   const holes: Formula['holes'] = [];
   let [source, quote] = ['', ''];
   for (const piece of piecesOf(text)) {

@@ -38,7 +38,10 @@ jsep.addLiteral('undefined', undefined);
 export function parseExpression(source: string): Expression {
   if (source.length > LIMITS.expressionCharacters)
     throw new Error(`it is over the limit of ${LIMITS.expressionCharacters} characters`);
-  if (bracketDepth(source) > LIMITS.nesting) throw new Error(`it is nested over ${LIMITS.nesting} deep`);
+  // Each `?:` is a level too.
+  const branches = source.match(/\?[^:?]*:/g)?.length ?? 0;
+  if (Math.max(branches, bracketDepth(source)) > LIMITS.nesting)
+    throw new Error(`it is nested over ${LIMITS.nesting} deep`);
   const tree = loosenNot(jsep(source) as unknown as Node);
   return { tree, names: [...new Set(namesIn(tree, []))] };
 }

@@ -17,6 +17,9 @@ export interface Hole {
 export type Piece = string | Hole;
 
 const CLOSERS_TRIED = 8;
+/** Parsing in vain is charged in characters, so that it takes linear time too. */
+const SPARE_WASTE = 20_000;
+const WASTE_PER_FAULT = 50;
 const SHOWN_CHARACTERS = 80;
 const REMEMBERED = { texts: 2000, characters: 2000 };
 
@@ -37,9 +40,18 @@ export function holesOf(text: string): Hole[] {
 function split(text: string): Piece[] {
   const pieces: Piece[] = [];
   const opener = /\$\$\{|\$\{|\{\{(?!\{)/g;
+  const waste = { left: text.length + SPARE_WASTE };
   let done = 0;
   for (let match = opener.exec(text); match; match = opener.exec(text)) {
-    const piece = match[0] === '$${' ? '${' : holeAt(text, match.index, match[0] === '${' ? '}' : '}}');
+    if (waste.left < 0) {
+      const error = 'so much before it is no expression that the rest is not read';
+      return [
+        ...pieces,
+        text.slice(done, match.index),
+        { written: text.slice(match.index), offset: match.index, error },
+      ];
+    }
+    const piece = match[0] === '$${' ? '${' : holeAt(text, match.index, match[0] === '${' ? '}' : '}}', waste);
     if (!piece) continue;
     pieces.push(text.slice(done, match.index), piece);
     done = match.index + (typeof piece === 'string' ? 3 : piece.written.length);
@@ -49,7 +61,7 @@ function split(text: string): Piece[] {
 }
 
 /** A brace may be part of the expression, so the hole ends at the first one before which all of it parses. */
-function holeAt(text: string, offset: number, closer: string): Hole | undefined {
+function holeAt(text: string, offset: number, closer: string, waste: { left: number }): Hole | undefined {
   const rest = text.slice(offset, offset + LIMITS.expressionCharacters);
   let faulty: Hole | undefined;
   for (let tried = 0, end = rest.indexOf(closer); end !== -1 && tried < CLOSERS_TRIED; tried++) {
@@ -57,10 +69,12 @@ function holeAt(text: string, offset: number, closer: string): Hole | undefined 
     try {
       return { written, offset, expression: parseExpression(source) };
     } catch (error) {
+      waste.left -= written.length + WASTE_PER_FAULT;
       faulty ??= { written, offset, error: messageOf(error) };
     }
     end = /['"/{]/.test(source) ? rest.indexOf(closer, end + 1) : -1;
   }
+  if (!faulty) waste.left -= WASTE_PER_FAULT;
   // `${HOME:-${name}}` is the shell's, and the hole inside it is ours.
   return faulty?.written.includes('${', 2) ? undefined : faulty;
 }

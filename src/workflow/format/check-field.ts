@@ -1,5 +1,6 @@
 import { messageOf } from '../../contract/failure.ts';
 import { isObject } from '../../contract/json.ts';
+import { shorten } from '../../contract/shorten.ts';
 import type { FieldKind } from '../actions/action.ts';
 import { parseBlocks } from '../expression/blocks.ts';
 import { parseFormula } from '../expression/condition.ts';
@@ -50,13 +51,14 @@ function checkText(reader: Reader, kind: FieldKind | undefined, text: string, pa
   } else {
     if (kind === 'pattern' && holesOf(text).length === 0) attempt('regular expression', () => new RegExp(text));
     if (kind === 'template') attempt('template', () => parseBlocks(text));
-    const isBound = (name: string) => kind === 'template' && text.includes(`for ${name} in `);
+    const loops = kind === 'template' ? text.matchAll(/\bfor\s+(\w+)\s+in\s/g) : [];
+    const bound = new Set([...loops].map(([, name]) => name));
     for (const { written, expression, error } of holesOf(text)) {
       if (expression) {
-        const names = expression.names.filter((name) => !isBound(name));
+        const names = expression.names.filter((name) => !bound.has(name));
         warnOfUnknown(names, names.some(knows) ? 'it has no value here' : `${written} stays as written`, written);
       } else if (/^\$\{[A-Z_]+\W|^\{\{\s*[.#/]/.test(written)) continue;
-      else reader.warn(path, `${written} stays as written: ${error}.`, undefined, { text: written });
+      else reader.warn(path, `${shorten(written, 80)} stays as written: ${error}.`, undefined, { text: written });
     }
   }
 }

@@ -12,6 +12,8 @@ import { ROOT_NAMES, type Step } from './workflow.ts';
 type Part = Parameters<YamlDocument['offsetOf']>[1];
 
 const MAX_PROBLEMS = 100;
+/** With repeats. */
+const MAX_REPORTS = 1000;
 const MAX_MESSAGE_CHARACTERS = 500;
 
 /** What is known so far of the file that is being read. */
@@ -23,6 +25,7 @@ export class Reader {
   readonly jumps: { path: Path; target: string }[] = [];
   /** Checks that need all the names. */
   readonly later: (() => void)[] = [];
+  readonly #reported = { error: 0, warning: 0 };
 
   constructor(
     readonly file: string,
@@ -30,11 +33,13 @@ export class Reader {
   ) {}
 
   error(path: Path, message: string, suggestion?: string, part?: Part): void {
-    this.add('error', this.document.offsetOf(path, part), message, suggestion);
+    if (++this.#reported.error <= MAX_REPORTS)
+      this.add('error', this.document.offsetOf(path, part), message, suggestion);
   }
 
   warn(path: Path, message: string, suggestion?: string, part?: Part): void {
-    this.add('warning', this.document.offsetOf(path, part), message, suggestion);
+    if (++this.#reported.warning <= MAX_REPORTS)
+      this.add('warning', this.document.offsetOf(path, part), message, suggestion);
   }
 
   add(severity: Problem['severity'], offset: number, whole: string, suggestion?: string): void {
@@ -49,7 +54,7 @@ export class Reader {
 
   /** A suggestion takes a search, which a file with thousands of faults is not worth. */
   suggest(given: string, known: Iterable<string>): string | undefined {
-    return this.problems.length < MAX_PROBLEMS ? didYouMean(given, known) : undefined;
+    return this.#reported.error + this.#reported.warning < MAX_PROBLEMS ? didYouMean(given, known) : undefined;
   }
 
   lineOf(path: Path): number {
