@@ -4,8 +4,8 @@ import { Failure, toFailure } from '../../contract/failure.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { localVariables } from '../../settings/variables.ts';
 import type { InstanceRecord } from '../../store/records.ts';
-import { identityVariables } from '../../workspace/git.ts';
-import { collect } from '../../workspace/machine.ts';
+import { Git, identityVariables } from '../../workspace/git.ts';
+import { collect, host } from '../../workspace/machine.ts';
 import { NO_ACCOUNT, ROOT_INPUT } from '../root.ts';
 import type { Run } from './run.ts';
 
@@ -91,6 +91,10 @@ export async function spawnRootNamed(run: Run, name: string, input: JsonObject):
     for (const notice of notices as string[]) journal.log('warn', notice);
   };
   if (!roster.find(name)) {
+    // One that was cut short can have left its branch, with no work on it, and that would keep the name taken.
+    if (run.memory.child('attempts').count(name) > 1 && !journal.record.roots.some((id) => !roster.find(id)))
+      await new Git(host, journal.record.workDir).ask(['branch', '-D', `tmux-claude/${name}`]).catch(() => {});
+    await journal.store();
     await spawn({}).catch((error) => {
       if (toFailure(error).code !== 'missing_credential' || run.workflow.needs.has('agents')) throw error;
       return spawn(NO_ACCOUNT);
