@@ -108,6 +108,15 @@ describe.skipIf(!dockerHost || !findProgram('docker'))('a devcontainer', () => {
     expect(confined.message).toContain('cannot be held to a network policy');
   }, 300_000);
 
+  test('leaves no variable of the host for the Dev Container CLI to fill in', async () => {
+    const features = { './greeter': { greeting: variable('localEnv:HTTPS_PROXY:{') } };
+    const project = world.project({
+      ...devcontainer({ image: DEV_IMAGE, features }),
+      '.devcontainer/greeter/devcontainer-feature.json': '{}',
+    });
+    expect((await refusal(project)).message).toContain('has a variable that cannot be filled in');
+  });
+
   test('builds from outside the repository only with consent, and shows a build that fails', async () => {
     const outside = world.folder('outside').write({ Dockerfile: `FROM ${DEV_IMAGE}\nRUN echo no compiler && false\n` });
     const project = world.project(devcontainer({ build: { dockerfile: 'linked/Dockerfile' } }));

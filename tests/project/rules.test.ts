@@ -1,10 +1,13 @@
 import { spawnSync } from 'node:child_process';
+import { readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { askedOfHost, withConsentOnly } from '../../src/project/devcontainer/consent.ts';
 import { grantedBy } from '../../src/project/devcontainer/host-access.ts';
 import { contributionsIn, lifecycleOf } from '../../src/project/devcontainer/lifecycle.ts';
 import { parseDevcontainer } from '../../src/project/devcontainer/read.ts';
+import { stage } from '../../src/project/devcontainer/stage.ts';
 import { inContainer, onHost } from '../../src/project/devcontainer/substitute.ts';
 import { telltales, withoutSecrets } from '../../src/project/secrets.ts';
 import { scriptOf } from '../../src/project/steps.ts';
@@ -134,4 +137,33 @@ test.each([
   [{ Makefile: 'test:\n\ttrue\n' }, { check: 'make test' }],
 ])('init suggests for %j', (files, suggestion) => {
   expect(suggestSettings(folderAt(scratchFolder(), {}).write(files).path)).toEqual(suggestion);
+});
+
+describe("a build's context", () => {
+  const repositoryIn = (root) => folderAt(join(root, 'project'), { PATH: process.env.PATH, HOME: root }).init();
+
+  test('holds what git knows of that folder, in a nested repository too', async () => {
+    const root = realpathSync(scratchFolder());
+    const project = repositoryIn(root).write({ '.gitignore': '.env', 'a/b/kept': '', 'a/b/.env': '', 'a/other': '' });
+    repositoryIn(join(project.path, 'a/b')).write({ 'src/inner': '', outer: '' });
+    const staged = (folder) => stage(join(project.path, folder), scratchFolder(), 'keep', project.path);
+    expect(await staged('a/b')).toEqual(['kept', 'project/outer', 'project/src/inner']);
+    expect(await staged('a/b/project/src')).toEqual(['inner']);
+  });
+
+  test('is not listed by files of the project that look like a repository', async () => {
+    const root = realpathSync(scratchFolder());
+    const project = repositoryIn(root).write({ 'up/file': 'from the project' });
+    project.git('add', 'up/file');
+    // An index with the one entry ../file.
+    const index = readFileSync(join(project.path, '.git/index'), 'latin1').replace('up/file', '../file');
+    project.write({
+      ...{ file: 'from the project', 'fake/HEAD': 'ref: refs/heads/main\n', 'fake/objects/a': '', 'fake/refs/a': '' },
+      'fake/config': '[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n',
+      'fake/index': Buffer.from(index, 'latin1'),
+    });
+    const target = folderAt(join(root, 'target'), {}).write({ file: "the user's" });
+    await stage(join(project.path, 'fake'), join(target.path, 'context'), 'keep', project.path);
+    expect(target.read('file')).toBe("the user's");
+  });
 });

@@ -52,9 +52,10 @@ function fromDockerfile(
       await mkdir(folder);
       await copyFile(dockerfile, copy);
       if (READS_CONTEXT.test(await readFile(copy, 'utf8'))) {
-        await stage(context, folder, 'keep', source.repository?.checkout);
-        const ownIgnores = join(folder, relative(context, `${dockerfile}.dockerignore`));
-        if (isWithin(folder, ownIgnores) && existsSync(ownIgnores)) await copyFile(ownIgnores, `${copy}.dockerignore`);
+        const files = await stage(context, folder, 'keep', source.repository?.checkout);
+        // Never by way of a link, which may lead to any of the host's files.
+        const ownIgnores = relative(context, `${dockerfile}.dockerignore`);
+        if (files.includes(ownIgnores)) await copyFile(join(folder, ownIgnores), `${copy}.dockerignore`);
       }
       const argv = [
         ...['docker', 'build', '--force-rm', `--tag=${tag}`, `--file=${copy}`],
@@ -104,7 +105,11 @@ function withFeatures(
       remoteUser: config.remoteUser,
       containerUser: config.containerUser,
     };
-    await writeFile(join(home, 'devcontainer.json'), JSON.stringify({ image: base.name, ...wishes }));
+    const text = JSON.stringify({ image: base.name, ...wishes });
+    // The CLI would fill it in from its own variables, a proxy's password among them, with nobody asked.
+    const [unfilled] = /\$\{(localEnv|env):[^"]{0,100}/.exec(text) ?? [];
+    if (unfilled) throw invalid(`${file} has a variable that cannot be filled in: ${unfilled}.`);
+    await writeFile(join(home, 'devcontainer.json'), text);
 
     const tag = projectTag([base.id, wishes, content.digest('hex')]);
     const cli = createRequire(packageFile('package.json')).resolve('@devcontainers/cli/devcontainer.js');

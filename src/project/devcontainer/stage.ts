@@ -1,6 +1,6 @@
 import { constants, existsSync, realpathSync } from 'node:fs';
 import { copyFile, lstat, mkdir, readdir, readlink, symlink } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { isWithin } from '../../files/within.ts';
 import { eachFile } from '../../workspace/file-transfer.ts';
 import { Git } from '../../workspace/git.ts';
@@ -14,7 +14,7 @@ export async function stage(from: string, to: string, links: 'keep' | 'drop', re
   const folder = realpathSync(from);
   const copied: string[] = [];
   await mkdir(to, { recursive: true });
-  const paths = await (repository && isWithin(repository, folder) ? knownToGit(folder) : allBelow(folder));
+  const paths = await (repository && isWithin(repository, folder) ? knownToGit(repository, folder) : allBelow(folder));
   const linksLast: string[] = [];
   await eachFile(paths, async (path) => {
     const [source, target] = [join(folder, path), join(to, path)];
@@ -34,15 +34,21 @@ export async function stage(from: string, to: string, links: 'keep' | 'drop', re
   return copied.sort();
 }
 
-async function knownToGit(folder: string): Promise<string[]> {
-  const paths = new Set(
-    await new Git(host, folder).list(['ls-files', '-z', '--cached', '--others', '--exclude-standard']),
-  );
+/**
+ * git runs only at the top of a repository. In a folder below, it would take committed files named HEAD, config and
+ * index for a repository of their own, which could list any path.
+ */
+async function knownToGit(top: string, folder: string): Promise<string[]> {
+  // A longer path would find nothing inside a submodule.
+  const [first = ''] = isWithin(top, folder) ? relative(top, folder).split('/') : [];
+  const listing = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', `:(literal)${first || '.'}`];
   const all: string[] = [];
-  for (const path of paths) {
-    const isNested = existsSync(join(folder, path, '.git')) && (await lstat(join(folder, path))).isDirectory();
-    if (!isNested) all.push(path);
-    else for (const inner of await knownToGit(join(folder, path))) all.push(join(path, inner));
+  for (const name of new Set(await new Git(host, top).list(listing))) {
+    const path = join(top, name);
+    if (!isWithin(folder, path) && !isWithin(path, folder)) continue;
+    const isNested = existsSync(join(path, '.git')) && (await lstat(path)).isDirectory();
+    if (isNested) for (const inner of await knownToGit(path, folder)) all.push(inner);
+    else if (isWithin(folder, path)) all.push(relative(folder, path));
   }
   return all;
 }
