@@ -60,7 +60,7 @@ function timeVms(services: Services, draft: Draft, rates: Map<string, number | n
 
 function newAccount(state: State, { id, environment, workDir }: HierarchyRecord): AccountRecord {
   const { name, created: started = new Date().toISOString() } = state.get('instances', id) ?? {};
-  const place = state.get('environments', environment);
+  const place = state.get('environments', state.get('environments', environment)?.address.machine ?? environment);
   const vm = place?.kind === 'gcp' ? vmKey(place) : undefined;
   return { hierarchyId: id, name, environment, vm, workDir, started, running: { ms: 0, since: Date.now() } };
 }

@@ -1,3 +1,4 @@
+import { Failure } from '../../contract/failure.ts';
 import { environmentKinds } from '../../contract/vocabulary.ts';
 import type { Address, Machine, RemoteProcess } from '../provider.ts';
 import { providers } from '../providers.ts';
@@ -8,13 +9,21 @@ import { ask, type Connection, connect } from './engine.ts';
 /** A VM's idle timer reads this file's time: see setup-scripts/vm/idle-stop.sh. */
 export const VM_ACTIVITY_FILE = '/run/tmux-claude/active';
 
+const INSTALL = 'sudo apt-get update && sudo apt-get install -y docker.io && sudo usermod -aG docker $(id -un)';
+
 export async function engineOn({ name, kind, address }: Machine): Promise<Connection> {
   const engine = connect(`ssh://${name}`, {
     machine: name,
     machineKind: kind,
     machineAddress: JSON.stringify(address),
   });
-  await ask(engine, () => engine.docker.ping());
+  await ask(engine, () => engine.docker.ping()).catch((error: unknown) => {
+    if (!(error instanceof Failure) || error.code !== 'engine_unavailable') throw error;
+    const next =
+      `${name} needs a running Docker that its SSH user may use. On Debian or Ubuntu, run \`${INSTALL}\` in ` +
+      `\`tmux-claude env shell ${name}\`, then \`tmux-claude hub stop\` for a new login. Or leave out --container.`;
+    throw new Failure(error.code, error.message, next);
+  });
   return engine;
 }
 

@@ -43,6 +43,9 @@ describe.skipIf(!dockerHost || !dockerProgram)('a Debian machine of its own, ove
       exitCode: 0,
       stderr: expect.stringContaining('Setting the locale'),
     });
+    expect((await world.cli(['up', '--container'])).stderr).toMatch(
+      /has no docker command.*install -y docker\.io.*env shell box.*leave out --container/s,
+    );
     world.model.plan('exec_1', bash('id -un > who.txt && git add . && git commit -m Who'), say('Done.'));
     await world.spawn({ task: 'Say who you are.', permissionMode: 'bypassPermissions' });
     await world.settle('exec_1');
