@@ -4,12 +4,13 @@ import { findEngine } from '../environment/docker/discovery.ts';
 import { ask, type Connection, connect } from '../environment/docker/engine.ts';
 import { engineOn } from '../environment/docker/guest.ts';
 import { devImageTag } from '../environment/docker/image.ts';
-import type { Services } from '../hierarchy/services.ts';
 import { isLost, removeLost } from './lost-environment.ts';
-import type { Orphan, Search } from './orphan.ts';
+import type { Orphan, PruneParts, Search } from './orphan.ts';
+
+const IMAGES = ['tmux-claude-dev', 'tmux-claude-project'];
 
 /** On the client's engine, and on those of the environments and machines that answer. */
-export async function findInDocker(services: Services, search: Search): Promise<Orphan[]> {
+export async function findInDocker(services: PruneParts, search: Search): Promise<Orphan[]> {
   const { state, environments } = services;
   const complain = (error: unknown) => void search.notice(toFailure(error).message);
   const running = state.all('environments').filter(({ name }) => environments.reach(name) === 'running');
@@ -29,21 +30,22 @@ export async function findInDocker(services: Services, search: Search): Promise<
   return orphans.flatMap((some) => some ?? []);
 }
 
-async function findOn(services: Services, engine: Connection, { notice }: Search): Promise<Orphan[]> {
+async function findOn(services: PruneParts, engine: Connection, { notice }: Search): Promise<Orphan[]> {
   const { storeId } = services.state;
   const { docker, endpoint, access } = engine;
   const label = [`${STORE_LABEL}=${storeId}`];
   const [containers, { Volumes }, images] = await Promise.all([
     ask(engine, (abortSignal) => docker.listContainers({ all: true, filters: { label }, abortSignal })),
     ask(engine, (abortSignal) => docker.listVolumes({ filters: { label, dangling: ['true'] }, abortSignal })),
-    ask(engine, (abortSignal) => docker.listImages({ filters: { reference: ['tmux-claude-dev'] }, abortSignal })),
+    ask(engine, (abortSignal) => docker.listImages({ filters: { reference: IMAGES }, abortSignal })),
   ]);
   const old = images
+    .filter(({ Id }) => !containers.some(({ ImageID }) => ImageID === Id))
     .flatMap(({ RepoTags }) => RepoTags ?? [])
-    .filter((tag) => /^tmux-claude-dev:/.test(tag) && !tag.startsWith(devImageTag()));
+    .filter((tag) => IMAGES.some((name) => tag.startsWith(`${name}:`)) && !tag.startsWith(devImageTag()));
   if (old.length > 0)
     notice(
-      `Images are shared between stores, and are left alone. These at ${endpoint} are of other versions: ${old.join(' ')}`,
+      `Images are shared between stores, and are left alone. These at ${endpoint} are of other versions, or of projects that have no container here: ${old.join(' ')}`,
     );
 
   const lostContainers = containers.flatMap(({ Id, Names, Labels, State }): Orphan[] => {

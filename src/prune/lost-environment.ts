@@ -3,15 +3,15 @@ import { Failure } from '../contract/failure.ts';
 import { connect } from '../environment/connect.ts';
 import { providers } from '../environment/providers.ts';
 import { deputyFolders } from '../hierarchy/delegation.ts';
-import type { Services } from '../hierarchy/services.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
+import type { PruneParts } from './orphan.ts';
 import { namesIn, salvage, unlessForced } from './salvage.ts';
 
 /** An environment as its record would have it. */
 export type LostEnvironment = Pick<EnvironmentRecord, 'name' | 'kind' | 'address' | 'relayFolder'>;
 
 /** Whether a place is no environment's. One that is being made or removed has no record for a moment. */
-export function isLost({ state, environments }: Services, { name, kind, relayFolder }: LostEnvironment): boolean {
+export function isLost({ state, environments }: PruneParts, { name, kind, relayFolder }: LostEnvironment): boolean {
   const record = state.get('environments', name);
   // One machine can be reached by several addresses, so a namesake of the same kind is given the benefit of the doubt.
   const isOnRecord = record && (record.kind === kind || record.relayFolder === relayFolder);
@@ -19,8 +19,8 @@ export function isLost({ state, environments }: Services, { name, kind, relayFol
 }
 
 /** Links to it once more, ends its instances and its tmux server, saves its work and removes it. */
-export function removeLost(services: Services, lost: LostEnvironment, force: boolean): Promise<string[]> {
-  const { home, environments, state } = services;
+export function removeLost(services: PruneParts, lost: LostEnvironment, force: boolean): Promise<string[]> {
+  const { home, environments, state, lostDeputies } = services;
   const { name, kind, address, relayFolder } = lost;
   const before = state.get('environments', name)?.created;
   return environments.inTurn(name, async () => {
@@ -34,11 +34,12 @@ export function removeLost(services: Services, lost: LostEnvironment, force: boo
         if (method !== 'events') throw new Failure('forbidden', `${name} is being removed.`, 'Stop working.');
       });
       try {
+        const notices = (await lostDeputies.dismiss(relay, record).catch(unlessForced(force))) ?? [];
         await relay.call('shutDown', {});
-        const notices: string[] = [];
-        for (const work of [relayFolder, deputyFolders(relayFolder).relay].map((folder) => join(folder, 'work')))
+        // With `force`, one that cannot be saved must not cost the others their rescue.
+        for (const work of [join(relayFolder, 'work'), join(deputyFolders(relayFolder).relay, 'work')])
           for (const root of await namesIn(relay, work))
-            notices.push(...(await salvage(home, relay, join(work, root), name)));
+            notices.push(...(await salvage(home, relay, join(work, root), name).catch(unlessForced(force))));
         return notices;
       } finally {
         relay.link.close();

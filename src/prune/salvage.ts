@@ -46,7 +46,8 @@ export async function salvage(home: Home, relay: Relay, folder: string, environm
 
 export function unlessForced(force: boolean): (error: unknown) => string[] {
   return (error) => {
-    const { message } = toFailure(error);
+    const { code, message } = toFailure(error);
+    if (code === 'unsaved_work' && !force) throw error;
     if (force) return [`Work may have been lost: ${message}`];
     throw new Failure('unsaved_work', `Its work cannot be saved. ${message}`, 'Use `force` to give it up.');
   };

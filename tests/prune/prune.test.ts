@@ -6,6 +6,7 @@ import { connect } from '../../src/environment/docker/engine.ts';
 import { devImageTag } from '../../src/environment/docker/image.ts';
 import { openSqliteStore } from '../../src/store/sqlite.ts';
 import { dockerHost, hasTmux, sshdProgram } from '../bed/components.ts';
+import { goUnattended, hasSshHost, startDeputySshd } from '../deputy/fixture.ts';
 import { addHost } from '../environment/ssh/host.ts';
 import { startSshd } from '../environment/ssh/sshd.ts';
 import { openTerminal } from '../world/terminal.ts';
@@ -78,6 +79,20 @@ describe.skipIf(!hasTmux)('prune', () => {
     await eventually(() => !isAlive(server));
   });
 
+  test('removes by force what cannot be saved, and says so', async () => {
+    const { storeId } = await world.call('hub_status');
+    const state = world.folder('state').write({ [`environments/lost-${storeId}/work/exec_6/file`]: 'Given up.' });
+    const rescued = join(state.path, 'rescued');
+    rmSync(rescued, { recursive: true });
+    writeFileSync(rescued, 'in the way');
+    expect(await world.cli(['prune', '--yes', '--force'])).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining('Work may have been lost'),
+    });
+    rmSync(rescued);
+    expect(readdirSync(join(state.path, 'environments'))).toEqual(['local-00000000']);
+  });
+
   test('removes only those hidden refs whose commits a branch has', async () => {
     const { storeId } = await world.call('hub_status');
     const alone = git('commit-tree', '-m', 'On no branch', 'HEAD^{tree}');
@@ -127,6 +142,33 @@ describe.skipIf(!hasTmux)('prune', () => {
     terminal.type('y\n');
     await terminal.shows('exit code 0');
     expect(terminal.screen()).toMatch(/The files of exec_5 are saved in .*\.tar\.gz/);
+    expect(readdirSync(join(sshd.home.path, '.tmux-claude'))).toEqual([expect.stringMatching(/^kept-/)]);
+  });
+
+  test.skipIf(!hasSshHost)('ends and saves lost unattended hierarchies, and a lost deputy with them', async () => {
+    const sshd = await startDeputySshd();
+    onTestFinished(() => world.clear());
+    await addHost(world, sshd, 'kept');
+    await goUnattended(world, sshd);
+    const start = async () => {
+      const { stdout } = await world.cli(['up', '--unattended', '--env', 'box', '--json']);
+      const { instanceId, projectPath } = JSON.parse(stdout);
+      writeFileSync(join(projectPath, 'dirty'), instanceId);
+      return { instanceId, pid: await world.pidOf(instanceId) };
+    };
+    const [first, second] = [await start(), await start()];
+    const saved = ({ instanceId }) =>
+      git('log', '-1', '--format=%H', `--branches=rescued/*${instanceId}*`, '-S', instanceId, '--', 'dirty');
+
+    await forget(first.instanceId);
+    fetchRescued((await world.cli(['prune', '--yes'])).stderr);
+    expect([saved(first), isAlive(first.pid), isAlive(second.pid)]).toEqual([expect.stringMatching(/./), false, true]);
+
+    expect(sshd.home.read('crontab')).toContain('@reboot');
+    await forget(second.instanceId, 'box');
+    fetchRescued((await world.cli(['prune', '--yes'])).stderr);
+    expect([saved(second), isAlive(second.pid)]).toEqual([expect.stringMatching(/./), false]);
+    expect(sshd.home.read('crontab')).toBe('');
     expect(readdirSync(join(sshd.home.path, '.tmux-claude'))).toEqual([expect.stringMatching(/^kept-/)]);
   });
 });
