@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
+import { isDrivenByWorkflow } from '../hierarchy/driven.ts';
 import type { Services } from '../hierarchy/services.ts';
 
 /** Bridges the gaps between turns, and lets the last save and notification go out. */
@@ -64,6 +65,8 @@ function isAtWork({ state, roster, environments }: Services, byDefault: boolean)
     const { keepAwake = byDefault, environment = '' } = state.get('hierarchies', instance.hierarchyId) ?? {};
     if (!keepAwake || environments.reach(environment) !== 'running') return false;
     const goesOn = (member: typeof instance) => ['busy', 'limited'].includes(roster.activity(member));
-    return roster.standing(instance) === 'working' || roster.subtree(instance).some(goesOn);
+    if (roster.standing(instance) === 'working' || roster.subtree(instance).some(goesOn)) return true;
+    // While a workflow runs a script, all its instances are idle.
+    return roster.standing(instance) === 'settled' && isDrivenByWorkflow(state, instance.hierarchyId);
   });
 }

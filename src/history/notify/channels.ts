@@ -48,7 +48,8 @@ export function runCommand(command: string, payload: Payload): Promise<Miss | un
       resolve(miss);
     };
     const timer = setTimeout(() => {
-      if (child.pid && child.exitCode === null) process.kill(-child.pid, 'SIGKILL');
+      // A group that has ended cannot be signalled, and an error here would end the hub.
+      if (child.pid && child.exitCode === null && !child.signalCode) process.kill(-child.pid, 'SIGKILL');
       end({ reason: `it did not end in ${COMMAND_MS / 1000} s`, isFinal: false });
     }, COMMAND_MS);
     child.on('error', (error) => end({ reason: error.message, isFinal: false }));

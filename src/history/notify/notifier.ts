@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { toFailure } from '../../contract/failure.ts';
 import { type NotificationRecord, type NotifySettings, type Occasion, occasionOf } from '../../contract/notify.ts';
+import { isDrivenByWorkflow } from '../../hierarchy/driven.ts';
 import { forgetTargets, targetsOf } from '../../hierarchy/notify-targets.ts';
 import type { Services } from '../../hierarchy/services.ts';
 import { loadSettings } from '../../settings/settings.ts';
@@ -27,11 +28,14 @@ export class Notifier {
   /** Sees every write. */
   notice(draft: Draft, edit: Edit): void {
     if ((edit.table === 'hierarchies' || edit.table === 'delegations') && !edit.after) this.#mayHaveSpareTargets = true;
+    if (edit.table === 'workflowRuns' && edit.after?.status !== 'running') this.#mayHaveSpareTargets = true;
     if (edit.table !== 'events' || !edit.after) return;
     const { state } = this.services;
     const event = edit.after;
     const occasion = occasionOf(event);
     if (!occasion) return;
+    // A workflow's root settles after each stage that it takes. The run's own end is the news.
+    if (event.type === 'hierarchy.finished' && isDrivenByWorkflow(state, event.hierarchyId ?? '')) return;
     const targets = this.#ownTargets(event.hierarchyId);
 
     for (const channel of ['command', 'webhook'] as const) {
@@ -115,7 +119,7 @@ export class Notifier {
     this.#mayHaveSpareTargets = false;
     const pending = state.all('notifications').map(({ event }) => event.hierarchyId);
     try {
-      forgetTargets(home, (id) => this.#exists(id) || pending.includes(id));
+      forgetTargets(home, (id) => this.#exists(id) || pending.includes(id) || isDrivenByWorkflow(state, id));
     } catch (error) {
       log(`Removing old notify settings failed: ${toFailure(error).message}`);
     }
