@@ -7,6 +7,7 @@ import { Failure, toFailure } from '../contract/failure.ts';
 import { Deputies } from '../deputy/deputies.ts';
 import { delegator } from '../deputy/hand-over.ts';
 import { deputyBundle } from '../deputy/install.ts';
+import { lostDeputies } from '../deputy/lost.ts';
 import { router } from '../deputy/router.ts';
 import { relayBundle } from '../environment/connect.ts';
 import { startRecovery } from '../hierarchy/recovery/recovery.ts';
@@ -71,6 +72,7 @@ export async function startHub(
     call,
     workflows: new Workflows(services, call as CallOperation),
     delegator: delegator(services, deputies),
+    lostDeputies,
     route: router(deputies),
   };
   const dispatcher: Dispatcher = new Dispatcher(parts, stop);

@@ -4,6 +4,7 @@ import type { ToolGroup } from '../contract/vocabulary.ts';
 import type { Caller } from '../hierarchy/access.ts';
 import type { Delegator } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
+import type { LostDeputies } from '../prune/orphan.ts';
 import type { Schedules } from '../schedule/schedules.ts';
 import type { Teamwork } from '../teamwork/teamwork.ts';
 import type { Workflows } from '../workflow/workflows.ts';
@@ -14,6 +15,7 @@ export interface HubParts extends Services, Teamwork {
   call: Call;
   workflows: Workflows;
   delegator: Delegator;
+  lostDeputies: LostDeputies;
   /** Runs an operation where the hierarchy that it names is: in this hub, or under a deputy. */
   route<O extends Operation>(
     name: string,

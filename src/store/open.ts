@@ -3,7 +3,9 @@ import { hostname } from 'node:os';
 import type { Failure } from '../contract/failure.ts';
 import type { Home } from '../settings/home.ts';
 import type { StoreLocation } from './location.ts';
+import { refuseIfMovedOut } from './moved-out.ts';
 import type { Contents, ReplaceableStore } from './replaceable.ts';
+import type { Store } from './store.ts';
 
 export interface StoreWatcher {
   log(line: string): void;
@@ -11,8 +13,17 @@ export interface StoreWatcher {
   onLost(reason: Failure): void;
 }
 
-/** Opens a store for writing. The caller holds the home's lock. */
-export async function openStore(home: Home, location: StoreLocation, watcher: StoreWatcher): Promise<ReplaceableStore> {
+/** Opens a store for a hub. The caller holds the home's lock. */
+export async function openStore(home: Home, location: StoreLocation, watcher: StoreWatcher): Promise<Store> {
+  refuseIfMovedOut(home, location);
+  return openToReplace(home, location, watcher);
+}
+
+export async function openToReplace(
+  home: Home,
+  location: StoreLocation,
+  watcher: StoreWatcher,
+): Promise<ReplaceableStore> {
   if (location.kind === 'sqlite') return (await import('./sqlite.ts')).openSqliteStore(location.name);
   // The inode tells this home from a copy of it on a machine of the same name.
   const holder = { home: `${hostname()}:${home.state}`, inode: statSync(home.state).ino, pid: process.pid };

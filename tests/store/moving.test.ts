@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { fromExportFile } from '../../src/store/export-file.ts';
 import { hasTmux } from '../bed/components.ts';
 import { occurrences } from '../world/fixture.ts';
-import { createWorld, eventually } from '../world/world.ts';
+import { API_KEY, createWorld, eventually } from '../world/world.ts';
 import { PASSWORD, redisProgram, startRedis } from './redis-server.ts';
 
 describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
@@ -23,12 +23,14 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
     await world.spawn({ task: 'First.' });
     await world.settle('exec_1');
     const { storeId } = await world.call('hub_status');
+    await world.sh('exec_1', `echo ${API_KEY}`);
     expect((await onRedis(['ls'])).stderr).toMatch(/names redis:.*but the running hub keeps its state in .*store\.db/);
 
     await world.call('hub_stop');
     await eventually(() => log().includes('Stopping'));
     expect((await world.cli(['state', 'export', file])).stdout).toMatch(/^Exported \d+ records/);
     expect(statSync(file).mode & 0o777).toBe(0o600);
+    expect(readFileSync(file, 'utf8')).not.toContain(API_KEY);
     expect((await onRedis(['state', 'import', file])).stdout).toContain(`into ${database.location.name}`);
 
     // This client has no TMUX_CLAUDE_STORE, and races the supervisor to start the next hub.
@@ -47,8 +49,10 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
     expect((await onRedis(['state', 'import', file])).stderr).toContain('is not empty');
   });
 
-  test('goes back to SQLite with --replace, which keeps what was there', async () => {
+  test('goes back to SQLite only by an import with --replace, which keeps what was there', async () => {
     const { stdout: input } = await world.cli(['state', 'export']);
+    await world.cli(['hub', 'stop']);
+    expect((await world.cli(['ls'])).stderr).toContain(`store.db has been moved to ${database.location.name}`);
     const env = { TMUX_CLAUDE_STORE: 'sqlite' };
     const { backup } = JSON.parse(
       (await world.cli(['state', 'import', '-', '--replace', '--json'], { input, env })).stdout,

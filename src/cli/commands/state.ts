@@ -8,6 +8,7 @@ import { decodeText } from '../../files/decode-text.ts';
 import { findHome } from '../../settings/home.ts';
 import { writePrivateFile } from '../../settings/private-file.ts';
 import { locateStore, STORE_VARIABLE } from '../../store/location.ts';
+import { refuseIfMovedOut } from '../../store/moved-out.ts';
 import { readStore } from '../../store/open.ts';
 import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
@@ -59,7 +60,9 @@ export function addState(program: Command, session: Session): void {
 
 async function exportState(file: string | undefined, { format, json }: JsonFlag & { format: string }): Promise<void> {
   requireOperator();
-  const location = locateStore(findHome(process.env), process.env);
+  const home = findHome(process.env);
+  const location = locateStore(home, process.env);
+  refuseIfMovedOut(home, location);
   const contents = await readStore(location);
   const records = contents?.records ?? [];
   const { toExportFile } = await import('../../store/export-file.ts');
@@ -85,7 +88,7 @@ async function exportState(file: string | undefined, { format, json }: JsonFlag 
   if (json) printJson({ file: resolve(file), format, store: location.name, notices });
   else
     print(
-      `Exported ${format === 'state' ? plural(records.length, 'record') : 'the instances'} of ${location.name} to ${harmless(file)}.`,
+      `Exported ${'records' in exported ? plural(exported.records.length, 'record') : 'the instances'} of ${location.name} to ${harmless(file)}.`,
     );
 }
 
