@@ -12,6 +12,7 @@ import { inContainer, onHost } from '../../src/project/devcontainer/substitute.t
 import { telltales, withoutSecrets } from '../../src/project/secrets.ts';
 import { scriptOf } from '../../src/project/steps.ts';
 import { suggestSettings } from '../../src/project/suggest.ts';
+import { projectsIn, rememberSecrets } from '../../src/settings/remembered-secrets.ts';
 import { scratchFolder } from '../environment/docker/fixture.ts';
 import { folderAt } from '../world/repository.ts';
 import { variable } from './fixture.ts';
@@ -137,6 +138,13 @@ test.each([
   [{ Makefile: 'test:\n\ttrue\n' }, { check: 'make test' }],
 ])('init suggests for %j', (files, suggestion) => {
   expect(suggestSettings(folderAt(scratchFolder(), {}).write(files).path)).toEqual(suggestion);
+});
+
+test.each(['*usual', '{ <<: *usual }'])('secrets that are remembered as %s stay when one is added', (entry) => {
+  const text = `x-usual: &usual { passEnv: [A] }\nprojects:\n  /p: ${entry}\n  /q: ${entry}\n`;
+  const folder = folderAt(scratchFolder(), {}).write({ 'config.yaml': text });
+  rememberSecrets({ configFile: join(folder.path, 'config.yaml') }, '/p', { passEnv: ['B'] });
+  expect(projectsIn(folder.read('config.yaml'))).toEqual({ '/p': { passEnv: ['A', 'B'] }, '/q': { passEnv: ['A'] } });
 });
 
 describe("a build's context", () => {
