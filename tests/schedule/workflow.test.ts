@@ -23,6 +23,9 @@ test("a repeating workflow runs with its client's secrets, which are never store
   expect(await schedule()).toMatchObject({ success: false });
 
   world.repository.write(prompt('As scheduled.'));
+  expect((await world.cli([...args, '--consent', 'mounts'], { env: { TOKEN: SECRET } })).stdout).toContain(
+    'cannot keep `consent`',
+  );
   const { scheduleId } = await schedule();
   world.repository.write(prompt('As changed later.'));
   expect(statSync(join(state, 'schedules', `${scheduleId}.json`)).mode & 0o777).toBe(0o600);

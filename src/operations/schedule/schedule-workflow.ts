@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Failure } from '../../contract/failure.ts';
 import { describeProblem } from '../../contract/workflow.ts';
 import { operation } from '../operation.ts';
 import { sourceOf } from '../workflow/source.ts';
@@ -18,6 +19,10 @@ export const scheduleWorkflow = operation({
   output,
   async run({ time, cron, timeZone, dryRun, ...given }, context): Promise<z.input<typeof output>> {
     const { schedules, call, origin, requestKey } = context;
+    if (given.consent?.length) {
+      const cause = 'A schedule cannot keep `consent`, since devcontainer.json may change before it runs.';
+      throw new Failure('invalid_argument', cause, 'Use `--consent none` or `--no-devcontainer`.');
+    }
     const { when, notes } = await resolveWhen({ time, cron, timeZone }, origin);
     // An agent may change the file, and what runs with the operator's credentials is what the operator scheduled.
     const source = given.preset ? {} : await sourceOf(given, origin);
