@@ -87,6 +87,9 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
     const circle = { ...instances, exec_7: { ...instances.exec_7, parentId: 'mgr_7_1' } };
     const read = (given) => world.cli(['state', 'import', '-'], { input: JSON.stringify({ instances: given }) });
     expect((await read(circle)).stderr).toContain('go in a circle');
+    expect((await read({ exec_7: { ...instances.exec_7, role: 'Boss' } })).stderr).toMatch(
+      /cannot be imported: "instances.exec_7.role" must be one of.*\nCorrect the file/,
+    );
     expect((await read(instances)).stdout).toContain('Imported 2 inactive instances');
     expect((await read(instances)).stderr).toContain('already has mgr_7_1, exec_7');
 

@@ -2,7 +2,7 @@ import { createReadStream, existsSync, lstatSync, mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { poll } from '../../async/poll.ts';
-import { Failure, messageOf } from '../../contract/failure.ts';
+import { Failure, messageOf, toFailure } from '../../contract/failure.ts';
 import { isObject, type JsonObject } from '../../contract/json.ts';
 import { decodeText } from '../../files/decode-text.ts';
 import { findHome } from '../../settings/home.ts';
@@ -93,7 +93,13 @@ async function exportState(file: string | undefined, { format, json }: JsonFlag 
 }
 
 async function importInstances(session: Session, { instances }: JsonObject) {
-  const result = await session.call('import_instances', { instances } as InputOf<'import_instances'>);
+  const input = { instances } as InputOf<'import_instances'>;
+  const result = await session.call('import_instances', input).catch((error) => {
+    const { code, message } = toFailure(error);
+    if (code !== 'invalid_argument') throw error;
+    const cause = message.replace('Bad arguments for import_instances', 'The file cannot be imported');
+    throw new Failure(code, cause, 'Correct the file. Nothing was imported.');
+  });
   return {
     ...result,
     said: `Imported ${plural(result.imported.length, 'inactive instance')}. See \`tmux-claude ls\`.`,
