@@ -60,5 +60,7 @@ export async function rest({ environments }: Services, deputy: Deputy): Promise<
     relay?.link.close();
   }
   await relay?.link.closed;
-  await environments.relay(environment).catch(() => {});
+  // The first look may be one that began while it still ran.
+  for (let look = 0; look < 2 && environments.reach(environment) !== 'stopped'; look++)
+    await environments.relay(environment).catch(() => {});
 }

@@ -189,7 +189,9 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     ]);
     expect((await call('list')).instances).toMatchObject([{ instanceId: 'exec_1' }]);
     sshd.comeUp();
-    await world.sh('box', `while kill -0 ${pid} 2>/dev/null; do sleep 0.1; done`);
+    // tmux can leave a zombie.
+    const stateOf = async () => (await execa('ps', ['-o', 'stat=', '-p', String(pid)], { reject: false })).stdout;
+    await eventually(async () => /^(Z|$)/.test((await stateOf()).trim()), 'the given-up instance has ended');
   });
 
   test('brings a plain folder back, and leaves nothing of a root that does not start', async () => {

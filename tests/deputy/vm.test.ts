@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { STORY_TASK } from '../../src/demo/story.ts';
 import { hasCloud, newCloud } from '../environment/gcp/fixture.ts';
 import { OWNER_TOKEN } from '../environment/gcp/stand-in/web-services.ts';
@@ -8,7 +8,7 @@ import { fromVm, letVmReach } from './vm-network.ts';
 
 test.skipIf(!hasCloud)(
   'with the host gone, a VM finishes the story over a reboot, stops itself, and is fetched from in the morning',
-  { timeout: 420_000 },
+  { timeout: 600_000 },
   async () => {
     const { begin, reached, script } = heldStory();
     const { world, cloud } = await newCloud({ script, vm: { idleMinutes: 0.2 } });
@@ -17,6 +17,10 @@ test.skipIf(!hasCloud)(
     world.env.ANTHROPIC_BASE_URL = fromVm(world.model.url);
     await world.run('vm create dev');
     const { guest, given } = cloud.named('Instance', '-dev');
+    // On a slow machine a boot alone can outlast the idle limit. Only the story itself is left to the deputy.
+    let isHeldUp = true;
+    const holdUp = setInterval(() => isHeldUp && guest.sh('touch /run/tmux-claude/active').catch(() => {}), 2000);
+    onTestFinished(() => clearInterval(holdUp));
     await letVmReach(guest, [world.model.url, webhook.url]);
     await world.run('up --env dev --unattended', STORY_TASK);
     await world.run('hub stop');
@@ -29,9 +33,10 @@ test.skipIf(!hasCloud)(
     await guest.stop();
     await guest.start(given);
     begin();
+    await world.model.untilHeard('mgr_1_1', STORY_TASK);
+    isHeldUp = false;
     // Each step has a deadline of its own.
     for (const [id, text] of [
-      ['mgr_1_1', STORY_TASK],
       ['spec_1_1_2', 'Write farewell.js.'],
       ['mgr_1_1', 'spec_1_1_2 has settled'],
       ['exec_1', 'Both files are merged.'],
@@ -39,6 +44,7 @@ test.skipIf(!hasCloud)(
       await world.model.untilHeard(id, text);
     await eventually(() => webhook.posts.length > 0);
     await world.untilStopped('dev');
+    isHeldUp = true;
     expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 
