@@ -7,6 +7,7 @@ const SIZES = [1000, 10_000, 100_000];
 /** A loop's time must grow with its steps, and the hub's memory must not. */
 export async function workflowFigures() {
   const world = await roomyWorld();
+  await world.call('workflow_list');
   const { pid } = JSON.parse((await world.cli(['hub', 'status', '--json'])).stdout);
   const megabytes = () => Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) / 1024;
   const timed = async (steps, action) => {
