@@ -44,6 +44,10 @@ export class ControlClient {
     });
   }
 
+  close(): void {
+    this.#child.kill('SIGKILL');
+  }
+
   #read(line: string): void {
     const block = this.#block;
     if (!block) {

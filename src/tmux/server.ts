@@ -68,6 +68,8 @@ export class TmuxServer {
   async kill(): Promise<void> {
     // The server may hang up before it answers.
     await this.#run(['kill-server']).catch(() => {});
+    // It ends only after its clients, and ours can hang for good if this process exits first.
+    this.#client?.close();
   }
 
   async panes(): Promise<Pane[]> {
