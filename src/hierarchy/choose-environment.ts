@@ -29,6 +29,11 @@ export async function chooseEnvironment(
   namedImage: string | undefined,
 ): Promise<Choice> {
   const fallsBack = settings.environment === undefined && !namedImage && !(await isDockerSetUp(wishes.variables));
+  if (fallsBack && settings.setup) {
+    const cause =
+      'No Docker engine is set up, so `setup` would run directly on this machine, and an agent can write it.';
+    throw new Failure('engine_unavailable', cause, 'Install Docker, or accept that with `--env local`.');
+  }
   const wanted = settings.environment ?? (fallsBack ? 'local' : 'docker');
   if (wanted !== 'docker' && namedImage) {
     const next = 'Leave out `image`, or use the environment "docker".';

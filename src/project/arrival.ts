@@ -39,6 +39,8 @@ export async function outfitHierarchy(
   const { inHome = {}, aside = {}, generated = {}, flags = [], leftBehind = {} } = user ?? {};
   if (isHost && request.userConfig === false)
     notices.push('On this machine Claude Code reads your own configuration, whatever `userConfig` says.');
+  if (!isHost && settings.userConfig === false && settings.userExtras?.length)
+    notices.push('`userConfig` is off, so your hooks, plugins and MCP servers stay behind too.');
   if (Object.keys(leftBehind).length > 0) {
     const how = `--user-extras ${Object.keys(leftBehind).join(',')}`;
     notices.push(`Left behind from your Claude Code: ${Object.values(leftBehind).join('; ')}. ${how} brings them.`);

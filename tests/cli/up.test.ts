@@ -118,6 +118,9 @@ describe('up', () => {
       const { stdout, stderr } = await world.cli(['up']);
       expect(stdout).toContain('exec_1 runs in local');
       expect(stderr).toContain('NO DOCKER ENGINE IS SET UP');
+
+      world.repository.write({ 'tmux-claude.yaml': 'setup: "true"' });
+      expect((await world.cli(['up'])).stderr).toContain('accept that with `--env local`');
     },
   );
 
