@@ -4,6 +4,8 @@ import { recordEvent } from '../store/history.ts';
 import type { Deputy } from './deputy.ts';
 import { openRuns } from './mirror-runs.ts';
 
+const SEEN_OFF_MS = 30_000;
+
 /** Whether a VM has stopped by itself with things on it that the host has not seen. */
 export function awaitsCollection({ state, environments }: Services, { environment, delegations }: Deputy): boolean {
   const record = state.get('environments', environment);
@@ -50,7 +52,7 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
 }
 
 /** Stops a VM, and leaves it as one that has stopped by itself: a message starts it again. */
-export async function rest({ environments }: Services, deputy: Deputy): Promise<void> {
+export async function rest({ state, environments }: Services, deputy: Deputy): Promise<void> {
   const { environment } = deputy;
   const relay = await environments.relay(environment).catch(() => undefined);
   try {
@@ -59,8 +61,6 @@ export async function rest({ environments }: Services, deputy: Deputy): Promise<
   } finally {
     relay?.link.close();
   }
-  await relay?.link.closed;
-  // The first look may be one that began while it still ran.
-  for (let look = 0; look < 2 && environments.reach(environment) !== 'stopped'; look++)
-    await environments.relay(environment).catch(() => {});
+  // For a while a machine that is off is taken to be restarting.
+  await state.changes.until(() => environments.reach(environment) === 'stopped', { timeoutMs: SEEN_OFF_MS });
 }
