@@ -105,7 +105,10 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
   deputy.uses++;
   // Only `env stop` and `vm stop` are meant to last.
   const hasStoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
-  if (hasStoppedByItself) await powerOn(context, deputy).catch(() => {});
+  if (hasStoppedByItself)
+    await powerOn(context, deputy)
+      .then(() => deputy.refresh())
+      .catch(() => {});
   if (!deputy.contact.current || !mirroredInstance(delegation, input.instanceId)) await refreshBriefly(context, deputy);
   const instanceId = mirroredInstance(
     state.get('delegations', hierarchyId) ?? delegation,
