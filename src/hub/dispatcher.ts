@@ -69,7 +69,7 @@ export class Dispatcher {
     // A relay, or a deputy's host, repeats a call whose link was lost. So only a cancellation counts.
     const signal = cancellationOnly(exchange.signal);
     const running = (operation.lengthy ? this.#untilClosing(run, signal) : run(signal))
-      .then((result) => this.#remember(requestKey, result))
+      .then((result) => this.#remember(requestKey, { ...result, ...operation.withheld }).then(() => result))
       .finally(() => {
         this.#changing.delete(requestKey);
         this.#changes.announce();
@@ -100,7 +100,7 @@ export class Dispatcher {
     }
   }
 
-  async #remember(requestKey: string, result: JsonObject): Promise<JsonObject> {
+  async #remember(requestKey: string, result: JsonObject): Promise<void> {
     const { state, log } = this.services;
     await state
       .change((draft) => {
@@ -110,7 +110,6 @@ export class Dispatcher {
       })
       // The effect has happened, so the caller must hear of it all the same.
       .catch((error) => log(`A result could not be stored: ${toFailure(error).message}`));
-    return result;
   }
 }
 

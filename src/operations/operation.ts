@@ -54,6 +54,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Output exten
   lengthy?: true;
   /** Whether a second call with the same arguments changes nothing more. */
   idempotent?: boolean;
+  /** Fields of the result that could hold a secret, and what is stored for a repeat of the call in their place. */
+  withheld?: Partial<z.input<Output>>;
   input: Input;
   output: Output;
   run(input: z.output<Input>, context: Context): Promise<z.input<Output>>;

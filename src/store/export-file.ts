@@ -31,9 +31,7 @@ const REFERENCES: [from: Table, field: string, to: Table][] = [
 ];
 
 export function toExportFile({ id, records }: Contents) {
-  // A command's output is remembered only for a repeat of its call, and can hold anything, such as a key.
-  const kept = records.filter(({ table, key }) => table !== 'requests' || !key.startsWith('operator env_exec '));
-  return { kind: EXPORT_KIND, format: STORE_FORMAT, exported: new Date().toISOString(), storeId: id, records: kept };
+  return { kind: EXPORT_KIND, format: STORE_FORMAT, exported: new Date().toISOString(), storeId: id, records };
 }
 
 /** `name` is how errors call the file. */

@@ -21,6 +21,7 @@ export const envExec = operation({
   group: 'env',
   callers: 'operator',
   effect: 'destroys',
+  withheld: { stdout: '', stderr: '', truncated: true },
   input: z.strictObject({
     ...commandInEnvironment,
     stdin: fields.text.default(''),
@@ -30,7 +31,7 @@ export const envExec = operation({
     exitCode: z.number(),
     stdout: z.string(),
     stderr: z.string(),
-    truncated: z.boolean().describe('Whether stdout was cut at 60,000 bytes'),
+    truncated: z.boolean().describe('Whether stdout was cut at 60,000 bytes, or lost in a restart of the hub'),
   }),
   async run({ name, command, stdin, timeoutSeconds }, context) {
     const { relay, cwd, variables } = await locate(context, name);
