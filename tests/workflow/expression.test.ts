@@ -114,6 +114,9 @@ describe('expressions', () => {
     'range(60).reduce(a => a + a, s)',
     'JSON.stringify(range(60).reduce(a => [a, a], []))',
     'range(2000).map(a => range(2000).some(b => b < 0))',
+    '(big => range(1000).map(i => -big))(s.padEnd(2e6))',
+    '(big => range(1000).map(i => s[big]))(s.padEnd(2e6))',
+    '(big => range(1000).sort((a, b) => big))(s.padEnd(2e6))',
     "'a'.repeat(5000).replaceAll('a', 'b'.repeat(5000))",
     "/^(a+)+$/.test('a'.repeat(60) + '!')",
   ])('%s meets a limit', (source) => {
@@ -201,6 +204,12 @@ describe('scripts', () => {
     });
     fc.assert(property, { ...SEEDED, numRuns: 25 });
     expect(readdirSync(cwd)).toEqual([]);
+  });
+
+  test("a name with no value is reported, unless it is the shell's", () => {
+    const scope = scopeOf({ folder: undefined });
+    expect(shellScript('ls ${folder}/a ${HOME}', scope).script).toBe('ls ${folder}/a ${HOME}');
+    expect(scope.warnings).toEqual(['${folder} has no value.']);
   });
 
   test('a value is refused as a command, in a quoted here-document, and as arithmetic unless it is a number', () => {

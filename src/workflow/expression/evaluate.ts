@@ -1,8 +1,8 @@
-import type { Budget } from './budget.ts';
+import { type Budget, charged } from './budget.ts';
 import { constants, helpers } from './helpers.ts';
 import { callMethod } from './methods.ts';
 import { type Node, parameterNames } from './parse.ts';
-import { isRecord, Lambda, member, Pattern, requireRoom, toNumber, toText, weigh } from './values.ts';
+import { isRecord, Lambda, member, Pattern, requireRoom, toNumber, toText } from './values.ts';
 
 /** All that an expression can see. */
 export interface Scope {
@@ -16,8 +16,6 @@ export interface Scope {
 }
 
 const WORK_PER_NODE = 10;
-/** Text is handled far more quickly than the same weight of items. */
-const CHARACTERS_PER_WORK = 16;
 const MAX_CALL_DEPTH = 32;
 
 let callDepth = 0;
@@ -34,7 +32,7 @@ export function withNames(scope: Scope, names: Map<string, unknown>): Scope {
 export function evaluate(node: Node, scope: Scope): unknown {
   const value = (part: Node | null) => part && evaluate(part, scope);
   const keyOf = (key: Node, computed: boolean) =>
-    !computed && key.type === 'Identifier' ? key.name : toText(value(key));
+    !computed && key.type === 'Identifier' ? key.name : toText(charged(value(key), scope));
   scope.budget.spend(WORK_PER_NODE);
   switch (node.type) {
     case 'Literal':
@@ -52,7 +50,7 @@ export function evaluate(node: Node, scope: Scope): unknown {
     case 'ConditionalExpression':
       return value(value(node.test) ? node.consequent : node.alternate);
     case 'UnaryExpression':
-      return unary(node.operator, value(node.argument));
+      return unary(node.operator, value(node.argument), scope);
     case 'BinaryExpression':
       return binary(node.operator, value(node.left), () => value(node.right), scope);
     case 'ArrowFunctionExpression':
@@ -86,22 +84,18 @@ export function lambdaOf(parameters: string[], body: Node, scope: Scope): Lambda
   });
 }
 
-function charged<T>(value: T, { budget }: Scope): T {
-  budget.spend(weigh(value) / (typeof value === 'string' ? CHARACTERS_PER_WORK : 2));
-  return value;
-}
-
 function dottedName(node: Node): string {
   if (node.type === 'Identifier') return node.name;
   const isPlain = node.type === 'MemberExpression' && !node.computed;
   return isPlain ? `${dottedName(node.object)}.${dottedName(node.property)}` : '';
 }
 
-function unary(operator: string, value: unknown): unknown {
+function unary(operator: string, value: unknown, scope: Scope): unknown {
   if (operator === '!' || operator === 'not') return !value;
   if (operator === 'typeof') return typeof value;
   if (operator === 'new') return value;
-  return operator === '-' ? -toNumber(value) : toNumber(value);
+  const number = toNumber(charged(value, scope));
+  return operator === '-' ? -number : number;
 }
 
 function binary(operator: string, left: unknown, later: () => unknown, scope: Scope): unknown {

@@ -1,4 +1,4 @@
-import type { Budget } from './budget.ts';
+import { type Budget, charged } from './budget.ts';
 import { regex } from './regex.ts';
 import { Lambda, Pattern, requireRoom, toNumber, toText } from './values.ts';
 
@@ -95,7 +95,8 @@ const ofList = table<unknown[]>({
   reverse: (self) => self.toReversed(),
   slice: (self, [start, end]) => self.slice(index(start), index(end)),
   some: (self, [test]) => self.some(lambda(test)),
-  sort: (self, [order]) => self.toSorted((a, b) => (order ? toNumber(lambda(order)(a, b)) : byText(a, b))),
+  sort: (self, [order], budget) =>
+    self.toSorted((a, b) => (order ? toNumber(charged(lambda(order)(a, b), { budget })) : byText(a, b))),
 });
 
 const ofNumber = table<number>({

@@ -1,6 +1,6 @@
 import { Failure } from '../../contract/failure.ts';
 import type { Scope } from './evaluate.ts';
-import { type Hole, isOurs, piecesOf, valueIn } from './template.ts';
+import { type Hole, isOurs, piecesOf, valueOrWarning } from './template.ts';
 import { toText } from './values.ts';
 
 // A value reaches a script in a variable, and the script's text only names that. So the shell never parses a value,
@@ -19,8 +19,9 @@ export function shellScript(text: string, scope: Scope): { script: string; varia
   const places = placesOf(text);
   const parts = piecesOf(text).map((piece) => {
     if (typeof piece === 'string') return piece;
-    const [value, place] = [valueIn(piece, scope), places.get(piece.offset)];
-    if (value === undefined || place === 'comment') return piece.written;
+    const place = places.get(piece.offset);
+    const value = place === 'comment' ? undefined : valueOrWarning(piece, scope);
+    if (value === undefined) return piece.written;
     const problem = problemAt(piece, place);
     if (problem) throw new Failure('invalid_argument', problem.message, problem.suggestion);
     // Some shells evaluate a variable's text there.

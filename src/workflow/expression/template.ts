@@ -118,8 +118,13 @@ export function interpolate(value: unknown, scope: Scope): unknown {
 }
 
 function valueOrWritten(hole: Hole, scope: Scope): unknown {
+  const value = valueOrWarning(hole, scope);
+  return value === undefined ? hole.written : value;
+}
+
+export function valueOrWarning(hole: Hole, scope: Scope): unknown {
   const value = valueIn(hole, scope);
-  if (value !== undefined) return value;
-  if (isOurs(hole, scope.knows)) scope.warn(`${shorten(hole.written, SHOWN_CHARACTERS)} has no value.`);
-  return hole.written;
+  if (value === undefined && isOurs(hole, scope.knows))
+    scope.warn(`${shorten(hole.written, SHOWN_CHARACTERS)} has no value.`);
+  return value;
 }
