@@ -21,6 +21,7 @@ const HINTS: Record<string, string> = {
   TAB_AS_INDENT: 'Indent with spaces.',
   BLOCK_AS_IMPLICIT_KEY: 'Put a value that holds ": " in quotes.',
   BAD_ALIAS: 'Put a value that starts with "*" in quotes.',
+  MULTILINE_IMPLICIT_KEY: 'Start the line with "key:" and a plain space, or remove it if it is no YAML, such as ```.',
   MULTIPLE_DOCS: 'Keep one workflow in a file.',
 };
 
