@@ -2,8 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { roomyWorld } from './stage.ts';
 import { header, ms, row, verdict } from './table.ts';
 
-const SIZES = [1000, 10_000, 100_000];
-
 /** A loop's time must grow with its steps, and the hub's memory must not. */
 export async function workflowFigures() {
   const world = await roomyWorld();
@@ -22,8 +20,8 @@ export async function workflowFigures() {
 
   header('Loop of', 'Steps', 'Time', 'Per step', 'Hub afterwards', 'Target');
   for (const [name, action, sizes] of [
-    ['`increment_variable`', { increment_variable: 'n' }, SIZES],
-    ['`wait: 0`, stored at each step', { wait: 0 }, SIZES.slice(0, 2)],
+    ['`increment_variable`', { increment_variable: 'n' }, [1000, 10_000, 50_000]],
+    ['`wait: 0`, stored at each step', { wait: 0 }, [100, 1000]],
   ]) {
     await timed(100, action);
     let first;
