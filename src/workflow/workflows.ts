@@ -8,7 +8,7 @@ import type { WorkflowRunRecord } from '../store/workflow-records.ts';
 import type { Remedy } from './engine/reopen.ts';
 import type { CallOperation } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
-import { keepSecrets, type RunSecrets, recordRunEvent, runNamed } from './records.ts';
+import { forgetSecrets, keepSecrets, obstacleTo, type RunSecrets, recordRunEvent, runNamed } from './records.ts';
 
 const RETRY_MS = 5000;
 const MAX_RUNNING = 50;
@@ -24,10 +24,13 @@ export class Workflows {
     private readonly call: CallOperation,
   ) {}
 
-  /** Goes on with the runs that an earlier hub left. */
+  /** Goes on with the runs that an earlier hub left, and drops the secrets of those that cannot go on. */
   open(): void {
-    for (const { runId, status } of this.services.state.all('workflowRuns'))
-      if (status === 'running') this.#drive(runId);
+    const { state, home } = this.services;
+    for (const record of state.all('workflowRuns')) {
+      if (record.status === 'running') this.#drive(record.runId);
+      else if (obstacleTo({ state }, record)) forgetSecrets(home, record.runId);
+    }
   }
 
   /** Lets the steps that cannot be repeated finish, and starts no others. */

@@ -139,6 +139,23 @@ describe('with an existing instance', () => {
     expect((await runs.ended(runId)).said).toEqual([expect.stringMatching(/Back, and done\.$/)]);
   });
 
+  test('steps that share an instance each get their own answer, in whatever order they come after a crash', async () => {
+    const held = world.model.hold(id, say('one'));
+    const source = `workflow:
+      - parallel:
+          actions:
+            - try_catch: {try_actions: [run_script: "true", notify: stored, send_prompt: {prompt: ‹two›, output_var: b}, log: "b \${b}"]}
+            - try_catch: {try_actions: [send_prompt: {prompt: First., output_var: a}]}
+      - log: a \${a}`;
+    const runId = await runs.start(source, there);
+    await held.reached;
+    await runs.untilLogged(runId, 'Prompted');
+    await runs.untilLogged(runId, 'stored');
+    await runs.killHub();
+    held.release();
+    expect((await runs.ended(runId)).said).toEqual(['b two', 'a one']);
+  });
+
   test.each([
     ['default', 'COMPLETE'],
     ['debug', 'VERIFIED'],
@@ -161,7 +178,7 @@ describe('with a hierarchy of its own', () => {
   const show = (runId, file) => world.repository.git('show', `tmux-claude/${runId}:${file}`);
   const example = (name, inputs) => runs.run(undefined, { file: packageFile('docs', 'examples', name), inputs });
 
-  test('the git actions', async () => {
+  test('the git actions, and terminate', async () => {
     const { runId, said, error } = await runs.run(`
       workflow:
         - send_prompt: {target: new_instance, prompt: "«echo theirs > same && ${COMMIT}»", output_var: child}
@@ -174,10 +191,13 @@ describe('with a hierarchy of its own', () => {
         - git_sync: {instance_id: "\${child.instanceId}", allow_errors: true, output_var: synced}
         - git_merge: {instance_id: "\${child.instanceId}", on_failure: continue, output_var: merged}
         - git_resolve: {instance_id: "\${child.instanceId}", auto_apply: true, output_var: resolved}
+        - terminate: {instance_id: "\${child.instanceId}", output_var: ended}
+        - list: {role: specialist, output_var: left}
+        - log: \${ended.terminated.length} \${left.instances.some(each => each.instanceId === child.instanceId)}
         - git_cleanup: {instance_id: "\${child.instanceId}", output_var: cleaned}
         - log: \${committed.files} \${kept.created} \${status.branches.length > 1} \${JSON.stringify(diff) contains '+theirs'}
         - log: \${clash.conflicts.length} \${synced.status} \${merged.status} \${resolved.status} \${cleaned.deleted.length}`);
-    expect([error, said]).toEqual([undefined, ['["same"] true true true', '1 conflict conflict applied 1']]);
+    expect([error, said]).toEqual([undefined, ['1 false', '["same"] true true true', '1 conflict conflict applied 1']]);
     expect(show(runId, 'same')).toBe('both');
   });
 

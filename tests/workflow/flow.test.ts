@@ -206,6 +206,22 @@ describe('the journal', () => {
     expect(perCommit).toBeLessThan(20);
   });
 
+  test('a passed variable is hidden also when trimmed or in JSON, and no text can pose as its stand-in', async () => {
+    const env = { KEY: 'made-up\n"s3cret"\n' };
+    const first = await newEngine({ env });
+    const source = `workflow:
+      - set_var: {name: a, value: "\\ufdd00\\ufdd1"}
+      - set_var: {name: b, value: "\${env.KEY.trim()}"}
+      - wait: 0
+      - log: "\${a.length} \${b.length} \${b} \${env}"`;
+    const said = ['3 16 *** {"KEY":"***"}'];
+    expect((await first.run(source)).said).toEqual(said);
+    expect(JSON.stringify(first.commits)).not.toContain('s3cret');
+    const upTo = first.commits.findIndex((writes) => writes.some(({ key }) => key.endsWith('/vars/b')));
+    const second = await newEngine({ env, earlier: first.commits.slice(0, upTo + 1) });
+    expect((await second.goOn()).said).toEqual(said);
+  });
+
   test('a passed variable is in no record, and is back after a crash', async () => {
     const env = { TOKEN: 'made-up-s3cret' };
     const first = await newEngine({ env });

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import type { WebRequest } from '../../contract/chores.ts';
 import { Failure } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';
-import { shorten } from '../../contract/shorten.ts';
 import { toSave } from '../engine/saved-files.ts';
 import { StepFailure } from '../engine/signals.ts';
 import { chore, pathIn, variablesOf } from '../engine/site.ts';
@@ -36,7 +35,11 @@ async function send({ run, signal }: Turn, order: Order) {
   const { method = 'POST', upload, saveTo, body, expect_status } = order;
   const target = URL.parse(order.url);
   if (!target || !/^https?:$/.test(target.protocol))
-    throw new Failure('invalid_argument', `"${shorten(order.url, 100)}" is no http or https URL.`, 'Correct it.');
+    throw new Failure(
+      'invalid_argument',
+      `"${run.journal.forPeople(order.url, 100)}" is no http or https URL.`,
+      'Correct it.',
+    );
   for (const [name, value] of Object.entries(order.params ?? {})) target.searchParams.append(name, value);
   const isData = body !== undefined && typeof body !== 'string';
   const named = Object.entries(order.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
@@ -55,7 +58,7 @@ async function send({ run, signal }: Turn, order: Order) {
   if (success) return { result, size };
   const error = `${target.origin} answered ${status}${expect_status === undefined ? '' : `, not ${expect_status}`}.`;
   if (order.allow_errors) return { result: { ...result, error }, size };
-  const message = `${error} ${shorten(response.body.trim(), SHOWN_CHARACTERS)}`.trim();
+  const message = `${error} ${run.journal.forPeople(response.body.trim(), SHOWN_CHARACTERS)}`.trim();
   throw new StepFailure({ code: 'wrong_state', message, next: '' }, result);
 }
 

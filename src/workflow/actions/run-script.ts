@@ -42,7 +42,8 @@ export const runScript = action({
     const result = await (given.target === 'instance' ? byAgent(job, turn) : directly(job, turn));
     const { exit_code, stdout, stderr } = result;
     if ((given.expect_exit_code ?? exit_code) === exit_code) return result;
-    const message = `It exited with ${exit_code}, not ${given.expect_exit_code}.\n${(stderr || stdout).slice(-SHOWN_CHARACTERS)}`;
+    const said = turn.run.journal.mask(stderr || stdout).slice(-SHOWN_CHARACTERS);
+    const message = `It exited with ${exit_code}, not ${given.expect_exit_code}.\n${said}`;
     throw new StepFailure({ code: 'wrong_state', message: message.trim(), next: '' }, result);
   },
 });

@@ -1,7 +1,14 @@
+import { toFailure } from '../../contract/failure.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import type { Turn } from '../actions/action.ts';
 import { hear, say } from './conversation.ts';
 import { currentInstance, instanceNamed } from './crew.ts';
+import { StepFailure } from './signals.ts';
+
+interface Question {
+  keyword?: string;
+  seconds: number;
+}
 
 export function addressed({ run }: Turn, id: string | undefined): Promise<InstanceRecord> {
   return id ? instanceNamed(run, id) : currentInstance(run);
@@ -23,11 +30,30 @@ export function ask(
   const { lanes, workflow, memory } = turn.run;
   return lanes.run(`ask ${instance.id}`, async () => {
     turn.signal.throwIfAborted();
+    const question: Question = { keyword, seconds: seconds ?? workflow.settings.timeout };
+    if (!turn.frame.get('question')) await hearOpenQuestion(turn, instance);
+    turn.frame.set('question', question);
     if (text !== undefined) await say(turn, instance, text);
-    const reply = await hear(turn, instance, keyword, seconds ?? workflow.settings.timeout);
+    const reply = await hear(turn, instance, keyword, question.seconds).catch((error) => {
+      if (error instanceof StepFailure || toFailure(error).code === 'timeout') turn.frame.set('question', undefined);
+      throw error;
+    });
     if (memory.get('addressee') === instance.id) memory.set('addressee', undefined);
     return reply;
   });
+}
+
+/** After a crash, steps may come to the instance in another order. The one that had asked gets its answer first. */
+async function hearOpenQuestion(turn: Turn, instance: InstanceRecord): Promise<void> {
+  const { memory } = turn.run;
+  for (const frame of [memory.child('visit'), memory.child('background')].flatMap((top) => top.all())) {
+    const question = frame.get<Question>('question');
+    if (!question || frame.get('instanceId') !== instance.id || !frame.get('messageId') || frame.get('failure'))
+      continue;
+    await hear({ ...turn, frame }, instance, question.keyword, question.seconds).catch((error) => {
+      if (toFailure(error).code !== 'timeout') throw error;
+    });
+  }
 }
 
 /** A following stage that has a keyword and no prompt waits for the answer to this. */

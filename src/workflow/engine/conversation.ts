@@ -1,11 +1,10 @@
 import { Failure, toFailure } from '../../contract/failure.ts';
-import { shorten } from '../../contract/shorten.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import type { Turn } from '../actions/action.ts';
 import { LimitReached } from '../limits.ts';
 import { keywordIn } from './keywords.ts';
 import { StepFailure } from './signals.ts';
-import { chore } from './site.ts';
+import { chore, RECONNECT_MS } from './site.ts';
 
 export interface Reply {
   success: true;
@@ -106,10 +105,12 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
     }
     if (!['idle', 'busy', 'starting'].includes(now)) run.journal.tell('warn', `${id} is ${now}. ${reason}`.trim());
     const [before, since, isFree] = [now, Date.now(), ['limited', 'paused', 'held up'].includes(now)];
-    const timeoutMs = isFree ? undefined : Math.max(0, clock.leftMs);
+    // It works on while its link is down, and may have answered.
+    const graceMs = now === 'unreachable' ? RECONNECT_MS : 0;
+    const timeoutMs = isFree ? undefined : Math.max(0, clock.leftMs) + graceMs;
     const changed = await state.changes.until(() => look() !== before && look(), { signal, timeoutMs });
     if (!changed) return undefined;
-    if (!isFree) clock.leftMs -= Date.now() - since;
+    if (!isFree) clock.leftMs -= Math.max(0, Date.now() - since - graceMs);
     now = changed;
   }
   return roster.get(id);
@@ -126,7 +127,7 @@ function late(
     `${id} did not ${keyword ? `say ${keyword}` : 'end its turn'} within ${seconds} s.`,
     `It is ${roster.activity(instance)}.`,
     roster.reason(instance),
-    last && `It last said: ${shorten(last, SHOWN_CHARACTERS)}`,
+    last && `It last said: ${run.journal.forPeople(last, SHOWN_CHARACTERS)}`,
   ];
   const next = `See \`tmux-claude read ${id}\`, and \`send\` it what it needs.`;
   return new Failure('timeout', facts.filter(Boolean).join(' '), next);

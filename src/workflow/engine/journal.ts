@@ -52,8 +52,13 @@ export class Journal {
     this.store().catch(() => {});
   }
 
-  forPeople(text: string): string {
-    return shorten(this.secrecy.mask(text), MAX_LINE_CHARACTERS);
+  forPeople(text: string, characters = MAX_LINE_CHARACTERS): string {
+    return shorten(this.mask(text), characters);
+  }
+
+  /** Must come before a text is cut, since a part of a secret is not recognised. */
+  mask(text: string): string {
+    return this.secrecy.mask(text);
   }
 
   /** Between two steps: stores now and then, and lets the hub see to other things. */

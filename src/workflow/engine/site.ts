@@ -11,7 +11,7 @@ import type { Run } from './run.ts';
 
 // Where a run works: in the folder of an existing instance, or else of a root of its own, which takes no part itself.
 
-const RECONNECT_MS = 5 * 60_000;
+export const RECONNECT_MS = 5 * 60_000;
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 
 /** The instance whose folder is the run's, once its environment runs and it is not paused. */
