@@ -16,7 +16,8 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
     checkedOut ??= (await git.run(['worktree', 'list', '--porcelain'])).split('\n');
     const current = await git.commitOf(ref);
     const move = async () => {
-      if (current !== branch.followed) return branch.followed ? 'you have moved or deleted it' : 'it is not ours';
+      if (current !== branch.followed && !(await wasMovedByUs(git, ref, current, `${prefix}/${branch.savedAs}`)))
+        return branch.followed ? 'you have moved or deleted it' : 'it is not ours';
       if (checkedOut?.includes(`branch ${ref}`)) return 'it is checked out';
       const { code, stderr } = await collect(git.start(['update-ref', '-m', 'tmux-claude', ref, tip, current ?? '']));
       return code === 0 ? undefined : `git refused (${stderr.trim()})`;
@@ -28,6 +29,14 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
     branches[name] = { ...branch, commitsAhead, followed: obstacle ? branch.followed : tip };
   }
   return { branches, notices };
+}
+
+/** A hub can be killed between moving a branch and storing that it has. The two reflogs then tell. */
+async function wasMovedByUs(git: Git, ref: string, current: string | undefined, savedRef: string): Promise<boolean> {
+  const reflog = async (...args: string[]) =>
+    (await collect(git.start(['log', '--walk-reflogs', ...args, '--']))).stdout.split('\n');
+  if (!current || (await reflog('-1', '--format=%H %gs', ref))[0] !== `${current} tmux-claude`) return false;
+  return (await reflog('--format=%H', savedRef)).includes(current);
 }
 
 export async function countCommits(git: Git, tip: string, given: string[]): Promise<number> {
