@@ -121,6 +121,16 @@ describe('run_script', () => {
     expect([late.exitCode, JSON.parse(late.stdout).status]).toEqual([6, 'timed_out']);
   });
 
+  test('a hold cuts it off, and what was saved before still comes to the host', async () => {
+    const before = started().length;
+    const runId = await runs.start(`workflow: [save_file: early.txt, run_script: "${BLOCKING}", log: never]`, there);
+    await eventually(() => started().length > before);
+    await world.call('pause', { ...there, hold: true });
+    expect(await runs.ended(runId)).toMatchObject({ status: 'interrupted', said: [], files: [{ path: 'early.txt' }] });
+    await eventually(() => started().every(isGone));
+    await world.call('resume', there);
+  });
+
   test('a hub that is stopped lets it finish, and the next goes on after it', async () => {
     await world.sh('exec_1', 'rm -f started; mkfifo gate');
     const runId = await runs.start('workflow: [run_script: "echo $$ >> started; cat gate", log: after]', there);

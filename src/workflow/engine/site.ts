@@ -65,11 +65,21 @@ export async function chore<N extends ChoreName>(
   signal: AbortSignal | undefined,
   beside = siteOf(run),
 ): Promise<ChoreReply<N>> {
-  const { roster, environments } = run.services;
+  const { roster, environments, state } = run.services;
   const { relayFolder: folder, name: environment } = environments.get(roster.hierarchyOf(beside).environment);
-  const { exchange, result } = (await roster.relayOf(beside)).open('chore', { name, folder }, { signal });
+  const relay = await roster.relayOf(beside);
+  // A hold cuts the step off as a lost link would, also where the environment runs on. With no signal it is no step.
+  const hold = new AbortController();
+  const either = AbortSignal.any([hold.signal, ...(signal ? [signal] : [])]);
+  const look = () =>
+    signal &&
+    state.get('hierarchies', beside.hierarchyId)?.paused?.hold &&
+    hold.abort(new Failure('unreachable', `${beside.hierarchyId} is paused.`, 'Resume it.'));
+  look();
+  const stopLooking = state.changes.listen(look);
+  const { exchange, result } = relay.open('chore', { name, folder }, { signal: either });
   exchange.stream.end(JSON.stringify(input));
-  const ended = result.then(() => ({ code: 0, stderr: '' }));
+  const ended = result.finally(stopLooking).then(() => ({ code: 0, stderr: '' }));
   const { stdout } = await collect({ stdout: exchange.stream, ended }, MAX_REPLY_BYTES);
   try {
     return choreReplies[name].parse(JSON.parse(stdout)) as ChoreReply<N>;
@@ -110,6 +120,8 @@ async function spawnRoot(run: Run): Promise<string> {
   if (services.state.get('environments', terms.environment)) await startIfStopped(run, terms.environment);
   const beside = terms.bound ? { environment: terms.environment } : {};
   const id = await spawnRootNamed(run, run.id, { ...beside, ...ROOT_INPUT });
+  // If the new root is paused, that came after the run's start.
+  run.memory.set('wakes', undefined);
   const root = services.roster.get(id);
   const [{ environment }, branch] = [services.roster.hierarchyOf(root), root.place?.branch ?? undefined];
   if (!terms.bound) journal.note({ environment, branch });
