@@ -10,6 +10,7 @@ import { TmuxServer } from '../tmux/server.ts';
 import { Agent, type AgentHost, type AgentRecord } from './agent.ts';
 import type { Journal } from './journal.ts';
 import { log } from './log.ts';
+import { endProcesses } from './processes.ts';
 
 const SWEEP_MS = 2000;
 
@@ -70,6 +71,8 @@ export class Agents {
   async haltAll(): Promise<void> {
     await Promise.all([...this.#agents.values()].map((agent) => agent.halt()));
     await this.tmux.kill();
+    // The client of a relay that was killed can hang, and the server then waits for it for ever.
+    await endProcesses(undefined, this.tmux.marker);
   }
 
   async #sweep(): Promise<void> {

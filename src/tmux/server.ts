@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { socketPath } from '../link/socket.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
@@ -22,6 +23,7 @@ export interface Screen {
 }
 
 const OWN_SESSION = 'relay';
+const MARK_VARIABLE = 'TMUX_CLAUDE_TMUX';
 /** tmux's parser overflows on a command with many hundreds of arguments. */
 const BYTES_PER_COMMAND = 128;
 
@@ -42,6 +44,9 @@ set-hook -g pane-died 'rename-window ended'
 
 /** Our private tmux server. It reads none of the user's configuration and starts no login shell. */
 export class TmuxServer {
+  /** `NAME=value`, in the environment of the server and of every control client that a relay has held. */
+  readonly marker: string;
+  readonly #mark: string;
   readonly #socket: string;
   readonly #config: string;
   readonly #typedAt = new Map<string, number>();
@@ -52,6 +57,8 @@ export class TmuxServer {
     private readonly onChange: () => void,
   ) {
     this.#socket = socketPath(folder, 'tmux.sock');
+    this.#mark = createHash('sha256').update(folder).digest('hex').slice(0, 32);
+    this.marker = `${MARK_VARIABLE}=${this.#mark}`;
     this.#config = join(folder, 'tmux.conf');
   }
 
@@ -138,7 +145,13 @@ export class TmuxServer {
     if (!this.#client?.isOpen) {
       writePrivateFile(this.#config, CONFIG);
       const attach = ['new-session', '-A', '-s', OWN_SESSION, 'cat', '-'];
-      const env = { PATH: process.env.PATH, HOME: process.env.HOME, SHELL: '/bin/sh', LANG: 'C.UTF-8' };
+      const env = {
+        PATH: process.env.PATH,
+        HOME: process.env.HOME,
+        SHELL: '/bin/sh',
+        LANG: 'C.UTF-8',
+        [MARK_VARIABLE]: this.#mark,
+      };
       this.#client = new ControlClient(['-S', this.#socket, '-f', this.#config, ...attach], env, this.onChange);
     }
     const client = this.#client;

@@ -5,7 +5,6 @@ import { dockerHost } from '../bed/components.ts';
 import { addHost } from '../environment/ssh/host.ts';
 import { scratchFolder, startSshd } from '../environment/ssh/sshd.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
-import { eventually } from '../world/world.ts';
 import { containersOf, itsContainer, killHub, thisMachine } from './machine.ts';
 import { chaosScript, type Scenario } from './run.ts';
 import { startWire } from './wire.ts';
@@ -80,7 +79,7 @@ export async function dockerAndSsh(seed: number, { silences }: { silences: boole
       for (const instanceId of this.roots) await world.call('down', { instanceId });
       await world.call('env_remove', { name: 'box' });
       expect(await containersOf(world)).toEqual([]);
-      await eventually(async () => (await sides[1].machine.processes()).length === 0, 'nothing runs on the SSH host');
+      await expect.poll(() => sides[1].machine.processes(), { timeout: 60_000 }).toEqual([]);
     },
   };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { sshdProgram } from '../bed/components.ts';
+import { hasTmux, sshdProgram } from '../bed/components.ts';
 import { thisMachine } from '../chaos/machine.ts';
 import { addHost } from '../environment/ssh/host.ts';
 import { startSshd } from '../environment/ssh/sshd.ts';
@@ -28,3 +28,13 @@ test.skipIf(!sshdProgram)(
     expect((await world.call('resume', { instanceId: 'exec_1' })).resumed).toEqual(['exec_1']);
   },
 );
+
+test.skipIf(!hasTmux)('the hung tmux client of a killed relay does not outlast its environment', async () => {
+  const world = await newWorld();
+  const machine = thisMachine(await world.spawn());
+  process.kill(Number(await world.tmux('exec_1', "list-clients -F '#{client_pid}'")), 'SIGSTOP');
+  await machine.killRelay();
+  await eventually(() => world.call('read', { instanceId: 'exec_1' }).catch(() => false));
+  await world.clear();
+  await eventually(async () => (await machine.processes()).length === 0);
+});
