@@ -79,7 +79,7 @@ export async function cancelSchedule(scheduleId: string) {
 export async function emergencyStop() {
   const text =
     'Every instance and every command that it started is ended at once. Files and conversations are kept. ' +
-    'Each hierarchy stays paused until you resume it; its messages and its workflow run wait.';
+    'Each hierarchy stays paused until you resume it; its messages wait, and a workflow’s script is cut off.';
   if (!(await confirmed('Stop everything?', text, 'Stop everything'))) return;
   const result = await call('emergency_stop', {});
   if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result);

@@ -6,7 +6,7 @@ import { countBelow, treeOf } from '../model/tree.ts';
 import { budgetUse, compact, cost, dateAndTime, plural } from '../model/words.ts';
 import { instanceLink } from '../route.ts';
 import { Button } from '../ui/button.tsx';
-import { Age, Badge, Empty, Facts, Progress, Rails } from '../ui/marks.tsx';
+import { Age, Badge, Empty, Facts, Progress, Prose, Rails } from '../ui/marks.tsx';
 import { ConcernCard } from '../views/concern-card.tsx';
 import { Composer } from './composer.tsx';
 import { Conversation } from './conversation.tsx';
@@ -73,6 +73,9 @@ function Heading({ instance, below }: { instance: Instance; below: number }) {
   const progress = useLive('progress').get(instanceId);
   const spent = useLive('spending').get(instanceId);
   const isPaused = activity === 'paused';
+  const isOverBudget = isPaused && instance.pausedBy === 'budget';
+  // A root's spent budget has a card of its own.
+  const note = isPaused ? (!isOverBudget || instance.parentId) && reason : instance.outcome === 'done' && summary;
   const facts = {
     Role: unattended ? `${role}, unattended` : role,
     Environment: <a href="#/environments">{environment}</a>,
@@ -106,7 +109,12 @@ function Heading({ instance, below }: { instance: Instance; below: number }) {
         <Button icon="restart" disabled={isPaused} onPress={() => restart(instance)}>
           Restart
         </Button>
-        <Button key={isPaused} icon={isPaused ? 'play' : 'pause'} onPress={() => (isPaused ? resume : pause)(instance)}>
+        <Button
+          key={isPaused}
+          disabled={isOverBudget}
+          icon={isPaused ? 'play' : 'pause'}
+          onPress={() => (isPaused ? resume : pause)(instance)}
+        >
           {isPaused ? 'Resume' : 'Pause'}
           {instance.parentId && ' hierarchy'}
         </Button>
@@ -118,8 +126,10 @@ function Heading({ instance, below }: { instance: Instance; below: number }) {
         </Button>
       </div>
       {task && <p class="task">{task}</p>}
-      {(isPaused ? reason : instance.outcome === 'done' && summary) && (
-        <p class="muted">{isPaused ? reason : summary}</p>
+      {note && (
+        <p class="muted">
+          <Prose text={note} />
+        </p>
       )}
       <Facts facts={facts} />
     </header>

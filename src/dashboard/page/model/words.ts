@@ -52,6 +52,10 @@ export function dateAndTime(at: number | string): string {
   return calendar.format(new Date(at));
 }
 
+export function inLocalTime(text: string): string {
+  return text.replace(/\d{4}-\d\d-\d\dT[\d:.]{12}Z/g, (at) => (Number.isNaN(Date.parse(at)) ? at : dateAndTime(at)));
+}
+
 /** For what a person approves: characters that would hide or reorder text are spelled out. */
 export function spelledOut(text: string): string {
   const code = (character: string) => `‹U+${character.charCodeAt(0).toString(16).toUpperCase().padStart(4, '0')}›`;

@@ -33,6 +33,11 @@ export function Empty({ title, children }: { title: string; children?: Component
   );
 }
 
+/** The hub's sentences put commands in backticks. */
+export function Prose({ text }: { text: string }) {
+  return <>{text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</>;
+}
+
 export function Facts({ facts }: { facts: Record<string, ComponentChildren> }) {
   return (
     <dl class="facts">

@@ -1,6 +1,7 @@
 import { Cell, useCell } from '../cell.ts';
 import type { Tone } from '../model/concerns.ts';
 import { Icon } from './icon.tsx';
+import { Prose } from './marks.tsx';
 
 const SHOWN_MS = 5000;
 const MAX_SHOWN = 4;
@@ -20,7 +21,9 @@ export function Toasts() {
     <div class="toasts" role="status">
       {useCell(toasts).map(({ id, text, tone }) => (
         <div key={id} class={`toast ${tone}`}>
-          <p>{text}</p>
+          <p>
+            <Prose text={text} />
+          </p>
           <button type="button" class="button bare" aria-label="Dismiss" onClick={() => dismiss(id)}>
             <Icon name="close" />
           </button>

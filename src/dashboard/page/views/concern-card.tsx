@@ -4,15 +4,16 @@ import { interrupt, restart } from '../actions.ts';
 import { call } from '../api.ts';
 import { useLive } from '../live.ts';
 import { type Concern, KINDS } from '../model/concerns.ts';
-import { dateAndTime, spelledOut } from '../model/words.ts';
+import { inLocalTime, spelledOut } from '../model/words.ts';
 import { instanceLink } from '../route.ts';
 import { Button } from '../ui/button.tsx';
+import { Prose } from '../ui/marks.tsx';
 
 export function ConcernCard({ concern: { kind, instance, detail }, isHere }: { concern: Concern; isHere?: boolean }) {
   const { instanceId } = instance;
   const dialog = useLive('dialogs').get(instanceId);
   const { title, tone } = KINDS[kind];
-  const tab = kind === 'conflict' ? 'diff' : kind === 'blocked' ? 'conversation' : 'terminal';
+  const tab = kind === 'conflict' || kind === 'budget' ? 'diff' : kind === 'blocked' ? 'conversation' : 'terminal';
   const asks = kind === 'waiting' && dialog;
   return (
     <article class={`card concern ${tone}`} aria-label={`${instanceId} ${title}`}>
@@ -21,7 +22,7 @@ export function ConcernCard({ concern: { kind, instance, detail }, isHere }: { c
       </p>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a long text scrolls, also by keyboard */}
       <div class={asks ? 'detail asked' : 'detail'} tabIndex={0}>
-        {spelledOut(asks ? dialog.text : detail)}
+        {kind === 'waiting' ? spelledOut(dialog?.text ?? detail) : <Prose text={inLocalTime(spelledOut(detail))} />}
       </div>
       <footer>
         {asks && <Choices key={dialog.text} instanceId={instanceId} dialog={dialog} />}
@@ -34,12 +35,6 @@ export function ConcernCard({ concern: { kind, instance, detail }, isHere }: { c
           <Button icon="interrupt" onPress={() => interrupt(instance)}>
             Interrupt
           </Button>
-        )}
-        {instance.resetsAt && <span class="muted">It resets at {dateAndTime(instance.resetsAt)}.</span>}
-        {kind === 'budget' && (
-          <span class="muted">
-            Raise it with <code>tmux-claude budget {instanceId}</code>.
-          </span>
         )}
         {!isHere && <a href={instanceLink(instanceId, tab)}>Open {tab}</a>}
       </footer>
