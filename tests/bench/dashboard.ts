@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
+import { setTimeout as delay } from 'node:timers/promises';
 import { launchBrowser, openPage, startDashboard } from '../dashboard/fixture.ts';
 import { residentMb } from './processes.ts';
 import { lightImage } from './scale.ts';
@@ -8,7 +9,9 @@ import { at, header, ms, row, verdict } from './table.ts';
 
 const [HIERARCHIES, EACH] = [8, 25];
 const ROUNDS = 25;
-const MESSAGES = 3000;
+const STRETCH_SECONDS = 25;
+const SENDERS = 8;
+const CATCH_UP_MS = 2000;
 const STALLED_PAGES = 40;
 
 /** With 200 instances listed: how soon a change is drawn, and what pages that have stopped reading cost. */
@@ -60,35 +63,56 @@ async function drawingDelays(world, dashboard, lastId) {
   }
 }
 
-/** The same traffic twice: with one page that reads, and then with many more that do not. */
+/**
+ * Growth under steady traffic: with one page that reads, and then with many more that do not. Each measurement follows
+ * a stretch that is not counted, in which heaps reach their working size and the sockets' buffers fill.
+ */
 async function stalledPages(world, dashboard, ids) {
   const open = async () => {
     const request = get(`${dashboard.origin}/api/live`, { headers: { authorization: `Bearer ${dashboard.token}` } });
     onTestFinished(() => request.destroy());
     return (await once(request, 'response'))[0].on('error', () => {});
   };
-  let readBytes = 0;
-  (await open()).on('data', (chunk) => {
-    readBytes += chunk.length;
-  });
+  const read = (page) => {
+    const count = { mb: 0 };
+    page.on('data', (chunk) => {
+      count.mb += chunk.length / 2 ** 20;
+    });
+    return count;
+  };
+  let sent = 0;
   const traffic = async () => {
-    for (let round = 0; round < MESSAGES; round++)
-      await world.call('send', { instanceId: ids[(round * 37) % ids.length], text: `Message ${round}. `.repeat(12) });
-    return { hub: (await world.call('get_performance')).hub.memoryBytes / 2 ** 20, server: residentMb(dashboard.pid) };
+    const end = Date.now() + STRETCH_SECONDS * 1000;
+    const sender = async () => {
+      while (Date.now() < end)
+        await world.call('send', { instanceId: ids[(++sent * 37) % ids.length], text: `Message ${sent}. `.repeat(20) });
+    };
+    await Promise.all(Array.from({ length: SENDERS }, sender));
+    const { hub } = await world.call('get_performance');
+    return { hub: hub.memoryBytes / 2 ** 20, server: residentMb(dashboard.pid), pushed: reader.mb };
   };
 
-  const before = await traffic();
-  for (let count = 0; count < STALLED_PAGES; count++) await open();
-  readBytes = 0;
-  const after = await traffic();
-  const unread = (STALLED_PAGES * readBytes) / 2 ** 20;
+  const reader = read(await open());
+  const alone = [await traffic(), await traffic()];
+  const stalled = [];
+  for (let count = 0; count < STALLED_PAGES; count++) stalled.push(await open());
+  const twin = read(await open());
+  const crowded = [await traffic(), await traffic()];
+  const growth = ([before, after], key) => after[key] - before[key];
+
+  // What a page can still read was in the kernel's buffers. Only the rest could have piled up in a process.
+  const late = read(stalled[0]);
+  await delay(CATCH_UP_MS);
+  const withheld = STALLED_PAGES * Math.max(0, Math.min(twin.mb - late.mb, growth(crowded, 'pushed')));
   const mb = (value) => `${value.toFixed(0)} MB`;
-  header(`After ${MESSAGES} messages`, 'One page reads', `${STALLED_PAGES} more do not`, 'Left unread', 'Target');
+  const title = `Growth in ${STRETCH_SECONDS} s of about ${Math.round(sent / 4)} messages`;
+  header(title, 'One page reads', `${STALLED_PAGES} more do not`, 'Withheld from them', 'Target');
   for (const [name, key] of [
     ['Hub', 'hub'],
     ["Dashboard's server", 'server'],
   ]) {
-    const target = verdict('grows by under a tenth of that', after[key] - before[key] < unread / 10);
-    row(name, mb(before[key]), mb(after[key]), mb(unread), target);
+    const extra = growth(crowded, key) - Math.max(0, growth(alone, key));
+    const target = verdict('they add under a quarter of that', withheld > 0 && extra < withheld / 4);
+    row(name, mb(growth(alone, key)), mb(growth(crowded, key)), mb(withheld), target);
   }
 }
