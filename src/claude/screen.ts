@@ -49,5 +49,10 @@ export function dialogOptions(text: string): DialogOption[] {
     const ticked = match[3] === undefined ? undefined : match[3] !== ' ';
     options.push({ number: options.length + 1, label: (match[4] ?? '').trim(), ticked });
   }
-  return hasPointer ? options : [];
+  return hasPointer || isOnSubmit(text) ? options : [];
+}
+
+/** A lone question with boxes to tick ends in a row of this name. */
+export function isOnSubmit(page: string): boolean {
+  return /^\s*[❯>] +Submit *$/m.test(page);
 }

@@ -14,6 +14,7 @@ import { startingPoint } from '../workspace/starting-point.ts';
 import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { type Delegator, delegate, delegationOf, deputyFolders } from './delegation.ts';
+import { watchForEmergencyStop } from './emergency-stops.ts';
 import { firstNumbers, looksLikeId } from './ids.ts';
 import { keepTargets } from './notify-targets.ts';
 import { openProject } from './open-project.ts';
@@ -37,6 +38,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const { state, home, environments, credentials, workspaces } = services;
   const { workDir, origin, flags, mount = false, delegator, progress, signal } = request;
   const { variables } = origin;
+  const refuseIfStopped = watchForEmergencyStop(state);
   const source = await inspectSource(workDir);
   const { repository } = source;
   checkSource(source, request);
@@ -88,6 +90,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
     if (choice.isHost) await environments.requireTools(environment, variables.PATH);
 
     const hierarchy = await state.change((draft) => {
+      refuseIfStopped(draft);
       checkName(services, request.name, []);
       const number = nextFirstNumber(draft, firstNumbers(taken));
       const id = nextId(draft, request.role, number, null);

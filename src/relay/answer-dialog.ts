@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { poll } from '../async/poll.ts';
 import { DIALOG_DEAF_MS, keysFor } from '../claude/dialog.ts';
-import { dialogOptions, dialogPage } from '../claude/screen.ts';
+import { dialogOptions, dialogPage, isOnSubmit } from '../claude/screen.ts';
 import { Failure } from '../contract/failure.ts';
 import type { RelayRequests } from '../contract/relay.ts';
 import type { KeyboardParts } from './keyboard.ts';
@@ -54,5 +54,7 @@ export async function answerDialog(
         throw new Failure('timeout', 'The dialog did not take the answer.', 'Look at it with `read` or `attach`.');
       }
     }
+    // Where there is no next page to turn to, Tab only moves the pointer.
+    if (key === 'Tab' && dialog && isOnSubmit(dialog.page)) keys.push('Enter');
   }
 }

@@ -114,7 +114,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test('puts a question first, holds a message behind it, and answers it', async () => {
-    const answered = world.model.resultOf('exec_1', question('Which tone?', 'Formal', 'Casual'));
+    const several = question('Which tone?', 'Formal', 'Casual', 'Brief');
+    several.input.questions[0].multiSelect = true;
+    const answered = world.model.resultOf('exec_1', several);
     await page.go('instance/exec_1/messages');
     await write('exec_1', 'Ask me.');
     await page.shows('Which tone?', page.getByRole('article'));
@@ -135,8 +137,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
       expect(await seriousFindings(page)).toEqual([]);
       expect(await page.evaluate(() => document.querySelector('main').scrollWidth)).toBeLessThanOrEqual(width);
     }
-    await page.push('Casual');
-    expect(await answered).toContain('Casual');
+    for (const label of ['Casual', 'Brief']) await page.getByRole('checkbox', { name: label }).check();
+    await page.push('Answer');
+    expect(await answered).toContain('Casual, Brief');
 
     await page.go('instance/exec_1/messages');
     await page.shows(/^read$/, message);
@@ -244,7 +247,7 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.shows(/^cancelled$/, region('Schedules'));
   });
 
-  test('stops everything at once: turns, queued messages and background commands', async () => {
+  test('stops everything at once: turns, queued messages, background commands and scripts', async () => {
     const pidFile = join(world.root, 'background.pid');
     world.model.plan('exec_2', bash(`echo $$ > ${pidFile}; exec sleep 600`, { run_in_background: true }));
     const turns = ['exec_2', 'mgr_1_1'].map((id) => world.model.hold(id).reached);
@@ -252,10 +255,19 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await Promise.all(turns);
     await world.call('send', { instanceId: 'mgr_1_1', text: 'Queued behind it.' });
     const pid = await eventually(() => existsSync(pidFile) && Number(world.folder('.').read('background.pid')));
+    const steps = [{ action: 'run_script', script: `echo $$ > ${join(world.root, 'script.pid')}; exec sleep 600` }];
+    const source = JSON.stringify({ name: 'long', workflow: steps });
+    const { runId } = await world.call('workflow_run', { source, instanceId: 'exec_2' });
+    const script = await eventually(
+      () => existsSync(join(world.root, 'script.pid')) && Number(world.folder('.').read('script.pid')),
+    );
 
     await page.confirm('Emergency stop', 'Stop everything');
     await page.shows(/Paused exec_\d, exec_\d\./);
-    expect(await world.sh('local', `ps -o stat= -p ${pid} || true`)).toMatch(/^(Z.*)?$/);
+    const hasEnded = async (id) => /^(Z.*)?$/.test(await world.sh('local', `ps -o stat= -p ${id} || true`));
+    expect(await hasEnded(pid)).toBe(true);
+    await eventually(() => hasEnded(script));
+    await eventually(async () => (await world.call('workflow_status', { runId })).status === 'interrupted');
     expect((await world.call('send', { instanceId: 'exec_2', text: 'Wake up.' })).delivery).toBe('held');
     const { instances } = await world.call('list');
     expect(instances.map(({ activity }) => activity)).toEqual(['paused', 'paused', 'paused']);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { toFailure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
+import { countEmergencyStop } from '../../hierarchy/emergency-stops.ts';
 import { operation } from '../operation.ts';
 
 const output = z.object({
@@ -20,7 +21,7 @@ export const emergencyStop = operation({
   input: z.strictObject({}),
   output,
   // Esc would not do: queued messages and reports start new turns, and background commands go on.
-  async run(_input, { call, origin }): Promise<z.input<typeof output>> {
+  async run(_input, { call, origin, state }): Promise<z.input<typeof output>> {
     const result = { success: true, paused: [] as string[], notices: [] as string[] };
     const fail = (notice: string) => {
       result.success = false;
@@ -39,17 +40,18 @@ export const emergencyStop = operation({
         if (code !== 'not_found') fail(`${hierarchyId} may still be running. ${advice}`);
       }
     };
+    await state.change(countEmergencyStop);
     // Again for any hierarchy that was started meanwhile.
     for (;;) {
       const { instances } = await call('list', {});
-      // Pausing a deputy's hierarchy on a VM that is off would start the VM.
-      const left = instances.filter(
-        (one) => !tried.has(one.hierarchyId) && !(one.lastKnown && one.activity === 'paused'),
-      );
+      const left = instances.filter(({ hierarchyId }) => !tried.has(hierarchyId));
       if (left.length === 0) break;
       const reachable = new Map(left.map(({ hierarchyId, activity }) => [hierarchyId, activity !== 'unreachable']));
       await Promise.all([...reachable].map(([hierarchyId, isReachable]) => stop(hierarchyId, isReachable)));
     }
+    for (const { runId, environment, instanceId } of (await call('workflow_list', { status: 'running' })).runs)
+      if (!environment && !instanceId)
+        fail(`The run ${runId} has no hierarchy to pause. End it with \`workflow_cancel\`.`);
     for (const { scheduleId, workflow, localTime } of (await call('schedule_list', {})).schedules)
       if (workflow) result.notices.push(`The schedule ${scheduleId} still starts ${workflow} at ${localTime}.`);
     return result;
