@@ -4,7 +4,9 @@ import { build } from '../contract/build.ts';
 import { errnoOf, toFailure } from '../contract/failure.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addFronts } from './commands/fronts.ts';
+import { addHub } from './commands/hub.ts';
 import { addLs } from './commands/ls.ts';
+import { addUp } from './commands/up.ts';
 import { printFailure, printJson } from './output.ts';
 import { Session } from './session.ts';
 
@@ -15,6 +17,8 @@ const FREQUENT = new Map([
   ['ls', addLs],
   ['send', addConversation],
   ['read', addConversation],
+  ['up', addUp],
+  ['hub', addHub],
   ['mcp', addFronts],
   ['bridge', addFronts],
 ]);

@@ -36,6 +36,7 @@ if (unknown) throw new Error(`There is no benchmark "${unknown}". There are: ${n
 if (!process.env.TEST_DOCKER_HOST) throw new Error('The benchmarks need a Docker engine.');
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.versions.node}, Claude Code ${CLAUDE_CODE_VERSION}`);
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => endAll().finally(() => process.exit(1)));
 for (const name of chosen) {
   try {
     await BENCHMARKS[name]();

@@ -13,7 +13,7 @@ export function cpuSeconds(pid) {
   return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND;
 }
 
-/** Every Node process of a world, on the host and in its container, by what it runs. Claude Code is not one. */
+/** Our own processes in a world, on the host and in its container. Claude Code and tmux are not ours. */
 export async function ownProcesses(world, environment) {
   const onHost = readdirSync('/proc').filter((pid) => {
     try {
@@ -24,9 +24,10 @@ export async function ownProcesses(world, environment) {
   });
   const { Processes } = await (await containerOf(world, environment)).top();
   const inside = Processes.filter((line) => /^(\S*\/)?node /.test(line.at(-1))).map(([, pid]) => pid);
-  const nameOf = (pid) =>
-    proc(pid, 'cmdline').includes('\0mcp')
-      ? 'mcp'
-      : (/([\w-]+)\.c?js/.exec(proc(pid, 'cmdline'))?.[1] ?? proc(pid, 'comm').trim());
+  const nameOf = (pid) => {
+    if (inside.includes(pid)) return 'relay';
+    if (proc(pid, 'comm').trim() === 'sh') return 'supervisor';
+    return /\0(mcp)\0|(hub)\.js/.exec(proc(pid, 'cmdline'))?.slice(1).join('') ?? proc(pid, 'comm').trim();
+  };
   return [...onHost, ...inside].map((pid) => ({ pid, name: nameOf(pid) }));
 }

@@ -1,22 +1,20 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { bash, say } from '../world/model.ts';
 import { descriptors, ownProcesses, residentMb } from './processes.ts';
+import { lightImage } from './scale.ts';
 import { roomyWorld } from './stage.ts';
 import { header, row } from './table.ts';
 
 const MINUTES = 30;
 const SAMPLE_MINUTES = 5;
 const MESSAGES_PER_SPECIALIST = 20;
-const PACE_MS = 300;
+const PACE_MS = 400;
 
 /** Specialists are spawned, commit, take messages, are read and terminated, over and over, under one hub and relay. */
 export async function soakFigures() {
-  const commit = bash('date +%N > work.txt && git add work.txt && git commit -m Work');
-  const script = ({ entries }) => (entries.some(({ kind }) => kind === 'call') ? say('ok') : commit);
-  const world = await roomyWorld({ script });
-  const { environment } = await world.spawn();
+  const world = await roomyWorld();
+  const { environment } = await world.spawn({ image: await lightImage() });
   const ours = (await ownProcesses(world, environment)).filter(({ name }) => /hub|relay/.test(name));
   const state = world.env.TMUX_CLAUDE_HOME;
   const storeFiles = () => readdirSync(state).filter((name) => name.startsWith('store.db'));
@@ -28,6 +26,7 @@ export async function soakFigures() {
   for (let minute = SAMPLE_MINUTES; minute <= MINUTES; minute += SAMPLE_MINUTES) {
     while (Date.now() - start < minute * 60_000) {
       const { instanceId } = await world.spawn({ role: 'specialist', parentId: 'exec_1' });
+      await world.sh(instanceId, 'date +%N > work.txt; git add work.txt; git commit --quiet -m Work');
       for (let count = 0; count < MESSAGES_PER_SPECIALIST; count++, messages++) {
         await Promise.all([world.call('send', { instanceId, text: `Message ${messages}.` }), setTimeout(PACE_MS)]);
         await world.call('read', { instanceId });

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { execa } from 'execa';
 import { poll } from '../../src/async/poll.ts';
 import { packageFile } from '../../src/settings/package-root.ts';
@@ -12,6 +13,19 @@ import { folderAt } from './repository.ts';
 export const CLI = packageFile('dist', 'cli.js');
 export const API_KEY = 'sk-ant-api00-made-up-0123456789abcdefghijklmnop';
 const dockerHost = process.env.TEST_DOCKER_HOST;
+
+const ajv = new AjvJsonSchemaValidator();
+
+/** The SDK's own, except that a schema is compiled only when a result needs it. */
+const jsonSchemaValidator = {
+  getValidator(schema) {
+    let validate;
+    return (value) => {
+      validate ??= ajv.getValidator(schema);
+      return validate(value);
+    };
+  },
+};
 
 /**
  * A user of the built product: a scratch home with its own hub, a made-up key, a scripted model and a repository.
@@ -65,7 +79,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
 
     /** A new MCP SDK client on `tmux-claude mcp`. It checks every result against the tool's output schema. */
     async connect({ args = [], variables = {} } = {}) {
-      const client = new Client({ name: 'test', version: '1' });
+      const client = new Client({ name: 'test', version: '1' }, { jsonSchemaValidator });
       const given = Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined);
       const server = { command: process.execPath, args: [CLI, 'mcp', ...args], env: Object.fromEntries(given) };
       await client.connect(new StdioClientTransport({ ...server, cwd: repository.path }));
