@@ -2,6 +2,7 @@ import { Failure, toFailure } from '../contract/failure.ts';
 import { recordEvent } from '../store/history.ts';
 import type { HierarchyRecord, InstanceRecord } from '../store/records.ts';
 import { delegationsIn } from './delegation.ts';
+import { refuseIfPaused } from './refuse-if-paused.ts';
 import { reviveAll } from './restart.ts';
 import type { Services } from './services.ts';
 
@@ -18,12 +19,12 @@ export async function pauseHierarchy(services: Services, hierarchyId: string, by
   await state.change((draft) => {
     const hierarchy = hierarchyNamed(services, hierarchyId);
     const { paused: earlier } = hierarchy;
-    // Only a stricter pause replaces another.
-    if (earlier?.by === 'budget' || (earlier?.by === by && (earlier.hold || !hold))) return;
-    draft.put('hierarchies', hierarchyId, {
-      ...hierarchy,
-      paused: { by, reason: why, hold, at: new Date().toISOString() },
-    });
+    const at = new Date().toISOString();
+    // Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it.
+    const stands = earlier && (earlier.by === 'budget' || (earlier.by === by && (earlier.hold || !hold)));
+    const paused = stands ? { ...earlier, at } : { by, reason: why, hold, at };
+    draft.put('hierarchies', hierarchyId, { ...hierarchy, paused });
+    if (stands) return;
     const { environment } = hierarchy;
     const text = `${hierarchyId} is paused. ${why}`;
     recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by } });
@@ -64,12 +65,20 @@ export function carryOutPause(services: Services, hierarchyId: string): Promise<
 /** Starts the environment if it is stopped, and resolves with the instances that came back. */
 export function resumeHierarchy(services: Services, hierarchyId: string): Promise<string[]> {
   const { state, environments, upheavals } = services;
+  const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
+  // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
+  const refuseIfPausedAnew = () => {
+    const hierarchy = hierarchyNamed(services, hierarchyId);
+    if (hierarchy.paused?.at !== pausedAt) refuseIfPaused(hierarchy);
+  };
   return upheavals.run(hierarchyId, () => {
     const { environment } = hierarchyNamed(services, hierarchyId);
     const bringUp = async () => {
+      refuseIfPausedAnew();
       if (environments.reach(environment) === 'stopped') await environments.start(environment);
       await environments.relay(environment);
       await state.change((draft) => {
+        refuseIfPausedAnew();
         const { paused, ...hierarchy } = hierarchyNamed(services, hierarchyId);
         if (!paused) return;
         draft.put('hierarchies', hierarchyId, hierarchy);
