@@ -131,7 +131,7 @@ export async function start(
     return {
       instanceId,
       notices,
-      task: await courier.send({ instanceId, from: request.sender, text: task }, markReady),
+      task: await courier.send({ instanceId, from: request.sender, text: task, wakes: false }, markReady),
     };
   } catch (error) {
     await abandon(services, instanceId);

@@ -46,7 +46,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
   };
 
   return {
-    ping: async () => {},
+    ping: (_params, { signal }) => journal.stored(signal),
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
     hasOwnLogin: async () => hasOwnLogin(claudeHome(surroundings.variablesFor({}))),

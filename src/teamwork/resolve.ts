@@ -107,7 +107,7 @@ async function supervise(
   };
 
   for (let turn = 1, text = task; ; turn++) {
-    await courier.send({ instanceId, from: SERVER_NAME, text }, () => {});
+    await courier.send({ instanceId, from: SERVER_NAME, text, wakes: false }, () => {});
     const isInTime = await state.changes.until(isOver, { timeoutMs: Math.max(0, deadline - Date.now()), signal });
     const instance = roster.get(instanceId);
     const failed = (reason: string): Resolution => ({

@@ -43,7 +43,7 @@ describe.skipIf(!hasTmux)('pause on local', () => {
     const setup = `case $PWD in *mgr*) : >${gate.path}/in; until [ -e ${gate.path}/open ]; do sleep 0.1; done;; esac`;
     world.folder('state').write({ 'config.yaml': `setup: ${JSON.stringify(setup)}` });
     const machine = thisMachine(await world.spawn());
-    const spawning = world.spawn({ role: 'manager', parentId: 'exec_1' });
+    const spawning = world.spawn({ role: 'manager', parentId: 'exec_1', task: 'This must not end the pause.' });
     await eventually(() => existsSync(`${gate.path}/in`));
 
     const pausing = world.call('pause', exec);

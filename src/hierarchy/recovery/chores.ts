@@ -66,8 +66,12 @@ function launchDue(services: Services, hierarchyId: string): Promise<void> {
   });
 }
 
-function goOn(services: Services, id: string, at: number): Promise<void> {
-  return services.state.change((draft) => {
+async function goOn(services: Services, id: string, at: number): Promise<void> {
+  const { state, roster } = services;
+  // After the host's sleep the record may be behind, and Claude Code may have gone on by itself.
+  // The answer comes only over a live link, and after the relay's journal.
+  await (await roster.relayOf(roster.get(id))).call('ping', {});
+  await state.change((draft) => {
     const instance = draft.get('instances', id);
     if (!instance || continueAt(instance) !== at) return;
     draft.patch('instances', id, { continuedFor: at });
