@@ -6,7 +6,7 @@ import { readIfPresent } from '../settings/private-file.ts';
 import type { GitWorkspaceRecord } from '../store/records.ts';
 import { sendFiles } from './file-transfer.ts';
 import { Git } from './git.ts';
-import { host, must } from './machine.ts';
+import { host } from './machine.ts';
 import { emptyRepositories } from './snapshot.ts';
 import { findSubmodules } from './submodules.ts';
 
@@ -25,19 +25,21 @@ export async function cloneIn(
 ): Promise<Arrived> {
   const git = new Git(host, checkout);
   const repository = layout.repository(folder);
-  const refs = head ? await landmarks(git, head) : {};
-  await must(relay, 'mkdir', '-p', folder);
+  const [refs, { submodules, notices }, empty, included, excludeFile] = await Promise.all([
+    head ? landmarks(git, head) : ({} as Record<string, string>),
+    findSubmodules(git, base),
+    emptyRepositories(git),
+    includedFiles(git),
+    git.path('info/exclude'),
+  ]);
   await sendRepository(git, relay, repository, base, refs);
 
-  const { submodules, notices } = await findSubmodules(git, base);
-  for (const path of await emptyRepositories(git))
-    notices.push(`${path} is a repository with no commit, and was left on the host.`);
+  for (const path of empty) notices.push(`${path} is a repository with no commit, and was left on the host.`);
   for (const [index, { path, commit }] of submodules.entries()) {
     const tip = { 'refs/heads/main': commit };
     await sendRepository(git.in(join(checkout, path)), relay, layout.submodule(folder, index), commit, tip);
   }
 
-  const included = await includedFiles(git);
   const entries = await Promise.all(included.map((path) => describe(checkout, path)));
   await sendFiles(
     relay,
@@ -47,7 +49,7 @@ export async function cloneIn(
   );
   // They may be ignored only by the user's global rules, which stay on the host.
   const rules = included.map((path) => `/${path.replace(/[\\*?[ !#]/g, '\\$&').replaceAll('\n', '?')}`);
-  const text = [readIfPresent(await git.path('info/exclude')) ?? '', ...rules, ''].join('\n');
+  const text = [readIfPresent(excludeFile) ?? '', ...rules, ''].join('\n');
   await relay.call('writeText', { path: join(repository, 'info', 'exclude'), text });
 
   const saved = Object.fromEntries(Object.entries(refs).filter(([ref]) => ref.startsWith('refs/heads/')));
@@ -63,10 +65,13 @@ export async function cloneIn(
 async function sendRepository(git: Git, relay: Relay, path: string, tip: string, refs: Record<string, string>) {
   const there = new Git(relay, path);
   const format = `--object-format=${tip.length === 40 ? 'sha1' : 'sha256'}`;
-  await there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]);
+  const [shallowFile] = await Promise.all([
+    git.path('shallow'),
+    there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]),
+  ]);
   const config = '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n';
   await relay.call('writeText', { path: join(path, 'config'), text: config, append: true });
-  const shallow = readIfPresent(await git.path('shallow'));
+  const shallow = readIfPresent(shallowFile);
   if (shallow) await relay.call('writeText', { path: join(path, 'shallow'), text: shallow });
 
   const tips = `${[tip, ...Object.values(refs)].join('\n')}\n`;

@@ -42,6 +42,11 @@ export async function snapshot(git: Git, message: string): Promise<Snapshot> {
  * or on a history that has left the branch behind, the commit is made but no branch moves.
  */
 export async function checkpoint(git: Git, branch: string | null, message: string): Promise<string> {
+  // The usual case, in one process: on its branch, with nothing to commit.
+  const status = await git.run(['status', '--porcelain=v2', '--branch', '--untracked-files=normal']);
+  const [, clean, on] = /^# branch\.oid ([0-9a-f]+)\n# branch\.head (.+)$/.exec(status) ?? [];
+  if (clean && on === branch) return clean;
+
   const { head, commit } = await snapshot(git, message);
   if (!head || !branch) return commit;
 
