@@ -45,7 +45,9 @@ export class Deputies {
     for (const record of state.table('deputies').values()) {
       const deputy = this.of(record);
       deputy.review();
-      if (deputy.contact.current && !deputy.collection) this.#collected.delete(record.environment);
+      // A message that waits keeps a collected VM up. A deputy that never takes it must not earn further starts by that.
+      const isInUse = deputy.contact.current && !deputy.collection && deputy.outbox.pending.length === 0;
+      if (isInUse) this.#collected.delete(record.environment);
       else this.#collect(deputy);
     }
   }
