@@ -9,8 +9,9 @@ import type { DelegationRecord } from '../store/delegation-records.ts';
 import type { Channel } from './channel.ts';
 import { Contact } from './contact.ts';
 import { bringHome, forgetDelegation, removeFiles } from './homecoming.ts';
+import { lostDeputies } from './lost.ts';
 import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
-import { fetchRun, mirrorRuns, openRuns } from './mirror-runs.ts';
+import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
 import { EVENTS_PER_REPORT, type HierarchyReport } from './protocol.ts';
 import { exchangeSchedules } from './schedules.ts';
@@ -126,7 +127,12 @@ export class Deputy {
       await channel.call('deputy.exit', { forGood: true }, { signal });
       await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
     } catch (error) {
-      this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(error).message}`);
+      const complain = (cause: unknown) =>
+        this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(cause).message}`);
+      complain(error);
+      // One whose reports are refused can still be ended, and on a machine that stays up nothing else would end it.
+      const record = this.services.state.get('environments', this.environment);
+      if (relay && record?.kind === 'ssh') await lostDeputies.dismiss(relay, record).catch(complain);
     } finally {
       // The link is about to be closed, and until then the deputy must not be started again.
       void (relay?.link.closed ?? Promise.resolve()).then(() => {
@@ -185,9 +191,11 @@ export class Deputy {
           mirrorEvents(draft, this.environment, this.delegations, report);
           mirrorHierarchies(state, draft, this.delegations, report);
           mirrorRuns(state, draft, this.environment, report);
+          noteScheduledRuns(state, draft, this.environment, report);
         });
         this.#reports = new Map(report.hierarchies.map((hierarchy) => [hierarchy.id, hierarchy]));
-        if (report.events.length === EVENTS_PER_REPORT && page < MAX_PAGES) continue;
+        const hasNewRuns = openRuns(state, this.environment).some(({ runId }) => !runIds.includes(runId));
+        if ((hasNewRuns || report.events.length === EVENTS_PER_REPORT) && page < MAX_PAGES) continue;
         await exchangeSchedules(state, this.environment, channel, report.schedules);
         for (const { id } of expected) void this.#once(id, () => this.#tend(id));
         for (const id of runIds) void this.#once(id, () => fetchRun(this.services, this.contact, id));

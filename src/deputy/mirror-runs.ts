@@ -2,6 +2,7 @@ import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../contract/failure.ts';
 import type { SavedFile } from '../contract/workflow.ts';
 import { writeEntry } from '../files/tree.ts';
+import { delegationOf } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { workflowFile } from '../operations/workflow/workflow-file.ts';
 import type { DelegatedRunRecord } from '../store/delegation-records.ts';
@@ -14,11 +15,26 @@ import type { Report } from './protocol.ts';
 
 // The host allots the id of a workflow's run, follows it until it has ended, and then keeps it with its own.
 
+const MAX_OPEN_RUNS = 500;
+
 /** Those that have not ended, or whose files have not come yet. */
 export function openRuns(state: State, environment: string): DelegatedRunRecord[] {
   return state
     .all('delegatedRuns')
     .filter((run) => run.environment === environment && !state.get('workflowRuns', run.runId));
+}
+
+/** The ids of runs that a deputy's schedules have started are its own. It can claim none that the host knows. */
+export function noteScheduledRuns(state: State, draft: Draft, environment: string, report: Report): void {
+  const isOwn = (to = '') => delegationOf(state, to)?.environment === environment;
+  if (!report.schedules.some(({ workflow, to }) => workflow !== undefined && isOwn(to))) return;
+  let room = MAX_OPEN_RUNS - openRuns(state, environment).length;
+  for (const { type, data } of report.events) {
+    const runId = data?.runId;
+    if (type !== 'workflow.started' || typeof runId !== 'string' || !/^wf_[0-9a-f]{8}$/.test(runId)) continue;
+    if (!draft.get('workflowRuns', runId) && !draft.get('delegatedRuns', runId) && room-- > 0)
+      draft.put('delegatedRuns', runId, { runId, environment });
+  }
 }
 
 export function mirrorRuns(state: State, draft: Draft, environment: string, { runs }: Report): void {

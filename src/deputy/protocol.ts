@@ -97,6 +97,13 @@ export interface DeputyRequests {
     env: Variables;
     dryRun: boolean;
   };
+  'deputy.scheduleWorkflow': {
+    requestId: string;
+    when: Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone'>;
+    workflow: string;
+    run: Pick<Wishes, 'source' | 'file' | 'inputs' | 'stages'> & { instanceId: string; keep?: boolean };
+    env: Variables;
+  };
   operation: OperationCall;
 }
 
@@ -128,6 +135,7 @@ export const deputyReplies = {
   'deputy.send': relayReplies.deliver,
   'deputy.copySchedule': nothing,
   'deputy.workflow': z.object({ name: z.string(), warnings: z.array(problem), plan: z.array(z.string()).optional() }),
+  'deputy.scheduleWorkflow': z.string().regex(/^sch_[0-9a-f]{8}$/),
   /** The operation's own schema applies as well. */
   operation: z.record(z.string(), z.unknown()),
 } satisfies Record<keyof DeputyRequests, z.ZodType>;

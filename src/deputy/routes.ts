@@ -9,6 +9,7 @@ import { login, reauth } from './credentials.ts';
 import { powerOn, type Routed, requestIdOf } from './forward.ts';
 import { absenceOf, present, refreshAll, refreshBriefly } from './last-known.ts';
 import { pause, resume, started } from './power.ts';
+import { scheduleWorkflow } from './schedule-workflow.ts';
 import { cancelSchedule, createSchedule, listSchedules } from './schedules.ts';
 import { sendCommits } from './send-commits.ts';
 import { startWorkflow } from './start-workflow.ts';
@@ -50,6 +51,7 @@ export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObje
   events: mirrored,
   usage: mirrored,
   schedule_create: createSchedule,
+  schedule_workflow: scheduleWorkflow,
   schedule_list: listSchedules,
   schedule_cancel: cancelSchedule,
   workflow_run: startWorkflow,

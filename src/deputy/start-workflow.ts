@@ -1,8 +1,10 @@
 import type { z } from 'zod';
 import { Failure, toFailure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';
+import type { Passed } from '../contract/project.ts';
 import { delegationOf } from '../hierarchy/delegation.ts';
 import { hostPath } from '../operations/host-path.ts';
+import type { Context } from '../operations/operation.ts';
 import { sourceOf } from '../operations/workflow/source.ts';
 import type { workflowRunInput } from '../operations/workflow/workflow-run.ts';
 import { gatherSecrets } from '../project/secrets.ts';
@@ -14,7 +16,7 @@ import { powerOn, type Routed } from './forward.ts';
 /** `workflow_run` with `unattended`, or for an unattended instance. The host reads the file and makes the root. */
 export async function startWorkflow(call: Routed<z.output<typeof workflowRunInput>>): Promise<JsonObject | undefined> {
   const { operation, input, context, deputies } = call;
-  const { state, home, origin, workflows, requestKey } = context;
+  const { state, origin, workflows, requestKey } = context;
   const {
     file: named,
     source: text,
@@ -43,15 +45,7 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
 
   const runId = workflows.idFor(requestKey);
   const workDir = bound?.workDir ?? hostPath(folder ?? '.', origin);
-  const place = await inspectSource(workDir);
-  const project = place.repository?.checkout ?? place.folder;
-  const settings = await loadSettings({
-    home,
-    variables: origin.variables,
-    flags: { environment: root.environment },
-    projectFolder: project,
-  });
-  const { variables: env } = gatherSecrets(root, settings.projects?.[project] ?? {}, { origin, home, project });
+  const { settings, env } = await readProject(context, workDir, root);
   const environment = bound?.environment ?? settings.environment ?? 'docker';
   if (state.get('environments', environment)) await powerOn(context, deputies.of({ environment }));
 
@@ -94,4 +88,18 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
     if (!bound) await context.call('down', { instanceId: hierarchyId }).catch(() => {});
     throw error;
   }
+}
+
+/** The settings for a folder of the host's, and the variables that a run in it is passed. */
+export async function readProject(
+  { home, origin }: Context,
+  workDir: string,
+  given: Passed & { environment?: string },
+) {
+  const place = await inspectSource(workDir);
+  const project = place.repository?.checkout ?? place.folder;
+  const flags = { environment: given.environment };
+  const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
+  const { variables: env } = gatherSecrets(given, settings.projects?.[project] ?? {}, { origin, home, project });
+  return { settings, env };
 }

@@ -128,7 +128,7 @@ export class Schedules {
 
   /** Ids are never used again, so a target that is gone stays gone. */
   async #hasLostTarget({ action }: ScheduleRecord): Promise<boolean> {
-    if (!('to' in action && action.to) || action.tmux) return false;
+    if (!action.to || ('tmux' in action && action.tmux)) return false;
     return !(await this.call('list', {})).instances.some(({ instanceId }) => instanceId === action.to);
   }
 

@@ -21,8 +21,8 @@ export interface ScheduleRecord {
   at: number;
   cron?: string;
   timeZone: string;
-  /** Of a workflow only the name is here. Its arguments and the client's variables are in a private file. */
-  action: MessageAction | { workflow: string };
+  /** Of a workflow only the name is here, and under a deputy its instance. Its arguments and the client's variables are in a private file. */
+  action: MessageAction | { workflow: string; to?: string };
   /** Of the firing under way, by instance or pane, so that a new hub repeats none of them. */
   reached?: Record<string, FiringResult>;
   lastFiring?: ScheduleEntry['lastFiring'];

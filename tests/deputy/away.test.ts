@@ -1,4 +1,4 @@
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { occurrences } from '../world/fixture.ts';
@@ -20,6 +20,18 @@ stages:
         content: \${stage.output}
 `;
 
+const CHORE = `
+name: chore
+stages:
+  - id: note
+    on_success:
+      - action: run_script
+        script: printenv PASSED >> passed.txt
+      - action: save_file
+        path: chore.txt
+        content: Done.
+`;
+
 describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
   test('a deputy waits out a usage limit and fires schedules, and its machine does not count as idle meanwhile', async () => {
     let resetsAt;
@@ -30,13 +42,17 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
       return Date.now() < resetsAt ? usageLimit(resetsAt) : say('After the limit.');
     };
     const variables = { ANTHROPIC_API_KEY: undefined, CLAUDE_CODE_OAUTH_TOKEN: 'sk-ant-oat01-made-up-0123456789' };
-    const { world, sshd, deputy } = await newUnattendedWorld({ script, variables });
+    const { world, sshd, deputy } = await newUnattendedWorld({ script, variables: { ...variables, PASSED: 'once' } });
     const { model, call } = world;
     const isAtRest = () => existsSync(join(deputy.home, 'at-rest'));
     const markedAt = () => statSync(join(deputy.home, '..', 'active')).mtimeMs;
-    await world.spawn();
+    const { projectPath } = await world.spawn();
     await eventually(isAtRest);
 
+    const chore = { source: CHORE, instanceId: 'exec_1', passEnv: ['PASSED'] };
+    const farChore = await call('schedule_workflow', { ...chore, time: '+2h' });
+    await eventually(() => !isAtRest());
+    await call('schedule_cancel', { scheduleId: farChore.scheduleId });
     const far = await call('schedule_create', { time: '+2h', to: 'exec_1', text: 'Too late.' });
     const forAll = await call('schedule_create', { cron: '0 9 1 1 *', text: 'Too late as well.' });
     expect((await call('schedule_list')).schedules.map(({ scheduleId }) => scheduleId).sort()).toEqual(
@@ -51,14 +67,18 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
 
     // On a slow machine the time may have passed before the call arrives.
     const soon = (input, ms = 4000) =>
-      call('schedule_create', { ...input, time: new Date(Date.now() + ms).toISOString() }).catch((error) =>
-        error.code === 'invalid_time' ? soon(input, 2 * ms) : Promise.reject(error),
-      );
-    const [, copied] = await Promise.all([soon({ to: 'exec_1', text: 'For one.' }), soon({ text: 'For all.' })]);
+      call(input.source ? 'schedule_workflow' : 'schedule_create', {
+        ...input,
+        time: new Date(Date.now() + ms).toISOString(),
+      }).catch((error) => (error.code === 'invalid_time' ? soon(input, 2 * ms) : Promise.reject(error)));
+    const [, copied] = await Promise.all(
+      [{ to: 'exec_1', text: 'For one.' }, { text: 'For all.' }, chore].map((input) => soon(input)),
+    );
     await world.cli(['hub', 'stop']);
     sshd.goDown();
     await eventually(() => resetsAt && isAtRest());
     expect(markedAt()).toBeGreaterThan(resetsAt);
+    expect(readFileSync(join(projectPath, 'passed.txt'), 'utf8')).toBe('once\n');
 
     sshd.comeUp();
     await call('schedule_list', { scheduleId: copied.scheduleId, waitSeconds: 50 });
@@ -68,6 +88,9 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
     ]);
     const { events } = await call('events', { cursor: 0, types: ['instance.activity'] });
     expect(events.map(({ data }) => data.activity)).toContain('limited');
+    const { runs } = await call('workflow_list');
+    expect(runs).toMatchObject([{ name: 'chore', status: 'completed', environment: 'box' }]);
+    expect((await call('workflow_status', { runId: runs[0].runId })).files).toMatchObject([{ path: 'chore.txt' }]);
   });
 
   test('a workflow runs to its end, and its files and its branch come home', async () => {

@@ -18,9 +18,7 @@ export function isBusy({ state, roster, environments }: Services, hierarchyId: s
     members.some(
       (member) => roster.standing(member) === 'working' || ['busy', 'limited'].includes(roster.activity(member)),
     ) ||
-    state
-      .all('schedules')
-      .some((schedule) => isOpen(schedule) && 'text' in schedule.action && isTarget(schedule.action.to)) ||
+    state.all('schedules').some((schedule) => isOpen(schedule) && isTarget(schedule.action.to)) ||
     state.all('workflowRuns').some(({ status }) => status === 'running')
   );
 }

@@ -14,6 +14,7 @@ import { removeFromBoot } from './boot.ts';
 import { holdOffIdleStop } from './busy.ts';
 import { report } from './report.ts';
 import { ownVariables } from './settle-in.ts';
+import { keepSchedule, runScheduled, runWorkflow, type ScheduledRun } from './workflows.ts';
 
 export interface Post {
   /** What the host calls this machine. The deputy's one environment, a local one, has the same name. */
@@ -40,6 +41,7 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
   holdOffIdleStop(parts, folder);
   const { route } = parts;
   parts.route = async (name, operation, input, context) => {
+    if (name === 'workflow_run') return runScheduled(parts, input as ScheduledRun, context) as never;
     if (name !== 'spawn' || input.parentId || context.caller) return route(name, operation, input, context);
     throw new Failure('forbidden', 'Only the host can start a hierarchy.', 'Spawn a manager or a specialist.');
   };
@@ -99,13 +101,8 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
       const copy = { id, at, cron, timeZone, action, created, status: 'pending' as const };
       await state.change((draft) => draft.get('schedules', id) ?? draft.put('schedules', id, copy));
     },
-    async 'deputy.workflow'({ facts, wishes, env, dryRun }) {
-      const prepared = (await import('../../workflow/prepare.ts')).prepare(parts, wishes);
-      const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
-      if (dryRun) return { ...answer, plan: prepared.plan() };
-      await parts.workflows.start(facts, prepared, { origin: { cwd: '/', variables: ownVariables() }, env, root: {} });
-      return answer;
-    },
+    'deputy.workflow': (request) => runWorkflow(parts, request),
+    'deputy.scheduleWorkflow': (request) => keepSchedule(parts, request),
     async 'deputy.attachCommand'({ instanceId }) {
       const instance = roster.get(instanceId);
       return (await roster.relayOf(instance)).call('attachCommand', { instanceId: instance.id });
