@@ -34,8 +34,8 @@ export async function outfitHierarchy(
   const { relayFolder, mounts, network } = environments.get(hierarchy.environment);
   const { isHost } = await environments.provider(hierarchy.environment);
   const notices = [...plan.notices, ...(container?.notices ?? []), ...secrets.notices];
-  const bringsUser = !isHost && settings.userConfig !== false && client.HOME;
-  const user = bringsUser ? readUserConfig(claudeHome(client), bringsUser, top, settings.userExtras ?? []) : undefined;
+  const userHome = !isHost && settings.userConfig !== false && client.HOME;
+  const user = userHome ? readUserConfig(claudeHome(client), userHome, top, settings.userExtras ?? []) : undefined;
   const { inHome = {}, aside = {}, generated = {}, flags = [], leftBehind = {} } = user ?? {};
   if (isHost && request.userConfig === false)
     notices.push('On this machine Claude Code reads your own configuration, whatever `userConfig` says.');
@@ -50,7 +50,10 @@ export async function outfitHierarchy(
   const { once = [], perWorktree = [], onStart = [], variables = {} } = container?.lifecycle ?? {};
   const folder = join(relayFolder, 'projects', hierarchy.id);
   const outfit: Outfit = {
-    ...{ folder, once, onStart, timeoutSeconds: settings.setupSeconds },
+    folder,
+    once,
+    onStart,
+    timeoutSeconds: settings.setupSeconds,
     setup: settings.setup ? [{ name: 'setup', command: settings.setup }] : perWorktree,
     linked: [...Object.keys(inHome), ...Object.keys(files)],
     variables,

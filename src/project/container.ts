@@ -91,7 +91,10 @@ async function fromDevcontainer(
       .flatMap(([name, value]) => (value !== null && isPublic(value) && !isReserved(name) ? [[name, value]] : [])),
   );
   return {
-    ...{ ...plain, lifecycle, notices, mountsHost: access.mounts.length > 0 },
+    ...plain,
+    lifecycle,
+    notices,
+    mountsHost: access.mounts.length > 0,
     request: { ...plain.request, image: image.name, additions: { ...plain.request.additions, variables, access } },
   };
 }

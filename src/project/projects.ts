@@ -60,15 +60,12 @@ export class Projects {
     const isPlain = 'baseline' in workspace;
     const isNew = isPlain ? isRoot : place.branch !== null && basename(place.root) === instanceId;
     const folder = isPlain ? workspace.folder : place.root;
+    const once = isRoot ? outfit.once : [];
+    // A lifecycle command that stands in for `setup` is among `once` too, and must not run twice.
+    const setup = isNew ? outfit.setup.filter((step) => !once.some(({ name }) => name === step.name)) : [];
     const failure =
-      (await this.#failed(hierarchyId, isRoot ? outfit.once : [], folder, 'keep', watcher)) ??
-      (await this.#failed(
-        hierarchyId,
-        isNew ? this.#setupAfter(outfit.setup, isRoot ? outfit.once : []) : [],
-        folder,
-        'end',
-        watcher,
-      ));
+      (await this.#failed(hierarchyId, once, folder, 'keep', watcher)) ??
+      (await this.#failed(hierarchyId, setup, folder, 'end', watcher));
     if (failure) throw setupFailed(instanceId, failure);
   }
 
@@ -111,11 +108,7 @@ export class Projects {
     await withdraw(await this.environments.relay(environment), outfit.folder, outfit.linked);
   }
 
-  /** A lifecycle command that stands in for `setup` has just run in the root's worktree. */
-  #setupAfter(setup: Step[], done: Step[]): Step[] {
-    return setup.filter((step) => !done.some(({ name }) => name === step.name));
-  }
-
+  /** Runs the steps until one fails, and resolves with that one's log. */
   async #failed(hierarchyId: string, steps: Step[], cwd: string, leftovers: StepPlace['leftovers'], watcher: Watcher) {
     const outfit = outfitOf(this.home, hierarchyId);
     if (!outfit) return undefined;
@@ -124,7 +117,11 @@ export class Projects {
       watcher.progress?.(`Running ${step.name} in ${basename(cwd)}`);
       const startedAt = Date.now();
       const log = await failedStep(inWorktree(step, cwd), {
-        ...{ cwd, leftovers, timeoutSeconds, signal: watcher.signal, logFolder: join(folder, 'logs') },
+        cwd,
+        leftovers,
+        timeoutSeconds,
+        signal: watcher.signal,
+        logFolder: join(folder, 'logs'),
         relay: await this.#relay(hierarchyId),
         variables: inWorktree(outfit.variables, cwd),
       });

@@ -37,9 +37,9 @@ function onHost(services: PruneParts, { variables }: Search): Orphan[] {
 
 async function onSshHost(services: PruneParts, { name, address, relayFolder }: EnvironmentRecord): Promise<Orphan[]> {
   const entries = await namesIn(await services.environments.relay(name), dirname(relayFolder));
-  return namesOfStore(services, entries).flatMap(([id, name]) => {
+  return namesOfStore(services, entries).flatMap(([id, lostName]) => {
     const folder = join(dirname(relayFolder), id);
-    const lost = { name, kind: 'ssh' as const, address: { ...address, id, folder }, relayFolder: folder };
+    const lost = { name: lostName, kind: 'ssh' as const, address: { ...address, id, folder }, relayFolder: folder };
     return folderOrphan(services, lost, `${address.destination}:${folder}`);
   });
 }

@@ -52,8 +52,15 @@ export async function resolve(services: Services, request: ResolveRequest): Prom
   if (!parent)
     throw new Failure('wrong_state', `No executive or manager stands above ${target.name}.`, 'Merge it by hand.');
   const { instanceId } = await spawnChild(services, parent.id, {
-    ...{ role: 'specialist', context: CONTEXT, workspaceMode: 'isolated', sender: SERVER_NAME, errand: 'resolve' },
-    ...{ model, signal, progress, startAt: ours },
+    role: 'specialist',
+    context: CONTEXT,
+    workspaceMode: 'isolated',
+    sender: SERVER_NAME,
+    errand: 'resolve',
+    model,
+    signal,
+    progress,
+    startAt: ours,
   });
   const branch = await branches.ofInstance(instanceId);
   const git = branches.gitFor(branch);

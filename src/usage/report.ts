@@ -73,7 +73,13 @@ export function reportOn(state: State, { accounts, vms, instanceId: only, prices
     const vm = state.get('vmTimes', account.vm ?? '');
     const hierarchy = state.get('hierarchies', hierarchyId) ?? delegation;
     report.hierarchies.push({
-      ...{ hierarchyId, name, environment, workDir, started, ended, seconds: secondsOn(running) },
+      hierarchyId,
+      name,
+      environment,
+      workDir,
+      started,
+      ended,
+      seconds: secondsOn(running),
       ...sumOf(all),
       vm: vm && timeOn(vm, running),
       budget: hierarchy ? gaugesOf(state, hierarchy) : [],

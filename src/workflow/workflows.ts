@@ -60,7 +60,12 @@ export class Workflows {
     const record: WorkflowRunRecord = {
       ...facts,
       ...(bound && { environment: terms.environment, branch: bound.place?.branch ?? undefined }),
-      ...{ name: workflow.name, status: 'running', steps: 0, logged: 0, roots: [], files: [] },
+      name: workflow.name,
+      status: 'running',
+      steps: 0,
+      logged: 0,
+      roots: [],
+      files: [],
       workDir: bound ? roster.hierarchyOf(bound).workDir : facts.workDir,
       keep: facts.keep ?? (cleansUp === undefined ? undefined : !cleansUp),
       stages: stages.map(({ id, name }) => ({ id, name, status: 'pending' })),

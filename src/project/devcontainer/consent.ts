@@ -32,7 +32,7 @@ export function withConsentOnly<T extends Config>(config: T, consent: readonly H
     : { ...kept, build: { ...config.build, options: [] } };
 }
 
-/** Fails until the operator has decided. Resolves with notices of what was decided. */
+/** Fails until the operator has decided. Returns notices of what was decided. */
 export function requireDecision(file: string, asked: Asked, consent: readonly HostReach[] | undefined): string[] {
   const keys = Object.keys(asked) as HostReach[];
   if (keys.length === 0) return [];
@@ -46,9 +46,10 @@ export function requireDecision(file: string, asked: Asked, consent: readonly Ho
     const next = `If you trust it, add --consent ${keys.join(',')}, or only some of those. To go without, add ${without}.`;
     throw new Failure('consent_required', [`${file} reaches into this machine:`, ...lines].join('\n'), next);
   }
-  const [given, withheld] = [true, false].map((wanted) => keys.filter((key) => consent.includes(key) === wanted));
+  const given = keys.filter((key) => consent.includes(key));
+  const withheld = keys.filter((key) => !consent.includes(key));
   return [
-    ...(given?.length ? [`With your consent, ${file} has its ${given.join(', ')}.`] : []),
-    ...(withheld?.length ? [`Left out of ${file}, for want of consent: ${withheld.join(', ')}.`] : []),
+    ...(given.length > 0 ? [`With your consent, ${file} has its ${given.join(', ')}.`] : []),
+    ...(withheld.length > 0 ? [`Left out of ${file}, for want of consent: ${withheld.join(', ')}.`] : []),
   ];
 }

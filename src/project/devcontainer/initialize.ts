@@ -12,8 +12,14 @@ export async function initialize(command: ProjectCommand, { top, settings, reque
   const { origin, signal, progress } = request;
   progress('Running initializeCommand on this machine');
   const { failed, all, exitCode, timedOut } = await execa('sh', ['-c', 'eval "$(cat)"'], {
-    ...{ cwd: top, env: localVariables(origin.variables), extendEnv: false, input: scriptOf(command) },
-    ...{ all: true, reject: false, cancelSignal: signal, timeout: settings.setupSeconds * 1000 },
+    cwd: top,
+    env: localVariables(origin.variables),
+    extendEnv: false,
+    input: scriptOf(command),
+    all: true,
+    reject: false,
+    cancelSignal: signal,
+    timeout: settings.setupSeconds * 1000,
   });
   if (signal.aborted) throw reasonOf(signal);
   if (!failed) return;

@@ -8,14 +8,17 @@ import { scopeOf } from '../engine/variables.ts';
 import { formula, holds } from '../expression/condition.ts';
 import type { Scope } from '../expression/evaluate.ts';
 import { interpolate } from '../expression/template.ts';
-import { asData, isRecord, toText } from '../expression/values.ts';
+import { asData, isStepOutput, jsonOrText, toText } from '../expression/values.ts';
 import { expression, steps, variableName } from '../format/schema.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { action } from './action.ts';
 
 export const atOnce = z.int().min(1).max(LIMITS.concurrency);
 
-const within = (setting: Setting, names: Setting['names']) => ({ ...setting, names: { ...setting.names, ...names } });
+const addingNames = (setting: Setting, names: Setting['names']) => ({
+  ...setting,
+  names: { ...setting.names, ...names },
+});
 
 export const controlActions = {
   conditional: action({
@@ -58,11 +61,19 @@ export const controlActions = {
       const items = frame.once('items', () => listOf(given, scope));
       const keepsResults = step.outputVar !== undefined;
       const { completed, failed, results } = await runRounds(run, frame, {
-        ...{ count: items.length, atOnce: max_concurrent, goesOn: continue_on_error, keepsResults },
+        count: items.length,
+        atOnce: max_concurrent,
+        goesOn: continue_on_error,
+        keepsResults,
         round(index, own) {
           const names = { [item_var]: items[index], _item: items[index], _index: index, _count: items.length };
           const outputs = max_concurrent > 1 ? [...setting.outputs, own.child('outputs')] : setting.outputs;
-          return turn.runSteps(step.lists.actions ?? [], own, { ...within(setting, names), outputs }, keepsResults);
+          return turn.runSteps(
+            step.lists.actions ?? [],
+            own,
+            { ...addingNames(setting, names), outputs },
+            keepsResults,
+          );
         },
       });
       return { processed: completed + failed, results, failed };
@@ -85,7 +96,7 @@ export const controlActions = {
       for (;;) {
         await beforeStep(run);
         const [iterations, round] = [frame.get<number>('iterations') ?? 0, frame.child('round')];
-        const inner = within(setting, { _iteration: iterations });
+        const inner = addingNames(setting, { _iteration: iterations });
         const isDue = round.once('due', () => holds(condition, scopeOf(run, inner, step.line)));
         if (!isDue || iterations >= max_iterations || frame.get('broken')) {
           if (isDue && !frame.get('broken'))
@@ -125,7 +136,7 @@ export const controlActions = {
         frame.drop('try');
       }
       const error = frame.get<string>('caught');
-      await runSteps(handler, frame.child('catch'), within(setting, { _error: error }));
+      await runSteps(handler, frame.child('catch'), addingNames(setting, { _error: error }));
       return { success: false, error, catch_executed: handler.length > 0 };
     },
   }),
@@ -133,7 +144,7 @@ export const controlActions = {
 
 function listOf(given: unknown, scope: Scope): unknown[] {
   const value = typeof given === 'string' ? formula(given)(scope) : interpolate(given, scope);
-  const isText = typeof value === 'string' || (isRecord(value) && ('exit_code' in value || 'keyword' in value));
+  const isText = typeof value === 'string' || isStepOutput(value);
   const items = isText ? listIn(toText(value)) : (value ?? []);
   if (value === undefined) scope.warn(`${given} has no value, so there are no items.`);
   if (!Array.isArray(items))
@@ -144,11 +155,7 @@ function listOf(given: unknown, scope: Scope): unknown[] {
 }
 
 function listIn(text: string): unknown[] {
-  try {
-    const parsed: unknown = JSON.parse(text);
-    if (Array.isArray(parsed)) return parsed;
-  } catch {
-    // Lines, then.
-  }
+  const parsed = jsonOrText(text);
+  if (Array.isArray(parsed)) return parsed;
   return text.split(/\r?\n/).filter((line) => line.trim() !== '');
 }

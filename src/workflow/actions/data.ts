@@ -1,13 +1,14 @@
 import { z } from 'zod';
 import { Failure, messageOf } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';
-import { chore, openSite, pathIn } from '../engine/site.ts';
+import { chore } from '../engine/chore.ts';
+import { openSite, pathIn } from '../engine/site.ts';
 import { parseBlocks, renderBlocks } from '../expression/blocks.ts';
 import { formula } from '../expression/condition.ts';
 import { type Scope, withNames } from '../expression/evaluate.ts';
 import { join } from '../expression/methods.ts';
 import { regex } from '../expression/regex.ts';
-import { isRecord, Lambda, memberAt, Pattern, toNumber, toText } from '../expression/values.ts';
+import { isRecord, jsonOrText, Lambda, memberAt, Pattern, toNumber, toText } from '../expression/values.ts';
 import { anyValue, texts } from '../format/schema.ts';
 import { action } from './action.ts';
 
@@ -77,7 +78,7 @@ export const dataActions = {
     description: 'Check data against rules, without failing',
     input: z.object({ data: anyValue, rules: z.record(z.string(), rule) }),
     run({ data: given, rules }, { scope }) {
-      const data = typeof given === 'string' && /^\s*[[{]/.test(given) ? parsedOrSame(given) : given;
+      const data = typeof given === 'string' && /^\s*[[{]/.test(given) ? jsonOrText(given) : given;
       const errors = Object.entries(rules).flatMap(([field, each]) =>
         faultsOf(memberAt(data, field), each, scope).map((fault) => `${field} ${fault}`),
       );
@@ -112,12 +113,4 @@ function faultsOf(value: unknown, rules: z.output<typeof rule>, { budget }: Scop
     pattern && !regex(budget, 'test', new Pattern(pattern, ''), toText(value)) && `must match ${pattern}`,
     rules.enum && !rules.enum.includes(value) && `must be one of ${rules.enum.map(toText).join(', ')}`,
   ].flatMap((fault) => fault || []);
-}
-
-function parsedOrSame(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

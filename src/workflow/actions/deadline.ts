@@ -1,7 +1,7 @@
 import { Failure } from '../../contract/failure.ts';
 
 /** Runs `work` with a signal that also ends it, as a time-out, after `seconds`. */
-export async function within<T>(seconds: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>) {
+export async function withDeadline<T>(seconds: number, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>) {
   outer.throwIfAborted();
   const either = new AbortController();
   const late = new Failure('timeout', `It ran for over ${seconds} s.`, 'Raise its "timeout".');

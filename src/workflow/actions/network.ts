@@ -2,12 +2,14 @@ import { z } from 'zod';
 import type { WebRequest } from '../../contract/chores.ts';
 import { Failure } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';
+import { chore } from '../engine/chore.ts';
 import { toSave } from '../engine/saved-files.ts';
 import { StepFailure } from '../engine/signals.ts';
-import { chore, pathIn, variablesOf } from '../engine/site.ts';
+import { pathIn, variablesOf } from '../engine/site.ts';
+import { jsonOrText } from '../expression/values.ts';
 import { texts, timeout } from '../format/schema.ts';
 import { action, type Turn } from './action.ts';
-import { within } from './deadline.ts';
+import { withDeadline } from './deadline.ts';
 
 const SHOWN_CHARACTERS = 300;
 
@@ -44,11 +46,15 @@ async function send({ run, signal }: Turn, order: Order) {
   const isData = body !== undefined && typeof body !== 'string';
   const named = Object.entries(order.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
   const request: WebRequest = {
-    ...{ url: target.href, method: method.toUpperCase(), upload, saveTo, variables: await variablesOf(run) },
+    url: target.href,
+    method: method.toUpperCase(),
+    upload,
+    saveTo,
+    variables: await variablesOf(run),
     headers: { ...(isData && { 'content-type': 'application/json' }), ...Object.fromEntries(named) },
     body: isData ? JSON.stringify(body) : body,
   };
-  const { status, size, ...response } = await within(order.timeout, signal, (either) =>
+  const { status, size, ...response } = await withDeadline(order.timeout, signal, (either) =>
     chore(run, 'request', request, either),
   );
   const success = expect_status === undefined ? status < (saveTo ? 300 : 400) : [expect_status].flat().includes(status);
@@ -63,11 +69,7 @@ async function send({ run, signal }: Turn, order: Order) {
 }
 
 function parsed({ body, headers }: { body: string; headers: Record<string, string> }): unknown {
-  try {
-    return /json/.test(headers['content-type'] ?? '') || /^\s*[[{]/.test(body) ? JSON.parse(body) : body;
-  } catch {
-    return body;
-  }
+  return /json/.test(headers['content-type'] ?? '') || /^\s*[[{]/.test(body) ? jsonOrText(body) : body;
 }
 
 export const networkActions = {

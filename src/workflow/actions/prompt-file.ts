@@ -1,5 +1,6 @@
 import { Failure } from '../../contract/failure.ts';
-import { chore, pathIn } from '../engine/site.ts';
+import { chore } from '../engine/chore.ts';
+import { pathIn } from '../engine/site.ts';
 import { render } from '../expression/template.ts';
 import type { Turn } from './action.ts';
 

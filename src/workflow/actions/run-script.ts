@@ -3,13 +3,14 @@ import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
 import { shellWord } from '../../files/shell.ts';
 import { addressed, ask, chosen } from '../engine/asking.ts';
+import { chore } from '../engine/chore.ts';
 import { instanceNamed } from '../engine/crew.ts';
 import { StepFailure } from '../engine/signals.ts';
-import { chore, pathIn, siteOf, variablesOf } from '../engine/site.ts';
+import { pathIn, siteOf, variablesOf } from '../engine/site.ts';
 import { shellScript } from '../expression/shell.ts';
 import { texts, timeout } from '../format/schema.ts';
 import { action, type Turn } from './action.ts';
-import { within } from './deadline.ts';
+import { withDeadline } from './deadline.ts';
 
 const DONE = '***SCRIPT_COMPLETE***';
 const SHOWN_CHARACTERS = 1000;
@@ -53,7 +54,7 @@ async function directly(job: z.output<typeof input>, { run, signal }: Turn) {
   const beside = instance_id ? await instanceNamed(run, instance_id) : siteOf(run);
   const cwd = pathIn(run, working_dir, beside);
   const order = { script, args, stdin, cwd, variables: { ...(await variablesOf(run, beside)), ...job.env } };
-  const ran = await within(job.timeout, signal, (either) => chore(run, 'script', order, either, beside));
+  const ran = await withDeadline(job.timeout, signal, (either) => chore(run, 'script', order, either, beside));
   const result = { stdout: ran.stdout.trim(), stderr: ran.stderr.trim(), exit_code: ran.code };
   return ran.truncated ? { ...result, truncated: true } : result;
 }

@@ -94,7 +94,7 @@ export const transform = action({
 });
 
 /** A list, or JSON text of one. */
-export function asList(input: unknown): unknown[] {
+function asList(input: unknown): unknown[] {
   const value: unknown = !Array.isArray(input) && /^\s*\[/.test(toText(input)) ? JSON.parse(toText(input)) : input;
   if (Array.isArray(value)) return value;
   throw new Failure('invalid_argument', 'It needs a list.', 'Make one with the operation split or json_parse.');

@@ -2,9 +2,10 @@ import { Failure, toFailure } from '../../contract/failure.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import type { Turn } from '../actions/action.ts';
 import { LimitReached } from '../limits.ts';
+import { chore } from './chore.ts';
 import { keywordIn } from './keywords.ts';
 import { StepFailure } from './signals.ts';
-import { chore, RECONNECT_MS } from './site.ts';
+import { RECONNECT_MS } from './site.ts';
 
 export interface Reply {
   success: true;

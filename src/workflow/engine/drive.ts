@@ -14,7 +14,7 @@ import { fetchSavedFiles } from './saved-files.ts';
 import { Secrecy } from './secrecy.ts';
 import { gravest, Halt, Interrupted } from './signals.ts';
 import { openSite } from './site.ts';
-import { mark, runStages } from './stages.ts';
+import { markStage, runStages } from './stages.ts';
 import { runSteps } from './steps.ts';
 
 export interface Reins {
@@ -42,11 +42,20 @@ export async function drive(runId: string, { services, call, closing, cancellati
   if (closing.aborted) halt();
   if (cancellation.aborted) cancel();
   const run: Run = {
-    ...{ id: runId, secrets, services, call, journal, memory, cancellation, signal: stop.signal },
+    id: runId,
+    secrets,
+    services,
+    call,
+    journal,
+    memory,
+    cancellation,
+    signal: stop.signal,
     // Without one, only the ending below is reached, which does not need it.
     workflow: workflow as Workflow,
     terms: memory.get<Terms>('terms') ?? { inputs: {}, environment: '' },
-    ...{ lanes: new Lanes(), background: new Map(), warned: new Set() },
+    lanes: new Lanes(),
+    background: new Map(),
+    warned: new Set(),
   };
   try {
     if (!journal.record.ending) {
@@ -97,7 +106,7 @@ async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
   const roots = [...new Set([...journal.record.roots, roster.find(run.id)?.id ?? []].flat())];
   journal.note({ roots });
   if (roster.find(terms.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
-  if (journal.record.stages.some((stage) => stage.status === 'running')) mark(run, 'failed');
+  if (journal.record.stages.some((stage) => stage.status === 'running')) markStage(run, 'failed');
   await journal.store();
 
   const isOver = status === 'completed' || status === 'cancelled';

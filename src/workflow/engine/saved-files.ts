@@ -5,8 +5,9 @@ import type { SavedFile } from '../../contract/workflow.ts';
 import { writeEntry } from '../../files/tree.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { filesFolder } from '../records.ts';
+import { chore } from './chore.ts';
 import type { Run } from './run.ts';
-import { chore, pathIn, siteOf } from './site.ts';
+import { pathIn, siteOf } from './site.ts';
 
 /** Notes a file that the run writes, for `fetchSavedFiles`. Returns its path in the environment. */
 export function toSave(run: Run, given: string): string {

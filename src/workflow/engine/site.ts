@@ -1,18 +1,16 @@
 import { resolve } from 'node:path';
-import { type ChoreName, type ChoreReply, type Chores, choreReplies } from '../../contract/chores.ts';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { localVariables } from '../../settings/variables.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import { Git, identityVariables } from '../../workspace/git.ts';
-import { collect, host } from '../../workspace/machine.ts';
+import { host } from '../../workspace/machine.ts';
 import { NO_ACCOUNT, ROOT_INPUT } from '../root.ts';
 import type { Run } from './run.ts';
 
 // Where a run works: in the folder of an existing instance, or else of a root of its own, which takes no part itself.
 
 export const RECONNECT_MS = 5 * 60_000;
-const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 
 /** The instance whose folder is the run's, once its environment runs and it is not paused. */
 export function openSite(run: Run): Promise<InstanceRecord> {
@@ -56,36 +54,6 @@ export async function variablesOf(run: Run, beside = siteOf(run)): Promise<Recor
     ...secrets.env,
     WORKFLOW_RUN_ID: id,
   };
-}
-
-export async function chore<N extends ChoreName>(
-  run: Run,
-  name: N,
-  input: Chores[N],
-  signal: AbortSignal | undefined,
-  beside = siteOf(run),
-): Promise<ChoreReply<N>> {
-  const { roster, environments, state } = run.services;
-  const { relayFolder: folder, name: environment } = environments.get(roster.hierarchyOf(beside).environment);
-  const relay = await roster.relayOf(beside);
-  // A hold cuts the step off as a lost link would, also where the environment runs on. With no signal it is no step.
-  const hold = new AbortController();
-  const either = AbortSignal.any([hold.signal, ...(signal ? [signal] : [])]);
-  const look = () =>
-    signal &&
-    state.get('hierarchies', beside.hierarchyId)?.paused?.hold &&
-    hold.abort(new Failure('unreachable', `${beside.hierarchyId} is paused.`, 'Resume it.'));
-  look();
-  const stopLooking = state.changes.listen(look);
-  const { exchange, result } = relay.open('chore', { name, folder }, { signal: either });
-  exchange.stream.end(JSON.stringify(input));
-  const ended = result.finally(stopLooking).then(() => ({ code: 0, stderr: '' }));
-  const { stdout } = await collect({ stdout: exchange.stream, ended }, MAX_REPLY_BYTES);
-  try {
-    return choreReplies[name].parse(JSON.parse(stdout)) as ChoreReply<N>;
-  } catch {
-    throw new Failure('unreachable', `${environment} gave a malformed reply.`, 'Stop and start the environment.');
-  }
 }
 
 export async function spawnRootNamed(run: Run, name: string, input: JsonObject): Promise<string> {

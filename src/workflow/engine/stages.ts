@@ -35,14 +35,14 @@ export async function runStages(run: Run): Promise<void> {
       const advice = didYouMean(next, ids) ?? `The stages are ${ids.join(', ')}.`;
       throw new Failure('not_found', `${stage.id} leads to the stage "${next}", which this run does not have.`, advice);
     }
-    if (isDue && !frame.get('trouble')) mark(run, 'completed');
+    if (isDue && !frame.get('trouble')) markStage(run, 'completed');
     memory.drop('visit');
     memory.set(next === undefined ? 'over' : 'stage', next ?? true);
     countStep(run);
   }
 }
 
-export function mark(run: Run, status: StageState['status']): void {
+export function markStage(run: Run, status: StageState['status']): void {
   const id = run.memory.get<string>('stage');
   noteStage(run, { status, end_time: status === 'running' ? null : Date.now() });
   const stages = run.journal.record.stages.map((stage) => (stage.id === id ? { ...stage, status } : stage));
@@ -60,7 +60,7 @@ function begin(run: Run, first: Stage | undefined): void {
 function enter(run: Run, { id, name, condition, line }: Stage): boolean {
   const isDue = holds(condition ?? true, scopeOf(run, TOP, line));
   noteStage(run, { id, name: name ?? id, start_time: Date.now() });
-  mark(run, isDue ? 'running' : 'skipped');
+  markStage(run, isDue ? 'running' : 'skipped');
   run.journal.log('info', `Stage ${id}${name ? `: ${name}` : ''}${isDue ? '' : ' (skipped)'}`);
   return isDue;
 }
@@ -78,7 +78,7 @@ async function visit(run: Run, stage: Stage): Promise<Jump | undefined> {
   } catch (error) {
     if (!isCatchable(error)) throw error;
     const { code, message } = frame.set('trouble', toFailure(error).toJSON());
-    mark(run, code === 'timeout' ? 'timed_out' : 'failed');
+    markStage(run, code === 'timeout' ? 'timed_out' : 'failed');
     if (stage.onTimeout.length + stage.onFailure.length > 0) run.journal.log('warn', message);
   }
   const trouble = frame.get<FailureData>('trouble') as FailureData;

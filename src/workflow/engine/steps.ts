@@ -85,7 +85,12 @@ async function attempt(run: Run, step: Step, frame: Frame, setting: Setting): Pr
   const action = actionOf(step);
   const scope = scopeOf(run, setting, step.line);
   const turn: Turn = {
-    ...{ run, step, frame, setting, scope, signal: run.signal },
+    run,
+    step,
+    frame,
+    setting,
+    scope,
+    signal: run.signal,
     isReplay: frame.get('requestId') !== undefined,
     requestId: () => frame.once('requestId', randomUUID),
     runSteps: (steps, inner, innerSetting = setting, keeps) => runSteps(run, steps, inner, innerSetting, keeps),

@@ -2,7 +2,7 @@ import { type Budget, charged } from './budget.ts';
 import { constants, helpers } from './helpers.ts';
 import { callMethod } from './methods.ts';
 import { type Node, parameterNames } from './parse.ts';
-import { isRecord, Lambda, member, Pattern, requireRoom, toNumber, toText } from './values.ts';
+import { isRecord, isStepOutput, Lambda, member, Pattern, requireRoom, toNumber, toText } from './values.ts';
 
 /** All that an expression can see. */
 export interface Scope {
@@ -72,7 +72,7 @@ export function evaluate(node: Node, scope: Scope): unknown {
   }
 }
 
-export function lambdaOf(parameters: string[], body: Node, scope: Scope): Lambda {
+function lambdaOf(parameters: string[], body: Node, scope: Scope): Lambda {
   return new Lambda((args) => {
     if (callDepth >= MAX_CALL_DEPTH) throw new Error(`functions call each other over ${MAX_CALL_DEPTH} deep`);
     callDepth++;
@@ -106,12 +106,10 @@ function binary(operator: string, left: unknown, later: () => unknown, scope: Sc
   charged(left, scope);
   if (operator === 'contains') return contains(left, right);
   if (operator === 'in') return contains(right, left);
-  if (operator.length === 3) return (operator === '===') === isSame(left, right, scope.isCondition);
+  if (operator === '===' || operator === '!==') return (operator === '===') === isSame(left, right, scope.isCondition);
   if (operator === '==' || operator === '!=') return (operator === '==') === isSame(left ?? null, right ?? null, true);
-  if (
-    operator === '+' &&
-    [left, right].some((side) => (side && typeof side === 'object' ? true : typeof side === 'string'))
-  ) {
+  const joinsAsText = (side: unknown) => typeof side === 'string' || (typeof side === 'object' && side !== null);
+  if (operator === '+' && [left, right].some(joinsAsText)) {
     const text = toText(left) + toText(right);
     requireRoom(text.length);
     return text;
@@ -130,7 +128,7 @@ function isSame(left: unknown, right: unknown, acrossTypes = false): boolean {
 function contains(whole: unknown, part: unknown): boolean {
   if (Array.isArray(whole)) return whole.some((item) => isSame(item, part, true));
   if (whole === undefined || whole === null) return false;
-  const isData = isRecord(whole) && !('exit_code' in whole) && !('keyword' in whole);
+  const isData = isRecord(whole) && !isStepOutput(whole);
   return isData ? Object.hasOwn(whole, toText(part)) : toText(whole).includes(toText(part));
 }
 

@@ -34,6 +34,20 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return isObject(value) && Object.getPrototypeOf(value) === Object.prototype;
 }
 
+/** The result of a script or a prompt, which stands for what it said. */
+export function isStepOutput(value: unknown): boolean {
+  return isRecord(value) && ('exit_code' in value || 'keyword' in value);
+}
+
+/** What the text spells as JSON, or else the text itself. */
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 /** Only a value's own data: nothing that it inherits. */
 export function member(value: unknown, key: string): unknown {
   if (typeof value !== 'string' && !Array.isArray(value) && !isRecord(value)) return undefined;

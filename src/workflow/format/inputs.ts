@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import type { JsonObject } from '../../contract/json.ts';
 import { parseLeniently } from '../../settings/leniently.ts';
-import { toText } from '../expression/values.ts';
+import { jsonOrText, toText } from '../expression/values.ts';
 import { didYouMean } from './nearest.ts';
 import type { InputDeclaration } from './schema.ts';
 import type { Workflow } from './workflow.ts';
@@ -60,9 +60,5 @@ function typeOf(value: unknown): InputDeclaration['type'] {
 function fromText(text: string, type: 'array' | 'object'): unknown {
   if (type === 'array' && !text.trimStart().startsWith('['))
     return text.split(',').flatMap((item) => item.trim() || []);
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+  return jsonOrText(text);
 }

@@ -8,8 +8,8 @@ import { LIMITS } from '../limits.ts';
 export const seconds = z.number().min(0).max(LIMITS.timeoutSeconds);
 export const timeout = seconds.min(0.01).describe('In seconds');
 export const steps = z.array(z.unknown());
-export const expression = z.unknown().refine((value) => value !== undefined);
-export const anyValue = expression;
+export const anyValue = z.unknown().refine((value) => value !== undefined);
+export const expression = anyValue;
 export const texts = z.record(z.string(), z.string());
 export const keyword = z.string().min(1).max(2000).describe('Text that the reply must hold. "A|B" takes either');
 export const workspaceMode = z.enum(workspaceModes);
@@ -36,7 +36,7 @@ export const settingsSchema = z.object({
 });
 export type Settings = z.output<typeof settingsSchema>;
 
-export const inputTypes = ['string', 'number', 'integer', 'boolean', 'array', 'object'] as const;
+const inputTypes = ['string', 'number', 'integer', 'boolean', 'array', 'object'] as const;
 export const inputSchema = z.object({
   description: z.string().optional(),
   required: z.boolean().default(false),
