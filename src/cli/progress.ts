@@ -1,5 +1,5 @@
 import { shorten } from '../contract/shorten.ts';
-import { oneLine, paint } from './output.ts';
+import { elapsedText, oneLine, paint } from './output.ts';
 
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
@@ -16,10 +16,7 @@ export async function withProgress<T>(
 ): Promise<T> {
   const { stderr } = process;
   const started = Date.now();
-  const elapsed = () => {
-    const seconds = Math.floor((Date.now() - started) / 1000);
-    return `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
-  };
+  const elapsed = () => elapsedText(Date.now() - started);
   const log = (message: string) =>
     stderr.write(`${paint('dim', keep ? `${elapsed()} ` : '', stderr)}${oneLine(message)}\n`);
   if (!stderr.isTTY || process.env.TERM === 'dumb') return work(log);

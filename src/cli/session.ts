@@ -1,10 +1,8 @@
-import type { z } from 'zod';
 import { Client, type OperationOptions } from '../client/client.ts';
 import { hubDialer } from '../client/hub-dialer.ts';
-import type { OperationName, Operations } from '../operations/table.ts';
+import type { InputOf, OperationName, ResultOf } from '../operations/call.ts';
 
-export type InputOf<N extends OperationName> = z.input<Operations[N]['input']>;
-export type ResultOf<N extends OperationName> = z.output<Operations[N]['output']>;
+export type { InputOf, ResultOf };
 
 /** A command's connection to the hub, typed by the table of operations. */
 export class Session {

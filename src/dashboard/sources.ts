@@ -46,7 +46,10 @@ export class Sources {
   details(): Source[] {
     const { board } = this;
     const source = (name: Collection, gapMs: number, everyMs: number, refresh: Source['refresh']): Source => ({
-      ...{ name, gapMs, everyMs, refresh },
+      name,
+      gapMs,
+      everyMs,
+      refresh,
       stamp: () => this.#listings,
     });
     const runs = async (look: Look) => keyed((await look('workflow_list', {})).runs.slice(0, RUNS_KEPT), 'runId');

@@ -1,9 +1,7 @@
 import { Argument, type Command } from 'commander';
-import { hubSocket } from '../../client/hub-dialer.ts';
-import { dial } from '../../link/socket.ts';
-import { findHome } from '../../settings/home.ts';
 import { plainCommand } from '../arguments.ts';
 import { type Candidates, candidates } from '../candidates.ts';
+import { isHubRunning } from '../hub-process.ts';
 import { print } from '../output.ts';
 import type { Session } from '../session.ts';
 
@@ -50,9 +48,7 @@ export function addCompletion(program: Command, session: Session): void {
 
 /** Pressing Tab never starts a hub. */
 async function namesOf(session: Session, kind: Candidates['names']): Promise<string[]> {
-  const running = kind && (await dial(hubSocket(findHome(process.env))));
-  if (!running) return [];
-  running.destroy();
+  if (!kind || !(await isHubRunning())) return [];
   if (kind === 'environments') return (await session.call('env_list', {})).environments.map(({ name }) => name);
   return (await session.call('list', {})).instances.flatMap(({ instanceId, name }) => [instanceId, name ?? []].flat());
 }

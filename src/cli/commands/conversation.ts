@@ -9,11 +9,11 @@ import {
   requireTerminal,
   textFrom,
 } from '../arguments.ts';
-import { harmless, print, printJson, printNotices } from '../output.ts';
+import { harmless, print, printJson, printJsonLine, printNotices } from '../output.ts';
+import { onlyRoot } from '../roots.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { openTerminal } from '../terminal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
-import { onlyRoot } from './lifecycle.ts';
 
 interface ReadFlags extends JsonFlag {
   lines?: number;
@@ -105,8 +105,8 @@ async function read(session: Session, instanceId: string, { lines, transcript, f
   for (let next = cursor; ; ) {
     const page = await session.call('read', { instanceId, lines, source, cursor: next, waitSeconds: follow ? 60 : 0 });
     if (json && !follow) return printJson(page);
-    if (json) page.output && print(JSON.stringify(page));
-    else process.stdout.write(harmless(page.output) + (source === 'screen' ? '\n' : ''));
+    if (json && page.output) printJsonLine(page);
+    if (!json) process.stdout.write(harmless(page.output) + (source === 'screen' ? '\n' : ''));
     if (!follow && !page.more) return;
     next = page.cursor;
   }

@@ -26,8 +26,12 @@ const LONG_POLL_SECONDS = 3600;
 const REDIAL_MS = 250;
 
 const STYLES: Partial<Record<string, Style>> = {
-  ...{ 'hierarchy.finished': 'green', 'merge.landed': 'green', 'hierarchy.failed': 'red' },
-  ...{ 'hierarchy.needs_input': 'yellow', 'environment.unreachable': 'yellow', 'merge.conflict': 'yellow' },
+  'hierarchy.finished': 'green',
+  'merge.landed': 'green',
+  'hierarchy.failed': 'red',
+  'hierarchy.needs_input': 'yellow',
+  'environment.unreachable': 'yellow',
+  'merge.conflict': 'yellow',
 };
 
 export function addEvents(program: Command, session: Session): void {

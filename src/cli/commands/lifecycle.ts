@@ -4,6 +4,7 @@ import { type Role, roles, TOKEN_VARIABLE } from '../../contract/vocabulary.ts';
 import { dataCommand, type JsonFlag } from '../arguments.ts';
 import { harmless, paint, plural, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
+import { onlyRoot, roots } from '../roots.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
 
@@ -115,20 +116,4 @@ export function whereIs(branch: string, notices: string[]): string {
 export function printTerminated({ terminated, notices }: ResultOf<'terminate'>): void {
   printNotices(notices);
   if (terminated.length > 0) print(`Ended ${terminated.join(', ')}.`);
-}
-
-async function roots(session: Session): Promise<string[]> {
-  return (await session.call('list', {})).instances.flatMap(({ instanceId, parentId }) => (parentId ? [] : instanceId));
-}
-
-/** Where there is just one hierarchy, it need not be named. */
-export async function onlyRoot(session: Session): Promise<string> {
-  const [first, ...others] = await roots(session);
-  if (!first) throw new Failure('not_found', 'No hierarchy is running.', 'Start one with `tmux-claude up "task"`.');
-  if (others.length === 0) return first;
-  throw new Failure(
-    'invalid_argument',
-    'Several hierarchies are running.',
-    `Name one: ${[first, ...others].join(', ')}.`,
-  );
 }

@@ -14,8 +14,16 @@ interface LsFlags extends JsonFlag {
 }
 
 const STYLES: Partial<Record<string, Style>> = {
-  ...{ busy: 'cyan', starting: 'cyan', done: 'green', failed: 'red', dead: 'red' },
-  ...{ waiting: 'yellow', limited: 'yellow', unreachable: 'yellow', blocked: 'yellow', paused: 'dim' },
+  busy: 'cyan',
+  starting: 'cyan',
+  done: 'green',
+  failed: 'red',
+  dead: 'red',
+  waiting: 'yellow',
+  limited: 'yellow',
+  unreachable: 'yellow',
+  blocked: 'yellow',
+  paused: 'dim',
 };
 
 export function addLs(program: Command, session: Session): void {

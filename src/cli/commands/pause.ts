@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { dataCommand, type JsonFlag } from '../arguments.ts';
 import { paint, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
+import { onlyRoot } from '../roots.ts';
 import type { Session } from '../session.ts';
-import { onlyRoot } from './lifecycle.ts';
 
 export function addPause(program: Command, session: Session): void {
   dataCommand(program, 'pause [id]', 'stop a hierarchy and its container or VM, and keep all', 'pause exec_1')

@@ -1,10 +1,10 @@
-import { constants } from 'node:os';
 import type { Command } from 'commander';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import { dataCommand, type JsonFlag, parseDuration } from '../arguments.ts';
 import { paint, print, printFailure, printJson, printNotices, remark } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { ResultOf, Session } from '../session.ts';
+import { stopOnSignal } from '../stop-on-signal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
 import { whereIs } from './lifecycle.ts';
 import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
@@ -16,9 +16,6 @@ interface UpFlags extends RootFlags, JsonFlag {
   /** For the demo, whose hierarchy is gone before anyone could follow a hint. */
   withoutHints?: boolean;
 }
-
-/** After a signal, a spawn that is nearly done may finish, so that it is then taken down in the ordinary way. */
-const SPAWN_GRACE_MS = 5000;
 
 export function addUp(program: Command, session: Session): void {
   const command = dataCommand(
@@ -139,19 +136,4 @@ async function seeThrough(
   if (!removed)
     print(paint('dim', `It is still up: tmux-claude send ${instanceId} "…", or tmux-claude down ${instanceId}`));
   return exitCode;
-}
-
-/** The first signal asks for an orderly end. A second one ends the process at once. */
-function stopOnSignal() {
-  const [now, later] = [new AbortController(), new AbortController()];
-  let received: NodeJS.Signals = 'SIGINT';
-  const release = () => process.off('SIGINT', stop).off('SIGTERM', stop).off('SIGHUP', stop);
-  const stop = (signal: NodeJS.Signals) => {
-    received = signal;
-    release();
-    now.abort();
-    setTimeout(() => later.abort(), SPAWN_GRACE_MS).unref();
-  };
-  process.on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
-  return { signal: now.signal, afterGrace: later.signal, release, exitCode: () => 128 + constants.signals[received] };
 }

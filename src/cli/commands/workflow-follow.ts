@@ -1,12 +1,12 @@
-import { constants } from 'node:os';
 import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import type { LogLine, RunStatus } from '../../contract/workflow.ts';
 import { writeEntry } from '../../files/tree.ts';
 import type { JsonFlag } from '../arguments.ts';
-import { harmless, paint, plural, print, printJson, remark, type Style } from '../output.ts';
+import { elapsedText, harmless, paint, plural, print, printJson, remark, type Style } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
+import { stopOnSignal } from '../stop-on-signal.ts';
 
 export interface FollowFlags extends JsonFlag {
   output?: string;
@@ -44,8 +44,7 @@ export function statusStyle(status: string): Style | undefined {
 }
 
 export function lineOf({ at, text, level }: LogLine, started: string, stream: NodeJS.WriteStream): string {
-  const seconds = Math.max(0, Math.floor((Date.parse(at) - Date.parse(started)) / 1000));
-  const time = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`;
+  const time = elapsedText(Math.max(0, Date.parse(at) - Date.parse(started)));
   const body = harmless(text).replaceAll('\n', `\n${' '.repeat(time.length + 1)}`);
   return `${paint('dim', time, stream)} ${paint(LEVEL_STYLES[level], body, stream)}`;
 }
@@ -54,15 +53,7 @@ export function lineOf({ at, text, level }: LogLine, started: string, stream: No
 export async function follow(session: Session, runId: string, flags: FollowFlags, from = 0): Promise<number> {
   // The log is the result, unless JSON is.
   const stream = flags.json ? process.stderr : process.stdout;
-  const stop = new AbortController();
-  let received: NodeJS.Signals | undefined;
-  const release = () => process.off('SIGINT', onSignal).off('SIGTERM', onSignal).off('SIGHUP', onSignal);
-  const onSignal = (signal: NodeJS.Signals) => {
-    received = signal;
-    release();
-    stop.abort();
-  };
-  process.on('SIGINT', onSignal).on('SIGTERM', onSignal).on('SIGHUP', onSignal);
+  const stop = stopOnSignal();
   const stillRuns = `${runId} goes on. Next: tmux-claude workflow status ${runId} --wait, or workflow cancel ${runId}`;
   try {
     for (let cursor = from; ; ) {
@@ -76,13 +67,13 @@ export async function follow(session: Session, runId: string, flags: FollowFlags
     }
   } catch (error) {
     const { code, message } = toFailure(error);
-    if (!received)
+    if (!stop.signal.aborted)
       throw code === 'hub_unavailable' ? new Failure(code, message, `When it starts again, ${stillRuns}`) : error;
     if (flags.rm) await session.call('workflow_cancel', { runId });
     remark(flags.rm ? `${runId} is cancelled.` : stillRuns);
-    return 128 + constants.signals[received];
+    return stop.exitCode();
   } finally {
-    release();
+    stop.release();
   }
 }
 

@@ -65,8 +65,13 @@ export function addWorkflow(program: Command, session: Session): void {
       if (json) return printJson(runs);
       if (runs.length === 0) return print('No runs. Start one with `tmux-claude workflow run FILE`.');
       const rows = runs.map(({ runId, status, stage = '', steps, environment = '', started, name }) => [
-        ...[runId, paint(statusStyle(status), status), oneLine(stage), String(steps), environment],
-        ...[new Date(started).toLocaleString('sv').slice(0, 16), oneLine(name)],
+        runId,
+        paint(statusStyle(status), status),
+        oneLine(stage),
+        String(steps),
+        environment,
+        new Date(started).toLocaleString('sv').slice(0, 16),
+        oneLine(name),
       ]);
       printTable(['RUN', 'STATUS', 'STAGE', 'STEPS', 'ENVIRONMENT', 'STARTED', 'WORKFLOW'], rows);
     });

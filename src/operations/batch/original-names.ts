@@ -49,10 +49,8 @@ export const executeParallel = operation({
           }
         : { reason: { task: asGiven(id), error, attempts } },
     );
-    const [completedTasks, failedTasks] = [
-      outcomes.flatMap(({ value }) => value ?? []),
-      outcomes.flatMap(({ reason }) => reason ?? []),
-    ];
+    const completedTasks = outcomes.flatMap(({ value }) => value ?? []);
+    const failedTasks = outcomes.flatMap(({ reason }) => reason ?? []);
     const results = outcomes.map((outcome) => ({ status: outcome.value ? 'fulfilled' : 'rejected', ...outcome }));
     return {
       total: tasks.length,

@@ -142,8 +142,13 @@ function describe({ id: runId, tasks }: RunRecord, reason: z.input<typeof result
     reason,
     success: tasks.every(({ state }) => state === 'done'),
     tasks: tasks.map(({ id, state, attempts, instanceId, branch, output, error }) => ({
-      ...{ id, state, attempts, instanceId, branch },
-      ...{ output: capped(output), error: capped(error) },
+      id,
+      state,
+      attempts,
+      instanceId,
+      branch,
+      output: capped(output),
+      error: capped(error),
     })),
   };
 }

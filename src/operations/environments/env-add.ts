@@ -3,8 +3,8 @@ import * as fields from '../../contract/fields.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { hostPath } from '../host-path.ts';
 import { operation } from '../operation.ts';
-import { refuseReserved } from './env-create.ts';
 import { describeEnvironment, environment } from './env-list.ts';
+import { refuseReserved } from './refuse-reserved.ts';
 
 const fingerprint = z.string().regex(/^SHA256:[A-Za-z0-9+/]{43}=?$/, {
   error: 'must be a fingerprint as `ssh-keygen -l` prints it: "SHA256:" and 43 characters',

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { networkArguments } from '../../contract/network.ts';
 import { plainKinds } from '../../contract/vocabulary.ts';
@@ -8,6 +7,7 @@ import { newPolicy } from '../../network/policy.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { operation } from '../operation.ts';
 import { describeEnvironment, environment } from './env-list.ts';
+import { refuseReserved } from './refuse-reserved.ts';
 
 export const envCreate = operation({
   title: 'Create an environment',
@@ -38,9 +38,3 @@ export const envCreate = operation({
     return { ...describeEnvironment(context, name), notices };
   },
 });
-
-export function refuseReserved(name: string): void {
-  if (/^(local|docker(-\d+)?)$/.test(name)) {
-    throw new Failure('invalid_argument', `The name ${name} is reserved.`, 'Choose another name.');
-  }
-}

@@ -62,10 +62,12 @@ async function describe(branches: Branches, branch: Branch) {
     .map(Number);
   const uncommitted = branch.owner ? await uncommittedFiles(branches.gitFor(branch)) : [];
   return {
-    ...{ branch: branch.name, instanceId: branch.ownerId, parentBranch: parent?.name, ahead, behind },
-    ...{
-      merged: parent !== undefined && ahead === 0 && uncommitted.length === 0,
-      uncommitted: uncommitted.slice(0, MAX_LISTED_FILES),
-    },
+    branch: branch.name,
+    instanceId: branch.ownerId,
+    parentBranch: parent?.name,
+    ahead,
+    behind,
+    merged: parent !== undefined && ahead === 0 && uncommitted.length === 0,
+    uncommitted: uncommitted.slice(0, MAX_LISTED_FILES),
   };
 }

@@ -79,10 +79,8 @@ export const checkWorkspaceConflicts = operation({
     const ids = managerIds.length > 0 ? managerIds : managersOf(context, hierarchyId).map(({ id }) => id);
     const managers = [];
     for (const instanceId of ids) {
-      const [found, changed] = [
-        await gitConflicts.run({ instanceId }, context),
-        await gitDiff.run({ instanceId }, context),
-      ];
+      const found = await gitConflicts.run({ instanceId }, context);
+      const changed = await gitDiff.run({ instanceId }, context);
       const conflictingFiles = [...new Set(found.conflicts.flatMap(({ files }) => files.map(({ path }) => path)))];
       const changedFiles = changed.files.map(({ path }) => path);
       managers.push({
@@ -137,7 +135,9 @@ export const getWorkspaceStatus = operation({
     const found = isGit ? await gitStatus.run({ workspace_dir: workspaceDir }, context) : undefined;
     const branches = found?.branches.map(({ branch }) => branch) ?? [];
     const managers = managersOf(context, hierarchyId).map(({ id, place, agent }) => ({
-      ...{ instanceId: id, branch: place?.branch ?? null, branchExists: branches.includes(place?.branch ?? '') },
+      instanceId: id,
+      branch: place?.branch ?? null,
+      branchExists: branches.includes(place?.branch ?? ''),
       status: agent.activity === 'dead' ? 'inactive' : 'active',
     }));
     const conflicts = [...new Set(found?.conflicts.flatMap(({ files }) => files.map(({ path }) => path)))];

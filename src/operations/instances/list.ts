@@ -64,10 +64,9 @@ export const list = operation({
       .optional()
       .describe('VMs that are being started to fetch what happened there; `pull` waits for that'),
   }),
-  async run({ parentId, ...filters }, context) {
+  async run({ parentId, environment, role, activity }, context) {
     const { roster, caller, state, environments } = context;
     const parent = parentId === undefined ? undefined : reach(roster, caller, parentId, 'below or self');
-    const { environment, ...plain } = filters;
     const isKind = environment === 'docker' || environment === 'local';
     if (environment !== undefined && !isKind && !caller) environments.get(environment);
     const isIn = (name: string) =>
@@ -76,9 +75,7 @@ export const list = operation({
     const instances = (parent ? roster.children(parent.id) : caller ? roster.subtree(caller) : roster.all())
       .map((instance) => describe(instance, context))
       .filter((found) => isIn(found.environment))
-      .filter(
-        (found) => (plain.role ?? found.role) === found.role && (plain.activity ?? found.activity) === found.activity,
-      );
+      .filter((found) => (role ?? found.role) === found.role && (activity ?? found.activity) === found.activity);
     return { instances };
   },
 });

@@ -1,12 +1,10 @@
 import { z } from 'zod';
-import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { pauseHierarchy, resumeHierarchy } from '../../hierarchy/pause.ts';
 import { refuseIfPaused } from '../../hierarchy/refuse-if-paused.ts';
-import type { HierarchyRecord } from '../../store/records.ts';
-import { type Context, operation } from '../operation.ts';
+import { operation } from '../operation.ts';
+import { hierarchyOfRoot, rootInput } from './root.ts';
 
-export const rootInput = z.strictObject({ instanceId: fields.instanceId.describe("The root's id or name") });
 const whole = z.object({ success: z.literal(true), hierarchyId: z.string(), environment: z.string() });
 
 export const pause = operation({
@@ -47,13 +45,3 @@ export const resume = operation({
     return { success: true as const, hierarchyId: id, environment, resumed: await resumeHierarchy(context, id) };
   },
 });
-
-/** A hierarchy keeps its id when its first root has been terminated. */
-export function hierarchyOfRoot({ state, roster }: Context, idOrName: string): HierarchyRecord {
-  const hierarchy = state.get('hierarchies', idOrName);
-  if (hierarchy) return hierarchy;
-  const instance = roster.get(idOrName);
-  if (!instance.parentId) return roster.hierarchyOf(instance);
-  const next = `This acts on a whole hierarchy: name ${instance.hierarchyId}.`;
-  throw new Failure('invalid_argument', `${instance.id} is not a root.`, next);
-}

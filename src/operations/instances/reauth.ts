@@ -3,7 +3,7 @@ import { providerSettings } from '../../claude/variables.ts';
 import * as fields from '../../contract/fields.ts';
 import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
 import { operation } from '../operation.ts';
-import { hierarchyOfRoot, rootInput } from './pause.ts';
+import { hierarchyOfRoot, rootInput } from './root.ts';
 
 export const reauth = operation({
   title: 'Give a hierarchy a new credential',

@@ -5,7 +5,7 @@ import { resumeHierarchy } from '../../hierarchy/pause.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { recordEvent } from '../../store/history.ts';
 import { gaugesOf } from '../../usage/gauges.ts';
-import { hierarchyOfRoot, rootInput } from '../instances/pause.ts';
+import { hierarchyOfRoot, rootInput } from '../instances/root.ts';
 import { operation } from '../operation.ts';
 
 export const budget = operation({

@@ -45,7 +45,9 @@ export async function describeVm(vm: Vm): Promise<{ instance: Description; sshCo
     ...known,
     status: instance ? powerOf(instance) : isChanging(vm) ? 'pending' : 'missing',
     ...(instance && fromInstance(instance)),
-    ...{ instanceType, diskSizeGb, usdPerHour: hourlyPrice(instanceType) },
+    instanceType,
+    diskSizeGb,
+    usdPerHour: hourlyPrice(instanceType),
     diskUsdPerMonth: monthlyDiskPrice(ownDisk?.type ?? DEFAULTS.diskType, diskSizeGb),
     note: known.note ?? (instance ? undefined : deletedNote(vm, diskSizeGb > 0)),
   };
@@ -57,9 +59,21 @@ export function fromRecord(vm: Vm): Description {
   const { name, project, zone, cloudName, created, made, pin } = vm.record;
   const { machineType = '', diskSizeGb = 0, diskType = DEFAULTS.diskType, spot = false } = made?.spec ?? {};
   return {
-    ...{ instanceId: pin?.instanceId ?? cloudName, name, status: 'unknown', publicIp: null, privateIp: null },
-    ...{ instanceType: machineType, spot, project, zone, diskSizeGb, imported: !made, created, uptime: 0 },
-    ...{ usdPerHour: hourlyPrice(machineType), diskUsdPerMonth: made ? monthlyDiskPrice(diskType, diskSizeGb) : null },
+    instanceId: pin?.instanceId ?? cloudName,
+    name,
+    status: 'unknown',
+    publicIp: null,
+    privateIp: null,
+    instanceType: machineType,
+    spot,
+    project,
+    zone,
+    diskSizeGb,
+    imported: !made,
+    created,
+    uptime: 0,
+    usdPerHour: hourlyPrice(machineType),
+    diskUsdPerMonth: made ? monthlyDiskPrice(diskType, diskSizeGb) : null,
     note: unfinishedNote(vm),
   };
 }

@@ -3,7 +3,7 @@ import { Failure } from '../../contract/failure.ts';
 import { googleVariables } from '../../environment/gcp/google/variables.ts';
 import { environmentOn } from '../../environment/gcp/provider.ts';
 import { type Site, Vm } from '../../environment/gcp/vm.ts';
-import { refuseReserved } from '../environments/env-create.ts';
+import { refuseReserved } from '../environments/refuse-reserved.ts';
 import type { Context } from '../operation.ts';
 
 export const identifier = z.string().min(1).max(200).describe("A VM's name or instance id");

@@ -46,7 +46,10 @@ export const vmBulkCreate = operation({
     return {
       success: true as const,
       message: `Created ${instances.length} of ${count} VMs.`,
-      ...{ created: instances.length, failed: failed.length, total: count, instances },
+      created: instances.length,
+      failed: failed.length,
+      total: count,
+      instances,
       failures: failed.map(({ name, failure }) => ({ name, error: failure.advice })),
     };
   },

@@ -36,7 +36,10 @@ export const vmCreateImage = operation({
       sources: imageBuild,
     });
     return {
-      ...{ success: true as const, message: `The image ${name} is ready.`, imageId: imageIdOf(image), imageName: name },
+      success: true as const,
+      message: `The image ${name} is ready.`,
+      imageId: imageIdOf(image),
+      imageName: name,
       note: `New VMs in ${image.project} boot from it, unless another image is named.`,
     };
   },

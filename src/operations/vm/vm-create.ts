@@ -95,7 +95,15 @@ async function planOne(context: Context, name: string, wanted: Creation): Promis
   const spec = { ...DEFAULTS, image: '', ...made.spec };
   const { machineType: instanceType, image, diskSizeGb, idleMinutes, maxRunHours } = spec;
   return {
-    ...{ project, zone, instanceType, image, diskSizeGb, idleMinutes, maxRunHours, steps, pricesAsOf: PRICES_AS_OF },
+    project,
+    zone,
+    instanceType,
+    image,
+    diskSizeGb,
+    idleMinutes,
+    maxRunHours,
+    steps,
+    pricesAsOf: PRICES_AS_OF,
     sshFrom: [...(spec.allowSshFrom ?? []), ...(spec.iap ? ['IAP'] : [])],
     usdPerHour: hourlyPrice(instanceType),
     diskUsdPerMonth: monthlyDiskPrice(spec.diskType, diskSizeGb),

@@ -6,8 +6,8 @@ import { monthlyImagePrice, PRICES_AS_OF } from '../../environment/gcp/prices.ts
 import { type Site, Vm } from '../../environment/gcp/vm.ts';
 import { operation } from '../operation.ts';
 import { type Description, describeVm, description, fromRecord } from './describe.ts';
-import { terminatedVms } from './history.ts';
 import { answer, siteOf } from './site.ts';
+import { terminatedVms } from './terminated.ts';
 
 const GIGABYTE = 2 ** 30;
 
@@ -50,8 +50,13 @@ export const vmList = operation({
     for (const { status } of instances) summary[status] = (summary[status] ?? 0) + 1;
     const monthly = [...instances.map((vm) => vm.diskUsdPerMonth), ...images.map((one) => one.usdPerMonth)];
     return {
-      ...{ success: true as const, message: `Found ${instances.length}.`, instances, summary, total: instances.length },
-      ...{ images, pricesAsOf: PRICES_AS_OF },
+      success: true as const,
+      message: `Found ${instances.length}.`,
+      instances,
+      summary,
+      total: instances.length,
+      images,
+      pricesAsOf: PRICES_AS_OF,
       storageUsdPerMonth: Math.round(monthly.reduce((sum: number, each) => sum + (each ?? 0), 0) * 100) / 100,
     };
   },

@@ -10,8 +10,8 @@ import { endHierarchies } from '../environments/env-remove.ts';
 import { ended, force } from '../instances/terminate.ts';
 import { type Context, operation } from '../operation.ts';
 import { fromRecord } from './describe.ts';
-import { rememberTerminated } from './history.ts';
 import { answer, findVm, identifier, isEnvironment, siteOf } from './site.ts';
+import { rememberTerminated } from './terminated.ts';
 
 export const vmTerminate = operation({
   title: 'Terminate a VM',

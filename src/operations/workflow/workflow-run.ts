@@ -14,8 +14,15 @@ import { sourceArguments, sourceOf } from './source.ts';
 
 /** A run's hierarchy is started as any other is. */
 const ofRoot = spawn.input.omit({
-  ...({ role: true, context: true, task: true, workDir: true, parentId: true, workspaceMode: true } as const),
-  ...({ model: true, name: true, solo: true } as const),
+  role: true,
+  context: true,
+  task: true,
+  workDir: true,
+  parentId: true,
+  workspaceMode: true,
+  model: true,
+  name: true,
+  solo: true,
 });
 
 export const workflowRunInput = z.strictObject({

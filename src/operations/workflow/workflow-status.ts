@@ -41,7 +41,11 @@ export const workflowStatus = operation({
     const reached = log.at(-1)?.sequence ?? logged;
     return {
       ...summaryOf(state, record),
-      ...{ stages, log, files, cursor: reached, more: reached < logged },
+      stages,
+      log,
+      files,
+      cursor: reached,
+      more: reached < logged,
       filesFolder: files.length > 0 ? filesFolder(home, runId) : undefined,
       resumable: obstacleTo({ state }, record) === undefined,
     };

@@ -42,17 +42,29 @@ function concernOf(instance: Instance): Concern[] {
 }
 
 const TONES: Record<string, Tone> = {
-  ...{ busy: 'busy', starting: 'busy', pending: 'busy', stopping: 'busy', accepted: 'busy', firing: 'busy' },
-  ...{ done: 'good', running: 'good', completed: 'good', fired: 'good', read: 'good' },
-  ...{
-    waiting: 'warning',
-    limited: 'warning',
-    blocked: 'warning',
-    interrupted: 'warning',
-    stored: 'warning',
-    stalled: 'warning',
-  },
-  ...{ failed: 'bad', dead: 'bad', unreachable: 'bad', missing: 'bad', timed_out: 'bad', refused: 'bad' },
+  busy: 'busy',
+  starting: 'busy',
+  pending: 'busy',
+  stopping: 'busy',
+  accepted: 'busy',
+  firing: 'busy',
+  done: 'good',
+  running: 'good',
+  completed: 'good',
+  fired: 'good',
+  read: 'good',
+  waiting: 'warning',
+  limited: 'warning',
+  blocked: 'warning',
+  interrupted: 'warning',
+  stored: 'warning',
+  stalled: 'warning',
+  failed: 'bad',
+  dead: 'bad',
+  unreachable: 'bad',
+  missing: 'bad',
+  timed_out: 'bad',
+  refused: 'bad',
 };
 
 export function toneOf(state: string): Tone {

@@ -20,9 +20,14 @@ export function StartForm({ folder, onClose }: { folder: string; onClose(): void
     setProblem(undefined);
     try {
       const { instanceId, notices } = await call('spawn', {
-        ...{ role: 'executive', context: '', task: field('task'), workDir: field('workDir') },
-        ...{ name: field('name') || undefined, environment: field('environment') || undefined },
-        ...{ solo: form.has('solo') || undefined, unattended: form.has('unattended') || undefined },
+        role: 'executive',
+        context: '',
+        task: field('task'),
+        workDir: field('workDir'),
+        name: field('name') || undefined,
+        environment: field('environment') || undefined,
+        solo: form.has('solo') || undefined,
+        unattended: form.has('unattended') || undefined,
       });
       toast([`Started ${instanceId}.`, ...notices].join('\n'), notices.length > 0 ? 'warning' : 'good');
       location.hash = instanceLink(instanceId);
