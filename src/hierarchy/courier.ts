@@ -137,14 +137,14 @@ export class Courier {
 
   /** A person who is typing, or a menu, ends with no event, so a timer tries again. */
   #rest(instanceId: string, reason: string | undefined): Delivery {
-    const wake = () => {
+    const retry = () => {
       this.#resting.delete(instanceId);
       this.review();
     };
     const instance = this.roster.find(instanceId);
     if (instance && !this.#obstacle(instance) && !this.#resting.has(instanceId)) {
       this.#resting.add(instanceId);
-      setTimeout(wake, RETRY_MS);
+      setTimeout(retry, RETRY_MS);
     }
     return { delivery: 'held', reason };
   }

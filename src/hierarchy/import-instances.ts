@@ -53,8 +53,20 @@ export async function importInstances(services: Services, { instances, ...wishes
         const paused = { by: 'operator' as const, reason: REASON, at: new Date().toISOString() };
         const [number = draft.next('hierarchy')] = firstNumbers([id]);
         draft.put('hierarchies', id, {
-          ...{ id, number, environment, workDir, paused, solo: false, credential: credential.label },
-          ...{ limits, models, startupSeconds, restarts, stallSeconds, keepAwake, permissionMode },
+          id,
+          number,
+          environment,
+          workDir,
+          paused,
+          solo: false,
+          credential: credential.label,
+          limits,
+          models,
+          startupSeconds,
+          restarts,
+          stallSeconds,
+          keepAwake,
+          permissionMode,
         });
         draft.put('workspaces', id, { kind: 'folder', hostFolder: workDir, folder: workDir, baseline: {} });
         for (const member of members) enrolInactive(draft, id, member);
@@ -71,7 +83,12 @@ export async function importInstances(services: Services, { instances, ...wishes
 function enrolInactive(draft: Draft, hierarchyId: string, instance: ForeignInstance): void {
   const { instanceId: id, role, parentId = null, projectDir, created = new Date().toISOString() } = instance;
   draft.put('instances', id, {
-    ...{ id, role, hierarchyId, created, ready: true, told: 0 },
+    id,
+    role,
+    hierarchyId,
+    created,
+    ready: true,
+    told: 0,
     parentId: id === hierarchyId ? null : parentId,
     place: { root: projectDir, projectPath: projectDir, branch: null },
     agent: { activity: 'dead', background: false, news: 0 },

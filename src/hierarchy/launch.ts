@@ -1,4 +1,3 @@
-import { basename } from 'node:path';
 import { loopbackModel } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import { briefOn } from '../network/policy.ts';
@@ -6,6 +5,7 @@ import { layout } from '../workspace/clone-in.ts';
 import { identityVariables } from '../workspace/git.ts';
 import { issueToken } from './access.ts';
 import { writeBrief } from './briefs.ts';
+import { isOwnPlace } from './own-place.ts';
 import type { Services } from './services.ts';
 
 /** Starts an instance's Claude Code under a new token, and resolves when it takes input. */
@@ -18,7 +18,7 @@ export async function launch(services: Services, instanceId: string, signal?: Ab
   if (!place || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
 
   const git = 'baseline' in workspace ? undefined : workspace;
-  const isShared = basename(place.root) !== instanceId;
+  const isShared = !isOwnPlace(place, instanceId);
   const context = git || isShared ? state.get('contexts', instanceId) : undefined;
   const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
   const { isHost } = await environments.provider(hierarchy.environment);

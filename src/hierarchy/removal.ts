@@ -1,8 +1,8 @@
-import { basename } from 'node:path';
 import { toFailure } from '../contract/failure.ts';
 import type { InstanceRecord } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
 import { dossierOf, keepDossier } from '../workspace/review/dossiers.ts';
+import { isOwnPlace } from './own-place.ts';
 import type { Services } from './services.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
 
@@ -43,7 +43,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
     if (!draft.get('workspaces', hierarchyId)?.forHost) draft.remove('workspaces', hierarchyId);
     return true;
   });
-  const wasShared = [...instances, ...survivors()].some(({ id, place }) => place && basename(place.root) !== id);
+  const wasShared = [...instances, ...survivors()].some(({ id, place }) => place && !isOwnPlace(place, id));
   if (wasShared) await listSharedWorktrees(services, environment).catch(() => {});
   if (!isOver) return;
   credentials.forget(hierarchyId);

@@ -17,17 +17,16 @@ export function checkRoom(
   }
   if (solo) throw new Failure('forbidden', `${parent.id} works alone.`, 'Start a hierarchy without `solo`.');
 
-  const require = (count: number, key: keyof typeof limits, what: string) => {
+  const requireBelow = (count: number, key: keyof typeof limits, what: string) => {
     if (count < limits[key]) return;
     const next = `Terminate one that is done, or raise "limits.${key}" in the settings for the next hierarchy.`;
     throw new Failure('limit_reached', `The limit of ${limits[key]} ${what} is reached.`, next);
   };
   const peers = members.filter((member) => member.role === role);
-  if (role === 'manager') require(peers.length, 'managers', 'managers in one hierarchy');
-  else
-    require(peers.filter(({ parentId }) => parentId === parent.id)
-      .length, 'specialistsPerManager', `specialists under ${parent.id}`);
-  require(members.length, 'instances', 'instances in one hierarchy');
+  const siblings = peers.filter(({ parentId }) => parentId === parent.id);
+  if (role === 'manager') requireBelow(peers.length, 'managers', 'managers in one hierarchy');
+  else requireBelow(siblings.length, 'specialistsPerManager', `specialists under ${parent.id}`);
+  requireBelow(members.length, 'instances', 'instances in one hierarchy');
 }
 
 function article(role: Role): string {

@@ -1,4 +1,4 @@
-import { basename, isAbsolute, relative, resolve } from 'node:path';
+import { isAbsolute, relative, resolve } from 'node:path';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { shorten } from '../contract/shorten.ts';
 import type { Role, WorkspaceMode } from '../contract/vocabulary.ts';
@@ -7,6 +7,7 @@ import type { Draft } from '../store/state.ts';
 import type { Delivery } from './courier.ts';
 import { idStem } from './ids.ts';
 import { launch } from './launch.ts';
+import { isOwnPlace } from './own-place.ts';
 import { refuseIfPaused } from './refuse-if-paused.ts';
 import { dropRecords } from './removal.ts';
 import { checkRoom } from './rules.ts';
@@ -117,7 +118,7 @@ export async function start(
       await state
         .change((draft) => draft.patch('instances', roster.get(instanceId).id, { place }))
         .catch(async (error) => {
-          if (basename(place.root) === instanceId) await workspace.unplace(place);
+          if (isOwnPlace(place, instanceId)) await workspace.unplace(place);
           throw error;
         });
     });
@@ -127,7 +128,10 @@ export async function start(
     await launch(services, instanceId, signal);
 
     const markReady = (draft: Draft) => draft.patch('instances', roster.get(instanceId).id, { ready: true });
-    if (task === undefined) return { instanceId, notices, task: await state.change(markReady).then(() => undefined) };
+    if (task === undefined) {
+      await state.change(markReady);
+      return { instanceId, notices, task: undefined };
+    }
     return {
       instanceId,
       notices,
@@ -147,7 +151,7 @@ export async function abandon(services: Services, instanceId: string): Promise<v
   const { place, hierarchyId } = instance;
   try {
     await (await roster.relayOf(instance)).call('forget', { instanceId });
-    if (place && basename(place.root) === instanceId)
+    if (place && isOwnPlace(place, instanceId))
       await workspaces.use(hierarchyId, (workspace) => workspace.unplace(place));
   } catch (error) {
     log(`Cleaning up after ${instanceId} failed: ${toFailure(error).message}`);

@@ -1,4 +1,4 @@
-/** Raised when a change to the frames or the relay's methods is not understood by an older peer. */
+/** Goes up when a change to the frames or the relay's methods is not understood by an older peer. */
 export const PROTOCOL_VERSION = 1;
 
 export const Kind = { open: 1, data: 2, end: 3, credit: 4, note: 5, result: 6, failure: 7, cancel: 8 } as const;

@@ -74,8 +74,13 @@ async function dialAddresses(destination: Destination, addresses: string[], sign
   const pinned: LookupFunction = (_host, _options, done) => setImmediate(done, null, checked);
   const socket = connect({
     ...destination,
-    ...{ lookup: pinned, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS },
-    ...{ noDelay: true, allowHalfOpen: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS },
+    lookup: pinned,
+    autoSelectFamily: true,
+    autoSelectFamilyAttemptTimeout: NEXT_ADDRESS_MS,
+    noDelay: true,
+    allowHalfOpen: true,
+    keepAlive: true,
+    keepAliveInitialDelay: KEEP_ALIVE_MS,
   });
   const cut = () => socket.destroy(new Error('the connection was given up'));
   signal.addEventListener('abort', cut);

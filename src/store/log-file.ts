@@ -13,10 +13,9 @@ import { dirname } from 'node:path';
 import { diskFull, Failure, isDiskFull, messageOf } from '../contract/failure.ts';
 import { asText, parseObject } from '../contract/json.ts';
 import { readIfPresent } from '../settings/private-file.ts';
-import { migrations } from './migrations.ts';
+import { STORE_FORMAT } from './replaceable.ts';
 import type { Store, Write } from './store.ts';
 
-const FORMAT = migrations.length;
 const SLACK_BYTES = 1024 * 1024;
 
 /**
@@ -43,7 +42,11 @@ export function openLogFileStore(path: string): Store {
   const { id, commits } = guarded(() => read(path));
   guarded(() => commits.forEach(apply));
   const rewrite = () => {
-    const lines = [JSON.stringify({ format: FORMAT, id }), ...[...records.values()].map((json) => `[${json}]`), ''];
+    const lines = [
+      JSON.stringify({ format: STORE_FORMAT, id }),
+      ...[...records.values()].map((json) => `[${json}]`),
+      '',
+    ];
     return replace(path, Buffer.from(lines.join('\n')));
   };
   let { file, size } = guarded(rewrite);
@@ -93,8 +96,8 @@ function read(path: string): { id: string; commits: Write[][] } {
   const header = parseObject(first);
   const id = asText(header?.id);
   if (!id || typeof header?.format !== 'number') throw new Error('it is not a store');
-  if (header.format !== FORMAT) {
-    const found = `${path} has format ${header.format}, and this tmux-claude knows ${FORMAT}.`;
+  if (header.format !== STORE_FORMAT) {
+    const found = `${path} has format ${header.format}, and this tmux-claude knows ${STORE_FORMAT}.`;
     throw new Failure('store_unusable', found, 'Upgrade tmux-claude.');
   }
   return { id, commits: lines.map((line) => JSON.parse(line)) };

@@ -30,10 +30,11 @@ function withAdditions(spec: Spec, { additions = {}, storeId, network }: CreateR
   const mounts = [...(spec.HostConfig?.Mounts ?? [])];
   if (cacheKey) {
     // One user's cache is closed to another.
-    const name = `tmux-claude-${storeId}-cache-${cacheKey}-${createHash('sha256')
+    const userHash = createHash('sha256')
       .update(spec.User ?? '')
       .digest('hex')
-      .slice(0, 6)}`;
+      .slice(0, 6);
+    const name = `tmux-claude-${storeId}-cache-${cacheKey}-${userHash}`;
     const VolumeOptions = {
       NoCopy: true,
       DriverConfig: { Name: 'local', Options: {} },

@@ -40,7 +40,9 @@ export async function runBuildTool(engine: Connection, tool: BuildTool, { progre
   const { certificates } = engine.access;
   const env = {
     ...localVariables(variables),
-    ...{ DOCKER_CONFIG: variables.DOCKER_CONFIG, DOCKER_BUILDKIT: variables.DOCKER_BUILDKIT, TMPDIR: scratch },
+    DOCKER_CONFIG: variables.DOCKER_CONFIG,
+    DOCKER_BUILDKIT: variables.DOCKER_BUILDKIT,
+    TMPDIR: scratch,
     DOCKER_HOST: socket?.endpoint ?? engine.endpoint,
     ...(certificates && { DOCKER_TLS_VERIFY: '1', DOCKER_CERT_PATH: certificates }),
     // Another builder would not see the engine's images, nor leave the result there.

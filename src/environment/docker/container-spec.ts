@@ -52,6 +52,6 @@ export function containerSpec(
   };
 }
 
-function isRoot(user: string): boolean {
+export function isRoot(user: string): boolean {
   return /^(root|0*)(:|$)/.test(user);
 }

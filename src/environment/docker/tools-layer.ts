@@ -1,13 +1,13 @@
 import { Failure } from '../../contract/failure.ts';
 import type { ImageSources } from '../provider.ts';
 import { build } from './build.ts';
+import { isRoot } from './container-spec.ts';
 import type { Connection } from './engine.ts';
 import { builtOnce, type Image } from './image.ts';
 import type { Watcher } from './job-log.ts';
 import { DOCKERFILE, projectTag, recipeFor } from './recipe.ts';
 
 const DEFAULT_USER = 'claude';
-const ROOT = /^(root|0*)(:|$)/;
 const USER = /^([a-z_][a-z0-9_-]*|\d+)(:[\w-]+)?$/;
 
 const SCRIPT = `set -e
@@ -32,7 +32,7 @@ export async function withTools(
   sources: ImageSources,
   watcher: Watcher,
 ): Promise<Image> {
-  const user = ROOT.test(wantedUser) ? DEFAULT_USER : wantedUser;
+  const user = isRoot(wantedUser) ? DEFAULT_USER : wantedUser;
   const [, name] = USER.exec(user) ?? [];
   if (!name) throw new Failure('invalid_settings', `"${user}" is not the name of a user.`, 'Correct `remoteUser`.');
   const { files, buildArguments } = await recipeFor({ ...sources, baseImage: undefined });

@@ -55,7 +55,12 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
   const addressUrl = iap || allowSshFrom || builds ? undefined : lookUpAt;
   const { image, sizeGb } = await chooseImage(site, project, chosen.image ?? (builds && STOCK_IMAGE));
   const spec: VmSpec = {
-    ...{ ...chosen, project, zone, owner, machineType, image },
+    ...chosen,
+    project,
+    zone,
+    owner,
+    machineType,
+    image,
     diskSizeGb: chosen.diskSizeGb ?? Math.max(DEFAULTS.diskSizeGb, sizeGb),
     ...(builds
       ? { forImage: true, iap: false, allowSshFrom: [], serviceAccount: undefined }
@@ -71,7 +76,14 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
   const cloudName = cloudNameOf(site, name);
   const stack = earlier?.made?.stack ?? newStack(cloudName, variables);
   return {
-    ...{ name, project, zone, cloudName, owner, builds, phase: 'creating', keyFiles: [] },
+    name,
+    project,
+    zone,
+    cloudName,
+    owner,
+    builds,
+    phase: 'creating',
+    keyFiles: [],
     created: earlier?.created ?? new Date().toISOString(),
     made: { stack, wishes: { ...wishes, project, zone }, spec, addressUrl },
   };

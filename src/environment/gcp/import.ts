@@ -30,7 +30,11 @@ export async function findTeamVm({ variables }: Site, search: Search): Promise<V
     throw new Failure('invalid_argument', `You may use several team VMs in ${project}.`, next);
   }
   return {
-    ...{ name: nameOf(instance), project, zone: instance.zone, cloudName: instance.name, phase: 'ready' },
+    name: nameOf(instance),
+    project,
+    zone: instance.zone,
+    cloudName: instance.name,
+    phase: 'ready',
     owner: instance.labels[OWNER_LABEL] ?? '',
     created: new Date().toISOString(),
     keyFiles: keyFile ? [keyFile] : USUAL_KEYS.map((name) => join(variables.HOME ?? '/', '.ssh', name)),

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { Failure } from '../../contract/failure.ts';
+import { shellWord } from '../../files/shell.ts';
 import { writePrivateFile } from '../../settings/private-file.ts';
 import { pinnedTo } from '../ssh/host-key.ts';
 import type { SshTarget } from '../ssh/target.ts';
@@ -61,7 +62,7 @@ export function sshArguments(vm: Vm, instance: Instance, given: { keyFile?: stri
 }
 
 export function commandText(argv: string[]): string {
-  return argv.map((word) => (/^[\w@=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
+  return argv.map((word) => (/^[\w@=:,./-]+$/.test(word) ? word : shellWord(word))).join(' ');
 }
 
 /** Makes the VM's own key pair, once. */

@@ -1,3 +1,5 @@
+import { shellWord } from '../../files/shell.ts';
+
 /** Printed on both outputs just before the command starts. What comes earlier is from the shell's rc files. */
 export const START_MARK = '<tmux-claude-starts>';
 
@@ -7,7 +9,7 @@ export const START_MARK = '<tmux-claude-starts>';
  */
 export function commandLine(argv: string[], { terminal = false } = {}): string {
   const mark = `printf '${START_MARK}'`;
-  const words = argv.map((word) => `'${word.replaceAll("'", `'\\''`)}'`);
+  const words = argv.map(shellWord);
   const script = `${terminal ? '' : `${mark} >&2; `}${mark}; exec ${words.join(' ')}`;
   const escaped = Buffer.from(script)
     .toString('latin1')

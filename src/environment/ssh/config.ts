@@ -75,9 +75,17 @@ export class HostConfig {
   expand(text: string, place: string): string {
     const { host, port, user, home } = this;
     const tokens: Record<string, string> = {
-      ...{ '%': '%', h: host, p: String(port), r: user, n: this.destination.host, d: home, u: this.#localUser },
-      ...{ k: this.word('hostkeyalias') ?? this.destination.host, i: String(process.getuid?.()) },
-      ...{ l: hostname(), L: hostname().replace(/\..*/, '') },
+      '%': '%',
+      h: host,
+      p: String(port),
+      r: user,
+      n: this.destination.host,
+      d: home,
+      u: this.#localUser,
+      k: this.word('hostkeyalias') ?? this.destination.host,
+      i: String(process.getuid?.()),
+      l: hostname(),
+      L: hostname().replace(/\..*/, ''),
       C: createHash('sha1').update(`${hostname()}${host}${port}${user}`).digest('hex'),
     };
     return text.replace(/%(.?)/g, (token, letter: string) => {

@@ -34,7 +34,10 @@ export async function resolveTarget(address: Address, admit: Trust['admit'] = ad
     const { host, port, user } = config;
     const name = config.word('hostkeyalias') ?? knownName(host, port);
     const target: SshTarget = {
-      ...{ host, port, user, variables },
+      host,
+      port,
+      user,
+      variables,
       keyFiles: keyFilesOf(config, depth === 0 ? identity : undefined),
       keyFilesOnly: /^(yes|true)$/i.test(config.word('identitiesonly') ?? ''),
       agents: agentsOf(config, agents),

@@ -7,7 +7,7 @@ import type { Services } from '../services.ts';
 export async function startIfKilled(services: Services, name: string): Promise<boolean> {
   const { state, roster, environments, log } = services;
   const { address, kind, stopped } = environments.get(name);
-  const residents = [name, ...environments.guests(name)].flatMap((place) => roster.inEnvironment(place));
+  const residents = roster.inEnvironment(name);
   const needsIt =
     delegationsIn(state, name).some(({ isBusy }) => isBusy) ||
     residents.some((instance) => {

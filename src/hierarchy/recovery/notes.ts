@@ -4,6 +4,7 @@ import { SERVER_NAME } from '../../contract/vocabulary.ts';
 import { recordEvent } from '../../store/history.ts';
 import type { InstanceRecord } from '../../store/records.ts';
 import type { Draft } from '../../store/state.ts';
+import { whereIs } from '../message-events.ts';
 import type { Services } from '../services.ts';
 
 const AFTER_CUT =
@@ -39,12 +40,11 @@ export function tellToGoOn({ roster, courier }: Services, draft: Draft, instance
 
 export function recordRecovery(
   draft: Draft,
-  { id: instanceId, hierarchyId }: InstanceRecord,
+  instance: InstanceRecord,
   verb: string,
   text: string,
   data: Record<string, string | number | null> = {},
 ): void {
-  const environment = draft.get('hierarchies', hierarchyId)?.environment;
   const line = shorten(text.replace(/\s+/g, ' ').trim(), EVENT_CHARACTERS);
-  recordEvent(draft, { type: `instance.${verb}`, text: line, environment, hierarchyId, instanceId, data });
+  recordEvent(draft, { type: `instance.${verb}`, text: line, ...whereIs(draft, instance), data });
 }

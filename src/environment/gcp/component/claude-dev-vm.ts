@@ -29,7 +29,10 @@ export class ClaudeDevVm extends pulumi.ComponentResource {
     this.disk = new gcp.compute.Disk(
       name,
       {
-        ...{ name, project, zone, labels },
+        name,
+        project,
+        zone,
+        labels,
         ...(sourceDisk ? { sourceDisk } : { image: args.image ?? STOCK_IMAGE }),
         size: args.diskSizeGb ?? DEFAULTS.diskSizeGb,
         type: args.diskType ?? DEFAULTS.diskType,
@@ -60,7 +63,11 @@ export class ClaudeDevVm extends pulumi.ComponentResource {
     this.instance = new gcp.compute.Instance(
       name,
       {
-        ...{ name, project, zone, labels, tags: [name] },
+        name,
+        project,
+        zone,
+        labels,
+        tags: [name],
         machineType: args.machineType ?? DEFAULTS.machineType,
         bootDisk: { source: this.disk.selfLink, autoDelete: false },
         // Behind IAP too, the external address is the way out to package mirrors and the model.

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { shellWord } from '../../../files/shell.ts';
 import { packageFile } from '../../../settings/package-root.ts';
 import { checkedRegistry } from '../../docker/recipe.ts';
 import { DEFAULTS, VM_USER } from '../marks.ts';
@@ -30,7 +31,7 @@ export function startupScript({ idleMinutes = DEFAULTS.idleMinutes, npmRegistry,
     `mkdir -p ${FOLDER}`,
     ...scripts,
     ...(packed ? [hereDocument(`{ base64 -d | gunzip; } >${FOLDER}/ca-bundle.pem`, packed)] : []),
-    `exec ${command.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ')}`,
+    `exec ${command.map(shellWord).join(' ')}`,
     '',
   ].join('\n');
 }

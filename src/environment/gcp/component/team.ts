@@ -17,7 +17,9 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
 
   const network = new gcp.compute.Network(prefix, { name: prefix, project, autoCreateSubnetworks: false });
   const subnetwork = new gcp.compute.Subnetwork(prefix, {
-    ...{ name: prefix, project, network: network.id },
+    name: prefix,
+    project,
+    network: network.id,
     region: zone.slice(0, zone.lastIndexOf('-')),
     ipCidrRange: SUBNET_RANGE,
   });
@@ -26,7 +28,9 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
 
   const role = (purpose: string, title: string, verbs: string[]) =>
     new gcp.projects.IAMCustomRole(`${prefix}-${purpose}`, {
-      ...{ project, title, roleId: `tmuxClaude_${team.replaceAll('-', '_')}_${purpose}` },
+      project,
+      title,
+      roleId: `tmuxClaude_${team.replaceAll('-', '_')}_${purpose}`,
       permissions: verbs.map((verb) => `compute.instances.${verb}`),
     }).name;
   const useRole = role('use', 'Use a tmux-claude VM', OWN_VM_PERMISSIONS);
@@ -42,15 +46,23 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
   const declare = ({ name: memberName, identity, sshPublicKey, ...own }: (typeof members)[number]) => {
     const name = `${prefix}-${memberName}`;
     const vm = new ClaudeDevVm(name, {
-      ...{ ...shared, ...own, iap, vertex, serviceAccount },
-      ...{ network: network.id, subnetwork: subnetwork.id, sshPublicKeys: [sshPublicKey] },
+      ...shared,
+      ...own,
+      iap,
+      vertex,
+      serviceAccount,
+      network: network.id,
+      subnetwork: subnetwork.id,
+      sshPublicKeys: [sshPublicKey],
       owner: `team-${team}`,
       labels: { [MEMBER_LABEL]: memberName },
     });
     const member = principalOf(identity);
     // Grants die with their instance. Its name is the same after a replacement, so they are tied to its id.
     const onInstance = (role: pulumi.Input<string>) => ({
-      ...{ project, zone, role },
+      project,
+      zone,
+      role,
       member: vm.instance.instanceId.apply(() => member),
     });
     const options = { parent: vm, deleteBeforeReplace: true };

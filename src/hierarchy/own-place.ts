@@ -1,0 +1,7 @@
+import { basename } from 'node:path';
+import type { Place } from '../store/records.ts';
+
+/** Whether the place was made for this instance. Otherwise it is another's, or the operator's own folder. */
+export function isOwnPlace({ root }: Place, instanceId: string): boolean {
+  return basename(root) === instanceId;
+}
