@@ -23,9 +23,9 @@ export function plainCommand(parent: Command, usage: string, description: string
 
 /** Seconds from `90`, `90s`, `30m` or `2h`. */
 export function parseDuration(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smh]?)$/.exec(text) ?? [];
+  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(text) ?? [];
   if (amount === undefined) throw new InvalidArgumentError('Use seconds, or a unit: 90, 90s, 30m, 2h.');
-  return Number(amount) * ({ m: 60, h: 3600 }[unit] ?? 1);
+  return Number(amount) * ({ m: 60, h: 3600, d: 86_400 }[unit] ?? 1);
 }
 
 export function parseCount(text: string): number {

@@ -44,7 +44,7 @@ export class Reporter {
     const write = (draft: Draft) => {
       for (const { parent, children } of this.#due()) {
         const text = children.map((child) => this.#describe(child)).join('\n\n');
-        this.courier.post(draft, { instanceId: parent.id, from: SERVER_NAME, text });
+        this.courier.post(draft, { instanceId: parent.id, from: SERVER_NAME, text, mustFit: true });
         this.markTold(draft, children);
       }
     };

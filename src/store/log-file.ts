@@ -113,7 +113,11 @@ function replace(path: string, content: Buffer): { file: number; size: number } 
     writeFileSync(file, content);
     fsyncSync(file);
     renameSync(draft, path);
-    fsyncSync(folder);
+    try {
+      fsyncSync(folder);
+    } catch {
+      // Not every file system can. The new file is in place all the same, so commits must go to it.
+    }
     return { file, size: content.length };
   } catch (error) {
     closeSync(file);

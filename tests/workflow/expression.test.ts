@@ -56,6 +56,8 @@ describe('expressions', () => {
     ["typeof unset === 'undefined' and Array.isArray(range(2))", true],
     ["s contains 'cd' and 2 in list and 'a' in o", true],
     ["not s contains 'x' and not n < 3", true],
+    ["['ab', 'cd'].filter(each => not each contains 'a').join()", 'cd'],
+    ["not 'ab' contains 'x' ? 1 : 2", 1],
     ['(n / 2).toFixed(2)', '3.50'],
   ])('%s', (source, expected) => expect(evaluate(source, data)).toEqual(expected));
 

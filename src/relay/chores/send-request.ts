@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { type IncomingMessage, request as plainRequest, type RequestOptions } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
+import { unescape as percentDecoded } from 'node:querystring';
 import { connect } from 'node:tls';
 
 interface Hop {
@@ -48,7 +49,7 @@ function proxyFor({ url, variables }: Hop): URL | undefined {
 }
 
 function loginAt({ username, password }: URL) {
-  const login = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  const login = Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64');
   return username ? { 'proxy-authorization': `Basic ${login}` } : {};
 }
 

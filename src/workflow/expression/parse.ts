@@ -2,6 +2,7 @@ import arrow from '@jsep-plugin/arrow';
 import object from '@jsep-plugin/object';
 import regexLiteral from '@jsep-plugin/regex';
 import jsep from 'jsep';
+import { isObject } from '../../contract/json.ts';
 import { LIMITS } from '../limits.ts';
 
 export type Node =
@@ -57,7 +58,11 @@ function bracketDepth(source: string): number {
 
 /** `not a contains b` means `not (a contains b)`, as it does in the languages that have the word. */
 function loosenNot(node: Node): Node {
-  if (node.type !== 'BinaryExpression') return node;
+  if (node.type === 'Literal') return node;
+  const inside = (part: unknown): unknown =>
+    Array.isArray(part) ? part.map(inside) : isObject(part) ? loosenNot(part as Node) : part;
+  if (node.type !== 'BinaryExpression')
+    return Object.fromEntries(Object.entries(node).map(([key, part]) => [key, inside(part)])) as Node;
   const [left, right] = [loosenNot(node.left), loosenNot(node.right)];
   const isLogical = (jsep.binary_ops[node.operator] ?? 0) <= 2;
   if (isLogical || left.type !== 'UnaryExpression' || left.operator !== 'not') return { ...node, left, right };
