@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
+import { shellWord } from '../files/shell.ts';
 import type { Signal } from './activity.ts';
 import { apiFailure } from './api-failure.ts';
 
@@ -7,14 +9,20 @@ const ASKING_TOOLS = 'AskUserQuestion|ExitPlanMode';
 
 const WRITING_TOOLS = 'Write|Edit|MultiEdit|NotebookEdit|Bash';
 
-export function hookSettings(url: string, headers: Record<string, string>): JsonObject {
+/** In an instance's folder while a message is typed behind others that Claude Code has queued. */
+export const TYPING_MARK = 'typing';
+
+export function hookSettings(url: string, headers: Record<string, string>, folder: string): JsonObject {
   const hooks = [{ type: 'http', url, headers }];
+  // If the turn ended now, that message would pass the others. The relay holds its hook too, but can be killed.
+  const mark = shellWord(join(folder, TYPING_MARK));
+  const command = `n=0; while [ -e ${mark} ]; do [ $((n += 1)) -gt 40 ] && rm -f ${mark}; sleep 0.05; done`;
   return {
     UserPromptSubmit: [{ hooks }],
     PreToolUse: [{ matcher: ASKING_TOOLS, hooks }],
     PostToolUse: [{ matcher: WRITING_TOOLS, hooks }],
     PermissionRequest: [{ hooks }],
-    Stop: [{ hooks }],
+    Stop: [{ hooks: [...hooks, { type: 'command', command }] }],
     StopFailure: [{ hooks }],
   };
 }

@@ -49,7 +49,7 @@ export function prepareCommand(launch: Launch, place: LaunchPlace): string[] {
     // A project that turns hooks off would otherwise make the instance deaf and mute.
     disableAllHooks: false,
     permissions: { allow: [`mcp__${SERVER_NAME}`, `Read(/${place.messageFolder}/**)`] },
-    hooks: hookSettings(`${place.relayUrl}/hook`, headers),
+    hooks: hookSettings(`${place.relayUrl}/hook`, headers, place.folder),
   };
   const server = { type: 'http', url: `${place.relayUrl}/mcp`, headers, alwaysLoad: true, timeout: TOOL_TIMEOUT_MS };
   const servers = JSON.stringify({ mcpServers: { [SERVER_NAME]: server } });

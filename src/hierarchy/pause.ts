@@ -89,7 +89,7 @@ export function resumeHierarchy(services: Services, hierarchyId: string): Promis
   });
 }
 
-/** Resumes the instance's hierarchy if a message may end its pause. `env stop`, a hold and a budget's pause stay. */
+/** Resumes the instance's hierarchy if a message may end its pause. A hold, a budget's pause and an `env stop` with no pause stay. */
 export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
   const { roster, environments } = services;
   const { id, paused, environment } = roster.hierarchyOf(instance);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { poll } from '../async/poll.ts';
 import { showsLimitMenu } from '../claude/activity.ts';
 import { DIALOG_DEAF_MS } from '../claude/dialog.ts';
+import { TYPING_MARK } from '../claude/hooks.ts';
 import { isAltered, messageIdsIn, pastesFor } from '../claude/prompt-text.ts';
 import { inputBox } from '../claude/screen.ts';
 import { Failure } from '../contract/failure.ts';
@@ -59,8 +60,14 @@ export class Keyboard {
       if (obstacle) return { delivery: 'held', reason: obstacle };
       if (this.#couldJumpQueue())
         return { delivery: 'held', reason: 'It follows once an earlier message has been read.' };
-      await this.#paste(message, box !== '');
-      await awaitAccepted(ENTER_MS);
+      const mark = join(this.parts.folder, TYPING_MARK);
+      try {
+        if (Object.keys(inFlight).length > 0) writePrivateFile(mark, '');
+        await this.#paste(message, box !== '');
+        await awaitAccepted(ENTER_MS);
+      } finally {
+        rmSync(mark, { force: true });
+      }
     }
     if (!isAccepted()) {
       await this.#repeatEnter(messageId);
