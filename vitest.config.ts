@@ -1,11 +1,27 @@
 import { defineConfig } from 'vitest/config';
 
+/** Those that take longest, mostly for Pulumi or an installation. With them, CI would need over 20 minutes on 2 cores. */
+const LONG = [
+  'dashboard/remote',
+  'deputy/conformance',
+  'environment/docker/setup-script',
+  'environment/gcp/{bad-input,idle,images,interruptions,living,team,tools}',
+  'environment/ssh/{container-host,remote-docker}',
+  'package/install',
+  'project/user-config',
+  'schedule/workflow',
+  'teamwork/trial-merge',
+].map((name) => `tests/${name}.test.ts`);
+
 export default defineConfig({
   test: {
-    include: ['tests/**/*.test.ts'],
     // One more than CI has cores: tests often wait.
     maxWorkers: 3,
     testTimeout: 90_000,
     hookTimeout: 90_000,
+    projects: [
+      { extends: true, test: { name: 'main', include: ['tests/**/*.test.ts'], exclude: LONG } },
+      { extends: true, test: { name: 'long', include: LONG } },
+    ],
   },
 });

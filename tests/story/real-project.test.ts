@@ -69,11 +69,12 @@ test.skipIf(!dockerHost || !findProgram('docker'))(
     const types = async () => (await world.call('events', { limit: 200 })).events.map(({ type }) => type);
     expect(await types()).toEqual(expect.arrayContaining(['setup.passed', 'network.refused']));
     await eventually(() => project.git('log', '--branches=tmux-claude', '--format=%s').includes('Start'));
-    expect(await page()).toBe('The answer is 42');
+    await eventually(async () => (await world.call('env_list')).environments[0].status === 'stopped');
 
     overBudget.release();
     await world.call('budget', { instanceId: id, tokens: 3_000_000 });
     await world.settle(id);
     expect(await world.sh(id, 'cat work.txt')).toBe('started');
+    expect(await eventually(page)).toBe('The answer is 42');
   },
 );
