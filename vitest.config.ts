@@ -10,7 +10,7 @@ const LONG = [
   'package/install',
   'project/user-config',
   'schedule/workflow',
-  'teamwork/trial-merge',
+  'teamwork/{review,runs,trial-merge}',
 ].map((name) => `tests/${name}.test.ts`);
 
 export default defineConfig({

@@ -43,6 +43,12 @@ export function* readTranscript(path: string, offset: number): Generator<Transcr
   }
 }
 
+/** A transcript begins with a few lines of titles and modes. */
+export function hasConversation(path: string): boolean {
+  for (const { line } of readTranscript(path, 0)) if (line?.type === 'user' || line?.type === 'assistant') return true;
+  return false;
+}
+
 export function entriesOf(line: JsonObject | undefined): TranscriptEntry[] {
   if (!line || line.isSidechain || line.isMeta || line.isCompactSummary) return [];
   // A message that was queued during a tool call joins the conversation as an attachment to its result.

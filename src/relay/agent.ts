@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, realpathSync, rmSync } from 'node:fs';
+import { realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { Lanes } from '../async/lanes.ts';
@@ -7,6 +7,7 @@ import { claudeHome, forgetProjects, preAnswer } from '../claude/config.ts';
 import type { Hook } from '../claude/hooks.ts';
 import { claudeSwitches, prepareCommand } from '../claude/launch.ts';
 import { messageIdsIn } from '../claude/prompt-text.ts';
+import { hasConversation } from '../claude/transcript.ts';
 import type { Variables } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import type { Launch } from '../contract/relay.ts';
@@ -92,7 +93,12 @@ export class Agent {
       const { record, monitor, host } = this;
       const { memory } = record;
       monitor.refresh();
-      const resume = memory.transcript !== undefined && existsSync(memory.transcript.path);
+      const resume = memory.transcript !== undefined && hasConversation(memory.transcript.path);
+      if (memory.transcript && !resume) {
+        // Killed before its first prompt was written. Claude Code can neither resume that file nor start over it.
+        rmSync(memory.transcript.path, { force: true });
+        memory.transcript.offset = 0;
+      }
       const place = { folder: this.#folder, messageFolder: this.#messageFolder, relayUrl: host.url };
       const argv = prepareCommand(launch, { ...place, sessionId: memory.sessionId, resume });
       const script = join(this.#folder, 'launch.sh');

@@ -1,3 +1,5 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { hasTmux } from '../bed/components.ts';
 import { killHub, thisMachine } from '../chaos/machine.ts';
@@ -33,6 +35,8 @@ describe.skipIf(!hasTmux)('recovery', () => {
     model.plan(child, say('Done after all.'));
     await tell(child, 'The task.');
     await first.reached;
+    // Else the task may not be in the transcript yet, and would be typed again.
+    await eventually(async () => (await world.instance(child)).unreadMessages === 0);
     await machine.killInstance(child);
     await world.settle(root);
     expect([occurrences(model.heard(child), 'The task.'), occurrences(model.heard(child), GO_ON)]).toEqual([1, 1]);
@@ -50,6 +54,22 @@ describe.skipIf(!hasTmux)('recovery', () => {
 
     await world.call('restart', { instanceId: child });
     await world.settle(root);
+    await world.call('down', { instanceId: root });
+  });
+
+  test('starts an instance afresh whose transcript got no further than its title', async () => {
+    const { root, child, model } = await start();
+    await tell(child, 'Never written.');
+    await world.settle(root);
+    await world.call('pause', { instanceId: root });
+    const projects = join(world.home.path, '.claude', 'projects');
+    const transcript = readdirSync(projects, { recursive: true }).find((path) =>
+      new RegExp(`${child.replaceAll('_', '-')}/[^/]+jsonl$`).test(path),
+    );
+    writeFileSync(join(projects, transcript), `${JSON.stringify({ type: 'custom-title', customTitle: child })}\n`);
+
+    await tell(child, 'The next task.');
+    await model.untilHeard(child, 'The next task.');
     await world.call('down', { instanceId: root });
   });
 

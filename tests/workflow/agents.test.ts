@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { packageFile } from '../../src/settings/package-root.ts';
 import { occurrences } from '../world/fixture.ts';
 import { apiError, bash, say } from '../world/model.ts';
-import { createWorld } from '../world/world.ts';
+import { createWorld, eventually } from '../world/world.ts';
 import { promptOf, runsIn } from './runs.ts';
 
 const COMMIT = 'git add -A && git commit -qm Work';
@@ -134,6 +134,8 @@ describe('with an existing instance', () => {
     const held = world.model.hold(id);
     const runId = await runs.start('workflow: [prompt: Work., log: "${response}"]', there);
     await held.reached;
+    // Else the prompt may not be in the transcript yet, and would be typed again.
+    await eventually(async () => (await world.instance(id)).unreadMessages === 0);
     world.model.plan(id, say('Back, and done.'));
     process.kill(Number(await world.pidOf(id)), 'SIGKILL');
     expect((await runs.ended(runId)).said).toEqual([expect.stringMatching(/Back, and done\.$/)]);

@@ -13,7 +13,12 @@ test('a stopped VM is looked at every five minutes, and one that cannot be reach
     await vi.advanceTimersByTimeAsync(minutes * 60_000);
     return status.mock.calls.length;
   };
-  const connection = new Connection(() => ({ name: 'dev', kind: 'gcp' }), vi.fn(), vi.fn());
+  const connection = new Connection(
+    () => ({ name: 'dev', kind: 'gcp', address: {} }),
+    vi.fn(),
+    vi.fn(),
+    async () => false,
+  );
 
   status.mockResolvedValue('stopped');
   await expect(connection.relay()).rejects.toMatchObject({ next: 'Run `tmux-claude vm start dev`.' });
