@@ -50,6 +50,7 @@ export async function upFigures() {
 export async function largeRepositoryFigures() {
   const world = await roomyWorld();
   const file = (_, n) => [`d${n % 500}/f${n}.txt`, `File ${n}\n`.repeat(50)];
+  world.repository.git('config', 'gc.auto', '0');
   world.repository.commit(Object.fromEntries(Array.from({ length: FILES }, file))).git('gc', '--quiet');
   await world.call('env_create', { name: 'kept' });
 
