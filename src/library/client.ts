@@ -1,13 +1,10 @@
 // `tmux-claude/client`: the operations, without the time and memory that loading Pulumi takes.
-import type { z } from 'zod';
 import { Client } from '../client/client.ts';
 import { hubDialer } from '../client/hub-dialer.ts';
-import type { OperationName, Operations } from '../operations/table.ts';
+import type { InputOf, OperationName, ResultOf } from '../operations/call.ts';
 
 export { Failure, type FailureCode } from '../contract/failure.ts';
-export type { OperationName };
-export type InputOf<N extends OperationName> = z.input<Operations[N]['input']>;
-export type ResultOf<N extends OperationName> = z.output<Operations[N]['output']>;
+export type { InputOf, OperationName, ResultOf };
 
 export interface ClientOptions {
   /** What relative paths start from. Default: the process's own folder. */
