@@ -9,7 +9,7 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const EXPORTS = 'src/library/index.ts';
-const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'dockerode', 'libsql', 'ssh2'];
+const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'libsql', 'ssh2'];
 const common = {
   absWorkingDir: root,
   bundle: true,
@@ -19,7 +19,24 @@ const common = {
   // A package's `main` may be a UMD file, whose imports esbuild cannot follow.
   mainFields: ['module', 'main'],
 };
+const builtAt = Date.now();
 const stamp = (time) => ({ __BUILD__: JSON.stringify({ version, time }) });
+const commonJs = (time) => ({
+  ...common,
+  format: 'cjs',
+  banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+  define: { ...stamp(time), 'import.meta.url': 'ownUrl' },
+});
+
+/** dockerode always loads gRPC for BuildKit sessions, and ssh2 for its own SSH. We use neither, and they take 15 MB. */
+const leanDockerode = {
+  name: 'lean-dockerode',
+  setup(plugin) {
+    const filter = /(dockerode[/\\]lib[/\\](session|buildkit)|docker-modem[/\\]lib[/\\]ssh)\.js$/;
+    const contents = 'module.exports = () => { throw new Error("This part of dockerode is not in the bundle."); };';
+    plugin.onLoad({ filter }, () => ({ contents }));
+  },
+};
 
 const bundled = new Set();
 async function bundle(options) {
@@ -48,20 +65,25 @@ await bundle({
 });
 // The hub as a deputy. The machine has no packages for it, and it never loads the parts that need these.
 await bundle({
-  ...common,
+  ...commonJs(0),
   entryPoints: ['src/hub/deputy-main.ts'],
   outfile: 'dist/deputy.cjs',
-  format: 'cjs',
-  external: LOADED_ON_DEMAND,
-  banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
-  define: { ...stamp(0), 'import.meta.url': 'ownUrl' },
+  external: [...LOADED_ON_DEMAND, 'dockerode'],
 });
-const modules = { ...common, outdir: 'dist', format: 'esm', splitting: true, define: stamp(Date.now()) };
+// One CommonJS file starts 15 ms sooner than the same code as modules. These commands seldom need yaml.
+await bundle({
+  ...commonJs(builtAt),
+  entryPoints: ['src/cli/frequent-commands.ts'],
+  outfile: 'dist/frequent-commands.cjs',
+  external: [...LOADED_ON_DEMAND, 'yaml'],
+});
+const modules = { ...common, outdir: 'dist', format: 'esm', splitting: true, define: stamp(builtAt) };
 // With their libraries inside, programs start sooner and take less memory than from hundreds of files.
 const programs = {
   ...modules,
   chunkNames: 'chunks/[name]-[hash]',
   external: LOADED_ON_DEMAND,
+  plugins: [leanDockerode],
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },

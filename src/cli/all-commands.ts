@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { addBridge } from './commands/bridge.ts';
 import { addBudget } from './commands/budget.ts';
 import { addCompletion } from './commands/completion.ts';
 import { addContinue } from './commands/continue.ts';
@@ -8,12 +9,12 @@ import { addDemo } from './commands/demo.ts';
 import { addEnv, addImage } from './commands/env.ts';
 import { addEvents } from './commands/events.ts';
 import { addForward } from './commands/forward.ts';
-import { addFronts } from './commands/fronts.ts';
 import { addHub } from './commands/hub.ts';
 import { addInit } from './commands/init.ts';
 import { addInstall } from './commands/install.ts';
 import { addLifecycle } from './commands/lifecycle.ts';
 import { addLs } from './commands/ls.ts';
+import { addMcp } from './commands/mcp.ts';
 import { addNetwork } from './commands/network.ts';
 import { addPause } from './commands/pause.ts';
 import { addPrune } from './commands/prune.ts';
@@ -25,10 +26,11 @@ import { addUp } from './commands/up.ts';
 import { addUsage } from './commands/usage.ts';
 import { addVm } from './commands/vm.ts';
 import { addTask, addWorkflow } from './commands/workflow.ts';
+import type { AddCommands } from './run.ts';
 import type { Session } from './session.ts';
 
 /** As `--help` lists them. */
-const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]> = {
+const SECTIONS: Record<string, AddCommands[]> = {
   'Start and watch': [addUp, addLs, addDashboard, addEvents, addUsage],
   'Talk to an instance': [addConversation, addContinue, addSchedule],
   'Stop and go on': [addLifecycle, addPause, addBudget],
@@ -36,7 +38,7 @@ const SECTIONS: Record<string, ((program: Command, session: Session) => void)[]>
   Workflows: [addTask, addWorkflow],
   Environments: [addEnv, addVm, addImage, addNetwork, addForward],
   'Set up': [addDemo, addSetup, addInstall, addInit, addCompletion],
-  'The hub, and programs that call it': [addHub, addState, addPrune, addFronts],
+  'The hub, and programs that call it': [addHub, addState, addPrune, addMcp, addBridge],
 };
 
 export function addAllCommands(program: Command, session: Session): void {

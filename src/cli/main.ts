@@ -1,65 +1,17 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
-import { build } from '../contract/build.ts';
-import { errnoOf, toFailure } from '../contract/failure.ts';
-import { addConversation } from './commands/conversation.ts';
-import { addFronts } from './commands/fronts.ts';
-import { addHub } from './commands/hub.ts';
-import { addLs } from './commands/ls.ts';
-import { addUp } from './commands/up.ts';
-import { printFailure, printJson } from './output.ts';
-import { Session } from './session.ts';
+import { createRequire } from 'node:module';
+import type { runFrequent } from './frequent-commands.ts';
 
-const USAGE_ERROR = 2;
+const [, , command = ''] = process.argv;
 
-/** These start without loading the other commands. */
-const FREQUENT = new Map([
-  ['ls', addLs],
-  ['send', addConversation],
-  ['read', addConversation],
-  ['up', addUp],
-  ['hub', addHub],
-  ['mcp', addFronts],
-  ['bridge', addFronts],
-]);
-
-const EXAMPLES = `
-Examples:
-  tmux-claude demo                      see it work, with no account
-  tmux-claude login                     use your Claude subscription
-  tmux-claude up "Add tests" --wait     the result arrives as a git branch`;
-
-// A reader such as `head` may close the pipe early.
-process.stdout.on('error', (error) => process.exit(errnoOf(error) === 'EPIPE' ? 0 : 1));
-
-// After a hang-up there is no terminal, and the work must still be saved.
-process.stderr.on('error', () => {});
-
-const program = new Command('tmux-claude')
-  .description('Run hierarchies of Claude Code instances in tmux, in Docker containers or on cloud VMs.')
-  .version(build.version)
-  .showHelpAfterError('Add --help to see what it takes.')
-  .addHelpText('after', EXAMPLES)
-  .exitOverride();
-let wantsJson = false;
-program.hook('preAction', (_program, command) => {
-  wantsJson = command.opts().json === true;
-});
-
-let session: Session | undefined;
-try {
-  session = new Session();
-  const add = FREQUENT.get(process.argv[2] ?? '') ?? (await import('./all-commands.ts')).addAllCommands;
-  add(program, session);
-  await program.parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
-  else {
-    const failure = toFailure(error);
-    printFailure(failure);
-    if (wantsJson) printJson({ success: false, error: failure.advice, code: failure.code });
-    process.exitCode ||= 1;
-  }
-} finally {
-  await session?.client.close();
+// Scripts call these over and over, so they are a bundle of their own, which starts sooner.
+if (['ls', 'send', 'read', 'up', 'hub', 'bridge'].includes(command)) {
+  const bundle: { runFrequent: typeof runFrequent } = createRequire(import.meta.url)('./frequent-commands.cjs');
+  await bundle.runFrequent();
+} else {
+  const { run } = await import('./run.ts');
+  // The MCP server stays up for as long as its client, and so loads no other command.
+  const add =
+    command === 'mcp' ? (await import('./commands/mcp.ts')).addMcp : (await import('./all-commands.ts')).addAllCommands;
+  await run(add);
 }

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Budget, limitKinds, secondsIn } from './budget.ts';
 
 const YEAR_SECONDS = 366 * 86_400;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 // What a workflow has done inside its environment. The relay imports only types from here.
 

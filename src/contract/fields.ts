@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { activities, MAX_TEXT_BYTES, outcomes, roles } from './vocabulary.ts';
 
 // Arguments and result fields that several operations and the settings share.

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type NetworkMode, networkModes } from './network-modes.ts';
 import { networkPresets } from './network-presets.ts';
 import { parseRule, rulesOf } from './network-rules.ts';

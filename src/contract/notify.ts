@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { HistoryEvent } from './history.ts';
 
 export const occasions = ['finished', 'failed', 'needs_input', 'warning', 'message'] as const;

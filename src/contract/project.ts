@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from './fields.ts';
 
 /** What a devcontainer can ask for that reaches into the host. */

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { ChoreName } from './chores.ts';
 import type { Exits } from './network.ts';
 import { usageEvent } from './usage.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { countNames, MAX_COUNT, MAX_TALLIES } from './tally.ts';
 
 /** All that an instance has used so far, so a repeat does no harm. A new `series` starts again from nothing. */

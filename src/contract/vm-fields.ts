@@ -1,5 +1,5 @@
 import { isIPv4 } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
 import { word } from './fields.ts';
 
 // What a VM is asked to be, as the operations, the settings and a team's config say it.

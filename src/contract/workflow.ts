@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 export const presets = ['default', 'debug', 'review', 'phase'] as const;
 export type Preset = (typeof presets)[number];

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Variables } from '../claude/variables.ts';
 import type { OperationCall } from '../contract/calls.ts';
 import * as fields from '../contract/fields.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Changes } from '../async/changes.ts';
 import { type Failure, toFailure } from '../contract/failure.ts';
 import type { JsonObject } from '../contract/json.ts';

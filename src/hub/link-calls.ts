@@ -1,6 +1,6 @@
 import { connect } from 'node:net';
 import { addAbortSignal } from 'node:stream';
-import { z } from 'zod';
+import * as z from 'zod';
 import { loopbackModel } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
 import { journalEntries } from '../contract/relay.ts';

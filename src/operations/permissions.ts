@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Tool } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
 import { describeIssue } from '../contract/fields.ts';

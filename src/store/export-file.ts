@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../contract/failure.ts';
 import { describeIssue } from '../contract/fields.ts';
 import { agentState } from '../contract/relay.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { gauge } from '../contract/budget-fields.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { State } from '../store/state.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { countsBy, type Tally, tokensIn } from '../contract/tally.ts';
 import type { Prices } from '../contract/usage.ts';
 import type { UsageRecord } from '../store/usage-records.ts';

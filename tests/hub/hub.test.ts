@@ -21,7 +21,9 @@ function installNewer(world) {
   const folder = world.folder('newer').write({ 'package.json': '{"type":"module"}' }).path;
   cpSync(packageFile('dist'), join(folder, 'dist'), { recursive: true });
   symlinkSync(packageFile('node_modules'), join(folder, 'node_modules'));
-  for (const name of readdirSync(join(folder, 'dist'), { recursive: true }).filter((file) => file.endsWith('.js'))) {
+  for (const name of readdirSync(join(folder, 'dist'), { recursive: true }).filter((file) =>
+    /(\.js|commands\.cjs)$/.test(file),
+  )) {
     const path = join(folder, 'dist', name);
     writeFileSync(path, readFileSync(path, 'utf8').replace(/version: "[\d.]+", time/, 'version: "99.0.0", time'));
   }

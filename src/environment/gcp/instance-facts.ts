@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseObject } from '../../contract/json.ts';
 import type { Instance } from './google/compute.ts';
 import { ACCESS_KEY, type Access, DEFAULTS } from './marks.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { toFailure } from '../../contract/failure.ts';
 import { sessionName, workspaceModes } from '../../contract/vocabulary.ts';
 import { spawn } from '../instances/spawn.ts';

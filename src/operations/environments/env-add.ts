@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { hostPath } from '../host-path.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { networkArguments } from '../../contract/network.ts';
 import { plainKinds } from '../../contract/vocabulary.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { environmentKinds } from '../../contract/vocabulary.ts';
 import { reaches } from '../../environment/connection.ts';
 import type { Services } from '../../hierarchy/services.ts';

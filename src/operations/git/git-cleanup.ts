@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { branchName } from '../../contract/git.ts';
 import { cleanUp } from '../../teamwork/cleanup.ts';
 import { operation } from '../operation.ts';

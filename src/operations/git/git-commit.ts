@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { repositoryPath } from '../../contract/git.ts';

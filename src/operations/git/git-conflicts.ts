@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { branchName, conflict } from '../../contract/git.ts';
 import type { Branch, Branches } from '../../teamwork/branches.ts';
 import type { Verdict } from '../../teamwork/warnings.ts';

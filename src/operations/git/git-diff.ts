@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { branchName, diffResult, repositoryPath } from '../../contract/git.ts';
 import type { Branch, Branches } from '../../teamwork/branches.ts';
 import { diff } from '../../workspace/diff.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { branchName, mergeResult } from '../../contract/git.ts';
 import { reach } from '../../hierarchy/access.ts';

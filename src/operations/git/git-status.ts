@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import type { Branch, Branches } from '../../teamwork/branches.ts';
 import { uncommittedFiles } from '../../workspace/worktrees.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { branchName, mergeResult } from '../../contract/git.ts';
 import { operation } from '../operation.ts';
 import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';

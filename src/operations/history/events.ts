@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { historyEvent } from '../../contract/history.ts';
 import { cursorBeforeLast, eventsAfter } from '../../history/select.ts';

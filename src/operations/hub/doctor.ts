@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { CLAUDE_CODE_VERSION } from '../../claude/version.ts';
 import { build } from '../../contract/build.ts';
 import { Failure, toFailure } from '../../contract/failure.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { build } from '../../contract/build.ts';
 import { operation } from '../operation.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { STORED_LOGIN } from '../../hierarchy/credentials.ts';
 import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';
 import { operation } from '../operation.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { MAX_LAST_MESSAGE_CHARACTERS } from '../../contract/vocabulary.ts';
 import { operation } from '../operation.ts';

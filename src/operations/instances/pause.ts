@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { pauseHierarchy, resumeHierarchy } from '../../hierarchy/pause.ts';
 import { refuseIfPaused } from '../../hierarchy/refuse-if-paused.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { operation } from '../operation.ts';

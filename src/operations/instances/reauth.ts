@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { providerSettings } from '../../claude/variables.ts';
 import * as fields from '../../contract/fields.ts';
 import { replaceCredential } from '../../hierarchy/recovery/new-credential.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { restart as relaunch } from '../../hierarchy/restart.ts';

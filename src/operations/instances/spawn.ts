@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { budgetArguments, budgetIn } from '../../contract/budget-fields.ts';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';

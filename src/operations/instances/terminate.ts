@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { reach } from '../../hierarchy/access.ts';
 import { terminate as end } from '../../hierarchy/terminate.ts';

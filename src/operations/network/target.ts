@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { delegationOf } from '../../hierarchy/delegation.ts';
 import type { Services } from '../../hierarchy/services.ts';

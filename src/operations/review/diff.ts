@@ -1,5 +1,5 @@
 import { tmpdir } from 'node:os';
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { diffResult } from '../../contract/git.ts';
 import { diff as compareCommits } from '../../workspace/diff.ts';

@@ -1,5 +1,5 @@
 import { tmpdir } from 'node:os';
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { shorten } from '../../contract/shorten.ts';
 import { compareWithCheckout } from '../../workspace/review/carried.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { mergeResult } from '../../contract/git.ts';
 import { openBranches } from '../../teamwork/branches.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { scheduleEntry } from '../../contract/schedule.ts';
 import { describeSchedule, isOpen } from '../../schedule/describe.ts';
 import { operation } from '../operation.ts';

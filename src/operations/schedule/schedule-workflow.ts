@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { describeProblem } from '../../contract/workflow.ts';
 import { operation } from '../operation.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { importInstances as importAll } from '../../hierarchy/import-instances.ts';
 import { hostPath } from '../host-path.ts';

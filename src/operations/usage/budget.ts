@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Budget, isSpent, secondsIn } from '../../contract/budget.ts';
 import { gauge, timeLimit, tokenLimit, usdLimit } from '../../contract/budget-fields.ts';
 import { resumeHierarchy } from '../../hierarchy/pause.ts';

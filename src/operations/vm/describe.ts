@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Instance } from '../../environment/gcp/google/compute.ts';
 import { powerOf, publicIpOf, uptimeMsOf } from '../../environment/gcp/instance-facts.ts';
 import { DEFAULTS } from '../../environment/gcp/marks.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { googleVariables } from '../../environment/gcp/google/variables.ts';
 import { environmentOn } from '../../environment/gcp/provider.ts';

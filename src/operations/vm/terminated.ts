@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseObject } from '../../contract/json.ts';
 import type { Site } from '../../environment/gcp/vm.ts';
 import { readIfPresent, writePrivateFile } from '../../settings/private-file.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Lanes } from '../../async/lanes.ts';
 import { toFailure } from '../../contract/failure.ts';
 import { cloudName } from '../../contract/vm-fields.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { imageName, vmOptions } from '../../contract/vm-fields.ts';
 import { imageIdOf } from '../../environment/gcp/image-records.ts';
 import { bakeImage } from '../../environment/gcp/images.ts';

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import * as vmFields from '../../contract/vm-fields.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { toFailure } from '../../contract/failure.ts';
 import { Compute } from '../../environment/gcp/google/compute.ts';
 import { allImages, type ImageRecord, imageIdOf } from '../../environment/gcp/image-records.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { admitCaller } from '../../environment/gcp/caller-address.ts';
 import { pinnedKeys } from '../../environment/gcp/host-keys.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { operation } from '../operation.ts';
 import { describeVm, description } from './describe.ts';
 import { answer, findVm, identifier } from './site.ts';

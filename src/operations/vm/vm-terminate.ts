@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { toFailure } from '../../contract/failure.ts';
 import { boot } from '../../environment/gcp/boot.ts';
 import { destroyVm } from '../../environment/gcp/destroy.ts';

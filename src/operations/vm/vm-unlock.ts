@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { findImage } from '../../environment/gcp/image-records.ts';
 import { runImageJob } from '../../environment/gcp/images.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** The arguments of a read that can wait for news. */
 export const longPoll = {

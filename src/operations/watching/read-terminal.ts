@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { terminalFrame } from '../../contract/watching.ts';
 import { operation } from '../operation.ts';

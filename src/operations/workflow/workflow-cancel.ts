@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { runId, runSummary } from '../../contract/workflow.ts';
 import { runNamed, summaryOf } from '../../workflow/records.ts';
 import { operation } from '../operation.ts';

@@ -1,6 +1,6 @@
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import * as fields from '../../contract/fields.ts';
 import { MAX_OUTPUT_CHARACTERS } from '../../contract/vocabulary.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { runStatuses, runSummary } from '../../contract/workflow.ts';
 import { summaryOf } from '../../workflow/records.ts';
 import { operation } from '../operation.ts';

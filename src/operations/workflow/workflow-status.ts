@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MAX_OUTPUT_CHARACTERS } from '../../contract/vocabulary.ts';
 import { type LogLine, logLine, runId, runSummary, savedFile, stageState } from '../../contract/workflow.ts';
 import type { State } from '../../store/state.ts';

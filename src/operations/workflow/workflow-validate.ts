@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { problem } from '../../contract/workflow.ts';
 import { operation } from '../operation.ts';
 import { sourceArguments, sourceOf } from './source.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { variableName } from '../../contract/project.ts';
 
 const text = z.string().regex(/^[^\0]*$/, { error: 'must not hold a null character' });

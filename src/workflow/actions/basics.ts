@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { logLevels } from '../../contract/workflow.ts';
 import { recordEvent } from '../../store/history.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import { runRounds } from '../engine/rounds.ts';
 import type { Setting } from '../engine/run.ts';

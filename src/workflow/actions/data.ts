@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, messageOf } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';
 import { chore } from '../engine/chore.ts';

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';
 import { chore } from '../engine/chore.ts';

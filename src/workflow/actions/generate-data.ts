@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../contract/failure.ts';
 import { parseLeniently } from '../../settings/leniently.ts';
 import { isRecord, requireRoom, weigh } from '../expression/values.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { objectsIn } from '../../contract/json.ts';
 import { sessionName } from '../../contract/vocabulary.ts';

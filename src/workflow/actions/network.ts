@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { WebRequest } from '../../contract/chores.ts';
 import { Failure } from '../../contract/failure.ts';
 import { path } from '../../contract/fields.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Frame } from '../engine/frame.ts';
 import { awaitBackground, inBackground, runRounds } from '../engine/rounds.ts';
 import type { Run, Setting } from '../engine/run.ts';

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure, messageOf } from '../../contract/failure.ts';
 import { formula } from '../expression/condition.ts';
 import { type Scope, withNames } from '../expression/evaluate.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { JsonObject } from '../../contract/json.ts';
 import { actions, aliases } from '../actions/table.ts';
 import { fileSchema, inputSchema, settingsSchema, stageSchema, stepSchema } from './schema.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
 import { workspaceModes } from '../../contract/vocabulary.ts';
 import { LIMITS } from '../limits.ts';

@@ -11,5 +11,6 @@ async function packagesOf(program) {
 
 test('Pulumi is loaded by its own process, and never by the hub or the CLI', async () => {
   expect(await packagesOf('pulumi-job.js')).toContain('@pulumi/gcp');
-  for (const program of ['hub.js', 'cli.js']) expect((await packagesOf(program)).join()).not.toContain('@pulumi');
+  for (const program of ['hub.js', 'cli.js', 'frequent-commands.cjs'])
+    expect((await packagesOf(program)).join()).not.toContain('@pulumi');
 });

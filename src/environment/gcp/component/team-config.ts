@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { describeIssue } from '../../../contract/fields.ts';
 import * as vm from '../../../contract/vm-fields.ts';
 

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { Failure } from '../../../contract/failure.ts';
 import { parseObject } from '../../../contract/json.ts';
 import { accessToken } from './access-token.ts';

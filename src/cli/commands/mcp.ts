@@ -1,11 +1,9 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { runBridge } from '../../client/bridge.ts';
 import { TOKEN_VARIABLE, type ToolGroup, toolGroups } from '../../contract/vocabulary.ts';
 import { plainCommand } from '../arguments.ts';
 import type { Session } from '../session.ts';
 
-/** The commands that programs talk to. */
-export function addFronts(program: Command, { client }: Session): void {
+export function addMcp(program: Command, { client }: Session): void {
   plainCommand(
     program,
     'mcp',
@@ -16,19 +14,6 @@ export function addFronts(program: Command, { client }: Session): void {
     .action(async ({ tools }: { tools?: ToolGroup[] }) => {
       const { serveMcp } = await import('../../mcp/server.ts');
       await serveMcp(client, tools, !process.env[TOKEN_VARIABLE]);
-    });
-
-  plainCommand(
-    program,
-    'bridge [operation] [json]',
-    'call one operation and print one line of JSON',
-    `bridge send '{"instanceId":"exec_1","text":"Go on"}'`,
-    'tmux-claude bridge spawn - < arguments.json',
-  )
-    .allowExcessArguments()
-    .allowUnknownOption()
-    .action(async (_operation, _json, _flags, command: Command) => {
-      process.exitCode = await runBridge(client, command.args);
     });
 }
 
