@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { asText, isObject, type JsonObject } from '../contract/json.ts';
 import { MAX_COUNT, PROMPT_STEPS, type Tally, tokensIn } from '../contract/tally.ts';
@@ -13,6 +13,7 @@ export interface Reply {
 /** A conversation's own file, and those of its subagents and of side calls such as compaction. */
 export function filesOfConversation(transcript: string): string[] {
   const folder = join(transcript.replace(/\.jsonl$/, ''), 'subagents');
+  if (!existsSync(folder)) return [transcript];
   try {
     const names = readdirSync(folder, { recursive: true, encoding: 'utf8' });
     return [transcript, ...names.filter((name) => /\.jsonl(\.record)?$/.test(name)).map((name) => join(folder, name))];

@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../contract/json.ts';
 import { shorten } from '../contract/shorten.ts';
 
@@ -19,7 +19,7 @@ const MAX_TOOL_CHARACTERS = 400;
 
 /** The complete lines from `offset` on. A line that is still being written is left for next time. */
 export function* readTranscript(path: string, offset: number): Generator<TranscriptLine> {
-  if (!existsSync(path)) return;
+  if ((statSync(path, { throwIfNoEntry: false })?.size ?? 0) <= offset) return;
   const file = openSync(path, 'r');
   try {
     const { size } = fstatSync(file);

@@ -1,9 +1,12 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { SMALL_HEAP } from '../contract/build.ts';
+import { ONE_HELPER_THREAD } from '../contract/build.ts';
 import type { Home } from '../settings/home.ts';
 import { packageFile } from '../settings/package-root.ts';
 import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+
+/** Node would let its space for new objects grow to 48 MB. */
+const SMALL_HEAP = '--max-semi-space-size=2';
 
 // A hub that gives way names its successor, or an older client that is waiting could start the old hub again first.
 
@@ -13,7 +16,7 @@ export function ownHubProgram(): string {
 
 /** How a client, a supervisor and a service manager all start a hub. */
 export function hubCommand(program = ownHubProgram()): [string, ...string[]] {
-  return [process.execPath, SMALL_HEAP, program];
+  return [process.execPath, ONE_HELPER_THREAD, SMALL_HEAP, program];
 }
 
 export function nextHubProgram(home: Home): string {

@@ -13,5 +13,5 @@ export function isNewer(one: Build, other: Build): boolean {
   return (release(one).localeCompare(release(other), 'en', { numeric: true }) || one.time - other.time) > 0;
 }
 
-/** For the hub and the relay, which keep little alive. Node would let its space for new objects grow to 48 MB. */
-export const SMALL_HEAP = '--max-semi-space-size=2';
+/** For the hub and the relay, which keep little alive. Each of V8's four helper threads would hold megabytes. */
+export const ONE_HELPER_THREAD = '--v8-pool-size=1';

@@ -92,6 +92,8 @@ export interface RelayRequests {
   hello: { journal: number };
   ping: Record<string, never>;
   missingTools: { path?: string };
+  /** Ahead of the first launch, which would otherwise wait for it. */
+  startTmux: Record<string, never>;
   hasOwnLogin: Record<string, never>;
   launch: Launch;
   halt: OfInstance;
@@ -125,6 +127,7 @@ export const relayReplies = {
   hello: z.object({ protocol: count, bundle: name, home: path, isRoot: z.boolean() }),
   ping: nothing,
   missingTools: z.array(name).max(10),
+  startTmux: nothing,
   hasOwnLogin: z.boolean(),
   launch: nothing,
   halt: nothing,

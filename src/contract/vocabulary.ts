@@ -30,6 +30,10 @@ export const MAX_TEXT_BYTES = 1024 * 1024;
 export const MAX_OUTPUT_CHARACTERS = 60_000;
 export const MAX_LAST_MESSAGE_CHARACTERS = 16_000;
 
+/** A file of further certificate authorities, and where its name is kept while a container's relay starts. */
+export const AUTHORITIES = 'NODE_EXTRA_CA_CERTS';
+export const PARKED_AUTHORITIES = 'TMUX_CLAUDE_EXTRA_CA_CERTS';
+
 /** Set in every instance. Whoever has the token in their environment acts as that instance. */
 export const TOKEN_VARIABLE = 'TMUX_CLAUDE_TOKEN';
 export const RELAY_VARIABLE = 'TMUX_CLAUDE_RELAY';

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { SMALL_HEAP } from '../contract/build.ts';
+import { ONE_HELPER_THREAD } from '../contract/build.ts';
 import { diskFull, Failure, isDiskFull } from '../contract/failure.ts';
 import { exitsOf } from '../contract/network.ts';
 import { PROTOCOL_VERSION } from '../link/frames.ts';
@@ -47,7 +47,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
       `The link to ${record.name} is down: ${cause}.`,
       'See `tmux-claude env ls`, and try again.',
     );
-  const command = ['node', SMALL_HEAP, '-e', BOOTSTRAP, record.relayFolder, hash, String(code.length)];
+  const command = ['node', ONE_HELPER_THREAD, '-e', BOOTSTRAP, record.relayFolder, hash, String(code.length)];
   const remote = await provider.open(record.address, command);
   const timer = setTimeout(() => remote.disconnect(), CONNECT_MS);
   try {

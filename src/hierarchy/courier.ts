@@ -22,6 +22,7 @@ export interface Letter {
 
 const MAX_PENDING_MESSAGES = 1000;
 const RETRY_MS = 1000;
+const CONFIRMATION_MS = 10_000;
 
 /** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
 export class Courier {
@@ -112,12 +113,17 @@ export class Courier {
     });
   }
 
-  async #attempt(instance: InstanceRecord, { id, from, text }: MessageRecord): Promise<Delivery> {
+  async #attempt(instance: InstanceRecord, message: MessageRecord): Promise<Delivery> {
+    const { id, from, text } = message;
     const reason = this.#obstacle(instance);
     if (reason) return { delivery: 'held', reason };
     try {
       const relay = await this.roster.relayOf(instance);
-      return await relay.call('deliver', { instanceId: instance.id, messageId: id, from, text });
+      const result = await relay.call('deliver', { instanceId: instance.id, messageId: id, from, text });
+      // Its confirmation comes as an event. Once that has changed the record, the caller can rely on the store.
+      const isConfirmed = () => this.state.get('messages', id) !== message;
+      if (result.delivery !== 'held') await this.state.changes.until(isConfirmed, { timeoutMs: CONFIRMATION_MS });
+      return result;
     } catch (error) {
       return { delivery: 'held', reason: toFailure(error).message };
     }

@@ -4,6 +4,7 @@ import { removeEmptyFolders } from '../files/tree.ts';
 import { requirePolicy } from '../network/policy.ts';
 import type { HierarchyRecord } from '../store/records.ts';
 import type { Draft } from '../store/state.ts';
+import { type Survey, surveyClone } from '../workspace/clone-in.ts';
 import { delegate, deputyFolders } from './delegation.ts';
 import { watchForEmergencyStop } from './emergency-stops.ts';
 import { firstNumbers } from './ids.ts';
@@ -18,6 +19,7 @@ interface PlacedPlan extends RootPlan {
   relayFolder: string;
   /** Whether the agents work on the operator's own files, as opposed to a copy. */
   live: boolean;
+  survey: Promise<Survey> | undefined;
 }
 
 /** Starts a new hierarchy. All that can be checked is checked before anything is made. */
@@ -29,14 +31,17 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
   const { source, settings, mounts, choice, credential, project } = plan;
 
   const made = source.repository ? undefined : mkdirSync(source.folder, { recursive: true });
+  const survey = surveyMeanwhile(plan);
   const spawning = environments.using(choice.name, project.environment, async (environmentNotices) => {
     const { name: environment, mounts: mounted, relayFolder } = environments.get(choice.name);
     // Another spawn may have made it in the meantime.
     requirePolicy(environment, network.policy(environment), settings, flags);
     const networkNotices = network.visit(environment, origin.variables, credential.variables);
     const live = mounts !== undefined && (choice.isHost || mounts.folders.every((folder) => mounted.includes(folder)));
-    const placed = { ...plan, environment, relayFolder, live };
+    const placed = { ...plan, environment, relayFolder, live, survey };
     await checkEnvironment(services, request, placed);
+    // While the files go in. If it fails, so does the launch, which says why.
+    if (!delegator) (await environments.relay(environment)).call('startTmux', {}).catch(() => {});
 
     const hierarchy = await state.change((draft) => {
       refuseIfStopped(draft);
@@ -54,6 +59,14 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
     if (made) removeEmptyFolders(source.folder, made);
     throw error;
   });
+}
+
+/** The host's share of a clone is done while the environment is made. A failure shows when the result is awaited. */
+function surveyMeanwhile({ source: { repository }, startAt, mounts }: RootPlan): Promise<Survey> | undefined {
+  if (!repository || !startAt || mounts) return undefined;
+  const survey = surveyClone(repository.checkout, startAt);
+  survey.catch(() => {});
+  return survey;
 }
 
 async function checkEnvironment(
@@ -116,6 +129,7 @@ async function furnish(
   const notices = await workspaces.bringIn(hierarchy, {
     source,
     start: startAt,
+    survey: plan.survey,
     live,
     relayFolder: delegator && deputyFolders(relayFolder).relay,
   });

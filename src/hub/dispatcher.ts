@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { Changes } from '../async/changes.ts';
 import { type Failure, toFailure } from '../contract/failure.ts';
@@ -68,14 +69,20 @@ export class Dispatcher {
     if (answered) return answered;
     // A relay, or a deputy's host, repeats a call whose link was lost. So only a cancellation counts.
     const signal = cancellationOnly(exchange.signal);
-    const running = (operation.lengthy ? this.#untilClosing(run, signal) : run(signal))
-      .then((result) => this.#remember(requestKey, { ...result, ...operation.withheld }).then(() => result))
+    const done = operation.lengthy ? this.#untilClosing(run, signal) : run(signal);
+    const running = done
+      .then(async (result) => {
+        // Storing blocks the process, so an answer that need not wait for it is written first.
+        if (operation.keyed) await setImmediate();
+        await this.#remember(requestKey, { ...result, ...operation.withheld });
+        return result;
+      })
       .finally(() => {
         this.#changing.delete(requestKey);
         this.#changes.announce();
       });
     this.#changing.set(requestKey, running);
-    return running;
+    return operation.keyed ? Promise.race([done, running]) : running;
   }
 
   /** Refuses new calls and ends those that only read or are lengthy. Resolves when the changes in progress are done. */

@@ -52,6 +52,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Output exten
   effect: 'reads' | 'changes' | 'destroys';
   /** It can take hours, so a hub that stops cuts it short. It must then be safe to call again. */
   lengthy?: true;
+  /** A repeat of its `requestKey` has no second effect, so its answer need not wait until the result is stored. */
+  keyed?: true;
   /** Whether a second call with the same arguments changes nothing more. */
   idempotent?: boolean;
   /** Fields of the result that could hold a secret, and what is stored for a repeat of the call in their place. */

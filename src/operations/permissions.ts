@@ -9,6 +9,9 @@ import type { Roster } from '../hierarchy/roster.ts';
 import type { Operation } from './operation.ts';
 import { aliases, operations } from './table.ts';
 
+type Schemas = Pick<Tool, 'inputSchema' | 'outputSchema'>;
+
+const schemasForLeads = new Map<string, Schemas>();
 const table = new Map<string, Operation>(Object.entries(operations));
 
 /** The operation and its parsed arguments, if this caller may make this call. */
@@ -47,8 +50,7 @@ export function toolsFor(roster: Roster, caller: Caller, groups: ToolGroup[] | u
       name,
       title,
       description,
-      inputSchema: jsonSchema(inputFor(operation, caller)),
-      outputSchema: jsonSchema(operation.output),
+      ...schemasOf(name, operation, caller),
       annotations: {
         readOnlyHint: effect === 'reads',
         destructiveHint: effect === 'destroys',
@@ -65,6 +67,16 @@ function allowedFor(roster: Roster, caller: Caller): [string, Operation][] {
   return [...table].filter(([, { callers }]) =>
     isSolo ? callers === 'leads' : callers.includes(caller ? 'leads' : 'operator'),
   );
+}
+
+/** Each lead asks as it starts, and takes no prompt until it has the answer. */
+function schemasOf(name: string, operation: Operation, caller: Caller): Schemas {
+  const schemas = (caller && schemasForLeads.get(name)) || {
+    inputSchema: jsonSchema(inputFor(operation, caller)),
+    outputSchema: jsonSchema(operation.output),
+  };
+  if (caller) schemasForLeads.set(name, schemas);
+  return schemas;
 }
 
 function inputFor({ input, operatorArguments = [] }: Operation, caller: Caller): z.ZodObject {

@@ -53,6 +53,7 @@ export class Agent {
   readonly #meter: Meter;
   readonly #turns = new Lanes();
   #keyboard: Keyboard | undefined;
+  #isUnsaved = false;
 
   static recordFor({ instanceId, token }: Launch, variables: Variables): AgentRecord {
     const memory: Memory = {
@@ -75,11 +76,7 @@ export class Agent {
     this.work = new WorkNotes((event) => host.journal.add(record.instanceId, event));
     this.monitor = new Monitor(record.memory, (event) => {
       host.journal.add(record.instanceId, event);
-      try {
-        this.#remember();
-      } catch (error) {
-        log(`Cannot save ${record.instanceId}`, error);
-      }
+      this.#rememberSoon();
     });
     const meterFile = join(this.#folder, 'meter.json');
     this.#meter = new Meter(meterFile, record.memory.launchedAt, (event) => host.journal.add(record.instanceId, event));
@@ -127,6 +124,7 @@ export class Agent {
       this.monitor.close();
       const ours = this.record.projectFolders.filter((folder) => folder.startsWith(realpathSync(this.host.folder)));
       await forgetProjects(this.record.memory.home, ours).catch((error) => log('Cannot tidy .claude.json', error));
+      this.#isUnsaved = false;
       rmSync(this.#folder, { recursive: true, force: true });
     });
   }
@@ -232,7 +230,22 @@ export class Agent {
     return join(this.#folder, 'messages');
   }
 
+  /** Once for all the events of one step, after they are on their way to the hub and before anything else is heard. */
+  #rememberSoon(): void {
+    const save = () => {
+      try {
+        if (this.#isUnsaved) this.#remember();
+      } catch (error) {
+        log(`Cannot save ${this.record.instanceId}`, error);
+      }
+    };
+    this.#isUnsaved = true;
+    // A tick that a microtask asks for runs when no microtask is left.
+    queueMicrotask(() => process.nextTick(save));
+  }
+
   #remember(): void {
+    this.#isUnsaved = false;
     writePrivateFile(join(this.#folder, 'agent.json'), JSON.stringify(this.record));
   }
 

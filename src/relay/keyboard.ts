@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { poll } from '../async/poll.ts';
 import { showsLimitMenu } from '../claude/activity.ts';
@@ -9,7 +9,7 @@ import { inputBox } from '../claude/screen.ts';
 import { Failure } from '../contract/failure.ts';
 import type { RelayReply, RelayRequests } from '../contract/relay.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
-import type { TmuxServer } from '../tmux/server.ts';
+import type { Screen, TmuxServer } from '../tmux/server.ts';
 import { answerDialog } from './answer-dialog.ts';
 import type { Monitor } from './monitor.ts';
 
@@ -49,8 +49,9 @@ export class Keyboard {
 
     monitor.confirmConsumed(messageId);
     if (!isAccepted()) await this.#closeLimitMenu();
-    const box = isAccepted() || messageId in inFlight ? '' : await this.#boxInOrder();
-    monitor.refresh();
+    const wasTyped = isAccepted() || messageId in inFlight;
+    if (wasTyped) monitor.refresh();
+    const box = wasTyped ? '' : await this.#boxInOrder();
     const delivery = monitor.activity === 'busy' ? 'queued' : 'delivered';
     if (isAccepted()) return { delivery };
 
@@ -130,6 +131,7 @@ export class Keyboard {
     return !isInTurn && Object.keys(memory.inFlight).length > 0;
   }
 
+  /** Leaves the monitor freshly read. */
   async #boxInOrder(): Promise<string | { obstacle: string }> {
     const { monitor } = this.parts;
     for (let tries = 1; ; tries++) {
@@ -144,15 +146,20 @@ export class Keyboard {
   async #readyBox(): Promise<string | { obstacle: string }> {
     const { tmux, pane } = this.parts;
     if (this.#obstacle()) return '';
-    const isQuiet = async () => Date.now() - ((await tmux.screen(pane)).lastKeyAt ?? 0) >= PERSON_PAUSE_MS;
-    if (!(await poll(isQuiet, PERSON_PAUSE_MS + REDRAW_MS))) return { obstacle: 'An attached person is typing.' };
+    const ifQuiet = (screen: Screen) => Date.now() - (screen.lastKeyAt ?? 0) >= PERSON_PAUSE_MS && screen;
+    const quiet = await poll(() => tmux.screen(pane).then(ifQuiet), PERSON_PAUSE_MS + REDRAW_MS);
+    if (!quiet) return { obstacle: 'An attached person is typing.' };
 
-    let box: string | undefined;
-    await poll(async () => {
-      box = await this.box();
+    let box = inputBox(quiet);
+    const isDrawn = () => {
       if (box === undefined) return !this.#hasSeenBox;
       return messageIdsIn(box).length === 0 && !(this.#draftIsStashed && box === '');
-    }, REDRAW_MS);
+    };
+    const lookAgain = async () => {
+      box = await this.box();
+      return isDrawn();
+    };
+    if (!isDrawn()) await poll(lookAgain, REDRAW_MS);
     this.#draftIsStashed = false;
     this.#hasSeenBox ||= box !== undefined;
     // Just after start-up the box is not drawn yet, and a paste is safe.
@@ -164,7 +171,7 @@ export class Keyboard {
     const exactCopy = isAltered(message.text) ? join(messageFolder, `${message.messageId}.txt`) : undefined;
     if (exactCopy) writePrivateFile(exactCopy, message.text);
     const pastes = pastesFor({ ...message, exactCopy }).map((text, index) => {
-      writePrivateFile(join(folder, `paste-${index}`), text);
+      writeFileSync(join(folder, `paste-${index}`), text, { mode: 0o600 });
       return { pasteFile: join(folder, `paste-${index}`) };
     });
     monitor.memory.inFlight[message.messageId] = {

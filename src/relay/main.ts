@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { runBridge } from '../client/bridge.ts';
 import { Client } from '../client/client.ts';
 import { relayDialer } from '../client/relay-dialer.ts';
@@ -7,6 +8,9 @@ import { joinOrBecomeRelay } from './takeover.ts';
 
 /** Called by the hub's bootstrap line, which has just put this file in place. */
 export function serve(identity: RelayIdentity): void {
+  // A small heap and no optimising compiler, for a process that mostly passes bytes on. On the command line these
+  // would void Node's cache of its own compiled code, and each start would take 17 ms longer.
+  for (const flag of ['--semi-space-growth-factor=1', '--no-opt']) setFlagsFromString(flag);
   joinOrBecomeRelay(identity).catch((error) => {
     process.stderr.write(`${messageOf(error)}\n`, () => process.exit(1));
   });

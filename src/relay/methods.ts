@@ -49,6 +49,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     ping: (_params, { signal }) => journal.stored(signal),
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
+    startTmux: async () => void (await agents.tmux.panes()),
     hasOwnLogin: async () => hasOwnLogin(claudeHome(surroundings.variablesFor({}))),
 
     launch: async (launch, exchange) => {
@@ -60,11 +61,12 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     halt: ({ instanceId }, exchange) => reported(agents.find(instanceId)?.halt(), exchange),
     forget: ({ instanceId }) => agents.forget(instanceId),
 
-    deliver: (message, exchange) =>
-      reported(
-        agents.get(message.instanceId).type((keys) => keys.deliver(message)),
-        exchange,
-      ),
+    // The hub itself waits for the event that says "accepted", which saves a round trip.
+    deliver: async (message, { signal }) => {
+      const result = await agents.get(message.instanceId).type((keys) => keys.deliver(message));
+      if (result.delivery === 'held') await journal.stored(signal);
+      return result;
+    },
     interrupt: ({ instanceId }, exchange) =>
       reported(
         agents.get(instanceId).type((keys) => keys.interrupt()),

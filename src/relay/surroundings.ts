@@ -2,7 +2,7 @@ import { accessSync, constants, mkdirSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import type { Variables } from '../claude/variables.ts';
 import { gitGuard } from '../contract/relay-folder.ts';
-import { RELAY_VARIABLE } from '../contract/vocabulary.ts';
+import { AUTHORITIES, PARKED_AUTHORITIES, RELAY_VARIABLE } from '../contract/vocabulary.ts';
 import { shellWord } from '../files/shell.ts';
 import { socketPath } from '../link/socket.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
@@ -21,6 +21,8 @@ export function prepareSurroundings(folder: string, relayFile: string): Surround
   const home = isWritable(process.env.HOME) ? process.env.HOME : join(folder, 'home');
   mkdirSync(home, { recursive: true, mode: 0o700 });
   process.env.HOME = home;
+  if (process.env[PARKED_AUTHORITIES]) process.env[AUTHORITIES] = process.env[PARKED_AUTHORITIES];
+  delete process.env[PARKED_AUTHORITIES];
 
   const bin = join(folder, 'bin');
   const command = `#!/bin/sh\nexec ${shellWord(process.execPath)} ${shellWord(relayFile)} "$@"\n`;

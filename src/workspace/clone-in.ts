@@ -7,10 +7,16 @@ import type { GitWorkspaceRecord } from '../store/records.ts';
 import { sendFiles } from './file-transfer.ts';
 import { Git } from './git.ts';
 import { host } from './machine.ts';
-import { emptyRepositories } from './snapshot.ts';
+import { emptyRepositories, type Snapshot } from './snapshot.ts';
 import { findSubmodules } from './submodules.ts';
 
 type Arrived = Pick<GitWorkspaceRecord, 'submodules' | 'hasIncludes' | 'saved' | 'landmarks'> & { notices: string[] };
+
+interface History {
+  tip: string;
+  refs: Record<string, string>;
+  shallowFile: string;
+}
 
 export const layout = {
   repository: (folder: string) => join(folder, 'repository.git'),
@@ -18,26 +24,35 @@ export const layout = {
   includes: (folder: string) => join(folder, 'includes'),
 };
 
+export type Survey = Awaited<ReturnType<typeof surveyClone>>;
+
+/** What goes with a clone of `checkout` at this starting point. Only the host is asked. */
+export async function surveyClone(checkout: string, { head, commit }: Snapshot) {
+  const git = new Git(host, checkout);
+  const [refs, nested, empty, included] = await Promise.all([
+    head ? landmarks(git, head) : ({} as Record<string, string>),
+    findSubmodules(git, commit),
+    emptyRepositories(git),
+    includedFiles(git),
+  ]);
+  return { ...nested, refs, empty, included };
+}
+
 /** Sends the repository over the link: the history behind the starting point, its submodules and included files. */
 export async function cloneIn(
   relay: Relay,
-  { checkout, folder, head, base }: Pick<GitWorkspaceRecord, 'checkout' | 'folder' | 'head' | 'base'>,
+  { checkout, gitDir, folder, base }: Pick<GitWorkspaceRecord, 'checkout' | 'gitDir' | 'folder' | 'base'>,
+  { refs, submodules, notices, empty, included }: Survey,
 ): Promise<Arrived> {
   const git = new Git(host, checkout);
   const repository = layout.repository(folder);
-  const [refs, { submodules, notices }, empty, included, excludeFile] = await Promise.all([
-    head ? landmarks(git, head) : ({} as Record<string, string>),
-    findSubmodules(git, base),
-    emptyRepositories(git),
-    includedFiles(git),
-    git.path('info/exclude'),
-  ]);
-  await sendRepository(git, relay, repository, base, refs);
+  await sendRepository(git, relay, repository, { tip: base, refs, shallowFile: join(gitDir, 'shallow') });
 
   for (const path of empty) notices.push(`${path} is a repository with no commit, and was left on the host.`);
   for (const [index, { path, commit }] of submodules.entries()) {
-    const tip = { 'refs/heads/main': commit };
-    await sendRepository(git.in(join(checkout, path)), relay, layout.submodule(folder, index), commit, tip);
+    const inner = git.in(join(checkout, path));
+    const history = { tip: commit, refs: { 'refs/heads/main': commit }, shallowFile: await inner.path('shallow') };
+    await sendRepository(inner, relay, layout.submodule(folder, index), history);
   }
 
   const entries = await Promise.all(included.map((path) => describe(checkout, path)));
@@ -49,7 +64,7 @@ export async function cloneIn(
   );
   // They may be ignored only by the user's global rules, which stay on the host.
   const rules = included.map((path) => `/${path.replace(/[\\*?[ !#]/g, '\\$&').replaceAll('\n', '?')}`);
-  const text = [readIfPresent(excludeFile) ?? '', ...rules, ''].join('\n');
+  const text = [readIfPresent(join(gitDir, 'info', 'exclude')) ?? '', ...rules, ''].join('\n');
   await relay.call('writeText', { path: join(repository, 'info', 'exclude'), text });
 
   const saved = Object.fromEntries(Object.entries(refs).filter(([ref]) => ref.startsWith('refs/heads/')));
@@ -62,13 +77,10 @@ export async function cloneIn(
   };
 }
 
-async function sendRepository(git: Git, relay: Relay, path: string, tip: string, refs: Record<string, string>) {
+async function sendRepository(git: Git, relay: Relay, path: string, { tip, refs, shallowFile }: History) {
   const there = new Git(relay, path);
   const format = `--object-format=${tip.length === 40 ? 'sha1' : 'sha256'}`;
-  const [shallowFile] = await Promise.all([
-    git.path('shallow'),
-    there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]),
-  ]);
+  await there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]);
   const config = '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n';
   await relay.call('writeText', { path: join(path, 'config'), text: config, append: true });
   const shallow = readIfPresent(shallowFile);

@@ -11,12 +11,31 @@ export interface Snapshot {
   commit: string;
 }
 
+interface Status {
+  head: string | undefined;
+  branch: string | undefined;
+  isClean: boolean;
+}
+
 /** Commits a worktree's uncommitted and untracked files without touching its index, its HEAD or any ref. */
 export async function snapshot(git: Git, message: string): Promise<Snapshot> {
-  const [head, index] = await Promise.all([git.commitOf('HEAD'), git.path('index')]);
-  if (head && (await git.run(['status', '--porcelain', '--untracked-files=normal'])) === '')
-    return { head, commit: head };
+  return snapshotOf(git, await statusOf(git), message);
+}
 
+async function statusOf(git: Git): Promise<Status> {
+  const options = ['--porcelain=v2', '--branch', '--no-ahead-behind', '--untracked-files=normal'];
+  const status = await git.run(['status', ...options]);
+  return {
+    head: /^# branch\.oid ([0-9a-f]+)$/m.exec(status)?.[1],
+    branch: /^# branch\.head (.+)$/m.exec(status)?.[1],
+    isClean: !/^[^#]/m.test(status),
+  };
+}
+
+async function snapshotOf(git: Git, { head, isClean }: Status, message: string): Promise<Snapshot> {
+  if (head && isClean) return { head, commit: head };
+
+  const index = await git.path('index');
   const scratch = `${index}.tmux-claude-${randomUUID()}`;
   const run = (...argv: string[]) => collect(git.machine.start({ argv }));
   try {
@@ -42,12 +61,10 @@ export async function snapshot(git: Git, message: string): Promise<Snapshot> {
  * or on a history that has left the branch behind, the commit is made but no branch moves.
  */
 export async function checkpoint(git: Git, branch: string | null, message: string): Promise<string> {
-  // The usual case, in one process: on its branch, with nothing to commit.
-  const status = await git.run(['status', '--porcelain=v2', '--branch', '--untracked-files=normal']);
-  const [, clean, on] = /^# branch\.oid ([0-9a-f]+)\n# branch\.head (.+)$/.exec(status) ?? [];
-  if (clean && on === branch) return clean;
+  const status = await statusOf(git);
+  if (status.head && status.isClean && status.branch === branch) return status.head;
 
-  const { head, commit } = await snapshot(git, message);
+  const { head, commit } = await snapshotOf(git, status, message);
   if (!head || !branch) return commit;
 
   const [current, unmerged, ...underWay] = await Promise.all([

@@ -32,6 +32,9 @@ export async function startingPoint(
 }
 
 export async function identityIn(git: Git): Promise<StartingPoint['identity']> {
-  const [name, email] = await Promise.all(['user.name', 'user.email'].map((key) => git.ask(['config', key])));
+  const entries = (await git.ask(['config', '-z', '--get-regexp', '^user\\.(name|email)$']))?.split('\0') ?? [];
+  const [name, email] = ['user.name\n', 'user.email\n'].map((key) =>
+    entries.findLast((entry) => entry.startsWith(key))?.slice(key.length),
+  );
   return { name: name || 'tmux-claude', email: email || 'tmux-claude@localhost' };
 }

@@ -4,7 +4,7 @@ import { Failure } from '../contract/failure.ts';
 import type { Environments } from '../environment/environments.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../store/records.ts';
 import type { State } from '../store/state.ts';
-import { cloneIn } from './clone-in.ts';
+import { cloneIn, type Survey, surveyClone } from './clone-in.ts';
 import { copyIn, FolderWorkspace } from './folder-workspace.ts';
 import { GitWorkspace } from './git-workspace.ts';
 import { must } from './machine.ts';
@@ -16,6 +16,8 @@ import type { Workspace } from './workspace.ts';
 export interface Arrival {
   source: Source;
   start?: StartingPoint;
+  /** If it was begun while the environment was made. */
+  survey?: Promise<Survey>;
   /** Whether the environment sees the host's folder at the same path. */
   live: boolean;
   /** Of the relay that will run the hierarchy, if that is not the environment's own. */
@@ -33,7 +35,8 @@ export class Workspaces {
   ) {}
 
   /** Brings a new hierarchy's files into its environment. Resolves with notices. */
-  async bringIn(hierarchy: HierarchyRecord, { source, start, live, relayFolder }: Arrival): Promise<string[]> {
+  async bringIn(hierarchy: HierarchyRecord, arrival: Arrival): Promise<string[]> {
+    const { source, start, live, relayFolder } = arrival;
     const relay = await this.environments.relay(hierarchy.environment);
     const folder = join(relayFolder ?? this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
     const arrive = async (): Promise<WorkspaceRecord & { notices?: string[] }> => {
@@ -51,7 +54,8 @@ export class Workspaces {
         branches: {},
       };
       if (live) return { ...common, kind: 'mount', submodules: [], hasIncludes: false, saved: {} };
-      return { ...common, kind: 'clone', ...(await cloneIn(relay, common)) };
+      const survey = await (arrival.survey ?? surveyClone(repository.checkout, start));
+      return { ...common, kind: 'clone', ...(await cloneIn(relay, common, survey)) };
     };
     try {
       const { notices = [], ...record } = await arrive();

@@ -5,7 +5,7 @@ import { mkdirSync, mkdtempSync, readFileSync, watch, writeFileSync } from 'node
 import { createServer } from 'node:http';
 import { promisify } from 'node:util';
 
-const rounds = JSON.parse(process.argv[2]);
+const rounds = { sends: 0, batches: 0, ...JSON.parse(process.argv[2]) };
 const home = mkdtempSync('/tmp/bare-');
 const tmux = (...args) => promisify(execFile)('tmux', ['-u', '-S', `${home}/tmux.sock`, '-f', '/dev/null', ...args]);
 

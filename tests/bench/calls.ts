@@ -5,7 +5,7 @@ import { startSshd } from '../environment/ssh/sshd.ts';
 import { CLI } from '../world/world.ts';
 import { bareClaude, containerOf, dockerExec } from './baselines.ts';
 import { roomyWorld, spawnSpecialists } from './stage.ts';
-import { compare, measure } from './table.ts';
+import { byTurns, compare, measure } from './table.ts';
 
 const run = promisify(execFile);
 const capture = (socket) => ['tmux', '-S', socket, 'capture-pane', '-p', '-t', 'claude_exec_1:'];
@@ -21,26 +21,39 @@ export async function callFigures() {
   const execs = await measure(40, () => dockerExec(container, capture('/var/tmp/tmux-claude/tmux.sock')));
   compare('`read` in a container', reads, 'one Docker exec', execs, { faster: 15 });
 
-  const bare = await bareClaude(world, { spawns: 15, sends: 100, batches: 3, batchSize: 20 });
+  const bare = (name, rounds) => async () => (await bareClaude(world, { spawns: 1, ...rounds }))[name];
   const send = (round) => world.call('send', { instanceId: 'exec_1', text: `Message ${round}.` });
-  const sends = await measure(100, send, () => world.settle('exec_1'));
-  compare('`send`, until confirmed', sends, 'a bare paste, until its hook', bare.sends, { within: 1.5 });
+  const [sends, bareSends] = await byTurns(
+    4,
+    () => measure(50, send, () => world.settle('exec_1')),
+    bare('sends', { sends: 50 }),
+  );
+  compare('`send`, until confirmed', sends, 'a bare paste, until its hook', bareSends, { within: 1.5 });
 
   const terminate = (instanceId) => world.call('terminate', { instanceId });
   const spawn = () => world.spawn({ role: 'specialist', parentId: 'exec_1' });
-  const spawns = await measure(15, spawn, ({ instanceId }) => terminate(instanceId));
-  compare('`spawn`, until ready', spawns, 'bare `claude` in tmux', bare.spawns, { within: 1.5 });
-
-  const batches = await measure(
+  const [spawns, bareSpawns] = await byTurns(
     3,
-    () => spawnSpecialists(world, 'exec_1', 20),
-    (ids) => Promise.all(ids.map(terminate)),
+    () => measure(7, spawn, ({ instanceId }) => terminate(instanceId)),
+    bare('spawns', { spawns: 7 }),
   );
-  compare('20 spawns as a batch', batches, '20 bare launches at once', bare.batches, { within: 1.25 });
+  compare('`spawn`, until ready', spawns, 'bare `claude` in tmux', bareSpawns, { within: 1.5 });
 
-  const node = (...args) => run(process.execPath, args, { env: world.env });
-  const lists = await measure(40, () => node(CLI, 'ls'));
-  compare('`tmux-claude ls`', lists, '`node -e 0`', await measure(40, () => node('-e', '0')), { within: 2.5 });
+  const batch = () => spawnSpecialists(world, 'exec_1', 20);
+  const [batches, bareBatches] = await byTurns(
+    3,
+    () => measure(1, batch, (ids) => Promise.all(ids.map(terminate))),
+    bare('batches', { batches: 1, batchSize: 20 }),
+  );
+  compare('20 spawns as a batch', batches, '20 bare launches at once', bareBatches, { within: 1.25 });
+
+  const node = (...args) => measure(1, () => run(process.execPath, args, { env: world.env }));
+  const [lists, empty] = await byTurns(
+    40,
+    () => node(CLI, 'ls'),
+    () => node('-e', '0'),
+  );
+  compare('`tmux-claude ls`', lists, '`node -e 0`', empty, { within: 2.5 });
 }
 
 export async function sshFigures() {

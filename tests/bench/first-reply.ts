@@ -1,11 +1,13 @@
 import { EventEmitter, once } from 'node:events';
-import { devImageTag } from '../../src/environment/docker/image.ts';
+import { deriveImage } from '../bed/components.ts';
 import { say } from '../world/model.ts';
 import { docker } from './baselines.ts';
 import { roomyWorld } from './stage.ts';
-import { compare, header, measure, ms, row } from './table.ts';
+import { byTurns, compare, header, measure, ms, row } from './table.ts';
 
-const ROUNDS = 10;
+const ROUNDS = 20;
+const MAKE_REPOSITORY = `git init -q /tmp/project && cd /tmp/project && echo '# Project' > README.md && git add . \
+  && git -c user.name=A -c user.email=a@example.com commit -qm Start`;
 const FILES = 50_000;
 
 /** From nothing until the model has its first request, which it answers at once. */
@@ -19,13 +21,13 @@ export async function upFigures() {
     await Promise.race([replied, ended.then(() => replied)]);
     return { ended };
   };
-  const ups = await measure(ROUNDS, up, ({ ended }) => ended.then(() => world.clear()));
 
-  const state = { hasCompletedOnboarding: true, projects: { '/tmp': { hasTrustDialogAccepted: true } } };
-  const bare = async () => {
+  const Image = await deriveImage(`RUN ${MAKE_REPOSITORY}`);
+  const bare = (WorkingDir) => async () => {
+    const state = { hasCompletedOnboarding: true, projects: { [WorkingDir]: { hasTrustDialogAccepted: true } } };
     const replied = once(replies, 'reply');
     const container = await docker().createContainer({
-      Image: devImageTag(),
+      Image,
       Entrypoint: ['sh', '-c', 'echo "$0" > ~/.claude.json; tmux new-session -d claude Hello.; read -r _'],
       Cmd: [JSON.stringify(state)],
       Env: [
@@ -34,7 +36,7 @@ export async function upFigures() {
         'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1',
         'CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1',
       ],
-      WorkingDir: '/tmp',
+      WorkingDir,
       OpenStdin: true,
       HostConfig: { NetworkMode: 'host', Init: true },
     });
@@ -42,8 +44,17 @@ export async function upFigures() {
     await replied;
     return container;
   };
-  const bares = await measure(ROUNDS, bare, (container) => container.remove({ force: true }));
-  compare('`up`, until the first reply', ups, 'container start and bare `claude`', bares, { within: 1.75 });
+  const remove = (container) => container.remove({ force: true });
+  // Claude Code itself takes longer to its first request in a repository, so both baselines are shown.
+  const [ups, inRepository, inFolder] = await byTurns(
+    ROUNDS,
+    () => measure(1, up, ({ ended }) => ended.then(() => world.clear())),
+    () => measure(1, bare('/tmp/project'), remove),
+    () => measure(1, bare('/tmp'), remove),
+  );
+  const name = '`up`, until the first reply';
+  compare(name, ups, 'container start and bare `claude`, in a repository', inRepository, { within: 1.75 });
+  compare(name, ups, 'the same, outside a repository', inFolder, { within: 1.75 });
 }
 
 /** The way in for a large repository: into a new container, and into one that has had it before. */

@@ -9,6 +9,14 @@ export async function measure(rounds, step, between = async (_result) => {}) {
   return times;
 }
 
+/** Runs the measurements by turns, so that a change in the machine's speed falls on all alike. */
+export async function byTurns(turns, ...measurements) {
+  const times = measurements.map(() => []);
+  for (let turn = 0; turn < turns; turn++)
+    for (const [index, measurement] of measurements.entries()) times[index].push(...(await measurement()));
+  return times;
+}
+
 export const at = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 export const ms = (value) => `${value.toFixed(value < 10 ? 1 : 0)} ms`;
 export const row = (...cells) => console.log(`| ${cells.join(' | ')} |`);

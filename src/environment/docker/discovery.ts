@@ -70,10 +70,12 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
 async function prove({ endpoint, source, access }: Candidate): Promise<Engine> {
   const connection = connect(endpoint, access);
   const timeoutMs = endpoint.startsWith('ssh://') ? SSH_PROBE_TIMEOUT_MS : PROBE_TIMEOUT_MS;
-  // dockerode's types lack the options that it takes here.
-  const { Version } = await withDeadline<{ Version?: unknown }>(timeoutMs, (abortSignal) =>
-    Reflect.apply(connection.docker.version, connection.docker, [{ abortSignal }]),
-  );
-  if (typeof Version !== 'string') throw new Error('not a Docker engine');
-  return { ...connection, source, version: Version };
+  // Not `version`, for which the engine starts several programs. dockerode's own `ping` takes no signal.
+  const ping = (abortSignal: AbortSignal) =>
+    new Promise((resolve, reject) => {
+      const request = { path: '/_ping', method: 'GET', statusCodes: { 200: true }, abortSignal };
+      connection.docker.modem.dial(request, (error, answer) => (error ? reject(error) : resolve(answer)));
+    });
+  if (String(await withDeadline(timeoutMs, ping)) !== 'OK') throw new Error('not a Docker engine');
+  return { ...connection, source };
 }

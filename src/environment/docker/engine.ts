@@ -36,7 +36,6 @@ export interface Connection {
 export interface Engine extends Connection {
   /** How it was found, such as `DOCKER_HOST` or `the Colima socket`. */
   source: string;
-  version: string;
 }
 
 export function connect(endpoint: string, access: Address = {}): Connection {

@@ -10,11 +10,12 @@ export async function openProcess(
   engine: Connection,
   container: Docker.Container,
   command: string[],
+  prelude = '',
 ): Promise<RemoteProcess> {
   const stdout = new Demultiplexer();
   const options = {
     // Through a shell, because the engine itself would report a missing program on stdout.
-    Cmd: ['/bin/sh', '-c', 'exec "$@"', 'sh', ...command],
+    Cmd: ['/bin/sh', '-c', `${prelude}exec "$@"`, 'sh', ...command],
     // Podman looks for these keys even in a binary stream.
     DetachKeys: '',
   };

@@ -1,5 +1,6 @@
 import type Docker from 'dockerode';
 import { Failure } from '../../contract/failure.ts';
+import { AUTHORITIES, PARKED_AUTHORITIES } from '../../contract/vocabulary.ts';
 import type { Address, Provider } from '../provider.ts';
 import { NAME_LABEL, STORE_LABEL } from './container-spec.ts';
 import { create } from './create.ts';
@@ -12,6 +13,9 @@ const ALREADY_SO = 304;
 const ENDED_BY_SIGTERM = 143;
 const GONE = 404;
 const BEING_REMOVED = 409;
+
+/** Node takes 50 ms to read this bundle as it starts. The relay puts the variable back, and reads it when it needs it. */
+const WITHOUT_AUTHORITIES = `export ${PARKED_AUTHORITIES}="$${AUTHORITIES}"; unset ${AUTHORITIES};`;
 
 interface Owned {
   engine: Connection;
@@ -71,7 +75,7 @@ export const dockerProvider: Provider = {
 
   async open(address, command) {
     const { engine, container } = await requireOwned(address);
-    return openProcess(engine, container, command);
+    return openProcess(engine, container, command, WITHOUT_AUTHORITIES);
   },
 
   async openTerminal(address, command, size) {

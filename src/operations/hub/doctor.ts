@@ -51,6 +51,7 @@ export const doctor = operation({
       );
     await examine('docker', !isLocal && !remote, async () => {
       const { findEngine } = await import('../../environment/docker/discovery.ts');
+      const { ask } = await import('../../environment/docker/engine.ts');
       const { devImageTag, hasImage } = await import('../../environment/docker/image.ts');
       const engine = await findEngine(variables);
       if (!engine) {
@@ -62,7 +63,8 @@ export const doctor = operation({
         );
       }
       const image = (await hasImage(engine, devImageTag())) ? 'is built' : 'will be built on first use';
-      return `${engine.version} at ${engine.endpoint} (${engine.source}); ${devImageTag()} ${image}`;
+      const { Version } = await ask(engine, () => engine.docker.version());
+      return `${Version} at ${engine.endpoint} (${engine.source}); ${devImageTag()} ${image}`;
     });
     const docker = checks.at(-1);
     if (isLocal && docker?.status === 'failed') docker.status = 'warning';

@@ -9,6 +9,7 @@ export const send = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'changes',
+  keyed: true,
   input: z.strictObject({ instanceId: fields.instanceId, text: fields.message.describe('Up to 1 MiB') }),
   output: z.object({
     success: z.literal(true),

@@ -7,7 +7,6 @@ import type { Exchange } from '../../link/exchange.ts';
 import type { Agents } from '../agents.ts';
 import type { Surroundings } from '../surroundings.ts';
 import { fileChores } from './files.ts';
-import { request } from './request.ts';
 import { runScript } from './script.ts';
 
 type Table = { [N in ChoreName]: (chore: Chores[N], signal: AbortSignal) => Promise<ChoreReply<N>> };
@@ -22,7 +21,11 @@ export function choreMethod(agents: Agents, { variablesFor }: Surroundings) {
   const table: Table = {
     ...fileChores,
     script: (chore, signal) => runScript({ ...chore, variables: variablesFor(chore.variables) }, signal),
-    request: (chore, signal) => request({ ...chore, variables: variablesFor(chore.variables) }, signal),
+    async request(chore, signal) {
+      // Most relays never need TLS, which takes time and memory to load.
+      const { request } = await import('./request.ts');
+      return request({ ...chore, variables: variablesFor(chore.variables) }, signal);
+    },
     async replies({ instanceId, after, cursor }, signal) {
       const { changes, memory } = agents.get(instanceId).monitor;
       const read = () => repliesIn(memory.transcript?.path, after, cursor);

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import { type IncomingMessage, request as plainRequest, type RequestOptions } from 'node:http';
-import { request as secureRequest } from 'node:https';
+import { type IncomingMessage, request as plainRequest } from 'node:http';
+import { type RequestOptions, request as secureRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
 import { unescape as percentDecoded } from 'node:querystring';
-import { connect } from 'node:tls';
+import { connect, rootCertificates } from 'node:tls';
+import { AUTHORITIES } from '../../contract/vocabulary.ts';
+import { readIfPresent } from '../../settings/private-file.ts';
 
 interface Hop {
   url: URL;
@@ -17,7 +19,8 @@ interface Hop {
 export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<IncomingMessage> {
   const { url, method, body } = hop;
   const headers = { 'user-agent': 'tmux-claude', ...hop.headers, ...(body && { 'content-length': body.length }) };
-  const options: RequestOptions = { method, headers, signal };
+  const ca = authoritiesIn(hop.variables);
+  const options = { method, headers, signal, ca };
   const proxy = proxyFor(hop);
   const open = async () => {
     if (!proxy) return requestFor(url)(url, { ...options, agent: false });
@@ -25,15 +28,21 @@ export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<Incomi
       const forwarded = { ...headers, host: url.host, ...loginAt(proxy) };
       return requestFor(proxy)(proxy.origin, { ...options, path: url.href, headers: forwarded, agent: false });
     }
-    const socket = await tunnel(proxy, url, signal);
+    const socket = await tunnel(proxy, url, { signal, ca });
     const host = url.hostname.replace(/[[\]]/g, '');
-    const createConnection = () => connect({ socket, host, servername: isIP(host) ? undefined : host });
+    const createConnection = () => connect({ socket, host, ca, servername: isIP(host) ? undefined : host });
     return secureRequest(url, { ...options, headers: { host: url.host, ...headers }, createConnection });
   };
   const sent = await open();
   // After the response has begun, an error reaches its reader.
   const [response] = await once(sent.on('error', () => {}).end(body), 'response');
   return response;
+}
+
+/** In a container this process has not read them as it started. */
+function authoritiesIn(variables: Hop['variables']): string[] | undefined {
+  const extra = readIfPresent(variables[AUTHORITIES] ?? '');
+  return extra ? [...rootCertificates, extra] : undefined;
 }
 
 function requestFor({ protocol }: URL) {
@@ -53,9 +62,9 @@ function loginAt({ username, password }: URL) {
   return username ? { 'proxy-authorization': `Basic ${login}` } : {};
 }
 
-async function tunnel(proxy: URL, url: URL, signal: AbortSignal): Promise<Socket> {
+async function tunnel(proxy: URL, url: URL, given: RequestOptions): Promise<Socket> {
   const path = `${url.hostname}:${url.port || 443}`;
-  const options = { method: 'CONNECT', path, headers: { host: path, ...loginAt(proxy) }, signal, agent: false };
+  const options = { ...given, method: 'CONNECT', path, headers: { host: path, ...loginAt(proxy) }, agent: false };
   const [response, socket] = await once(requestFor(proxy)(proxy.origin, options).end(), 'connect');
   if (response.statusCode === 200) return socket;
   socket.destroy();

@@ -48,7 +48,7 @@ describe.skipIf(!dockerHost)('finding an engine', () => {
     const { find, engineAt, addContext, useContext } = machine();
     engineAt('default.sock');
     engineAt('.colima/default/docker.sock');
-    expect(await find()).toMatchObject({ source: 'the default socket', version: expect.stringMatching(/^\d/) });
+    expect(await find()).toMatchObject({ source: 'the default socket' });
 
     const [current, named, DOCKER_HOST] = [engineAt('a.sock'), engineAt('b.sock'), engineAt('c.sock')];
     addContext('current', current);
