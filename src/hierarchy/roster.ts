@@ -8,6 +8,7 @@ import { isToBeResumed, reasonWithOutlook } from './recovery/rules.ts';
 import { type Node, needsAttention, type Standing, standingOf } from './standing.ts';
 
 interface Index {
+  members: Map<string, InstanceRecord[]>;
   children: Map<string | null, InstanceRecord[]>;
   messages: Map<string, MessageRecord[]>;
 }
@@ -52,7 +53,7 @@ export class Roster {
   }
 
   members(hierarchyId: string): InstanceRecord[] {
-    return this.all().filter((instance) => instance.hierarchyId === hierarchyId);
+    return [...(this.#indexed.members.get(hierarchyId) ?? [])];
   }
 
   inEnvironment(name: string): InstanceRecord[] {
@@ -138,6 +139,7 @@ export class Roster {
 
   get #indexed(): Index {
     this.#index ??= {
+      members: groupBy(this.all(), ({ hierarchyId }) => hierarchyId),
       children: groupBy(this.all(), ({ parentId }) => parentId),
       messages: groupBy(
         this.state.all('messages').sort((a, b) => a.order - b.order),

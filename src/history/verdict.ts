@@ -10,13 +10,15 @@ export interface Trouble {
 
 /** What nobody in the hierarchy will put right: a permission prompt anywhere, or whatever a root has come to rest on. */
 export function troublesOf(roster: Roster, root: InstanceRecord): Trouble[] {
+  const suspects = roster.subtree(root).filter((member) => roster.needsAttention(member));
+  if (suspects.length === 0) return [];
   const isStuck = roster.standing(root) === 'attention';
   const isRootInTrouble = roster.activity(root) !== 'idle';
-  return roster.subtree(root).flatMap((member) => {
+  return suspects.flatMap((member) => {
     if (roster.isInTransition(member)) return [];
     const { id, agent } = member;
     const activity = roster.activity(member);
-    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble) && roster.needsAttention(member);
+    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble);
     if (activity === 'paused' || !(holdsUp || (activity === 'waiting' && agent.needsOperator))) return [];
     const asks = activity !== 'dead' && activity !== 'failed';
     const reason = roster.reason(member) ?? '';
