@@ -2,7 +2,6 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { descriptors, ownProcesses, residentMb } from './processes.ts';
-import { lightImage } from './scale.ts';
 import { roomyWorld } from './stage.ts';
 import { header, row } from './table.ts';
 
@@ -14,7 +13,7 @@ const PACE_MS = 400;
 /** Specialists are spawned, commit, take messages, are read and terminated, over and over, under one hub and relay. */
 export async function soakFigures() {
   const world = await roomyWorld();
-  const { environment } = await world.spawn({ image: await lightImage() });
+  const { environment } = await world.spawn();
   const ours = (await ownProcesses(world, environment)).filter(({ name }) => /hub|relay/.test(name));
   const state = world.env.TMUX_CLAUDE_HOME;
   const storeFiles = () => readdirSync(state).filter((name) => name.startsWith('store.db'));
