@@ -1,11 +1,11 @@
-import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { STORY_TASK } from '../../src/demo/story.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
 import { occurrences } from '../world/fixture.ts';
 import { bash, question, say, tool } from '../world/model.ts';
+import { installNewer } from '../world/newer.ts';
 import { API_KEY, eventually } from '../world/world.ts';
 import { hasSshHost, newUnattendedWorld, offLoopback } from './fixture.ts';
 import { expectOutcome, heldStory, startWebhook } from './story.ts';
@@ -216,15 +216,3 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     await eventually(() => existsSync(join(folder.path, 'out.txt')));
   });
 });
-
-/** Another installation of the package: a later version, with a deputy that differs. */
-function installNewer(world) {
-  const folder = world.folder('newer').write({ 'package.json': '{"type":"module"}' }).path;
-  cpSync(packageFile('dist'), join(folder, 'dist'), { recursive: true });
-  symlinkSync(packageFile('node_modules'), join(folder, 'node_modules'));
-  for (const path of filesIn(join(folder, 'dist')).filter((file) => file.endsWith('.js')))
-    writeFileSync(path, readFileSync(path, 'utf8').replace(/version: "[\d.]+", time/, 'version: "99.0.0", time'));
-  for (const name of ['deputy.cjs', 'relay.cjs']) appendFileSync(join(folder, 'dist', name), '\n// A later build.\n');
-  return (...args) =>
-    execa(process.execPath, [join(folder, 'dist', 'cli.js'), ...args], { env: world.env, extendEnv: false });
-}

@@ -1,36 +1,19 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { hubSocket } from '../../src/client/hub-dialer.ts';
 import { Failure } from '../../src/contract/failure.ts';
 import { Link } from '../../src/link/link.ts';
 import { dial } from '../../src/link/socket.ts';
 import { findHome } from '../../src/settings/home.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
 import { dockerHost, hasTmux } from '../bed/components.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { say, tool } from '../world/model.ts';
+import { installNewer } from '../world/newer.ts';
 import { createWorld, eventually } from '../world/world.ts';
 
 const status = async (world) => JSON.parse((await world.cli(['hub', 'status', '--json'])).stdout);
-
-/** Another installation of the package: a later version, with a relay that differs. */
-function installNewer(world) {
-  const folder = world.folder('newer').write({ 'package.json': '{"type":"module"}' }).path;
-  cpSync(packageFile('dist'), join(folder, 'dist'), { recursive: true });
-  symlinkSync(packageFile('node_modules'), join(folder, 'node_modules'));
-  for (const name of readdirSync(join(folder, 'dist'), { recursive: true }).filter((file) =>
-    /(\.js|commands\.cjs)$/.test(file),
-  )) {
-    const path = join(folder, 'dist', name);
-    writeFileSync(path, readFileSync(path, 'utf8').replace(/version: "[\d.]+", time/, 'version: "99.0.0", time'));
-  }
-  appendFileSync(join(folder, 'dist', 'relay.cjs'), '\n// A later build.\n');
-  return (...args) =>
-    execa(process.execPath, [join(folder, 'dist', 'cli.js'), ...args], { env: world.env, extendEnv: false });
-}
 
 describe('the hub', () => {
   test('starts on first use, with no credential in its environment, and stops when told', async () => {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -14,6 +14,7 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
   let world;
   let registry;
   let source;
+  let tarball;
 
   const npm = (cwd, ...args) =>
     execa('npm', args, {
@@ -44,6 +45,17 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
     await run(['hub', 'stop']);
   }
 
+  async function pack() {
+    const packed = world.folder('packed').path;
+    const checkout = join(packed, 'checkout');
+    cpSync(source.path, checkout, { recursive: true });
+    symlinkSync(packageFile('node_modules'), join(checkout, 'node_modules'));
+    await npm(checkout, 'pack', '--pack-destination', packed);
+    expect(readFileSync(join(checkout, 'package.json'), 'utf8')).toBe(source.read('package.json'));
+    rmSync(checkout, { recursive: true });
+    return join(packed, readdirSync(packed)[0]);
+  }
+
   beforeAll(async () => {
     [world, registry] = await Promise.all([createWorld({ environment: 'docker', script: story }), startRegistry()]);
     source = world.folder('source').init();
@@ -51,6 +63,7 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
     for (const file of stdout.split('\0').filter((path) => path && existsSync(packageFile(path))))
       cpSync(packageFile(file), join(source.path, file));
     source.commit({}, 'All');
+    tarball = await pack();
   }, PATIENCE_MS);
   afterAll(async () => {
     registry?.close();
@@ -58,13 +71,6 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
   }, PATIENCE_MS);
 
   test('from a tarball, with no install script, as a program and as a typed library', async () => {
-    const packed = world.folder('packed').path;
-    cpSync(source.path, join(packed, 'checkout'), { recursive: true });
-    await execa('ln', ['-s', packageFile('node_modules'), join(packed, 'checkout', 'node_modules')]);
-    await npm(join(packed, 'checkout'), 'pack', '--pack-destination', packed);
-    expect(readFileSync(join(packed, 'checkout', 'package.json'), 'utf8')).toBe(source.read('package.json'));
-    rmSync(join(packed, 'checkout'), { recursive: true });
-
     const user = world.folder('user').write({
       'package.json': '{ "type": "module" }',
       'use.ts': `
@@ -78,7 +84,7 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
         console.log(JSON.stringify([ids, refusal instanceof Failure && refusal.code]));
         await client.close();`,
     });
-    await npm(user.path, 'install', '--ignore-scripts', join(packed, readdirSync(packed)[0]));
+    await npm(user.path, 'install', '--ignore-scripts', tarball);
     expect(user.read('node_modules/tmux-claude/package.json')).not.toContain('"bundleDependencies":');
     const options = { cwd: user.path, extendEnv: false, env: world.env };
     await execa('tsc', ['--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node', 'use.ts'], options);
@@ -86,9 +92,21 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
     await expectItToWork(join(user.path, 'node_modules', '.bin', 'tmux-claude'), 'tarball');
   });
 
+  test('globally, from a tarball, with no install script', async () => {
+    const prefix = world.folder('global-tarball').path;
+    await npm(world.root, 'install', '--global', '--prefix', prefix, '--ignore-scripts', tarball);
+    await expectItToWork(join(prefix, 'bin', 'tmux-claude'), 'global-tarball');
+  });
+
+  test('from a git URL', async () => {
+    const user = world.folder('git-user').write({ 'package.json': '{}' });
+    await npm(user.path, 'install', `git+file://${source.path}`);
+    await expectItToWork(join(user.path, 'node_modules', '.bin', 'tmux-claude'), 'git');
+  });
+
   test('globally, from a git URL', async () => {
-    const prefix = world.folder('global').path;
+    const prefix = world.folder('global-git').path;
     await npm(world.root, 'install', '--global', '--prefix', prefix, `git+file://${source.path}`);
-    await expectItToWork(join(prefix, 'bin', 'tmux-claude'), 'git');
+    await expectItToWork(join(prefix, 'bin', 'tmux-claude'), 'global-git');
   });
 });
