@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { poll } from '../async/poll.ts';
 import { errnoOf, Failure } from '../contract/failure.ts';
 import { isObject, type JsonObject, parseObject } from '../contract/json.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readIfPresent, readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import type { Variables } from './variables.ts';
 
 export interface ClaudeHome {
@@ -24,7 +24,7 @@ export function claudeHome({ CLAUDE_CONFIG_DIR, HOME = '/' }: Variables): Claude
 
 /** Whether Claude Code can authenticate with no variable: by its own login, or by the user's settings. */
 export function hasOwnLogin({ folder, stateFile }: ClaudeHome): boolean {
-  const state = parseObject(readIfPresent(stateFile) ?? '');
+  const state = readObjectIfPresent(stateFile);
   const settings = readIfPresent(join(folder, 'settings.json')) ?? '';
   return (
     Boolean(state?.oauthAccount || state?.primaryApiKey) ||

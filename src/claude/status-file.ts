@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText, parseObject } from '../contract/json.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { asText } from '../contract/json.ts';
+import { readObjectIfPresent } from '../settings/private-file.ts';
 import type { Status } from './activity.ts';
 import type { ClaudeHome } from './config.ts';
 
@@ -18,7 +18,7 @@ export function statusFolder(home: ClaudeHome): string {
 
 /** Undefined also while the file is half written; its completion is another change. */
 export function readStatusFile(path: string): LiveSession | undefined {
-  const data = parseObject(readIfPresent(path) ?? '');
+  const data = readObjectIfPresent(path);
   const [status, sessionId] = [asText(data?.status), asText(data?.sessionId)];
   if (!data || !status || !sessionId) return undefined;
   const at = Number(data.statusUpdatedAt ?? data.updatedAt);

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText, parseObject } from '../contract/json.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { asText } from '../contract/json.ts';
+import { readObjectIfPresent } from '../settings/private-file.ts';
 import type { ClaudeHome } from './config.ts';
 
 /** The status of each entry in a session's task list: `pending`, `in_progress` or `completed`. */
@@ -10,5 +10,5 @@ export function taskStatuses(home: ClaudeHome, sessionId: string): string[] {
   if (!existsSync(folder)) return [];
   return readdirSync(folder)
     .filter((name) => name.endsWith('.json'))
-    .flatMap((name) => asText(parseObject(readIfPresent(join(folder, name)) ?? '')?.status) ?? []);
+    .flatMap((name) => asText(readObjectIfPresent(join(folder, name))?.status) ?? []);
 }

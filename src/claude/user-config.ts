@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../contract/json.ts';
+import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
 import type { UserExtra } from '../contract/project.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { readIfPresent, readObjectIfPresent } from '../settings/private-file.ts';
 import type { ClaudeHome } from './config.ts';
 
 /** What of a user's own Claude Code goes into an environment. */
@@ -99,7 +99,7 @@ function namesIn(folder: string, collection: string): string[] {
 }
 
 function objectAt(file: string): JsonObject {
-  return parseObject(readIfPresent(file) ?? '') ?? {};
+  return readObjectIfPresent(file) ?? {};
 }
 
 function child(parent: JsonObject, key: string): JsonObject {

@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { type Command, InvalidArgumentError } from 'commander';
+import { secondsIn } from '../contract/budget.ts';
 import { Failure, messageOf } from '../contract/failure.ts';
 import { MAX_TEXT_BYTES } from '../contract/vocabulary.ts';
 import { decodeText } from '../files/decode-text.ts';
@@ -23,9 +24,9 @@ export function plainCommand(parent: Command, usage: string, description: string
 
 /** Seconds from `90`, `90s`, `30m` or `2h`. */
 export function parseDuration(text: string): number {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(text) ?? [];
-  if (amount === undefined) throw new InvalidArgumentError('Use seconds, or a unit: 90, 90s, 30m, 2h.');
-  return Number(amount) * ({ m: 60, h: 3600, d: 86_400 }[unit] ?? 1);
+  const seconds = secondsIn(text);
+  if (Number.isNaN(seconds)) throw new InvalidArgumentError('Use seconds, or a unit: 90, 90s, 30m, 2h.');
+  return seconds;
 }
 
 export function parseCount(text: string): number {

@@ -12,6 +12,7 @@ export interface Gauge {
   spent: number;
 }
 
+/** NaN for text that is no duration. */
 export function secondsIn(time: number | string): number {
   if (typeof time === 'number') return time;
   const [, amount, unit = ''] = /^(\d+(?:\.\d+)?)([smhd]?)$/.exec(time) ?? [];

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
+import { Holds } from '../async/holds.ts';
 import { Lanes } from '../async/lanes.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { Relay } from '../environment/relay.ts';
@@ -35,7 +36,7 @@ export class Deputy {
   uses = 0;
   readonly outbox: Outbox;
   readonly #lanes = new Lanes();
-  readonly #held = new Map<string, number>();
+  readonly #held = new Holds();
   readonly #queued = new Set<string>();
   #reports = new Map<string, HierarchyReport>();
   #isDismissed = false;
@@ -79,7 +80,7 @@ export class Deputy {
   /** Resolves when the host has all the work and files that there were before this call. */
   async fetchAll(): Promise<void> {
     const { services, contact } = this;
-    const expected = this.delegations.filter(({ id }) => !this.#held.get(id));
+    const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
     await this.refresh();
     for (const { id } of expected) await this.#lanes.run(id, () => this.#tend(id));
     for (const { runId } of openRuns(services.state, this.environment))
@@ -87,14 +88,8 @@ export class Deputy {
   }
 
   /** While `work` runs, it alone may conclude the hierarchy. */
-  async holding<T>(id: string, work: () => Promise<T>): Promise<T> {
-    const count = (step: number) => this.#held.set(id, (this.#held.get(id) ?? 0) + step);
-    count(1);
-    try {
-      return await work();
-    } finally {
-      count(-1);
-    }
+  holding<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.#held.during([id], work);
   }
 
   /** If the hierarchy is over, saves its work and then removes what is left of it at both ends. Resolves with notices. */
@@ -178,7 +173,7 @@ export class Deputy {
     return this.#lanes.run('', async () => {
       const { state } = this.services;
       // Of one that is being handed over, a report's silence says nothing.
-      const expected = this.delegations.filter(({ id }) => !this.#held.get(id));
+      const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
       for (let page = 1; ; page++) {
         const runIds = openRuns(state, this.environment).map(({ runId }) => runId);
         const { storeId, cursor = 0 } = state.get('deputies', this.environment) ?? {};
@@ -218,7 +213,7 @@ export class Deputy {
 
   /** Saves new work, or concludes a hierarchy that is over. */
   async #tend(id: string): Promise<void> {
-    if (this.#held.get(id)) return;
+    if (this.#held.has(id)) return;
     const report = this.#reports.get(id);
     if (!report || report.isOver) await this.#conclude(id);
     else if (report.work !== this.services.state.get('delegations', id)?.savedWork)

@@ -3,7 +3,7 @@ import type { EnvironmentKind } from '../contract/vocabulary.ts';
 import type { Serve } from '../link/link.ts';
 import type { EnvironmentRecord } from '../store/records.ts';
 import { connect } from './connect.ts';
-import { providers } from './providers.ts';
+import type { Provider } from './provider.ts';
 import type { Relay } from './relay.ts';
 
 export const reaches = ['running', 'stopped', 'missing', 'unreachable'] as const;
@@ -38,6 +38,7 @@ export class Connection {
 
   constructor(
     private readonly record: () => EnvironmentRecord,
+    private readonly provider: () => Promise<Provider>,
     private readonly serve: Serve,
     private readonly onChange: () => void,
     private readonly startIfKilled: () => Promise<boolean>,
@@ -59,7 +60,7 @@ export class Connection {
     clearTimeout(this.#retry);
     let reach: Reach = 'unreachable';
     try {
-      const provider = await providers[this.record().kind]();
+      const provider = await this.provider();
       const presence = await provider.status(this.record().address);
       if (presence === 'missing' || (presence === 'stopped' && !(await this.startIfKilled()))) {
         const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;

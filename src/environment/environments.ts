@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { Holds } from '../async/holds.ts';
 import { Lanes } from '../async/lanes.ts';
 import type { Origin } from '../contract/calls.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
@@ -28,7 +29,7 @@ export class Environments {
   /** Asked about one that is found stopped. Resolves with whether it runs again. */
   startIfKilled: (name: string) => Promise<boolean> = async () => false;
   readonly #connections = new Map<string, Connection>();
-  readonly #holds = new Map<string, number>();
+  readonly #holds = new Holds();
   readonly #lanes = new Lanes();
 
   constructor(
@@ -77,6 +78,7 @@ export class Environments {
       this.#connections.get(name) ??
       new Connection(
         () => this.get(name),
+        () => this.provider(name),
         this.serve(name),
         () => this.state.changes.announce(),
         () => this.startIfKilled(name),
@@ -122,13 +124,10 @@ export class Environments {
     request: NewEnvironment | undefined,
     work: (notices: string[]) => Promise<T>,
   ): Promise<T> {
-    const hold = (change: number) => this.#holds.set(name, (this.#holds.get(name) ?? 0) + change);
-    hold(1);
+    const make = async () => (request && !this.state.get('environments', name) ? this.#create(request) : []);
     try {
-      const make = async () => (request && !this.state.get('environments', name) ? this.#create(request) : []);
-      return await work(await this.#lanes.run(name, make));
+      return await this.#holds.during([name], async () => work(await this.#lanes.run(name, make)));
     } finally {
-      hold(-1);
       await this.removeIfUnused(name);
     }
   }
@@ -136,7 +135,7 @@ export class Environments {
   removeIfUnused(name: string): Promise<void> {
     return this.#lanes.run(name, async () => {
       const isUsed =
-        this.#holds.get(name) || this.state.all('hierarchies').some(({ environment }) => environment === name);
+        this.#holds.has(name) || this.state.all('hierarchies').some(({ environment }) => environment === name);
       if (this.state.get('environments', name)?.ephemeral && !isUsed) await this.#destroy(name);
     });
   }

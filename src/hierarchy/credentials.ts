@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { credentialVariable, providerSettings, type Variables, withoutCredentials } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
-import { parseObject } from '../contract/json.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import { localVariables } from '../settings/variables.ts';
 
 export interface Credential {
@@ -75,7 +74,7 @@ export class Credentials {
   }
 
   #read(name: string): Variables | undefined {
-    return parseObject(readIfPresent(this.#file(name)) ?? '') as Variables | undefined;
+    return readObjectIfPresent(this.#file(name)) as Variables | undefined;
   }
 
   #write(name: string, variables: Variables): void {

@@ -1,9 +1,8 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseObject } from '../contract/json.ts';
 import type { NotifySettings } from '../contract/notify.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 
 // Whom a hierarchy notifies is settled at its spawn. A webhook's URL is a secret, so it rests in a file of mode 0600.
 
@@ -12,7 +11,7 @@ export function keepTargets(home: Home, hierarchyId: string, targets: NotifySett
 }
 
 export function targetsOf(home: Home, hierarchyId: string): NotifySettings | undefined {
-  return parseObject(readIfPresent(fileOf(home, hierarchyId)) ?? '') as NotifySettings | undefined;
+  return readObjectIfPresent(fileOf(home, hierarchyId)) as NotifySettings | undefined;
 }
 
 export function forgetTargets(home: Home, isNeeded: (hierarchyId: string) => boolean): void {

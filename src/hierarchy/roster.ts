@@ -1,3 +1,4 @@
+import { Holds } from '../async/holds.ts';
 import { Failure } from '../contract/failure.ts';
 import type { Activity } from '../contract/vocabulary.ts';
 import type { Environments } from '../environment/environments.ts';
@@ -15,7 +16,7 @@ interface Index {
 
 /** Answers questions about instances: who they are, how they are related and how they stand. */
 export class Roster {
-  readonly #transitions = new Map<string, number>();
+  readonly #transitions = new Holds();
   #index: Index | undefined;
 
   constructor(
@@ -106,18 +107,8 @@ export class Roster {
   }
 
   /** While `work` runs, nobody takes these instances' coming and going for a result. */
-  async inTransition<T>(ids: string[], work: () => Promise<T>): Promise<T> {
-    for (const id of ids) this.#transitions.set(id, (this.#transitions.get(id) ?? 0) + 1);
-    try {
-      return await work();
-    } finally {
-      for (const id of ids) {
-        const left = (this.#transitions.get(id) ?? 1) - 1;
-        if (left > 0) this.#transitions.set(id, left);
-        else this.#transitions.delete(id);
-      }
-      this.state.changes.announce();
-    }
+  inTransition<T>(ids: string[], work: () => Promise<T>): Promise<T> {
+    return this.#transitions.during(ids, work).finally(() => this.state.changes.announce());
   }
 
   isInTransition({ id, ready }: InstanceRecord): boolean {

@@ -5,7 +5,7 @@ import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { errnoOf, messageOf } from '../contract/failure.ts';
 import { type Destination, destinationOf, showDestination } from '../contract/network-rules.ts';
-import { proxyAuthorization } from './host-proxy.ts';
+import { proxyAuthorization } from '../contract/proxy-settings.ts';
 
 /** How to get to a destination. */
 export interface Route {

@@ -1,6 +1,7 @@
-import { addressValue, holds, kindOf, parseRange } from '../contract/addresses.ts';
+import { addressValue, kindOf } from '../contract/addresses.ts';
 import { Failure } from '../contract/failure.ts';
 import type { Destination } from '../contract/network-rules.ts';
+import { isExcepted } from '../contract/proxy-settings.ts';
 
 /** The proxy that the host itself goes through. A URL may hold a password. */
 export interface HostProxy {
@@ -25,27 +26,6 @@ export function proxyFor(proxy: HostProxy, scheme: 'http' | 'https', destination
   const { host } = destination;
   const value = addressValue(host);
   const isLoopback = /(^|\.)localhost$/.test(host) || (value !== undefined && kindOf(value) === 'loopback');
-  const exceptions = (proxy.except ?? '').toLowerCase().split(/[\s,]+/);
   const url = proxy[scheme];
-  return url && !isLoopback && !exceptions.some((each) => excepts(each, destination)) ? new URL(url) : undefined;
-}
-
-export function proxyAuthorization({ username, password }: URL): Record<string, string> {
-  if (!username && !password) return {};
-  // Byte by byte, and a "%" that starts no escape stands for itself.
-  const pair = `${username}:${password}`.replace(/%([\da-f]{2})/gi, (_all, hex) =>
-    String.fromCharCode(Number(`0x${hex}`)),
-  );
-  return { 'proxy-authorization': `Basic ${Buffer.from(pair, 'latin1').toString('base64')}` };
-}
-
-function excepts(exception: string, { host, port }: Destination): boolean {
-  if (exception === '*') return true;
-  const [, name = exception, onlyPort] = /^(\[.*\]|[^:]*):(\d+)$/.exec(exception) ?? [];
-  if (onlyPort && Number(onlyPort) !== port) return false;
-  const range = parseRange(name.replace(/[[\]]/g, ''));
-  const value = addressValue(host);
-  if (range || value !== undefined) return range !== undefined && value !== undefined && holds(range, value);
-  const domain = name.replace(/^\*?\./, '');
-  return domain !== '' && (host === domain || host.endsWith(`.${domain}`));
+  return url && !isLoopback && !isExcepted(proxy.except ?? '', destination) ? new URL(url) : undefined;
 }

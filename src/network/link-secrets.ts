@@ -1,9 +1,8 @@
 import { createHmac, randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseObject } from '../contract/json.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import type { State } from '../store/state.ts';
 import type { HostProxy } from './host-proxy.ts';
 
@@ -45,7 +44,7 @@ export class LinkSecrets {
   }
 
   #read(environment: string): Secrets {
-    const stored = () => parseObject(readIfPresent(this.#file(environment)) ?? '') as Secrets | undefined;
+    const stored = () => readObjectIfPresent(this.#file(environment)) as Secrets | undefined;
     const secrets = this.#known.get(environment) ?? stored();
     if (!secrets) return this.#write(environment, { seed: randomBytes(32).toString('hex'), proxy: {} });
     this.#known.set(environment, secrets);

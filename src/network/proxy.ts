@@ -8,9 +8,9 @@ import {
   parseHost,
   showDestination,
 } from '../contract/network-rules.ts';
+import { proxyAuthorization } from '../contract/proxy-settings.ts';
 import { copyAll } from '../link/splice.ts';
 import { causeOf, dial, dialProxy, type Route, secure } from './dial.ts';
-import { proxyAuthorization } from './host-proxy.ts';
 import { onwardHeaders, passOn, serveHttp } from './http-stream.ts';
 import { serverNameGate } from './server-name.ts';
 

@@ -1,9 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Variables } from '../claude/variables.ts';
-import { parseObject } from '../contract/json.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import type { Step } from './steps.ts';
 
 /** What a hierarchy was given for its project. It holds secrets, so it rests beside the credentials, not in the store. */
@@ -31,7 +30,7 @@ export function keepOutfit(home: Home, hierarchyId: string, outfit: Outfit): voi
 
 /** Undefined for a hierarchy that was given nothing. */
 export function outfitOf(home: Home, hierarchyId: string): Outfit | undefined {
-  return parseObject(readIfPresent(fileOf(home, hierarchyId)) ?? '') as Outfit | undefined;
+  return readObjectIfPresent(fileOf(home, hierarchyId)) as Outfit | undefined;
 }
 
 export function forgetOutfit(home: Home, hierarchyId: string): void {

@@ -1,9 +1,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Variables } from '../claude/variables.ts';
-import { asText, parseObject } from '../contract/json.ts';
+import { asText } from '../contract/json.ts';
 import { shellWord } from '../files/shell.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { readObjectIfPresent } from '../settings/private-file.ts';
 import type { Step } from './steps.ts';
 
 export interface NodeTools {
@@ -32,7 +32,7 @@ const CACHES = {
 export function nodeToolsOf(project: string): NodeTools {
   const has = (name: string) => existsSync(join(project, name));
   const file = join(project, 'package.json');
-  const manifest = has('package.json') && statSync(file).isFile() ? parseObject(readIfPresent(file) ?? '') : undefined;
+  const manifest = has('package.json') && statSync(file).isFile() ? readObjectIfPresent(file) : undefined;
   const pinned = (['npm', 'pnpm', 'yarn'] as const).find((name) =>
     asText(manifest?.packageManager)?.startsWith(`${name}@`),
   );

@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { stateOf } from '../claude/activity.ts';
 import type { Variables } from '../claude/variables.ts';
 import { Failure } from '../contract/failure.ts';
-import { parseObject } from '../contract/json.ts';
 import type { Launch } from '../contract/relay.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { readObjectIfPresent } from '../settings/private-file.ts';
 import { TmuxServer } from '../tmux/server.ts';
 import { Agent, type AgentHost, type AgentRecord } from './agent.ts';
 import type { Journal } from './journal.ts';
@@ -33,7 +32,7 @@ export class Agents {
   async adopt(): Promise<void> {
     const folder = join(this.#host.folder, 'instances');
     for (const name of existsSync(folder) ? readdirSync(folder) : []) {
-      const record = parseObject(readIfPresent(join(folder, name, 'agent.json')) ?? '') as AgentRecord | undefined;
+      const record = readObjectIfPresent(join(folder, name, 'agent.json')) as AgentRecord | undefined;
       if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
     }
     await this.#sweep();

@@ -3,10 +3,9 @@ import { statSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { filesOfConversation, type Reply, replyReader } from '../claude/replies.ts';
 import { readTranscript } from '../claude/transcript.ts';
-import { parseObject } from '../contract/json.ts';
 import { type Counts, combine, countsBy, type Tally } from '../contract/tally.ts';
 import type { UsageEvent } from '../contract/usage.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import { log } from './log.ts';
 
 /** No sums are kept: a new relay counts these files again, so a crash can neither lose nor repeat a reply. */
@@ -34,7 +33,7 @@ export class Meter {
     since: number,
     private readonly report: (event: UsageEvent) => void,
   ) {
-    const saved = parseObject(readIfPresent(file) ?? '') as Sources | undefined;
+    const saved = readObjectIfPresent(file) as Sources | undefined;
     this.#sources = saved ?? { series: randomUUID(), since, transcripts: [] };
   }
 

@@ -1,8 +1,7 @@
 import type { Server } from 'node:net';
 import { join } from 'node:path';
-import { parseObject } from '../contract/json.ts';
 import { listenOnLoopback } from '../link/socket.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 
 /** The relay's loopback ports by name. Running instances know them, so the next relay takes the same ones. */
 export class Ports {
@@ -11,7 +10,7 @@ export class Ports {
 
   constructor(folder: string) {
     this.#file = join(folder, 'ports.json');
-    this.#ports = parseObject(readIfPresent(this.#file) ?? '') ?? {};
+    this.#ports = readObjectIfPresent(this.#file) ?? {};
   }
 
   get names(): string[] {

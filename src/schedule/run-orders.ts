@@ -2,10 +2,9 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
-import { parseObject } from '../contract/json.ts';
 import type { InputOf } from '../operations/call.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import type { Firing } from './firing.ts';
 
 /** All that it takes to start a workflow as the client would have. */
@@ -47,7 +46,7 @@ export class RunOrders {
   }
 
   #read(scheduleId: string): RunOrder {
-    const order = parseObject(readIfPresent(this.#file(scheduleId)) ?? '') as RunOrder | undefined;
+    const order = readObjectIfPresent(this.#file(scheduleId)) as RunOrder | undefined;
     if (order) return order;
     throw new Failure('missing_credential', `${this.#file(scheduleId)} is gone.`, 'Schedule the workflow again.');
   }

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { errnoOf } from '../contract/failure.ts';
+import { type JsonObject, parseObject } from '../contract/json.ts';
 
 /** Writes a file that only its owner can read. A reader sees the old content or the new, never a part. */
 export function writePrivateFile(path: string, content: string, mode = 0o600): void {
@@ -22,4 +23,9 @@ export function readIfPresent(path: string): string | undefined {
     if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'ENOTDIR') return undefined;
     throw error;
   }
+}
+
+/** Undefined for a file that is missing, and for one that holds anything but a JSON object. */
+export function readObjectIfPresent(path: string): JsonObject | undefined {
+  return parseObject(readIfPresent(path) ?? '');
 }

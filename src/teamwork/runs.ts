@@ -1,3 +1,4 @@
+import { Holds } from '../async/holds.ts';
 import { Failure, toFailure } from '../contract/failure.ts';
 import { SERVER_NAME } from '../contract/vocabulary.ts';
 import type { Services } from '../hierarchy/services.ts';
@@ -28,7 +29,7 @@ export function taskCounts(runs: RunRecord[]) {
 export class Runs {
   /** Steps under way, by run and task. */
   readonly #busy = new Map<string, AbortController>();
-  readonly #watched = new Map<string, number>();
+  readonly #watched = new Holds();
 
   constructor(
     private readonly services: Services,
@@ -78,14 +79,8 @@ export class Runs {
   }
 
   /** While somebody waits on a run, its end needs no message to the parent. */
-  async watching<T>(id: string, work: () => Promise<T>): Promise<T> {
-    const count = (change: number) => this.#watched.set(id, (this.#watched.get(id) ?? 0) + change);
-    count(1);
-    try {
-      return await work();
-    } finally {
-      if (count(-1).get(id) === 0) this.#watched.delete(id);
-    }
+  watching<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.#watched.during([id], work);
   }
 
   /** Takes whatever steps have become possible. Called after every change. */

@@ -2,11 +2,11 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Origin } from '../contract/calls.ts';
 import { Failure } from '../contract/failure.ts';
-import { type JsonObject, parseObject } from '../contract/json.ts';
+import type { JsonObject } from '../contract/json.ts';
 import type { RunSummary } from '../contract/workflow.ts';
 import type { Services } from '../hierarchy/services.ts';
 import type { Home } from '../settings/home.ts';
-import { readIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
 import { recordEvent } from '../store/history.ts';
 import type { Draft, State } from '../store/state.ts';
 import type { WorkflowRunRecord } from '../store/workflow-records.ts';
@@ -27,7 +27,7 @@ export function keepSecrets(home: Home, runId: string, secrets: RunSecrets): voi
 }
 
 export function secretsOf(home: Home, runId: string): RunSecrets | undefined {
-  return parseObject(readIfPresent(secretsFile(home, runId)) ?? '') as RunSecrets | undefined;
+  return readObjectIfPresent(secretsFile(home, runId)) as RunSecrets | undefined;
 }
 
 export function forgetSecrets(home: Home, runId: string): void {

@@ -1,7 +1,6 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { parseObject } from '../../contract/json.ts';
-import { readIfPresent, writePrivateFile } from '../../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../../settings/private-file.ts';
 import type { StackRef } from './pulumi/job.ts';
 import type { Site } from './vm.ts';
 
@@ -20,7 +19,7 @@ export function allImages(site: Site): ImageRecord[] {
   const files = existsSync(folderOf(site)) ? readdirSync(folderOf(site)) : [];
   return files
     .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => (parseObject(readIfPresent(join(folderOf(site), file)) ?? '') as ImageRecord | undefined) ?? [])
+    .flatMap((file) => (readObjectIfPresent(join(folderOf(site), file)) as ImageRecord | undefined) ?? [])
     .sort((one, other) => other.created.localeCompare(one.created));
 }
 

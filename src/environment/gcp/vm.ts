@@ -1,9 +1,8 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../contract/failure.ts';
-import { parseObject } from '../../contract/json.ts';
 import type { VmSettings } from '../../contract/vm-fields.ts';
-import { readIfPresent, writePrivateFile } from '../../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../../settings/private-file.ts';
 import type { Address } from '../provider.ts';
 import type { VmSpec } from './component/args.ts';
 import { Compute, type Instance } from './google/compute.ts';
@@ -129,7 +128,7 @@ export class Vm {
   }
 
   #read(file: string): unknown {
-    return parseObject(readIfPresent(join(this.folder, file)) ?? '');
+    return readObjectIfPresent(join(this.folder, file));
   }
 }
 

@@ -1,14 +1,13 @@
 import { join } from 'node:path';
 import * as z from 'zod';
-import { parseObject } from '../../contract/json.ts';
 import type { Site } from '../../environment/gcp/vm.ts';
-import { readIfPresent, writePrivateFile } from '../../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../../settings/private-file.ts';
 import { type Description, description } from './describe.ts';
 
 const REMEMBERED = 100;
 
 export function terminatedVms(site: Site): Description[] {
-  return z.array(description).safeParse(parseObject(readIfPresent(fileOf(site)) ?? '')?.vms).data ?? [];
+  return z.array(description).safeParse(readObjectIfPresent(fileOf(site))?.vms).data ?? [];
 }
 
 export function rememberTerminated(site: Site, last: Description): void {

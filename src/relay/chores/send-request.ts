@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { type IncomingMessage, request as plainRequest } from 'node:http';
 import { type RequestOptions, request as secureRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
-import { unescape as percentDecoded } from 'node:querystring';
 import { connect, rootCertificates } from 'node:tls';
+import type { Destination } from '../../contract/network-rules.ts';
+import { isExcepted, proxyAuthorization } from '../../contract/proxy-settings.ts';
 import { AUTHORITIES } from '../../contract/vocabulary.ts';
 import { readIfPresent } from '../../settings/private-file.ts';
 
@@ -25,11 +26,11 @@ export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<Incomi
   const open = async () => {
     if (!proxy) return requestFor(url)(url, { ...options, agent: false });
     if (url.protocol === 'http:') {
-      const forwarded = { ...headers, host: url.host, ...loginAt(proxy) };
+      const forwarded = { ...headers, host: url.host, ...proxyAuthorization(proxy) };
       return requestFor(proxy)(proxy.origin, { ...options, path: url.href, headers: forwarded, agent: false });
     }
     const socket = await tunnel(proxy, url, { signal, ca });
-    const host = url.hostname.replace(/[[\]]/g, '');
+    const { host } = destinationOf(url);
     const createConnection = () => connect({ socket, host, ca, servername: isIP(host) ? undefined : host });
     return secureRequest(url, { ...options, headers: { host: url.host, ...headers }, createConnection });
   };
@@ -52,19 +53,23 @@ function requestFor({ protocol }: URL) {
 function proxyFor({ url, variables }: Hop): URL | undefined {
   const setting = (name: string) => variables[name] ?? variables[name.toUpperCase()] ?? '';
   const proxy = setting(`${url.protocol.slice(0, -1)}_proxy`);
-  const exempt = setting('no_proxy').split(/[\s,]+/);
-  const isExempt = exempt.some((name) => name === '*' || `.${url.hostname}`.endsWith(name.replace(/^\*?\.?/, '.')));
+  const isExempt = isExcepted(setting('no_proxy'), destinationOf(url));
   return proxy && !isExempt ? new URL(proxy.includes('://') ? proxy : `http://${proxy}`) : undefined;
 }
 
-function loginAt({ username, password }: URL) {
-  const login = Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64');
-  return username ? { 'proxy-authorization': `Basic ${login}` } : {};
+function destinationOf({ protocol, hostname, port }: URL): Destination {
+  return { host: hostname.replace(/[[\]]/g, ''), port: Number(port) || (protocol === 'https:' ? 443 : 80) };
 }
 
 async function tunnel(proxy: URL, url: URL, given: RequestOptions): Promise<Socket> {
   const path = `${url.hostname}:${url.port || 443}`;
-  const options = { ...given, method: 'CONNECT', path, headers: { host: path, ...loginAt(proxy) }, agent: false };
+  const options = {
+    ...given,
+    method: 'CONNECT',
+    path,
+    headers: { host: path, ...proxyAuthorization(proxy) },
+    agent: false,
+  };
   const [response, socket] = await once(requestFor(proxy)(proxy.origin, options).end(), 'connect');
   if (response.statusCode === 200) return socket;
   socket.destroy();

@@ -2,12 +2,10 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Failure } from '../../../src/contract/failure.ts';
 import { Connection } from '../../../src/environment/connection.ts';
 
-const status = vi.hoisted(() => vi.fn());
-vi.mock('../../../src/environment/providers.ts', () => ({ providers: { gcp: async () => ({ status }) } }));
-
 test('a stopped VM is looked at every five minutes, and one that cannot be reached every ten seconds', async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
+  const status = vi.fn();
   const looksIn = async (minutes) => {
     status.mockClear();
     await vi.advanceTimersByTimeAsync(minutes * 60_000);
@@ -15,6 +13,7 @@ test('a stopped VM is looked at every five minutes, and one that cannot be reach
   };
   const connection = new Connection(
     () => ({ name: 'dev', kind: 'gcp', address: {} }),
+    async () => ({ status }),
     vi.fn(),
     vi.fn(),
     async () => false,
