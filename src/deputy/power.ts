@@ -1,6 +1,7 @@
 import { mirroredInstance } from '../hierarchy/delegation.ts';
 import { isOpen } from '../schedule/describe.ts';
 import type { DelegationRecord } from '../store/delegation-records.ts';
+import { gaugesOf } from '../usage/gauges.ts';
 import { rest } from './collect.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
 
@@ -37,6 +38,14 @@ export async function resume(call: Routed, delegation: DelegationRecord) {
   const result = await forward(deputy, call);
   const woken = wasStopped ? deputy.restarted.splice(0).filter((id) => mirroredInstance(delegation, id)) : [];
   return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
+}
+
+/** Only a change is worth starting a VM for. */
+export async function budget(call: Routed, delegation: DelegationRecord) {
+  const { state, environments } = call.context;
+  const isQuestion = [call.input.tokens, call.input.usd, call.input.maxTime].every((limit) => limit === undefined);
+  if (!isQuestion || environments.reach(delegation.environment) !== 'stopped') return resume(call, delegation);
+  return { hierarchyId: delegation.id, budget: gaugesOf(state, delegation), resumed: [] };
 }
 
 /** A deputy brings its instances back as soon as the host reaches it. */

@@ -8,7 +8,7 @@ import type { DelegationRecord } from '../store/delegation-records.ts';
 import { login, reauth } from './credentials.ts';
 import { powerOn, type Routed, requestIdOf } from './forward.ts';
 import { absenceOf, present, refreshAll, refreshBriefly } from './last-known.ts';
-import { pause, resume, started } from './power.ts';
+import { budget, pause, resume, started } from './power.ts';
 import { scheduleWorkflow } from './schedule-workflow.ts';
 import { cancelSchedule, createSchedule, listSchedules } from './schedules.ts';
 import { sendCommits } from './send-commits.ts';
@@ -32,7 +32,7 @@ export const forOne: Record<string, ForOne> = {
   sync: sendCommits,
   pause,
   resume,
-  budget: resume,
+  budget,
   reauth,
   // These are about the operator's own checkout.
   diff: here,

@@ -22,7 +22,7 @@ test.skipIf(!hasCloud)(
     const holdUp = setInterval(() => isHeldUp && guest.sh('touch /run/tmux-claude/active').catch(() => {}), 2000);
     onTestFinished(() => clearInterval(holdUp));
     await letVmReach(guest, [world.model.url, webhook.url]);
-    await world.run('up --env dev --unattended', STORY_TASK);
+    await world.run('up --env dev --unattended --budget-tokens 900M', STORY_TASK);
     await world.run('hub stop');
     const secrets = `-e '${OWNER_TOKEN}' -e 'PRIVATE KEY'`;
     expect(
@@ -49,6 +49,7 @@ test.skipIf(!hasCloud)(
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 
     expect(await expectOutcome(world)).toMatch(/Its environment dev is stopped\. Last known at/);
+    expect(await world.run('budget exec_1')).toMatch(/Budget of exec_1: [1-9][\d,]* of 900,000,000 tokens/);
     expect(guest).toMatchObject({ status: 'TERMINATED', boots: 3 });
     expect(await world.run('events --last 200')).not.toMatch(/hierarchy\.finished.*instance\.(crashed|resumed)/s);
 
