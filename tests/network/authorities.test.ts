@@ -25,7 +25,7 @@ describe.skipIf(!dockerHost)("an image's extra certificate authorities", () => {
     const fetch = () => runsIn(world).run(fetching, { instanceId: 'exec_1' });
     expect(await fetch()).toMatchObject({ status: 'completed' });
 
-    await world.sh('exec_1', `rm ${BUNDLE}`);
+    await world.sh('exec_1', `rm ${BUNDLE}; mkdir ${BUNDLE}`);
     expect((await fetch()).error).toMatch(/self.signed certificate/);
   });
 });

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
 import { type IncomingMessage, request as plainRequest } from 'node:http';
 import { type RequestOptions, request as secureRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
-import { connect, rootCertificates } from 'node:tls';
+import { connect, createSecureContext, type SecureContext } from 'node:tls';
 import type { Destination } from '../../contract/network-rules.ts';
 import { isExcepted, proxyAuthorization } from '../../contract/proxy-settings.ts';
 import { AUTHORITIES } from '../../contract/vocabulary.ts';
-import { readIfPresent } from '../../settings/private-file.ts';
 
 interface Hop {
   url: URL;
@@ -20,8 +20,8 @@ interface Hop {
 export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<IncomingMessage> {
   const { url, method, body } = hop;
   const headers = { 'user-agent': 'tmux-claude', ...hop.headers, ...(body && { 'content-length': body.length }) };
-  const ca = authoritiesIn(hop.variables);
-  const options = { method, headers, signal, ca };
+  const trust = { secureContext: await trustFor(hop.variables) };
+  const options = { method, headers, signal, ...trust };
   const proxy = proxyFor(hop);
   const open = async () => {
     if (!proxy) return requestFor(url)(url, { ...options, agent: false });
@@ -29,9 +29,9 @@ export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<Incomi
       const forwarded = { ...headers, host: url.host, ...proxyAuthorization(proxy) };
       return requestFor(proxy)(proxy.origin, { ...options, path: url.href, headers: forwarded, agent: false });
     }
-    const socket = await tunnel(proxy, url, { signal, ca });
+    const socket = await tunnel(proxy, url, { signal, ...trust });
     const { host } = destinationOf(url);
-    const createConnection = () => connect({ socket, host, ca, servername: isIP(host) ? undefined : host });
+    const createConnection = () => connect({ socket, host, ...trust, servername: isIP(host) ? undefined : host });
     return secureRequest(url, { ...options, headers: { host: url.host, ...headers }, createConnection });
   };
   const sent = await open();
@@ -40,10 +40,19 @@ export async function sendRequest(hop: Hop, signal: AbortSignal): Promise<Incomi
   return response;
 }
 
-/** In a container this process has not read them as it started. */
-function authoritiesIn(variables: Hop['variables']): string[] | undefined {
-  const extra = readIfPresent(variables[AUTHORITIES] ?? '');
-  return extra ? [...rootCertificates, extra] : undefined;
+let lastTrust: { authorities: string; secureContext: SecureContext } | undefined;
+
+/** In a container this process has not read the extra authorities as it started. Like Node, it skips a bad file. */
+async function trustFor(variables: Hop['variables']): Promise<SecureContext | undefined> {
+  const authorities = await readFile(variables[AUTHORITIES] ?? '', 'utf8').catch(() => '');
+  if (!authorities) return undefined;
+  if (lastTrust?.authorities !== authorities) {
+    // The option `ca` would replace the default ones, which may be the system's.
+    const secureContext = createSecureContext();
+    secureContext.context.addCACert(authorities);
+    lastTrust = { authorities, secureContext };
+  }
+  return lastTrust.secureContext;
 }
 
 function requestFor({ protocol }: URL) {
