@@ -2,7 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { packageFile } from '../../src/settings/package-root.ts';
-import { cpuSeconds, ownProcesses, residentMb } from './processes.ts';
+import { cpuSeconds, ownProcesses, proportionalMb, residentMb } from './processes.ts';
 import { onTestFinished, roomyWorld, spawnSpecialists } from './stage.ts';
 import { header, row, verdict } from './table.ts';
 
@@ -39,16 +39,21 @@ export async function footprintFigures() {
   await setTimeout(IDLE_SECONDS * 1000);
   const percent = ((cpu() - before) / IDLE_SECONDS) * 100;
 
-  const [used, baseline] = [sum(ours.map(({ pid }) => residentMb(pid))), sum(servers.map(residentMb))];
-  const parts = ours.map(({ pid, name }) => `${name} ${residentMb(pid).toFixed(0)}`).join(', ');
-  const less = (1 - used / baseline) * 100;
   header(`With ${INSTANCES} idle instances`, 'Ours', 'Baseline', 'Ratio', 'Target');
-  row(
-    'Resident memory',
-    `${used.toFixed(0)} MB (${parts})`,
-    `${baseline.toFixed(0)} MB for an empty SDK server each`,
-    `${less.toFixed(1)}% less`,
-    verdict('93% less', less >= 93),
-  );
+  for (const [title, megabytes] of Object.entries({
+    'Resident memory': residentMb,
+    'Proportional memory': proportionalMb,
+  })) {
+    const [used, baseline] = [sum(ours.map(({ pid }) => megabytes(pid))), sum(servers.map(megabytes))];
+    const parts = ours.map(({ pid, name }) => `${name} ${megabytes(pid).toFixed(0)}`).join(', ');
+    const less = (1 - used / baseline) * 100;
+    row(
+      title,
+      `${used.toFixed(0)} MB (${parts})`,
+      `${baseline.toFixed(0)} MB for an empty SDK server each`,
+      `${less.toFixed(1)}% less`,
+      verdict('93% less', less >= 93),
+    );
+  }
   row('CPU', `over ${IDLE_SECONDS} s`, 'one core', `${percent.toFixed(2)}%`, verdict('under 1%', percent < 1));
 }

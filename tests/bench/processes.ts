@@ -5,6 +5,8 @@ const TICKS_PER_SECOND = 100;
 const proc = (pid, file) => readFileSync(`/proc/${pid}/${file}`, 'utf8');
 
 export const residentMb = (pid) => Number(/VmRSS:\s+(\d+)/.exec(proc(pid, 'status'))[1]) / 1024;
+/** With each shared page, such as Node's own code, divided among the processes that have it. */
+export const proportionalMb = (pid) => Number(/Pss:\s+(\d+)/.exec(proc(pid, 'smaps_rollup'))[1]) / 1024;
 export const descriptors = (pid) => readdirSync(`/proc/${pid}/fd`).length;
 
 /** With that of the children that it has waited for. */

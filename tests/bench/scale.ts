@@ -19,10 +19,13 @@ export async function scaleFigures() {
     const pick = (round) => ids[(round * 37) % ids.length];
     const send = (round) => world.call('send', { instanceId: pick(round), text: 'Hello.' }).then(() => pick(round));
     const rootOf = (id) => `exec_${id.split('_')[1]}`;
-    return {
+    const pass = async () => ({
       send: await measure(ROUNDS.send, send, (id) => world.settle(rootOf(id))),
       read: await measure(ROUNDS.read, (round) => world.call('read', { instanceId: pick(round) })),
-    };
+    });
+    // Or the baseline alone would pay for a cold hub.
+    await pass();
+    return pass();
   };
   const [few, many] = [await growTo(2), await growTo(20)];
 
