@@ -1,9 +1,12 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { chosenEngine } from '../environment/docker/chosen-engine.ts';
+import { findEngine } from '../environment/docker/discovery.ts';
 import { findHome } from '../settings/home.ts';
 import { packageFile } from '../settings/package-root.ts';
 import { loadSettings } from '../settings/settings.ts';
+import { clientVariables } from '../settings/variables.ts';
 import { Git, identityVariables } from '../workspace/git.ts';
 import { host } from '../workspace/machine.ts';
 import { startScriptedModel } from './scripted-model.ts';
@@ -35,9 +38,7 @@ export async function setStage(user: NodeJS.ProcessEnv) {
     HOME: home,
     TMUX_CLAUDE_HOME: home,
     XDG_RUNTIME_DIR: user.XDG_RUNTIME_DIR,
-    DOCKER_HOST: user.DOCKER_HOST,
-    DOCKER_CONTEXT: user.DOCKER_CONTEXT,
-    DOCKER_CONFIG: user.DOCKER_CONFIG ?? join(user.HOME ?? homedir(), '.docker'),
+    ...(await wayToEngine(clientVariables(user))),
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: 'sk-ant-api00-made-up-for-the-scripted-model',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
@@ -48,4 +49,15 @@ export async function setStage(user: NodeJS.ProcessEnv) {
     rmSync(keepRepository ? home : folder, { recursive: true, force: true });
   };
   return { repository, git, variables, strike };
+}
+
+/** Under its scratch home the demo would miss a socket in the user's own. What fails here, `up` reports. */
+async function wayToEngine(user: Record<string, string>): Promise<Record<string, string>> {
+  const search = async () => ((await chosenEngine(user)) ? undefined : findEngine(user));
+  const engine = await search().catch(() => undefined);
+  return {
+    DOCKER_CONFIG: join(user.HOME ?? homedir(), '.docker'),
+    ...Object.fromEntries(Object.entries(user).filter(([name]) => name.startsWith('DOCKER_'))),
+    ...(engine && { DOCKER_HOST: engine.endpoint }),
+  };
 }

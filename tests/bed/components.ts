@@ -56,3 +56,8 @@ export async function deriveImage(dockerfileLines: string, { network = 'none' } 
     await rm(context, { recursive: true, force: true });
   }
 }
+
+/** Whether a search for an engine could come upon this machine's own. */
+export const hasOwnEngine = ['/var/run/docker.sock', '/run/podman/podman.sock', `/run/user/${process.getuid()}`].some(
+  existsSync,
+);

@@ -1,8 +1,7 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { connect } from '../../src/environment/docker/engine.ts';
-import { deriveImage, dockerHost, hasTmux } from '../bed/components.ts';
+import { deriveImage, dockerHost, hasOwnEngine, hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
 import { apiError, bash, question, say, tool } from '../world/model.ts';
 
@@ -108,9 +107,6 @@ describe('up', () => {
   });
 
   // A machine that has an engine of its own cannot show this.
-  const hasOwnEngine = ['/var/run/docker.sock', '/run/podman/podman.sock', `/run/user/${process.getuid()}`].some(
-    existsSync,
-  );
   test.skipIf(!hasTmux || hasOwnEngine)(
     'runs on local, and says so loudly, where no engine is set up at all',
     async () => {

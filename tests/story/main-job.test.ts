@@ -1,8 +1,9 @@
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { STORY_TASK, story } from '../../src/demo/story.ts';
-import { dockerHost, hasTmux } from '../bed/components.ts';
+import { dockerHost, hasOwnEngine, hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
 import { say, tool } from '../world/model.ts';
 
@@ -123,6 +124,14 @@ describe('the demo', () => {
 
   test.skipIf(!dockerHost)('runs in Docker with no account', async () => {
     expect(await demo(await newWorld())).toContain('exec_1 runs in docker-1');
+  });
+
+  test.skipIf(!dockerHost?.startsWith('unix:') || hasOwnEngine)('finds the engine that `up` finds', async () => {
+    const world = await newWorld({ variables: { DOCKER_HOST: undefined } });
+    world.env.COLIMA_HOME = world.folder('colima').path;
+    symlinkSync(dockerHost.slice('unix://'.length), join(world.folder('colima/default').path, 'docker.sock'));
+    expect(await demo(world)).toContain('exec_1 runs in docker-1');
+    expect(await world.spawn({ environment: 'docker' })).toMatchObject({ environment: 'docker-1' });
   });
 
   test.skipIf(!hasTmux)('runs on local where Docker cannot be had, and says so', async () => {
