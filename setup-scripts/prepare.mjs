@@ -1,4 +1,5 @@
-// npm runs this before packing, after `npm ci`, and in the clone that it makes to install from a git URL.
+// npm runs this before packing, after `npm ci`, and in the clone that it makes to install from a git URL. It also
+// tries to when a team's project links to an installed copy, which lacks this file: package.json allows for that.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, realpathSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';

@@ -98,6 +98,18 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
     await expectItToWork(join(prefix, 'bin', 'tmux-claude'), 'global-tarball');
   });
 
+  test("writes a team's project whose dependencies install and load", async () => {
+    const [prefix, team] = [world.folder('global-tarball').path, join(world.root, 'team')];
+    const program = join(prefix, 'bin', 'tmux-claude');
+    if (!existsSync(program)) await npm(world.root, 'install', '--global', '--prefix', prefix, tarball);
+    const options = { extendEnv: false, env: world.env };
+    await execa(program, ['vm', 'init-team', team], options);
+    await npm(team, 'install');
+    // Outside Pulumi the program gets as far as asking for its config.
+    const { stderr } = await execa('node', ['index.js'], { ...options, cwd: team, reject: false });
+    expect(stderr).toMatch(/Missing required configuration variable '.*team'/);
+  });
+
   test('from a git URL', async () => {
     const user = world.folder('git-user').write({ 'package.json': '{}' });
     await npm(user.path, 'install', `git+file://${source.path}`);
