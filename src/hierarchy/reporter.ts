@@ -57,7 +57,8 @@ export class Reporter {
     // One on an errand of the hub's concerns its parent only when it cannot go on without help.
     const hasNews = ({ agent, told, errand }: InstanceRecord) =>
       agent.news > told && (!errand || agent.activity === 'waiting' || agent.activity === 'limited');
-    const parentIds = new Set(roster.all().flatMap((child) => (hasNews(child) && child.parentId) || []));
+    const withNews = roster.all().filter(hasNews);
+    const parentIds = new Set(withNews.flatMap(({ parentId }) => parentId ?? []));
     return [...parentIds].flatMap((parentId) => {
       const parent = roster.get(parentId);
       const awaited = [...this.#waits].flatMap((wait) => (wait.parentId === parentId ? wait.ids : []));

@@ -68,7 +68,13 @@ export class Roster {
 
   /** The instance, then all below it. */
   subtree(instance: InstanceRecord): InstanceRecord[] {
-    return [instance, ...this.children(instance.id).flatMap((child) => this.subtree(child))];
+    const found: InstanceRecord[] = [];
+    const visit = (member: InstanceRecord) => {
+      found.push(member);
+      this.#indexed.children.get(member.id)?.forEach(visit);
+    };
+    visit(instance);
+    return found;
   }
 
   /** Those not yet in its conversation, oldest first. */
@@ -77,19 +83,18 @@ export class Roster {
   }
 
   activity(instance: InstanceRecord): Activity {
-    const { environment, paused } = this.hierarchyOf(instance);
-    const reach = this.environments.reach(environment);
-    if (paused && reach !== 'missing') return 'paused';
+    const hierarchy = this.hierarchyOf(instance);
+    const reach = this.environments.reach(hierarchy.environment);
+    if (hierarchy.paused && reach !== 'missing') return 'paused';
     if (reach !== 'running')
       return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[reach];
-    return instance.ready && !isToBeResumed(instance, this.hierarchyOf(instance))
-      ? instance.agent.activity
-      : 'starting';
+    return instance.ready && !isToBeResumed(instance, hierarchy) ? instance.agent.activity : 'starting';
   }
 
   /** Whether it will not go on until somebody acts. */
   needsAttention(instance: InstanceRecord): boolean {
-    return needsAttention({ ...instance.agent, activity: this.activity(instance) });
+    const { stalled, mendsItself } = instance.agent;
+    return needsAttention({ activity: this.activity(instance), stalled, mendsItself });
   }
 
   /** Why it needs attention. */

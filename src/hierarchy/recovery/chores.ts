@@ -35,13 +35,13 @@ function choresOf(services: Services, hierarchy: HierarchyRecord): Chore[] {
     return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => carryOutPause(services, id) }] : [];
   }
   const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
-  return [
-    ...(launchAt < Infinity ? [{ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) }] : []),
-    ...members.flatMap((member) => {
-      const at = member.oldCredential ? undefined : continueAt(member);
-      return at === undefined ? [] : { key: `continue ${member.id}`, at, run: () => goOn(services, member.id, at) };
-    }),
-  ];
+  const chores: Chore[] = [];
+  if (launchAt < Infinity) chores.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
+  for (const member of members) {
+    const at = member.oldCredential ? undefined : continueAt(member);
+    if (at !== undefined) chores.push({ key: `continue ${member.id}`, at, run: () => goOn(services, member.id, at) });
+  }
+  return chores;
 }
 
 /** A process keeps the credential that it started with, so it is replaced as soon as that costs no work. */
