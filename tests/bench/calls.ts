@@ -41,7 +41,7 @@ export async function callFigures() {
 
   const batch = () => spawnSpecialists(world, 'exec_1', 20);
   const [batches, bareBatches] = await byTurns(
-    3,
+    7,
     () => measure(1, batch, (ids) => Promise.all(ids.map(terminate))),
     bare('batches', { batches: 1, batchSize: 20 }),
   );
