@@ -73,7 +73,11 @@ const launch = (name) => tmux('new-session', '-d', '-s', name, '-x', '160', '-y'
 const end = async (name) => {
   const { stdout } = await tmux('display-message', '-p', '-t', `=${name}:`, '#{pane_pid}');
   await tmux('kill-session', '-t', `=${name}`);
-  process.kill(Number(stdout), 'SIGKILL');
+  try {
+    process.kill(Number(stdout), 'SIGKILL');
+  } catch (error) {
+    if (error.code !== 'ESRCH') throw error;
+  }
 };
 
 const spawns = [];
