@@ -25,6 +25,9 @@ const REFUSALS: FailureCode[] = [
 const REFUSED_RETRY_MS = 60_000;
 /** A container that somebody restarts is stopped for a moment, which is no pause. */
 const RESTART_MS = 2500;
+/** One that dies as it starts would fill the history with its restarts. It is still tried, since its disk may be freed. */
+const QUICK_STARTS = 5;
+const SLOW_START_MS = 10 * 60_000;
 
 /** Keeps the link to one environment up, until it is closed on purpose. */
 export class Connection {
@@ -35,6 +38,8 @@ export class Connection {
   #retryMs = FIRST_RETRY_MS;
   #isClosed = false;
   #lostAt = 0;
+  #startsWithoutLink = 0;
+  #startedAt = 0;
 
   constructor(
     private readonly record: () => EnvironmentRecord,
@@ -62,13 +67,14 @@ export class Connection {
     try {
       const provider = await this.provider();
       const presence = await provider.status(this.record().address);
-      if (presence === 'missing' || (presence === 'stopped' && !(await this.startIfKilled()))) {
+      if (presence === 'missing' || (presence === 'stopped' && !(await this.#startAgain()))) {
         const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
         if (!mayBeRestarting) reach = presence;
         throw notRunning(this.record().name, presence, this.record().kind);
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#retryMs = FIRST_RETRY_MS;
+      this.#startsWithoutLink = 0;
       this.refusal = undefined;
       this.#become('running');
       void relay.link.closed.then(() => {
@@ -85,6 +91,14 @@ export class Connection {
       this.#lose(this.record().address.machine && failure.code === 'wrong_state' ? 'stopped' : reach);
       throw failure;
     }
+  }
+
+  async #startAgain(): Promise<boolean> {
+    const isTooSoon = this.#startsWithoutLink >= QUICK_STARTS && Date.now() - this.#startedAt < SLOW_START_MS;
+    if (isTooSoon || !(await this.startIfKilled())) return false;
+    this.#startsWithoutLink++;
+    this.#startedAt = Date.now();
+    return true;
   }
 
   #lose(reach: Reach): void {
