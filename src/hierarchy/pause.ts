@@ -8,6 +8,8 @@ import type { Services } from './services.ts';
 
 export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
 
+export const BY_OPERATOR = 'The operator paused it.';
+
 export interface Paused {
   environmentStopped: boolean;
   notices: string[];
@@ -22,7 +24,7 @@ export async function pauseHierarchy(services: Services, hierarchyId: string, by
     const at = new Date().toISOString();
     // Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it.
     const stands = earlier && (earlier.by === 'budget' || (earlier.by === by && (earlier.hold || !hold)));
-    const paused = stands ? { ...earlier, at } : { by, reason: why, hold, at };
+    const paused = { ...(stands ? earlier : { by, reason: why }), hold: hold || Boolean(earlier?.hold), at };
     draft.put('hierarchies', hierarchyId, { ...hierarchy, paused });
     if (stands) return;
     const { environment } = hierarchy;

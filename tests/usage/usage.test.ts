@@ -126,6 +126,24 @@ describe('a budget', () => {
     });
   });
 
+  test.each(['before', 'after'])('that is raised leaves a hold that came %s its pause', async (when) => {
+    const { instanceId } = await world.spawn();
+    const hold = () => world.call('pause', { instanceId, hold: true });
+    const pausedBy = async () => (await world.instance(instanceId)).pausedBy;
+    await turn(instanceId, costing(say('ok'), 100));
+    if (when === 'before') await hold();
+    await world.call('budget', { instanceId, tokens: 50 });
+    await eventually(async () => (await pausedBy()) === 'budget');
+    if (when === 'after') await hold();
+
+    const { stdout } = await world.cli(['budget', instanceId, '--tokens', 'none']);
+    expect(stdout).toContain(`It is on hold, and waits for: tmux-claude resume ${instanceId}`);
+    expect(await pausedBy()).toBe('operator');
+    expect(await world.call('send', { instanceId, text: 'Later.' })).toMatchObject({ delivery: 'held' });
+    expect(await world.call('resume', { instanceId })).toMatchObject({ resumed: [instanceId] });
+    await world.model.untilHeard(instanceId, 'Later.');
+  });
+
   test('that makes no sense is refused before anything starts', async () => {
     expect(await world.cli(['up', '--budget-tokens', '0'])).toMatchObject({ exitCode: 2 });
     for (const bad of [{ maxTime: 'soon' }, { budgetUsd: -1 }, { budgetTokens: 1.5 }]) {

@@ -26,6 +26,7 @@ export function addBudget(program: Command, session: Session): void {
       if (json) return printJson(result);
       printBudget(result.hierarchyId, result.budget);
       if (result.resumed.length > 0) print(`Resumed ${result.resumed.join(', ')}.`);
+      if (result.held) print(`It is on hold, and waits for: tmux-claude resume ${result.hierarchyId}`);
     });
 }
 

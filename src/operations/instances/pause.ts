@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import * as fields from '../../contract/fields.ts';
-import { pauseHierarchy, resumeHierarchy } from '../../hierarchy/pause.ts';
+import { BY_OPERATOR, pauseHierarchy, resumeHierarchy } from '../../hierarchy/pause.ts';
 import { refuseIfPaused } from '../../hierarchy/refuse-if-paused.ts';
 import { operation } from '../operation.ts';
 import { hierarchyOfRoot, rootInput } from './root.ts';
@@ -21,7 +21,7 @@ export const pause = operation({
   async run({ instanceId, hold }, context) {
     const { id, environment } = hierarchyOfRoot(context, instanceId);
     await context.environments.visit(environment, context.origin);
-    const result = await pauseHierarchy(context, id, 'operator', 'The operator paused it.', hold);
+    const result = await pauseHierarchy(context, id, 'operator', BY_OPERATOR, hold);
     const paused = context.roster.members(id).map((member) => member.id);
     return { success: true as const, hierarchyId: id, environment, paused, ...result };
   },

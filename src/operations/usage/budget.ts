@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type Budget, isSpent, secondsIn } from '../../contract/budget.ts';
 import { gauge, timeLimit, tokenLimit, usdLimit } from '../../contract/budget-fields.ts';
-import { resumeHierarchy } from '../../hierarchy/pause.ts';
+import { BY_OPERATOR, resumeHierarchy } from '../../hierarchy/pause.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { recordEvent } from '../../store/history.ts';
 import { gaugesOf } from '../../usage/gauges.ts';
@@ -12,7 +12,7 @@ export const budget = operation({
   title: 'Change a budget',
   description:
     "Set a hierarchy's limits, as totals since its start; null removes one. If its budget paused it and nothing is " +
-    'spent any more, it is resumed.',
+    'spent any more, it is resumed, unless it is also on hold.',
   group: 'core',
   callers: 'operator',
   effect: 'changes',
@@ -26,6 +26,7 @@ export const budget = operation({
     hierarchyId: z.string(),
     budget: z.array(gauge),
     resumed: z.array(z.string()).describe('The instances that are back'),
+    held: z.boolean().optional().describe('It is on hold, and so waits for `resume`'),
   }),
   async run({ instanceId, tokens, usd, maxTime }, context) {
     const { state, home, environments, origin } = context;
@@ -39,12 +40,15 @@ export const budget = operation({
       const limits = Object.entries({ ...before.budget, ...Object.fromEntries(given) }).filter(([, limit]) => limit);
       const data = Object.fromEntries(limits) as Budget;
       const after = { ...before, budget: data, prices: { ...before.prices, ...prices } };
+      if (after.paused?.hold && !gaugesOf(state, after).some(isSpent))
+        after.paused = { ...after.paused, by: 'operator', reason: BY_OPERATOR };
       draft.put('hierarchies', hierarchyId, after);
       const text = `The budget of ${hierarchyId} is changed.`;
       if (given.length > 0) recordEvent(draft, { type: 'budget.changed', text, environment, hierarchyId, data });
       return after;
     });
     const gauges = gaugesOf(state, hierarchy);
+    if (hierarchy.paused?.hold) return { hierarchyId, budget: gauges, resumed: [], held: true };
     if (hierarchy.paused?.by !== 'budget' || gauges.some(isSpent)) return { hierarchyId, budget: gauges, resumed: [] };
     await environments.visit(environment, origin);
     return { hierarchyId, budget: gauges, resumed: await resumeHierarchy(context, hierarchyId) };
