@@ -93,5 +93,6 @@ export async function listTips(there: Git): Promise<Record<string, string>> {
     const cause = `The environment's clone lists malformed branches, or more than ${MAX_REFS}.`;
     throw new Failure('git_failed', cause, 'Look at it with `tmux-claude env shell`.');
   }
-  return Object.fromEntries(tips.filter(([ref]) => ref !== 'refs/stash'));
+  // Copied: V8 keeps a whole string alive for a piece of it, so each branch's tip would hold a listing of all.
+  return structuredClone(Object.fromEntries(tips.filter(([ref]) => ref !== 'refs/stash')));
 }
