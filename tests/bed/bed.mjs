@@ -3,7 +3,7 @@ import { ensureBaseImage } from './base-image.mjs';
 import { requireOldGit } from './old-git.mjs';
 import { loadProduct } from './product.mjs';
 import { requirePulumi } from './pulumi.mjs';
-import { requireSshd } from './sshd.mjs';
+import { requireSshd, sshdHasTerminals } from './sshd.mjs';
 import { requireProgram } from './system-packages.mjs';
 import { openTestEngine } from './test-engine.mjs';
 import { ensureVmImages } from './vm-images.mjs';
@@ -32,6 +32,8 @@ export async function openBed({ serving, signal }) {
       await attempt(suites, () => requireProgram(program, debianPackage, signal));
     }
     await attempt('the SSH suites', () => requireSshd(signal));
+    if (!sshdHasTerminals)
+      bed.gaps.push({ suites: 'terminals over SSH', reason: 'only root can open them, since /dev/pts has no group.' });
     const product = await loadProduct();
     await attempt('the suites that need Docker', async () => {
       const { engine, stop } = await openTestEngine(product, { serving, signal });

@@ -1,5 +1,9 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { isDebian, isRoot, requireProgram } from './system-packages.mjs';
+
+/** sshd gives each terminal to the group tty, and quits if it cannot. Only root can, unless the kernel has done it. */
+export const sshdHasTerminals =
+  isRoot || process.platform !== 'linux' || /^\S+ \/dev\/pts .*\bgid=/m.test(readFileSync('/proc/mounts', 'utf8'));
 
 /** Only the program is provided. Each test runs its own, with its own configuration and keys. */
 export async function requireSshd(signal) {

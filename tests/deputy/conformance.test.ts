@@ -1,4 +1,5 @@
 import { beforeEach, describe } from 'vitest';
+import { sshdHasTerminals } from '../bed/sshd.mjs';
 import { conformance } from '../environment/conformance.ts';
 import { goUnattended, hasSshHost, startDeputySshd } from './fixture.ts';
 
@@ -7,5 +8,5 @@ describe.skipIf(!hasSshHost)('through a deputy', () => {
   beforeEach(async () => {
     sshd = await startDeputySshd();
   });
-  conformance((world, name) => goUnattended(world, sshd, name));
+  conformance((world, name) => goUnattended(world, sshd, name), { hasTerminals: sshdHasTerminals });
 });

@@ -6,7 +6,7 @@ import { openTerminal } from '../world/terminal.ts';
 import { eventually } from '../world/world.ts';
 
 /** What every provider must do. `create` gives the world a running environment named "box". */
-export function conformance(create) {
+export function conformance(create, { hasTerminals = true } = {}) {
   const start = async () => {
     const world = await newWorld({ environment: 'box' });
     await create(world, 'box');
@@ -104,7 +104,7 @@ export function conformance(create) {
     expect((await world.refusal('env_exec', { name: 'box', command: ['true'] })).code).toBe('not_found');
   });
 
-  test("attaches from inside the user's own tmux, takes keys and resizes", async () => {
+  test.runIf(hasTerminals)("attaches from inside the user's own tmux, takes keys and resizes", async () => {
     const world = await start();
     await world.spawn();
     const terminal = openTerminal(world, ['attach', 'exec_1'], { columns: 100, rows: 30 });
@@ -124,7 +124,7 @@ export function conformance(create) {
     expect((await world.instance('exec_1')).status).toBe('active');
   });
 
-  test("opens a shell in an instance's folder", async () => {
+  test.runIf(hasTerminals)("opens a shell in an instance's folder", async () => {
     const world = await start();
     await world.spawn();
     const terminal = openTerminal(world, ['env', 'shell', 'exec_1']);

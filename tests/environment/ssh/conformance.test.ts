@@ -1,5 +1,6 @@
 import { beforeEach, describe } from 'vitest';
 import { sshdProgram } from '../../bed/components.ts';
+import { sshdHasTerminals } from '../../bed/sshd.mjs';
 import { conformance } from '../conformance.ts';
 import { addHost } from './host.ts';
 import { startSshd } from './sshd.ts';
@@ -9,5 +10,5 @@ describe.skipIf(!sshdProgram)('an SSH host', () => {
   beforeEach(async () => {
     sshd = await startSshd({ config: ['MaxSessions 10'] });
   });
-  conformance((world, name) => addHost(world, sshd, name));
+  conformance((world, name) => addHost(world, sshd, name), { hasTerminals: sshdHasTerminals });
 });

@@ -9,6 +9,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { pinnedTo } from '../../../src/environment/ssh/host-key.ts';
 import { sshTransport } from '../../../src/environment/ssh/transport.ts';
 import { findProgram, sshdProgram } from '../../bed/components.ts';
+import { sshdHasTerminals } from '../../bed/sshd.mjs';
 import { eventually } from '../../world/world.ts';
 import { makeKey, startSshd } from './sshd.ts';
 
@@ -123,7 +124,7 @@ describe.skipIf(!sshdProgram)('the SSH transport', () => {
     expect((await run(['echo', 'back'])).stdout).toBe('back\n');
   });
 
-  test('gives a terminal its size, and hangs up on it when it is dropped', async () => {
+  test.runIf(sshdHasTerminals)('gives a terminal its size, and hangs up on it when it is dropped', async () => {
     const sshd = await startSshd();
     const { openTerminal } = transportTo(() => sshd.target);
     const script = `trap 'touch "$HOME/hung-up"; exit' HUP; while stty size; do read line; done; sleep 5`;
