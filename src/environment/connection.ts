@@ -94,8 +94,16 @@ export class Connection {
   }
 
   async #startAgain(): Promise<boolean> {
-    const isTooSoon = this.#startsWithoutLink >= QUICK_STARTS && Date.now() - this.#startedAt < SLOW_START_MS;
-    if (isTooSoon || !(await this.startIfKilled())) return false;
+    if (this.#startsWithoutLink >= QUICK_STARTS && Date.now() - this.#startedAt < SLOW_START_MS) {
+      // Not "stopped", which would read as a pause, and tell nobody.
+      const cause = `The environment ${this.record().name} stops as soon as it is started.`;
+      throw new Failure(
+        'unreachable',
+        cause,
+        'See its own log, and whether its disk is full. It is tried again later.',
+      );
+    }
+    if (!(await this.startIfKilled())) return false;
     this.#startsWithoutLink++;
     this.#startedAt = Date.now();
     return true;

@@ -9,7 +9,7 @@ RUN printf '#!/bin/dash\\n[ -e /tmp/broken ] && exit 1\\nexec /bin/dash "$@"\\n'
   && chmod 755 /bin/breakable && ln -sf breakable /bin/sh
 USER claude`;
 
-test.skipIf(!dockerHost)('a container that dies as it starts is left stopped after five starts in a row', async () => {
+test.skipIf(!dockerHost)('a container that dies as it starts is given a rest after five starts in a row', async () => {
   const world = await newWorld({ environment: 'docker' });
   const spawned = await world.spawn({ image: await deriveImage(BREAKABLE_SHELL) });
   const machine = await itsContainer(world, spawned);
@@ -21,6 +21,9 @@ test.skipIf(!dockerHost)('a container that dies as it starts is left stopped aft
 
   await machine.run(['touch', '/tmp/broken']);
   await machine.kill();
-  await world.untilActivity('exec_1', 'paused');
+  const complaint = () => world.refusal('env_exec', { name: spawned.environment, command: ['true'] });
+  await eventually(async () => (await count('environment.restarted')) > 1);
+  await eventually(async () => JSON.stringify(await complaint()).includes('stops as soon as it is started'));
   expect(await count('environment.restarted')).toBe(1 + 5);
+  expect((await world.instance('exec_1')).activity).toBe('unreachable');
 });
