@@ -13,7 +13,7 @@ export function addBudget(program: Command, session: Session): void {
   dataCommand(
     program,
     'budget <id>',
-    "show or change a hierarchy's budget, and resume it if that paused it",
+    "show or change a hierarchy's budget, and resume it if only that paused it",
     'budget exec_1',
     'budget exec_1 --tokens 5M --max-time none',
   )

@@ -4,9 +4,10 @@ import { gauge, timeLimit, tokenLimit, usdLimit } from '../../contract/budget-fi
 import { BY_OPERATOR, resumeHierarchy } from '../../hierarchy/pause.ts';
 import { loadSettings } from '../../settings/settings.ts';
 import { recordEvent } from '../../store/history.ts';
+import type { HierarchyRecord } from '../../store/records.ts';
 import { gaugesOf } from '../../usage/gauges.ts';
 import { hierarchyOfRoot, rootInput } from '../instances/root.ts';
-import { operation } from '../operation.ts';
+import { type Context, operation } from '../operation.ts';
 
 export const budget = operation({
   title: 'Change a budget',
@@ -29,7 +30,7 @@ export const budget = operation({
     held: z.boolean().optional().describe('It is on hold, and so waits for `resume`'),
   }),
   async run({ instanceId, tokens, usd, maxTime }, context) {
-    const { state, home, environments, origin } = context;
+    const { state, home } = context;
     const { id: hierarchyId, environment } = hierarchyOfRoot(context, instanceId);
     const { prices } = await loadSettings({ home, variables: {} });
     const given = Object.entries({ tokens, usd, seconds: maxTime && secondsIn(maxTime) }).filter(
@@ -40,17 +41,34 @@ export const budget = operation({
       const limits = Object.entries({ ...before.budget, ...Object.fromEntries(given) }).filter(([, limit]) => limit);
       const data = Object.fromEntries(limits) as Budget;
       const after = { ...before, budget: data, prices: { ...before.prices, ...prices } };
-      if (after.paused?.hold && !gaugesOf(state, after).some(isSpent))
-        after.paused = { ...after.paused, by: 'operator', reason: BY_OPERATOR };
       draft.put('hierarchies', hierarchyId, after);
       const text = `The budget of ${hierarchyId} is changed.`;
       if (given.length > 0) recordEvent(draft, { type: 'budget.changed', text, environment, hierarchyId, data });
       return after;
     });
     const gauges = gaugesOf(state, hierarchy);
-    if (hierarchy.paused?.hold) return { hierarchyId, budget: gauges, resumed: [], held: true };
-    if (hierarchy.paused?.by !== 'budget' || gauges.some(isSpent)) return { hierarchyId, budget: gauges, resumed: [] };
-    await environments.visit(environment, origin);
-    return { hierarchyId, budget: gauges, resumed: await resumeHierarchy(context, hierarchyId) };
+    const resumed = gauges.some(isSpent) ? [] : await endBudgetPause(context, hierarchy);
+    const held = state.get('hierarchies', hierarchyId)?.paused?.hold || undefined;
+    return { hierarchyId, budget: gauges, resumed, held };
   },
 });
+
+/** A hold takes the pause over, also one that comes while the environment is asked or started. */
+async function endBudgetPause(context: Context, { id, environment }: HierarchyRecord): Promise<string[]> {
+  const { state, environments, origin } = context;
+  const mayGoOn = () => {
+    const paused = state.get('hierarchies', id)?.paused;
+    return paused?.by === 'budget' && !paused.hold;
+  };
+  try {
+    if (mayGoOn()) await environments.visit(environment, origin);
+    return mayGoOn() ? await resumeHierarchy(context, id) : [];
+  } finally {
+    await state.change((draft) => {
+      const hierarchy = draft.get('hierarchies', id);
+      if (hierarchy?.paused?.by !== 'budget' || !hierarchy.paused.hold) return;
+      const paused = { ...hierarchy.paused, by: 'operator' as const, reason: BY_OPERATOR };
+      draft.put('hierarchies', id, { ...hierarchy, paused });
+    });
+  }
+}
