@@ -173,6 +173,8 @@ describe.skipIf(!hasTmux)('send', () => {
     model.plan('exec_1', call);
     await send('Begin.');
     await world.untilActivity('exec_1', 'waiting');
+    // Claude Code may open the dialog before it has written the first message to its transcript.
+    await eventually(async () => (await world.instance('exec_1')).unreadMessages === 0);
 
     expect(await send('1')).toMatchObject({ delivery: 'held', reason: expect.stringContaining('dialog') });
     expect(await world.instance('exec_1')).toMatchObject({ activity: 'waiting', unreadMessages: 1 });
