@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { poll } from '../async/poll.ts';
 import { socketPath } from '../link/socket.ts';
 import { writePrivateFile } from '../settings/private-file.ts';
 import { ControlClient } from './control.ts';
@@ -26,6 +27,7 @@ const OWN_SESSION = 'relay';
 const MARK_VARIABLE = 'TMUX_CLAUDE_TMUX';
 /** tmux's parser overflows on a command with many hundreds of arguments. */
 const BYTES_PER_COMMAND = 128;
+const EXIT_STATUS_MS = 1000;
 
 // A hook cannot notify a control client directly, but a rename does.
 const CONFIG = `
@@ -83,9 +85,14 @@ export class TmuxServer {
     const format = '#{pane_id},#{pane_pid},#{pane_dead},#{pane_dead_status},#{pane_dead_signal},#{session_name}';
     const list = ['list-panes', '-a', '-F', format];
     let lines = await this.#run(list);
-    // Debian's tmux can miss a child's exit status. The end of any other child makes it look again.
-    if (lines.some((line) => /,1,,,/.test(line)))
-      lines = await this.#run(['run-shell', 'true']).then(() => this.#run(list));
+    const isExplained = () => !lines.some((line) => /,1,,,/.test(line));
+    // Debian's tmux is deaf to SIGCHLD while it updates utmp. The end of any other child makes it look again.
+    // That end can be missed too, and without -b all of our commands would wait for it.
+    const lookAgain = async () => {
+      lines = await this.#run(['run-shell', '-b', 'true'], list);
+      return isExplained();
+    };
+    if (!isExplained()) await poll(lookAgain, EXIT_STATUS_MS);
     return lines.map((line) => {
       const [id = '', pid, dead, status, signal, session = ''] = line.split(',');
       const how = signal ? `was killed by signal ${signal}` : status ? `exited with code ${status}` : 'ended';
