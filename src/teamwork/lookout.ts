@@ -2,7 +2,7 @@ import { Lanes } from '../async/lanes.ts';
 import { toFailure } from '../contract/failure.ts';
 import type { Conflict } from '../contract/git.ts';
 import type { Services } from '../hierarchy/services.ts';
-import type { InstanceRecord } from '../store/records.ts';
+import type { InstanceRecord, RunRecord } from '../store/records.ts';
 import { changedPaths } from '../workspace/merging/land.ts';
 import { trialMerge } from '../workspace/merging/trial.ts';
 import { type Branch, type Branches, openBranches } from './branches.ts';
@@ -67,8 +67,11 @@ export class Lookout {
     }
     const pairs = [...(parent ? [parent] : []), ...near].map((other): [Branch, Branch] => [own, other]);
     if (pairs.length === 0) return;
-    const { verdicts } = await this.#try(branches, pairs, [own]);
-    await state.change((draft) => warn(draft, courier, own, parent, verdicts));
+    // In this order, a sibling's work is either still due or seen in the parent, so a warning is not forgotten early.
+    const due = dueBranches(state.all('runs'), own.parentId);
+    const changed = parent && own.owner?.warned?.length ? [own, parent] : [own];
+    const { verdicts } = await this.#try(branches, pairs, changed);
+    await state.change((draft) => warn(draft, courier, { own, parent, verdicts, due }));
   }
 
   async #try(branches: Branches, pairs: [Branch, Branch][], changed: Branch[]) {
@@ -114,6 +117,13 @@ export class Lookout {
     this.#knowledge.set(hierarchyId, knowledge);
     return knowledge;
   }
+}
+
+function dueBranches(runs: RunRecord[], parentId: string | undefined): string[] {
+  return runs
+    .filter((run) => run.parentId === parentId && run.merge)
+    .flatMap(({ tasks }) => tasks)
+    .flatMap(({ state, branch }) => (branch && (state === 'running' || state === 'finished') ? [branch] : []));
 }
 
 /** Between siblings, a conflict that one of them merely inherited is the other's conflict with their parent. */

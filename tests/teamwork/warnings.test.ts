@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../bed/components.ts';
 import { occurrences } from '../world/fixture.ts';
 import { bash } from '../world/model.ts';
+import { eventually } from '../world/world.ts';
 import { commit, edit, team } from './team.ts';
 
 /** Has the instance run a script, and returns when the hub has looked at the result. */
@@ -31,6 +32,31 @@ describe.skipIf(!hasTmux)('the parent is warned', () => {
     await world.spawn({ role: 'specialist', parentId: 'mgr_1_1' });
     await work(world, 'spec_1_1_3', 'echo x > unrelated.txt');
     expect(warnings()).toBe(1);
+  });
+
+  test('once, also when a run has ended one of the two and has yet to merge its work', async () => {
+    const world = await team(1);
+    await work(world, 'spec_1_1_1', edit(1, 'one'));
+    const holds = Object.fromEntries(['spec_1_1_2', 'spec_1_1_3'].map((id) => [id, world.model.hold(id)]));
+    const tasks = ['first', 'second'].map((id) => ({ id, instruction: 'Work.' }));
+    const { runId } = await world.call('run_tasks', { parentId: 'mgr_1_1', tasks, timeoutSeconds: 0 });
+    const peek = async () => (await world.call('run_tasks', { runId, timeoutSeconds: 0 })).tasks;
+    await eventually(async () => (await peek()).every(({ instanceId }) => instanceId));
+    const [first, second] = (await peek()).map(({ instanceId }) => instanceId);
+
+    // A run merges in order, so the work of the second task waits for the first.
+    await world.sh(second, edit(1, 'two'));
+    holds[second].release();
+    await eventually(async () => (await peek())[1].state === 'finished');
+    await world.model.untilHeard('mgr_1_1', 'Conflict ahead');
+    await world.act('spec_1_1_1', bash(commit()));
+    await world.settle('spec_1_1_1');
+    await world.call('git_conflicts', {});
+
+    holds[first].release();
+    expect(await world.call('run_tasks', { runId })).toMatchObject({ success: true });
+    await work(world, 'spec_1_1_1', 'true');
+    expect(occurrences(world.model.heard('mgr_1_1'), 'Conflict ahead')).toBe(1);
   });
 
   test("when its own uncommitted change conflicts with a child's, also after an earlier conflict there", async () => {
