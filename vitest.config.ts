@@ -3,14 +3,15 @@ import { defineConfig } from 'vitest/config';
 /** Those that take longest, mostly for Pulumi or an installation. With them, CI would need over 20 minutes on 2 cores. */
 const LONG = [
   'dashboard/remote',
-  'deputy/conformance',
+  'deputy/{conformance,ssh,vm}',
   'environment/docker/setup-script',
   'environment/gcp/{bad-input,idle,images,interruptions,living,team,tools}',
-  'environment/ssh/{container-host,remote-docker}',
+  'environment/ssh/{container-host,living,remote-docker}',
   'package/install',
-  'project/user-config',
+  'project/{devcontainer,packages,user-config}',
+  'prune/prune',
   'schedule/workflow',
-  'teamwork/{review,runs,trial-merge}',
+  'teamwork/{merges,review,runs,trial-merge}',
 ].map((name) => `tests/${name}.test.ts`);
 
 export default defineConfig({
