@@ -6,6 +6,7 @@ import type { InstanceRecord, RunRecord } from '../store/records.ts';
 import { changedPaths } from '../workspace/merging/land.ts';
 import { trialMerge } from '../workspace/merging/trial.ts';
 import { type Branch, type Branches, openBranches } from './branches.ts';
+import type { Runs } from './runs.ts';
 import { noteWrites } from './shared-writes.ts';
 import { type Verdict, warn } from './warnings.ts';
 
@@ -23,7 +24,10 @@ export class Lookout {
   readonly #queued = new Set<string>();
   readonly #knowledge = new Map<string, Knowledge>();
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly services: Services,
+    private readonly runs: Runs,
+  ) {}
 
   /** The instance may have changed files: `paths`, if its tools named any. */
   notice(instanceId: string, paths: string[]): void {
@@ -68,7 +72,7 @@ export class Lookout {
     const pairs = [...(parent ? [parent] : []), ...near].map((other): [Branch, Branch] => [own, other]);
     if (pairs.length === 0) return;
     // In this order, a sibling's work is either still due or seen in the parent, so a warning is not forgotten early.
-    const due = dueBranches(state.all('runs'), own.parentId);
+    const due = own.parentId ? dueBranches(this.runs.of(own.parentId)) : [];
     const changed = parent && own.owner?.warned?.length ? [own, parent] : [own];
     const { verdicts } = await this.#try(branches, pairs, changed);
     await state.change((draft) => warn(draft, courier, { own, parent, verdicts, due }));
@@ -119,9 +123,9 @@ export class Lookout {
   }
 }
 
-function dueBranches(runs: RunRecord[], parentId: string | undefined): string[] {
+function dueBranches(runs: RunRecord[]): string[] {
   return runs
-    .filter((run) => run.parentId === parentId && run.merge)
+    .filter(({ merge }) => merge)
     .flatMap(({ tasks }) => tasks)
     .flatMap(({ state, branch }) => (branch && (state === 'running' || state === 'finished') ? [branch] : []));
 }

@@ -14,8 +14,8 @@ export function createTeamwork(services: Services) {
     if (errand === 'resolve' && ready) void dismiss(services, id, false);
 
   const merges = new MergeQueue(services);
-  const lookout = new Lookout(services);
   const runs = new Runs(services, merges);
+  const lookout = new Lookout(services, runs);
   services.workListeners.add((instanceId, paths) => lookout.notice(instanceId, paths));
   state.changes.listen(() => runs.review());
   return { merges, lookout, runs };
