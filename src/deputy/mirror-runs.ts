@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../contract/failure.ts';
 import type { SavedFile } from '../contract/workflow.ts';
-import { writeEntry } from '../files/tree.ts';
+import { realFolder, writeEntry } from '../files/tree.ts';
 import { delegationOf } from '../hierarchy/delegation.ts';
 import type { Services } from '../hierarchy/services.ts';
 import { workflowFile } from '../operations/workflow/workflow-file.ts';
@@ -89,6 +89,6 @@ async function fetchFile({ home }: Services, contact: Contact, environment: stri
       yield bytes;
     }
   }
-  await writeEntry(filesFolder(home, runId), { path, kind: 'file', digest: '' }, Readable.from(pages()));
+  await writeEntry(realFolder(filesFolder(home, runId)), { path, kind: 'file' }, Readable.from(pages()));
   return size;
 }

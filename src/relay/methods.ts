@@ -6,7 +6,7 @@ import { transcriptPage } from '../claude/transcript-page.ts';
 import { throughTunnel } from '../claude/variables.ts';
 import type { RelayMethod, RelayReply, RelayRequests } from '../contract/relay.ts';
 import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
-import { contentOf, listTree, writeEntry } from '../files/tree.ts';
+import { contentOf, listTree, realFolder, writeEntry } from '../files/tree.ts';
 import type { Exchange } from '../link/exchange.ts';
 import { copyAll } from '../link/splice.ts';
 import type { Agents } from './agents.ts';
@@ -107,7 +107,7 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
       for (const entry of await listTree(folder)) exchange.note(entry);
     },
     getFile: async ({ folder, entry }, { stream }) => copyAll(await contentOf(folder, entry), stream),
-    putFile: ({ folder, entry }, { stream }) => writeEntry(folder, entry, stream),
+    putFile: ({ folder, entry }, { stream }) => writeEntry(realFolder(folder), entry, stream),
     writeText: async ({ path, text, append }) => {
       mkdirSync(dirname(path), { recursive: true });
       (append ? appendFileSync : writeFileSync)(path, text);

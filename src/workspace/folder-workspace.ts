@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { FileEntry } from '../contract/relay.ts';
 import type { Relay } from '../environment/relay.ts';
-import { describe, listTree, pathWithin, removeEmptyFolders } from '../files/tree.ts';
+import { describe, listTree, pathWithin, removeEntry } from '../files/tree.ts';
 import type { FolderWorkspaceRecord, Place } from '../store/records.ts';
 import { eachFile, listFiles, receiveFile, sendFiles } from './file-transfer.ts';
 import { collect, must } from './machine.ts';
@@ -47,16 +46,13 @@ export class FolderWorkspace implements Workspace {
     const entries = await listFiles(relay, folder);
     const before = new Map(Object.entries(record.baseline));
     const onHost = async (path: string) => {
-      await pathWithin(hostFolder, path);
+      pathWithin(hostFolder, path);
       return stamp(await describe(hostFolder, path));
     };
 
     const present = new Set(entries.map(({ path }) => path));
     for (const [path, agreed] of before) {
-      if (present.has(path) || (await onHost(path)) !== agreed) continue;
-      await rm(join(hostFolder, path));
-      // A file or a link may be about to take an emptied folder's name.
-      removeEmptyFolders(dirname(join(hostFolder, path)), `${hostFolder}/`);
+      if (!present.has(path) && (await onHost(path)) === agreed) removeEntry(hostFolder, path);
     }
     const notices: string[] = [];
     const changed = entries.filter((entry) => stamp(entry) !== before.get(entry.path));

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import type { LogLine, RunStatus } from '../../contract/workflow.ts';
-import { writeEntry } from '../../files/tree.ts';
+import { realFolder, writeEntry } from '../../files/tree.ts';
 import type { JsonFlag } from '../arguments.ts';
 import { elapsedText, harmless, paint, plural, print, printJson, remark, type Style } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
@@ -97,7 +97,7 @@ export async function copyFiles(session: Session, { runId, files, filesFolder }:
   for (const { path } of files) {
     // Git runs what is in there.
     if (/(^|\/)\.git(\/|$)/i.test(path)) remark(`note: ${path} is not copied.`, 'yellow');
-    else await writeEntry(resolve(folder), { path, kind: 'file', digest: '' }, Readable.from(pages(path)));
+    else await writeEntry(realFolder(folder), { path, kind: 'file' }, Readable.from(pages(path)));
   }
   return resolve(folder);
 }

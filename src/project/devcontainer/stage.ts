@@ -1,6 +1,7 @@
 import { constants, existsSync, realpathSync } from 'node:fs';
-import { copyFile, lstat, mkdir, readdir, readlink, symlink } from 'node:fs/promises';
+import { copyFile, lstat, mkdir, readdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
+import { contentOf, realFolder, writeEntry } from '../../files/tree.ts';
 import { isWithin } from '../../files/within.ts';
 import { eachFile } from '../../workspace/file-transfer.ts';
 import { Git } from '../../workspace/git.ts';
@@ -13,11 +14,11 @@ import { host } from '../../workspace/machine.ts';
 export async function stage(from: string, to: string, links: 'keep' | 'drop', repository?: string): Promise<string[]> {
   const folder = realpathSync(from);
   const copied: string[] = [];
-  await mkdir(to, { recursive: true });
+  const copy = realFolder(to);
   const paths = await (repository && isWithin(repository, folder) ? knownToGit(repository, folder) : allBelow(folder));
   const linksLast: string[] = [];
   await eachFile(paths, async (path) => {
-    const [source, target] = [join(folder, path), join(to, path)];
+    const [source, target] = [join(folder, path), join(copy, path)];
     const stats = await lstat(source).catch(() => undefined);
     // The index may still list files below what has since become a link.
     if (!stats || realpathSync(dirname(source)) !== dirname(source)) return;
@@ -28,8 +29,8 @@ export async function stage(from: string, to: string, links: 'keep' | 'drop', re
     copied.push(path);
   });
   for (const path of linksLast) {
-    await mkdir(dirname(join(to, path)), { recursive: true });
-    await symlink(await readlink(join(folder, path)), join(to, path));
+    const link = { path, kind: 'link' as const };
+    await writeEntry(copy, link, await contentOf(folder, link));
   }
   return copied.sort();
 }

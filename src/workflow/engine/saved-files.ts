@@ -2,7 +2,7 @@ import { relative } from 'node:path';
 import { Transform } from 'node:stream';
 import { Failure, toFailure } from '../../contract/failure.ts';
 import type { SavedFile } from '../../contract/workflow.ts';
-import { writeEntry } from '../../files/tree.ts';
+import { realFolder, writeEntry } from '../../files/tree.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { filesFolder } from '../records.ts';
 import { chore } from './chore.ts';
@@ -51,7 +51,7 @@ async function fetchFile(run: Run, path: string, name: string): Promise<number> 
     },
   });
   exchange.stream.on('error', (error) => counted.destroy(error)).pipe(counted.on('error', () => {}));
-  const written = writeEntry(filesFolder(home, run.id), { ...entry, path: name }, counted);
+  const written = writeEntry(realFolder(filesFolder(home, run.id)), { ...entry, path: name }, counted);
   await Promise.all([result, written]).finally(() => over.abort());
   return size;
 }
