@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-const EXPORTS = 'src/library/index.ts';
+const EXPORTS = 'src/fronts/library/index.ts';
 const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'libsql', 'ssh2'];
 const common = {
   absWorkingDir: root,
@@ -73,7 +73,7 @@ await bundle({
 // One CommonJS file starts 15 ms sooner than the same code as modules. These commands seldom need yaml.
 await bundle({
   ...commonJs(builtAt),
-  entryPoints: ['src/cli/frequent-commands.ts'],
+  entryPoints: ['src/fronts/cli/frequent-commands.ts'],
   outfile: 'dist/frequent-commands.cjs',
   external: [...LOADED_ON_DEMAND, 'yaml'],
 });
@@ -88,18 +88,24 @@ const programs = {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
 };
-await bundle({ ...programs, entryPoints: { cli: 'src/cli/main.ts' } });
+await bundle({ ...programs, entryPoints: { cli: 'src/fronts/cli/main.ts' } });
 await bundle({ ...programs, entryPoints: { hub: 'src/hub/main.ts' } });
 await bundle({
   ...modules,
-  entryPoints: { 'pulumi-job': 'src/environment/gcp/pulumi/main.ts', index: EXPORTS, client: 'src/library/client.ts' },
+  entryPoints: {
+    'pulumi-job': 'src/environment/pulumi/main.ts',
+    index: EXPORTS,
+    client: 'src/fronts/library/client.ts',
+  },
   chunkNames: 'chunks/[name]-[hash]',
   packages: 'external',
 });
 // The dashboard's page. xterm.js is a piece of its own, loaded with the first terminal.
 await bundle({
   ...common,
-  entryPoints: ['main.tsx', 'index.html', 'icon.svg', 'styles/main.css'].map((file) => `src/dashboard/page/${file}`),
+  entryPoints: ['main.tsx', 'index.html', 'icon.svg', 'styles/main.css'].map(
+    (file) => `src/fronts/dashboard/page/${file}`,
+  ),
   entryNames: '[name]',
   outdir: 'dist/dashboard',
   loader: { '.html': 'copy', '.svg': 'copy' },

@@ -1,6 +1,6 @@
-import type { AgentState } from '../contract/relay.ts';
-import { shorten } from '../contract/shorten.ts';
-import { type AgentActivity, MAX_LAST_MESSAGE_CHARACTERS } from '../contract/vocabulary.ts';
+import { shorten } from '../platform/shorten.ts';
+import type { AgentState } from '../protocol/relay.ts';
+import { type AgentActivity, MAX_LAST_MESSAGE_CHARACTERS } from '../protocol/vocabulary.ts';
 import { type ApiFailure, outlook } from './api-failure.ts';
 import type { Observed, Reply, Signal } from './observed.ts';
 

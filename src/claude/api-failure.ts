@@ -1,4 +1,4 @@
-import type { AgentState } from '../contract/relay.ts';
+import type { AgentState } from '../protocol/relay.ts';
 
 /** How the API ended a turn. */
 export interface ApiFailure {

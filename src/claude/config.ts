@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { poll } from '../async/poll.ts';
-import { errnoOf, Failure } from '../contract/failure.ts';
-import { isObject, type JsonObject, parseObject } from '../contract/json.ts';
-import { readIfPresent, readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { poll } from '../platform/async/poll.ts';
+import { errnoOf, Failure } from '../platform/failure.ts';
+import { readIfPresent, readObjectIfPresent, writePrivateFile } from '../platform/files/private-file.ts';
+import { isObject, type JsonObject, parseObject } from '../platform/json.ts';
 import type { Variables } from './variables.ts';
 
 export interface ClaudeHome {

@@ -1,4 +1,4 @@
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../platform/failure.ts';
 import type { DialogOption } from './screen.ts';
 
 /** For about 150 ms after it is drawn a dialog ignores keys, and nothing shows when that is over. */

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
-import { shellWord } from '../files/shell.ts';
+import { shellWord } from '../platform/files/shell.ts';
+import { asText, isObject, type JsonObject, objectsIn } from '../platform/json.ts';
 import type { Signal } from './activity.ts';
 import { apiFailure } from './api-failure.ts';
 

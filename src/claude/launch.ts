@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { Launch } from '../contract/relay.ts';
-import { SERVER_NAME } from '../contract/vocabulary.ts';
-import { shellWord } from '../files/shell.ts';
-import { writePrivateFile } from '../settings/private-file.ts';
+import { writePrivateFile } from '../platform/files/private-file.ts';
+import { shellWord } from '../platform/files/shell.ts';
+import type { Launch } from '../protocol/relay.ts';
+import { SERVER_NAME } from '../protocol/vocabulary.ts';
 import { hookSettings } from './hooks.ts';
 import type { Variables } from './variables.ts';
 

@@ -1,4 +1,4 @@
-import type { AgentState } from '../contract/relay.ts';
+import type { AgentState } from '../protocol/relay.ts';
 import type { ApiFailure } from './api-failure.ts';
 
 /** Claude Code's own word on itself. `shell` is idle with a background shell running. */

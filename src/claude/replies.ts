@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText, isObject, type JsonObject } from '../contract/json.ts';
-import { MAX_COUNT, PROMPT_STEPS, type Tally, tokensIn } from '../contract/tally.ts';
+import { asText, isObject, type JsonObject } from '../platform/json.ts';
+import { MAX_COUNT, PROMPT_STEPS, type Tally, tokensIn } from '../protocol/tally.ts';
 
 /** Each block of a reply has a line of its own with the same `id`, and a forked conversation repeats them. */
 export interface Reply {

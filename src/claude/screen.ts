@@ -1,5 +1,4 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Screen } from '../tmux/server.ts';
 
 // The screen is read only to know where keys would land, never to tell what an instance is doing.
 
@@ -8,6 +7,16 @@ const FIRST_OPTION = /^\s*[❯>]?\s*1\. /;
 const PROMPT = /^([❯>!])(?:\s|$)/;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: this is the code for dim text
 const DIM = /\u001b\[(?:0;)?2m/;
+
+export interface Screen {
+  /** With colour and style codes. */
+  lines: string[];
+  columns: number;
+  cursor: { column: number; row: number };
+  showsCursor: boolean;
+  /** When a person last pressed a key, in epoch milliseconds; for an attached one, rounded down to a second. */
+  lastKeyAt?: number;
+}
 
 /** What stands in the input box, or undefined when the cursor is not in it (a dialog, a menu, the transcript view). */
 export function inputBox({ lines, cursor }: Screen): string | undefined {

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText } from '../contract/json.ts';
-import { readObjectIfPresent } from '../settings/private-file.ts';
+import { readObjectIfPresent } from '../platform/files/private-file.ts';
+import { asText } from '../platform/json.ts';
 import type { Status } from './activity.ts';
 import type { ClaudeHome } from './config.ts';
 

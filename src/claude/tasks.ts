@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText } from '../contract/json.ts';
-import { readObjectIfPresent } from '../settings/private-file.ts';
+import { readObjectIfPresent } from '../platform/files/private-file.ts';
+import { asText } from '../platform/json.ts';
 import type { ClaudeHome } from './config.ts';
 
 /** The status of each entry in a session's task list: `pending`, `in_progress` or `completed`. */

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
-import { Failure } from '../contract/failure.ts';
-import type { RelayReply } from '../contract/relay.ts';
-import { MAX_OUTPUT_CHARACTERS } from '../contract/vocabulary.ts';
+import { Failure } from '../platform/failure.ts';
+import type { RelayReply } from '../protocol/relay.ts';
+import { MAX_OUTPUT_CHARACTERS } from '../protocol/vocabulary.ts';
 import { readTranscript, type TranscriptLine } from './transcript.ts';
 
 type Page = RelayReply<'transcript'>;

@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
-import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../contract/json.ts';
-import { shorten } from '../contract/shorten.ts';
+import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../platform/json.ts';
+import { shorten } from '../platform/shorten.ts';
 
 export interface TranscriptEntry {
   kind: 'user' | 'assistant' | 'tool' | 'result';

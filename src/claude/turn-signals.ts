@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { asText, isObject } from '../contract/json.ts';
+import { asText, isObject } from '../platform/json.ts';
 import type { Signal } from './activity.ts';
 import { apiFailure } from './api-failure.ts';
 import type { ClaudeHome } from './config.ts';

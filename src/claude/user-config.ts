@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { asText, isObject, type JsonObject, objectsIn } from '../contract/json.ts';
-import type { UserExtra } from '../contract/project.ts';
-import { readIfPresent, readObjectIfPresent } from '../settings/private-file.ts';
+import { readIfPresent, readObjectIfPresent } from '../platform/files/private-file.ts';
+import { asText, isObject, type JsonObject, objectsIn } from '../platform/json.ts';
+import type { UserExtra } from '../protocol/project.ts';
 import type { ClaudeHome } from './config.ts';
 
 /** What of a user's own Claude Code goes into an environment. */

@@ -1,16 +1,16 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { ONE_HELPER_THREAD } from '../contract/build.ts';
-import { diskFull, Failure, isDiskFull } from '../contract/failure.ts';
-import { exitsOf } from '../contract/network.ts';
-import { PROTOCOL_VERSION } from '../link/frames.ts';
-import { readGreeting } from '../link/greeting.ts';
-import { Link, type Serve } from '../link/link.ts';
-import { packageFile } from '../settings/package-root.ts';
-import type { EnvironmentRecord } from '../store/records.ts';
+import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
+import { packageFile } from '../platform/files/package-root.ts';
+import { ONE_HELPER_THREAD } from '../protocol/build.ts';
+import { PROTOCOL_VERSION } from '../protocol/link/frames.ts';
+import { readGreeting } from '../protocol/link/greeting.ts';
+import { Link, type Serve } from '../protocol/link/link.ts';
+import { exitsOf } from '../protocol/network.ts';
+import { Relay } from '../protocol/relay-client.ts';
+import type { EnvironmentRecord } from '../state/store/records.ts';
 import { closeWhenSilent } from './heartbeat.ts';
-import type { Provider } from './provider.ts';
-import { Relay } from './relay.ts';
+import type { Provider } from './providers/provider.ts';
 
 const CONNECT_MS = 30_000;
 

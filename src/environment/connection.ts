@@ -1,10 +1,10 @@
-import { Failure, type FailureCode, toFailure } from '../contract/failure.ts';
-import type { EnvironmentKind } from '../contract/vocabulary.ts';
-import type { Serve } from '../link/link.ts';
-import type { EnvironmentRecord } from '../store/records.ts';
+import { Failure, type FailureCode, toFailure } from '../platform/failure.ts';
+import type { Serve } from '../protocol/link/link.ts';
+import type { Relay } from '../protocol/relay-client.ts';
+import type { EnvironmentKind } from '../protocol/vocabulary.ts';
+import type { EnvironmentRecord } from '../state/store/records.ts';
 import { connect } from './connect.ts';
-import type { Provider } from './provider.ts';
-import type { Relay } from './relay.ts';
+import type { Provider } from './providers/provider.ts';
 
 export const reaches = ['running', 'stopped', 'missing', 'unreachable'] as const;
 export type Reach = (typeof reaches)[number];

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import { Holds } from '../async/holds.ts';
-import { Lanes } from '../async/lanes.ts';
-import type { Origin } from '../contract/calls.ts';
-import { Failure, toFailure } from '../contract/failure.ts';
-import type { EnvironmentKind } from '../contract/vocabulary.ts';
-import type { Serve } from '../link/link.ts';
-import type { Home } from '../settings/home.ts';
-import type { EnvironmentRecord } from '../store/records.ts';
-import type { State } from '../store/state.ts';
+import { Holds } from '../platform/async/busy-keys.ts';
+import { Lanes } from '../platform/async/keyed-mutex.ts';
+import { Failure, toFailure } from '../platform/failure.ts';
+import type { Origin } from '../protocol/calls.ts';
+import type { Serve } from '../protocol/link/link.ts';
+import type { Relay } from '../protocol/relay-client.ts';
+import type { EnvironmentKind } from '../protocol/vocabulary.ts';
+import type { Home } from '../state/settings/home.ts';
+import type { EnvironmentRecord } from '../state/store/records.ts';
+import type { State } from '../state/store/state.ts';
 import { Connection, notRunning, type Reach } from './connection.ts';
-import type { Created, CreateRequest, Provider } from './provider.ts';
-import { providers } from './providers.ts';
-import type { Relay } from './relay.ts';
+import type { Created, CreateRequest, Provider } from './providers/provider.ts';
+import { providers } from './providers/table.ts';
 
 export interface NewEnvironment extends Omit<CreateRequest, 'storeId' | 'hostFolder'> {
   kind: EnvironmentKind;

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { Relay } from './relay.ts';
+import type { Relay } from '../protocol/relay-client.ts';
 
 const BEAT_MS = 5000;
 const SILENT_BEATS = 4;

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { Failure } from '../contract/failure.ts';
-import type { InstanceRecord } from '../store/records.ts';
+import { Failure } from '../platform/failure.ts';
+import type { InstanceRecord } from '../state/store/records.ts';
 import type { Roster } from './roster.ts';
 
 /** The instance that makes a call. Undefined is the operator. */

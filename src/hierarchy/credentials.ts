@@ -2,10 +2,10 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { credentialVariable, providerSettings, type Variables, withoutCredentials } from '../claude/variables.ts';
-import { Failure } from '../contract/failure.ts';
-import type { Home } from '../settings/home.ts';
-import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
-import { localVariables } from '../settings/variables.ts';
+import { Failure } from '../platform/failure.ts';
+import { readObjectIfPresent, writePrivateFile } from '../platform/files/private-file.ts';
+import type { Home } from '../state/settings/home.ts';
+import { localVariables } from '../state/settings/variables.ts';
 
 export interface Credential {
   /** Says which one it is, and nothing of its value. */

@@ -1,11 +1,11 @@
 import { join } from 'node:path';
-import type { Settings } from '../settings/settings.ts';
-import type { DelegationRecord, MirroredInstance } from '../store/delegation-records.ts';
-import type { HierarchyRecord } from '../store/records.ts';
-import type { Draft, State } from '../store/state.ts';
+import type { Settings } from '../state/settings/settings.ts';
+import type { DelegationRecord, MirroredInstance } from '../state/store/delegation-records.ts';
+import type { HierarchyRecord } from '../state/store/records.ts';
+import type { Draft, State } from '../state/store/state.ts';
 import type { Credential } from './credentials.ts';
 import { firstNumbers } from './ids.ts';
-import type { Spawned, SpawnRequest } from './spawn.ts';
+import type { Spawned, SpawnRequest } from './spawning/spawn.ts';
 
 // What the rest of the host knows of unattended hierarchies. src/deputy/ does the work.
 

@@ -1,4 +1,4 @@
-import type { Role } from '../contract/vocabulary.ts';
+import type { Role } from '../protocol/vocabulary.ts';
 
 const ID = /^(?:exec|mgr|spec)_(\d+)(?:_(\d+))?(?:_\d+)?$/;
 

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Place } from '../store/records.ts';
+import type { Place } from '../state/store/records.ts';
 
 /** Whether the place was made for this instance. Otherwise it is another's, or the operator's own folder. */
 export function isOwnPlace({ root }: Place, instanceId: string): boolean {

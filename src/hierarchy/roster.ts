@@ -1,12 +1,12 @@
-import { Holds } from '../async/holds.ts';
-import { Failure } from '../contract/failure.ts';
-import type { Activity } from '../contract/vocabulary.ts';
 import type { Environments } from '../environment/environments.ts';
-import type { Relay } from '../environment/relay.ts';
-import type { HierarchyRecord, InstanceRecord, MessageRecord } from '../store/records.ts';
-import type { State } from '../store/state.ts';
+import { Holds } from '../platform/async/busy-keys.ts';
+import { Failure } from '../platform/failure.ts';
+import type { Relay } from '../protocol/relay-client.ts';
+import type { Activity } from '../protocol/vocabulary.ts';
+import type { HierarchyRecord, InstanceRecord, MessageRecord } from '../state/store/records.ts';
+import type { State } from '../state/store/state.ts';
 import { isToBeResumed, reasonWithOutlook } from './recovery/rules.ts';
-import { type Node, needsAttention, type Standing, standingOf } from './standing.ts';
+import { type Node, needsAttention, type Standing, standingOf } from './settling.ts';
 
 interface Index {
   members: Map<string, InstanceRecord[]>;

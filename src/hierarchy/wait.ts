@@ -1,7 +1,7 @@
-import type { InstanceRecord } from '../store/records.ts';
+import type { Services } from '../hub/services.ts';
+import type { InstanceRecord } from '../state/store/records.ts';
 import type { Caller } from './access.ts';
 import type { Roster } from './roster.ts';
-import type { Services } from './services.ts';
 
 export const waitReasons = ['settled', 'attention', 'message', 'timeout'] as const;
 export type WaitReason = (typeof waitReasons)[number];

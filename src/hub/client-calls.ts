@@ -1,14 +1,14 @@
 import { setTimeout } from 'node:timers/promises';
-import { nameSuccessor } from '../client/succession.ts';
-import { build, isNewer } from '../contract/build.ts';
-import type { Identity, Origin } from '../contract/calls.ts';
-import { Failure } from '../contract/failure.ts';
-import { noteClient } from '../environment/ssh/clients.ts';
-import type { Serve } from '../link/link.ts';
-import type { HubParts } from '../operations/operation.ts';
-import { requireSameStore } from '../store/location.ts';
+import { noteClient } from '../environment/providers/ssh/clients.ts';
+import { Failure } from '../platform/failure.ts';
+import { build, isNewer } from '../protocol/build.ts';
+import type { Identity, Origin } from '../protocol/calls.ts';
+import type { Serve } from '../protocol/link/link.ts';
+import { requireSameStore } from '../state/store/location.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import type { HubParts } from './operations/operation.ts';
 import { exec, terminal } from './streams.ts';
+import { nameSuccessor } from './supervision/hub-program.ts';
 
 /** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
 export const FIRST_CONTACT_MS = 3000;

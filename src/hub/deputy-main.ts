@@ -1,13 +1,13 @@
 import { dirname, join } from 'node:path';
-import { build } from '../contract/build.ts';
-import { toFailure } from '../contract/failure.ts';
-import { accountForDowntime } from '../deputy/resident/downtime.ts';
-import { takeSocketLock } from '../deputy/resident/lock.ts';
-import { serveHost } from '../deputy/resident/resident.ts';
-import { settleIn, whereabouts } from '../deputy/resident/settle-in.ts';
-import { findHome } from '../settings/home.ts';
-import { openLogFileStore } from '../store/log-file.ts';
-import { State } from '../store/state.ts';
+import { toFailure } from '../platform/failure.ts';
+import { build } from '../protocol/build.ts';
+import { findHome } from '../state/settings/home.ts';
+import { openLogFileStore } from '../state/store/log-file.ts';
+import { State } from '../state/store/state.ts';
+import { accountForDowntime } from './deputy/remote/downtime.ts';
+import { takeSocketLock } from './deputy/remote/lock.ts';
+import { serveHost } from './deputy/remote/serve-host.ts';
+import { settleIn, whereabouts } from './deputy/remote/set-up.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
 

@@ -1,13 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
-import { Changes } from '../async/changes.ts';
-import { type Failure, toFailure } from '../contract/failure.ts';
-import type { JsonObject } from '../contract/json.ts';
-import { toolGroups } from '../contract/vocabulary.ts';
 import { identify } from '../hierarchy/access.ts';
-import type { Exchange } from '../link/exchange.ts';
-import type { HubParts } from '../operations/operation.ts';
-import { admit, toolsFor } from '../operations/permissions.ts';
+import { Changes } from '../platform/async/changes.ts';
+import { type Failure, toFailure } from '../platform/failure.ts';
+import type { JsonObject } from '../platform/json.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
+import { toolGroups } from '../protocol/vocabulary.ts';
+import type { HubParts } from './operations/operation.ts';
+import { admit, toolsFor } from './operations/permissions.ts';
 
 const token = z.string().max(200).optional();
 const operationCall = z.object({

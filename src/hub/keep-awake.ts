@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { isDrivenByWorkflow } from '../hierarchy/driven.ts';
-import type { Services } from '../hierarchy/services.ts';
+import { isDrivenByWorkflow } from '../hierarchy/driven-by-workflow.ts';
+import type { Services } from './services.ts';
 
 /** Bridges the gaps between turns, and lets the last save and notification go out. */
 const LINGER_MS = 60_000;

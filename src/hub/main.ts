@@ -1,13 +1,13 @@
 import { join } from 'node:path';
-import { build } from '../contract/build.ts';
-import { type Failure, toFailure } from '../contract/failure.ts';
-import { findHome } from '../settings/home.ts';
-import { locateStore, STORE_VARIABLE } from '../store/location.ts';
-import { takeLock } from '../store/lock.ts';
-import { openStore } from '../store/open.ts';
+import { type Failure, toFailure } from '../platform/failure.ts';
+import { build } from '../protocol/build.ts';
+import { findHome } from '../state/settings/home.ts';
+import { locateStore, STORE_VARIABLE } from '../state/store/location.ts';
+import { takeLock } from '../state/store/lock.ts';
+import { openStore } from '../state/store/open.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
-import { Tenure } from './tenure.ts';
+import { Tenure } from './supervision/hub-lifetime.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
 // Its stderr is the log file.

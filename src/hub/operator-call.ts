@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { Call, CallOptions, InputOf, OperationName, ResultOf } from '../operations/call.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import type { Call, CallOptions, InputOf, OperationName, ResultOf } from './operations/call.ts';
 
 /** The parts of a hub get this before there is a dispatcher, which is made from them. */
 export function operatorCall(dispatcher: () => Dispatcher): Call {

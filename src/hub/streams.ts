@@ -1,12 +1,12 @@
 import * as z from 'zod';
-import { Failure } from '../contract/failure.ts';
-import type { RemoteTerminal } from '../environment/provider.ts';
-import type { Services } from '../hierarchy/services.ts';
-import type { Exchange } from '../link/exchange.ts';
-import { copyAll, splice } from '../link/splice.ts';
-import { commandInEnvironment } from '../operations/environments/env-exec.ts';
-import { locate } from '../operations/environments/locate.ts';
-import type { HubParts } from '../operations/operation.ts';
+import type { RemoteTerminal } from '../environment/providers/provider.ts';
+import { Failure } from '../platform/failure.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
+import { copyAll, splice } from '../protocol/link/splice.ts';
+import { commandInEnvironment } from './operations/environments/env-exec.ts';
+import { locate } from './operations/environments/locate.ts';
+import type { HubParts } from './operations/operation.ts';
+import type { Services } from './services.ts';
 
 // The operator's calls that carry a stream, and so are no operations.
 

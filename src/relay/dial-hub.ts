@@ -1,8 +1,8 @@
 import { addAbortSignal } from 'node:stream';
-import { Failure } from '../contract/failure.ts';
-import type { Exchange } from '../link/exchange.ts';
-import { dial, socketPath } from '../link/socket.ts';
-import { copyAll } from '../link/splice.ts';
+import { Failure } from '../platform/failure.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
+import { dial, socketPath } from '../protocol/link/socket.ts';
+import { copyAll } from '../protocol/link/splice.ts';
 
 /** Carries the exchange's stream to the deputy on this machine, until either end hangs up. */
 export async function dialHub({ folder }: { folder: string }, { stream, signal }: Exchange): Promise<void> {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { cpus, freemem, totalmem } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
-import type { Gauges } from '../contract/watching.ts';
+import type { Gauges } from '../protocol/watching.ts';
 
 type Reading = Pick<Gauges, 'scope' | 'cpuSeconds' | 'memoryBytes' | 'memoryLimitBytes'>;
 

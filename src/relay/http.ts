@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { readHook, readWrite } from '../claude/hooks.ts';
-import { type JsonObject, parseObject } from '../contract/json.ts';
-import { MAX_PAYLOAD_BYTES } from '../link/frames.ts';
-import type { Agents } from './agents.ts';
+import { type JsonObject, parseObject } from '../platform/json.ts';
+import { MAX_PAYLOAD_BYTES } from '../protocol/link/frames.ts';
+import type { Agents } from './instances/agents.ts';
 import { log } from './log.ts';
 import type { McpEndpoint } from './mcp-endpoint.ts';
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { Failure } from '../contract/failure.ts';
-import { joinSocket } from '../link/carry.ts';
-import type { Exchange } from '../link/exchange.ts';
+import { Failure } from '../platform/failure.ts';
+import { joinSocket } from '../protocol/link/carry.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
 
 /** A server that listens on "localhost" may have taken either. */
 const LOOPBACK = ['127.0.0.1', '::1'];

@@ -1,9 +1,9 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { Changes } from '../async/changes.ts';
-import { parseObject } from '../contract/json.ts';
-import type { AgentEvent, JournalEntry } from '../contract/relay.ts';
-import { readIfPresent } from '../settings/private-file.ts';
+import { Changes } from '../platform/async/changes.ts';
+import { readIfPresent } from '../platform/files/private-file.ts';
+import { parseObject } from '../platform/json.ts';
+import type { AgentEvent, JournalEntry } from '../protocol/relay.ts';
 import { log } from './log.ts';
 import type { Uplink } from './uplink.ts';
 

@@ -1,8 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
-import { runBridge } from '../client/bridge.ts';
-import { Client } from '../client/client.ts';
-import { relayDialer } from '../client/relay-dialer.ts';
-import { messageOf } from '../contract/failure.ts';
+import { messageOf } from '../platform/failure.ts';
+import { runBridge } from '../protocol/client/bridge.ts';
+import { Client } from '../protocol/client/client.ts';
+import { relayDialer } from '../protocol/client/relay-dialer.ts';
 import type { RelayIdentity } from './relay.ts';
 import { joinOrBecomeRelay } from './takeover.ts';
 

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
-import { build } from '../contract/build.ts';
-import type { OperationCall } from '../contract/calls.ts';
-import { Failure, toFailure } from '../contract/failure.ts';
-import { asText, isObject, type JsonObject } from '../contract/json.ts';
-import { toolResult } from '../contract/tool-result.ts';
-import { SERVER_NAME } from '../contract/vocabulary.ts';
+import { Failure, toFailure } from '../platform/failure.ts';
+import { asText, isObject, type JsonObject } from '../platform/json.ts';
+import { build } from '../protocol/build.ts';
+import type { OperationCall } from '../protocol/calls.ts';
+import { toolResult } from '../protocol/tool-result.ts';
+import { SERVER_NAME } from '../protocol/vocabulary.ts';
 import type { Uplink } from './uplink.ts';
 
 const PROTOCOL_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26'];

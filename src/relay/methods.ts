@@ -4,20 +4,20 @@ import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { taskStatuses } from '../claude/tasks.ts';
 import { transcriptPage } from '../claude/transcript-page.ts';
 import { throughTunnel } from '../claude/variables.ts';
-import type { RelayMethod, RelayReply, RelayRequests } from '../contract/relay.ts';
-import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../contract/vocabulary.ts';
-import { contentOf, listTree, realFolder, writeEntry } from '../files/tree.ts';
-import type { Exchange } from '../link/exchange.ts';
-import { copyAll } from '../link/splice.ts';
-import type { Agents } from './agents.ts';
-import { choreMethod } from './chores/chores.ts';
+import { contentOf, listTree, realFolder, writeEntry } from '../platform/files/tree.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
+import { copyAll } from '../protocol/link/splice.ts';
+import type { RelayMethod, RelayReply, RelayRequests } from '../protocol/relay.ts';
+import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../protocol/vocabulary.ts';
 import { dialHub } from './dial-hub.ts';
 import { dialPort } from './inbound.ts';
+import type { Agents } from './instances/agents.ts';
+import type { Surroundings } from './instances/shell-setup.ts';
+import { onlookerMethods } from './instances/viewing.ts';
 import type { Journal } from './journal.ts';
-import { onlookerMethods } from './onlooker.ts';
 import { isOnPath, run } from './run.ts';
-import type { Surroundings } from './surroundings.ts';
 import type { Tunnels } from './tunnels.ts';
+import { choreMethod } from './workflow-jobs/run-job.ts';
 
 type Methods = {
   [M in Exclude<RelayMethod, 'hello'>]: (

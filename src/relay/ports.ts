@@ -1,7 +1,7 @@
 import type { Server } from 'node:net';
 import { join } from 'node:path';
-import { listenOnLoopback } from '../link/socket.ts';
-import { readObjectIfPresent, writePrivateFile } from '../settings/private-file.ts';
+import { readObjectIfPresent, writePrivateFile } from '../platform/files/private-file.ts';
+import { listenOnLoopback } from '../protocol/link/socket.ts';
 
 /** The relay's loopback ports by name. Running instances know them, so the next relay takes the same ones. */
 export class Ports {

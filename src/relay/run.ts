@@ -2,11 +2,11 @@ import { spawn } from 'node:child_process';
 import { accessSync, constants as fileConstants } from 'node:fs';
 import { constants } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { errnoOf, Failure } from '../contract/failure.ts';
-import type { Command } from '../contract/relay.ts';
-import type { Exchange } from '../link/exchange.ts';
-import { copyAll } from '../link/splice.ts';
-import { trySignal } from './processes.ts';
+import type { Command } from '../platform/commands.ts';
+import { errnoOf, Failure } from '../platform/failure.ts';
+import type { Exchange } from '../protocol/link/exchange.ts';
+import { copyAll } from '../protocol/link/splice.ts';
+import { trySignal } from './instances/processes.ts';
 
 /** Runs a command with the exchange's stream as its stdin and stdout. Its stderr goes back as notes. */
 export async function run({ argv, cwd, variables }: Command, exchange: Exchange): Promise<{ code: number }> {

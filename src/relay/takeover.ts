@@ -1,8 +1,8 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { readGreeting } from '../link/greeting.ts';
-import { dial, listenPrivately, socketPath } from '../link/socket.ts';
+import { readGreeting } from '../protocol/link/greeting.ts';
+import { dial, listenPrivately, socketPath } from '../protocol/link/socket.ts';
 import { log, logTo } from './log.ts';
 import { type RelayIdentity, startRelay } from './relay.ts';
 

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
-import { Lanes } from '../async/lanes.ts';
-import { poll } from '../async/poll.ts';
-import { Failure } from '../contract/failure.ts';
-import type { Exits } from '../contract/network.ts';
-import { carrySocket } from '../link/carry.ts';
+import { Lanes } from '../platform/async/keyed-mutex.ts';
+import { poll } from '../platform/async/poll.ts';
+import { Failure } from '../platform/failure.ts';
+import { carrySocket } from '../protocol/link/carry.ts';
+import type { Exits } from '../protocol/network.ts';
 import type { Ports } from './ports.ts';
 import type { Uplink } from './uplink.ts';
 

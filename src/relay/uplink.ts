@@ -1,6 +1,6 @@
-import { Changes } from '../async/changes.ts';
-import { cancelled, Failure } from '../contract/failure.ts';
-import type { CallOptions, Link } from '../link/link.ts';
+import { Changes } from '../platform/async/changes.ts';
+import { cancelled, Failure } from '../platform/failure.ts';
+import type { CallOptions, Link } from '../protocol/link/link.ts';
 
 /** The relay's way to the hub. While there is none, calls wait for the next. */
 export class Uplink {

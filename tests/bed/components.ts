@@ -4,10 +4,10 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connect } from '../../src/environment/docker/engine.ts';
-import { devImageTag, hasImage } from '../../src/environment/docker/image.ts';
-import { followJob } from '../../src/environment/docker/job-log.ts';
-import type { ImageSources } from '../../src/environment/provider.ts';
+import { connect } from '../../src/environment/providers/docker/engine.ts';
+import { devImageTag, hasImage } from '../../src/environment/providers/docker/image.ts';
+import { followJob } from '../../src/environment/providers/docker/job-log.ts';
+import type { ImageSources } from '../../src/environment/providers/provider.ts';
 import { findProgram, isDebian, isRoot } from './system-packages.mjs';
 
 /** An engine that has the dev image. Undefined where `npm test` could not provide one. */

@@ -9,7 +9,7 @@ export async function loadProduct() {
   const outfile = join(root, 'node_modules', '.cache', `test-bed-${process.pid}.mjs`);
   const contents = ['discovery', 'image', 'job-log'].map((name) => `export * from './${name}.ts';`).join('\n');
   await build({
-    stdin: { contents, resolveDir: join(root, 'src', 'environment', 'docker') },
+    stdin: { contents, resolveDir: join(root, 'src', 'environment', 'providers', 'docker') },
     outfile,
     bundle: true,
     packages: 'external',

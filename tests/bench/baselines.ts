@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { connect } from '../../src/environment/docker/engine.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { connect } from '../../src/environment/providers/docker/engine.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 
 export const docker = () => connect(process.env.TEST_DOCKER_HOST).docker;
 export const benchFile = (name) => readFileSync(packageFile('tests', 'bench', name), 'utf8');

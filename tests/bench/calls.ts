@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { addHost } from '../environment/ssh/host.ts';
-import { startSshd } from '../environment/ssh/sshd.ts';
+import { addHost } from '../environment/providers/ssh/host.ts';
+import { startSshd } from '../environment/providers/ssh/sshd.ts';
 import { CLI } from '../world/world.ts';
 import { bareClaude, containerOf, dockerExec } from './baselines.ts';
 import { roomyWorld, spawnSpecialists } from './stage.ts';

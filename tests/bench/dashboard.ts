@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
-import { launchBrowser, openPage, startDashboard } from '../dashboard/fixture.ts';
+import { launchBrowser, openPage, startDashboard } from '../fronts/dashboard/fixture.ts';
 import { residentMb } from './processes.ts';
 import { lightImage } from './scale.ts';
 import { onTestFinished, roomyWorld, spawnSpecialists } from './stage.ts';

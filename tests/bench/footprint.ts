@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 import { cpuSeconds, ownProcesses, proportionalMb, residentMb } from './processes.ts';
 import { onTestFinished, roomyWorld, spawnSpecialists } from './stage.ts';
 import { header, row, verdict } from './table.ts';

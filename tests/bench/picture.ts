@@ -1,5 +1,5 @@
-import { packageFile } from '../../src/settings/package-root.ts';
-import { launchBrowser, openPage, startDashboard } from '../dashboard/fixture.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
+import { launchBrowser, openPage, startDashboard } from '../fronts/dashboard/fixture.ts';
 import { bash, question, say, tool } from '../world/model.ts';
 import { onTestFinished, roomyWorld } from './stage.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { newUnattendedWorld, startDeputySshd } from '../deputy/fixture.ts';
+import { newUnattendedWorld, startDeputySshd } from '../hub/deputy/fixture.ts';
 import { eventually } from '../world/world.ts';
 import { killHub, machine, thisMachine } from './machine.ts';
 import { chaosScript, type Scenario } from './run.ts';

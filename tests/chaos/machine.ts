@@ -2,8 +2,8 @@ import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { finished } from 'node:stream/promises';
 import { execa } from 'execa';
-import { connect } from '../../src/environment/docker/engine.ts';
-import { socketPath } from '../../src/link/socket.ts';
+import { connect } from '../../src/environment/providers/docker/engine.ts';
+import { socketPath } from '../../src/protocol/link/socket.ts';
 import { dockerHost } from '../bed/components.ts';
 
 // Where an environment runs, reached behind the product's back. Processes are ended by their own ids only.

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { poll } from '../../src/async/poll.ts';
+import { poll } from '../../src/platform/async/poll.ts';
 import { bash, say } from '../world/model.ts';
 import type { createWorld } from '../world/world.ts';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { activityOf, observe, stateOf } from '../../src/claude/activity.ts';
-import { agentState } from '../../src/contract/relay.ts';
+import { agentState } from '../../src/protocol/relay.ts';
 
 const status = (value, at) => ({ type: 'status', status: value, at });
 const stop = { type: 'stop', lastMessage: 'Done.', background: false };

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { activities } from '../../src/contract/vocabulary.ts';
-import { checkRoom } from '../../src/hierarchy/rules.ts';
-import { standingOf } from '../../src/hierarchy/standing.ts';
+import { standingOf } from '../../src/hierarchy/settling.ts';
+import { checkRoom } from '../../src/hierarchy/spawning/limits.ts';
+import { activities } from '../../src/protocol/vocabulary.ts';
 
 const rarely = fc.nat(5).map((number) => number === 0);
 const { tree } = fc.letrec((tie) => ({

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
-import { connect } from '../../src/environment/docker/engine.ts';
+import { connect } from '../../src/environment/providers/docker/engine.ts';
 import { deriveImage, dockerHost, hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
 import { bash, tool } from '../world/model.ts';

@@ -2,11 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { hubSocket } from '../../src/client/hub-dialer.ts';
-import { Link } from '../../src/link/link.ts';
-import { dial } from '../../src/link/socket.ts';
-import { launchdUnit, systemdUnit } from '../../src/service/units.ts';
-import { findHome } from '../../src/settings/home.ts';
+import { launchdUnit, systemdUnit } from '../../src/hub/supervision/service-units.ts';
+import { Link } from '../../src/protocol/link/link.ts';
+import { dial } from '../../src/protocol/link/socket.ts';
+import { findHome, hubSocket } from '../../src/state/settings/home.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { eventually } from '../world/world.ts';
 

@@ -3,15 +3,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { issueToken } from '../../src/hierarchy/access.ts';
-import { createServices } from '../../src/hierarchy/services.ts';
-import { enrol } from '../../src/hierarchy/spawn.ts';
+import { enrol } from '../../src/hierarchy/spawning/spawn.ts';
 import { Dispatcher } from '../../src/hub/dispatcher.ts';
 import { serveLink } from '../../src/hub/link-calls.ts';
-import { Exchange } from '../../src/link/exchange.ts';
-import { findHome } from '../../src/settings/home.ts';
-import { openSqliteStore } from '../../src/store/sqlite.ts';
-import { State } from '../../src/store/state.ts';
-import { createTeamwork } from '../../src/teamwork/teamwork.ts';
+import { createServices } from '../../src/hub/services.ts';
+import { createTeamwork } from '../../src/hub/teamwork.ts';
+import { Exchange } from '../../src/protocol/link/exchange.ts';
+import { findHome } from '../../src/state/settings/home.ts';
+import { openSqliteStore } from '../../src/state/store/sqlite.ts';
+import { State } from '../../src/state/store/state.ts';
 
 /** A hub's parts with one executive in each of two environments, and the end of the first one's link. */
 async function twoEnvironments() {

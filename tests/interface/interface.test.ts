@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 import { commandsPage, toolsPage } from './reference.ts';
 import { routePromises } from './routes.ts';
 import { demands, promises } from './surface.ts';

@@ -1,4 +1,4 @@
-import { startDashboard } from '../dashboard/fixture.ts';
+import { startDashboard } from '../fronts/dashboard/fixture.ts';
 import { createWorld } from '../world/world.ts';
 
 /** What a running dashboard answers on the routes that are meant for people and programs. */

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { z } from 'zod';
-import { addAllCommands } from '../../src/cli/all-commands.ts';
-import { failureCodes } from '../../src/contract/failure.ts';
-import { aliases, operations } from '../../src/operations/table.ts';
-import { layerSchema } from '../../src/settings/schema.ts';
+import { addAllCommands } from '../../src/fronts/cli/all-commands.ts';
+import { aliases, operations } from '../../src/hub/operations/table.ts';
+import { failureCodes } from '../../src/platform/failure.ts';
+import { layerSchema } from '../../src/state/settings/schema.ts';
 
 export const jsonSchema = (schema) => z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
 

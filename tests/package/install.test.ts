@@ -2,8 +2,8 @@ import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, rmSync, sy
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { STORY_TASK, story } from '../../src/demo/story.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { STORY_TASK, story } from '../../src/fronts/demo/story.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 import { dockerHost } from '../bed/components.ts';
 import { createWorld } from '../world/world.ts';
 import { startRegistry } from './registry.ts';

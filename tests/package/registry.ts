@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { createReadStream, existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { listenOnLoopback } from '../../src/link/socket.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
+import { listenOnLoopback } from '../../src/protocol/link/socket.ts';
 
 const readJson = (...path) => JSON.parse(readFileSync(packageFile(...path), 'utf8'));
 

@@ -2,7 +2,7 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
-import { STORY_TASK, story } from '../../src/demo/story.ts';
+import { STORY_TASK, story } from '../../src/fronts/demo/story.ts';
 import { dockerHost, hasOwnEngine, hasTmux } from '../bed/components.ts';
 import { newWorld } from '../world/fixture.ts';
 import { say, tool } from '../world/model.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { dockerHost } from '../bed/components.ts';
-import { commit, edit, LINES } from '../teamwork/team.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { bash, say, tool } from '../world/model.ts';
+import { commit, edit, LINES } from '../world/team.ts';
 
 describe.skipIf(!dockerHost)('parallel work in a container', () => {
   test('six tasks, two of which collide, end as one checked branch that the operator merges', async () => {

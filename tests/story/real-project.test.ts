@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { dockerHost, findProgram } from '../bed/components.ts';
-import { startServer } from '../network/servers.ts';
-import { DEV_IMAGE, devcontainer, projectWorld } from '../project/fixture.ts';
-import { answerPackage, startRegistry } from '../project/registry.ts';
+import { startServer } from '../environment/network/servers.ts';
+import { DEV_IMAGE, devcontainer, projectWorld } from '../environment/project/fixture.ts';
+import { answerPackage, startRegistry } from '../environment/project/registry.ts';
 import { bash } from '../world/model.ts';
 import { API_KEY, eventually } from '../world/world.ts';
 

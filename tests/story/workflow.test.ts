@@ -1,9 +1,9 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
+import { runsIn } from '../automation/workflow/runs.ts';
 import { dockerHost } from '../bed/components.ts';
-import { runsIn } from '../workflow/runs.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { say } from '../world/model.ts';
 import { eventually } from '../world/world.ts';

@@ -1,5 +1,5 @@
-import { Changes } from '../../src/async/changes.ts';
-import { startScriptedModel } from '../../src/demo/scripted-model.ts';
+import { startScriptedModel } from '../../src/fronts/demo/scripted-model.ts';
+import { Changes } from '../../src/platform/async/changes.ts';
 
 export const tool = (name, input = {}) => ({ tool: `mcp__tmux-claude__${name}`, input });
 export const bash = (command, more = {}) => ({ tool: 'Bash', input: { command, ...more } });

@@ -1,7 +1,7 @@
 import { appendFileSync, cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 
 /** Another installation of the package: a later version, whose relay and deputy differ. Returns its CLI. */
 export function installNewer(world) {

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { shellWord } from '../../src/files/shell.ts';
+import { shellWord } from '../../src/platform/files/shell.ts';
 import { eventually } from './world.ts';
 
 /** A person's terminal: `tmux-claude …` in a pane of their own tmux, on a private socket. */

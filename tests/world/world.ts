@@ -5,8 +5,8 @@ import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { execa } from 'execa';
-import { poll } from '../../src/async/poll.ts';
-import { packageFile } from '../../src/settings/package-root.ts';
+import { poll } from '../../src/platform/async/poll.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 import { startModel } from './model.ts';
 import { folderAt } from './repository.ts';
 

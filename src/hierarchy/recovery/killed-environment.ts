@@ -1,7 +1,7 @@
-import { toFailure } from '../../contract/failure.ts';
-import { recordEvent } from '../../store/history.ts';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { recordEvent } from '../../state/store/history.ts';
 import { delegationsIn } from '../delegation.ts';
-import type { Services } from '../services.ts';
 
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
 export async function startIfKilled(services: Services, name: string): Promise<boolean> {

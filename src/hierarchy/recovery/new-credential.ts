@@ -1,7 +1,7 @@
-import { recordEvent } from '../../store/history.ts';
-import type { HierarchyRecord } from '../../store/records.ts';
+import type { Services } from '../../hub/services.ts';
+import { recordEvent } from '../../state/store/history.ts';
+import type { HierarchyRecord } from '../../state/store/records.ts';
 import type { Credential } from '../credentials.ts';
-import type { Services } from '../services.ts';
 
 /** Gives a hierarchy another credential. Each instance takes it up once it is between turns. Resolves with them. */
 export function replaceCredential(services: Services, { id }: HierarchyRecord, credential: Credential) {

@@ -1,11 +1,11 @@
-import type { AgentState } from '../../contract/relay.ts';
-import { shorten } from '../../contract/shorten.ts';
-import { SERVER_NAME } from '../../contract/vocabulary.ts';
-import { recordEvent } from '../../store/history.ts';
-import type { InstanceRecord } from '../../store/records.ts';
-import type { Draft } from '../../store/state.ts';
-import { whereIs } from '../message-events.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../../hub/services.ts';
+import { shorten } from '../../platform/shorten.ts';
+import type { AgentState } from '../../protocol/relay.ts';
+import { SERVER_NAME } from '../../protocol/vocabulary.ts';
+import { recordEvent } from '../../state/store/history.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Draft } from '../../state/store/state.ts';
+import { whereIs } from '../messages/message-events.ts';
 
 const AFTER_CUT =
   'Your process was restarted before your work was done. Commands and background tasks that were running have ended, ' +

@@ -1,8 +1,8 @@
-import { toFailure } from '../../contract/failure.ts';
-import { wake } from '../pause.ts';
-import type { Services } from '../services.ts';
-import { type Chore, findChores } from './chores.ts';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { wake } from '../lifecycle/pause.ts';
 import { startIfKilled } from './killed-environment.ts';
+import { type Chore, findChores } from './repairs.ts';
 
 const RETRY_MS = 1000;
 /** A timer stands still while the host sleeps, so a distant time is approached in steps. */

@@ -1,8 +1,8 @@
-import { toFailure } from '../../contract/failure.ts';
-import { shorten } from '../../contract/shorten.ts';
-import type { InstanceRecord } from '../../store/records.ts';
-import { relaunch } from '../restart.ts';
-import type { Services } from '../services.ts';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { shorten } from '../../platform/shorten.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import { relaunch } from '../lifecycle/restart.ts';
 import { recordRecovery } from './notes.ts';
 import { resumesInARow } from './rules.ts';
 

@@ -1,4 +1,4 @@
-import type { HierarchyRecord, InstanceRecord } from '../../store/records.ts';
+import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 
 /** A crash after this long in good health starts a new count. */
 const FORGIVEN_MS = 10 * 60_000;

@@ -1,0 +1,154 @@
+import { createHash } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import type { Call } from '../../hub/operations/call.ts';
+import type { Services } from '../../hub/services.ts';
+import { reviewer } from '../../platform/async/reconciler.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
+import { recordEvent } from '../../state/store/history.ts';
+import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
+import type { Draft } from '../../state/store/state.ts';
+import { nextByCron } from './cron.ts';
+import { firingText, isOpen } from './describe.ts';
+import { Firing } from './firing.ts';
+import { sendMessages } from './messages.ts';
+import { type RunOrder, RunOrders } from './scheduled-runs.ts';
+import { localText } from './zone.ts';
+
+export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'action'>;
+
+const MAX_OPEN = 100;
+const ENDED_KEPT = 100;
+const RETRY_MS = 5000;
+
+/** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
+export class Schedules {
+  readonly #firing = new Set<string>();
+  readonly #orders: RunOrders;
+
+  constructor(
+    private readonly services: Services,
+    private readonly call: Call,
+  ) {
+    this.#orders = new RunOrders(services.home);
+  }
+
+  /** For when the environments have been tried, so that a stopped one is known to be stopped. */
+  start(): void {
+    const { state } = this.services;
+    for (const id of this.#orders.scheduleIds()) this.#tidy(id);
+    const review = reviewer(
+      async () => {
+        const waiting = state.all('schedules').filter((record) => isOpen(record) && !this.#firing.has(record.id));
+        const isDue = ({ at, status }: ScheduleRecord) => status === 'firing' || at <= now;
+        const now = Date.now();
+        for (const { id } of waiting.filter(isDue)) void this.#attempt(id).then(review);
+        return Math.min(...waiting.flatMap((record) => (isDue(record) ? [] : record.at)));
+      },
+      (error) => this.#complain('Schedules', error),
+    );
+    state.changes.listen(review);
+    review();
+  }
+
+  get(id: string): ScheduleRecord {
+    const record = this.services.state.get('schedules', id);
+    if (!record) throw new Failure('not_found', `Schedule not found: ${id}.`, 'See `tmux-claude schedule ls`.');
+    return record;
+  }
+
+  create(requestKey: string, given: NewSchedule, order?: RunOrder): Promise<ScheduleRecord> {
+    const { state } = this.services;
+    const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
+    return state.change((draft) => {
+      const repeated = draft.get('schedules', id);
+      if (repeated) return repeated;
+      if (state.all('schedules').filter(isOpen).length >= MAX_OPEN) {
+        const next = 'Cancel one with `tmux-claude schedule cancel`.';
+        throw new Failure('limit_reached', `There already are ${MAX_OPEN} schedules.`, next);
+      }
+      if (order) this.#orders.keep(id, order);
+      const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
+      draft.put('schedules', id, record);
+      tell(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
+      return record;
+    });
+  }
+
+  /** Of a firing under way, what has been sent stays sent. */
+  async cancel(id: string): Promise<void> {
+    await this.services.state.change((draft) => {
+      const record = this.get(id);
+      if (record.status === 'cancelled') return;
+      if (!isOpen(record))
+        throw new Failure('wrong_state', `${id} has already fired.`, 'See `tmux-claude schedule ls --all`.');
+      this.#end(draft, { ...record, status: 'cancelled' });
+      tell(draft, id, 'cancelled', `${id} is cancelled.`);
+    });
+    this.#tidy(id);
+  }
+
+  async #attempt(id: string): Promise<void> {
+    this.#firing.add(id);
+    try {
+      await this.#fire(id);
+      this.#tidy(id);
+    } catch (error) {
+      this.#complain(id, error);
+      await setTimeout(RETRY_MS);
+    }
+    this.#firing.delete(id);
+  }
+
+  async #fire(id: string): Promise<void> {
+    const { state } = this.services;
+    await state.change((draft) => {
+      if (this.get(id).status === 'pending') draft.put('schedules', id, { ...this.get(id), status: 'firing' });
+    });
+    const schedule = this.get(id);
+    const { action, cron, timeZone, at: due } = schedule;
+    const firing = new Firing(state, this.call, schedule);
+    await ('text' in action ? sendMessages(firing, action) : this.#orders.carryOut(firing));
+
+    const repeats = cron && !(await this.#hasLostTarget(schedule));
+    // Counted from now, so that all that a sleep has missed was this one firing.
+    const next = repeats ? await nextByCron(cron, Math.max(due, Date.now()), timeZone) : undefined;
+    await state.change((draft) => {
+      const { reached = {}, ...record } = this.get(id);
+      if (record.status !== 'firing') return;
+      const results = Object.values(reached);
+      const success = results.some(({ outcome }) => outcome !== 'failed');
+      const lastFiring = { due: new Date(due).toISOString(), at: new Date().toISOString(), success, results };
+      const status = success ? 'fired' : 'failed';
+      if (next) draft.put('schedules', id, { ...record, lastFiring, status: 'pending', at: next });
+      else this.#end(draft, { ...record, lastFiring, status });
+      // A repeating one that finds nothing up is not in trouble.
+      tell(draft, id, next && results.length === 0 ? 'fired' : status, `${id}: ${firingText(results)}`);
+    });
+  }
+
+  /** Ids are never used again, so a target that is gone stays gone. */
+  async #hasLostTarget({ action }: ScheduleRecord): Promise<boolean> {
+    if (!action.to || ('tmux' in action && action.tmux)) return false;
+    return !(await this.call('list', {})).instances.some(({ instanceId }) => instanceId === action.to);
+  }
+
+  #end(draft: Draft, record: ScheduleRecord): void {
+    draft.put('schedules', record.id, { ...record, ended: Date.now() });
+    const ended = this.services.state.all('schedules').filter((other) => !isOpen(other));
+    ended.sort((a, b) => (b.ended ?? 0) - (a.ended ?? 0));
+    for (const { id } of ended.slice(ENDED_KEPT - 1)) draft.remove('schedules', id);
+  }
+
+  #tidy(id: string): void {
+    const record = this.services.state.get('schedules', id);
+    if (!record || !isOpen(record)) this.#orders.forget(id);
+  }
+
+  #complain(subject: string, error: unknown): void {
+    this.services.log(`${subject} could not fire: ${toFailure(error).message}`);
+  }
+}
+
+function tell(draft: Draft, scheduleId: string, verb: string, text: string): void {
+  recordEvent(draft, { type: `schedule.${verb}`, text, data: { scheduleId } });
+}

@@ -1,0 +1,48 @@
+import type { z } from 'zod';
+import type { JsonObject } from '../../../platform/json.ts';
+import type { Frame } from '../engine/frame.ts';
+import type { Run, Setting } from '../engine/run.ts';
+import type { Scope } from '../expression/evaluate.ts';
+import type { Step } from '../format/workflow.ts';
+
+/** All but a `pattern` reach the action as they are written, holes and all. */
+export type FieldKind = 'expression' | 'function' | 'script' | 'template' | 'pattern';
+
+/** One execution of one step. */
+export interface Turn {
+  run: Run;
+  step: Step;
+  /** What it must remember in order to go on after a crash. Cleared when it is done. */
+  frame: Frame;
+  setting: Setting;
+  scope: Scope;
+  signal: AbortSignal;
+  /** Whether it had begun before a hub or a link was lost. */
+  isReplay: boolean;
+  /** The same in a replay. */
+  requestId(): string;
+  runSteps(steps: Step[], frame: Frame, setting?: Setting, keepsResult?: boolean): Promise<unknown>;
+}
+
+type Repeat = 'safe' | 'never';
+
+export interface Action<Input extends z.ZodObject = z.ZodObject> {
+  description: string;
+  /** The first key is the one that the short form `- name: value` sets. */
+  input: Input;
+  /** At least one of these keys must be there. */
+  oneOf?: readonly string[];
+  /** The keys that hold actions. They are in `step.lists`, not in the input. */
+  lists?: readonly string[];
+  kinds?: Record<string, FieldKind>;
+  /** The variables that it sets. */
+  declares?(params: JsonObject): unknown[];
+  needs?: 'environment' | 'agents';
+  /** Whether it may be done again after being cut off. Without this it has no effect outside the run. */
+  repeat?: Repeat | ((input: JsonObject) => Repeat);
+  run(input: z.output<Input>, turn: Turn): unknown;
+}
+
+export function action<Input extends z.ZodObject>(definition: Action<Input>): Action<Input> {
+  return definition;
+}

@@ -1,0 +1,136 @@
+import type { Services } from '../../../hub/services.ts';
+import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
+import { restartBackground } from '../actions/parallel.ts';
+import { readWorkflow } from '../format/read.ts';
+import type { Workflow } from '../format/workflow.ts';
+import { forgetOld, recordRunEvent, secretsOf } from '../records.ts';
+import { errandOf } from './instances.ts';
+import { Journal } from './journal.ts';
+import { Secrecy } from './redactor.ts';
+import { awaitBackground } from './rounds.ts';
+import type { CallOperation, Run, Terms } from './run.ts';
+import { fetchSavedFiles } from './saved-files.ts';
+import { markStage, runStages } from './stages.ts';
+import { gravest, Halt, Interrupted } from './step-endings.ts';
+import { runSteps } from './steps.ts';
+import { openSite } from './workplace.ts';
+
+export interface Reins {
+  services: Services;
+  call: CallOperation;
+  /** This hub is stopping. */
+  closing: AbortSignal;
+  cancellation: AbortSignal;
+}
+
+type Ending = NonNullable<WorkflowRunRecord['ending']>;
+
+/** Takes a run from where its journal stands to its end. Throws only if this hub cannot. */
+export async function drive(runId: string, { services, call, closing, cancellation }: Reins): Promise<void> {
+  const kept = secretsOf(services.home, runId);
+  const secrets = kept ?? { origin: { cwd: '/', variables: {} }, env: {}, root: {} };
+  const journal = new Journal(services.state, runId, new Secrecy(secrets.env));
+  const memory = journal.root;
+  const { workflow } = readWorkflow(memory.get<string>('source') ?? '', journal.record.file);
+  const stop = new AbortController();
+  const halt = () => stop.abort(new Halt('The hub is stopping.'));
+  const cancel = () => stop.abort(cancellation.reason);
+  closing.addEventListener('abort', halt);
+  cancellation.addEventListener('abort', cancel);
+  if (closing.aborted) halt();
+  if (cancellation.aborted) cancel();
+  const run: Run = {
+    id: runId,
+    secrets,
+    services,
+    call,
+    journal,
+    memory,
+    cancellation,
+    signal: stop.signal,
+    // Without one, only the ending below is reached, which does not need it.
+    workflow: workflow as Workflow,
+    terms: memory.get<Terms>('terms') ?? { inputs: {}, environment: '' },
+    lanes: new Lanes(),
+    background: new Map(),
+    warned: new Set(),
+  };
+  try {
+    if (!journal.record.ending) {
+      const lost = new Failure('not_found', 'Its workflow or its credentials are no longer there.', 'Start a new run.');
+      const errors = workflow && kept ? await runToEnd(run) : [lost];
+      const ending = endingOf(run, closing, errors);
+      if (!journal.record.ending) journal.note({ ending });
+      await journal.store();
+    }
+    await wrapUp(run, closing);
+  } catch (error) {
+    await journal.store().catch(() => {});
+    throw error;
+  } finally {
+    closing.removeEventListener('abort', halt);
+  }
+}
+
+async function runToEnd(run: Run): Promise<unknown[]> {
+  const errors: unknown[] = [];
+  try {
+    if (run.workflow.needs.size > 0) await openSite(run);
+    restartBackground(run, (...args) => runSteps(run, ...args));
+    await runStages(run);
+  } catch (error) {
+    errors.push(error);
+  }
+  return [...errors, ...(await awaitBackground(run))];
+}
+
+function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
+  if (errors.length === 0) return { status: 'completed' };
+  const error = gravest(errors);
+  if (error instanceof Halt || closing.aborted) throw error;
+  if (run.cancellation.aborted) return { status: 'cancelled' };
+  const { code, message, advice } = toFailure(error);
+  if (code === 'internal') run.services.log(`${run.id} failed: ${error instanceof Error ? error.stack : message}`);
+  const status = error instanceof Interrupted ? 'interrupted' : code === 'timeout' ? 'timed_out' : 'failed';
+  return { status, error: run.journal.forPeople(advice.trim()) };
+}
+
+/** Each part can be done again, since a hub may end in the middle of it. */
+async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
+  const { services, journal, memory, terms } = run;
+  const { state, roster, reporter } = services;
+  const { status, error } = journal.record.ending as Ending;
+  // A cancellation can come between the spawn of the root and its record.
+  const roots = [...new Set([...journal.record.roots, roster.find(run.id)?.id ?? []].flat())];
+  journal.note({ roots });
+  if (roster.find(terms.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
+  if (journal.record.stages.some((stage) => stage.status === 'running')) markStage(run, 'failed');
+  await journal.store();
+
+  const isOver = status === 'completed' || status === 'cancelled';
+  const stays = journal.record.keep ?? (!isOver || (status === 'completed' && memory.get('stays') === true));
+  const attempt = (name: string, instanceId: string) =>
+    run.call(name, { instanceId }, { origin: run.secrets.origin }).then(
+      ({ notices = [] }) => {
+        for (const notice of notices as string[]) journal.log('warn', notice);
+      },
+      (cause) => (closing.aborted ? Promise.reject(cause) : journal.log('warn', toFailure(cause).advice)),
+    );
+  const ours = () => roster.all().filter(({ errand }) => errand?.startsWith(`${errandOf(run.id)} `));
+  const isBusy = (id: string) => roster.find(id)?.agent.activity === 'busy';
+  if (status === 'cancelled')
+    for (const id of Object.keys(memory.child('threads').values()).filter(isBusy)) await attempt('interrupt', id);
+  for (const id of roots.toReversed().filter((root) => roster.find(root))) await attempt(stays ? 'pull' : 'down', id);
+  if (!stays) for (const { id } of ours()) await attempt('terminate', id);
+
+  journal.note({ status, error, ending: undefined, ended: new Date().toISOString() });
+  const { record } = journal;
+  await journal.store((draft) => {
+    reporter.markTold(draft, ours());
+    recordRunEvent(draft, record, status);
+    if (isOver) for (const { id } of ours()) draft.patch('instances', id, { errand: undefined });
+  });
+  await forgetOld({ state, home: services.home });
+}

@@ -1,0 +1,57 @@
+import { relative } from 'node:path';
+import { Transform } from 'node:stream';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import type { SavedFile } from '../../../protocol/workflow.ts';
+import { LIMITS, LimitReached } from '../limits.ts';
+import { filesFolder } from '../records.ts';
+import { chore } from './remote-job.ts';
+import type { Run } from './run.ts';
+import { pathIn, siteOf } from './workplace.ts';
+
+/** Notes a file that the run writes, for `fetchSavedFiles`. Returns its path in the environment. */
+export function toSave(run: Run, given: string): string {
+  const [path, saved] = [pathIn(run, given), run.memory.child('saved')];
+  if (saved.get(path)) return path;
+  if (run.memory.count('savedFiles') > LIMITS.savedFiles)
+    throw new LimitReached(`The run has saved ${LIMITS.savedFiles} files.`, 'Write further ones with `run_script`.');
+  saved.set(path, true);
+  return path;
+}
+
+/** Copies those that are still there into the hub's own folder. What a workflow names is never a path on the host. */
+export async function fetchSavedFiles(run: Run): Promise<SavedFile[]> {
+  const files: SavedFile[] = [];
+  for (const path of Object.keys(run.memory.child('saved').values())) {
+    const within = relative(pathIn(run, '.'), path);
+    const name = /^\.\.(\/|$)/.test(within) ? `outside${path}` : within;
+    try {
+      if ((await chore(run, 'inspect', { path }, undefined))?.isFile)
+        files.push({ path: name, size: await fetchFile(run, path, name) });
+    } catch (error) {
+      run.journal.log('warn', `${path} could not be brought to the host. ${toFailure(error).message}`);
+      if (toFailure(error).code === 'unreachable') break;
+    }
+  }
+  return files;
+}
+
+async function fetchFile(run: Run, path: string, name: string): Promise<number> {
+  const { roster, home } = run.services;
+  const over = new AbortController();
+  const entry = { path, kind: 'file' as const, digest: '' };
+  const relay = await roster.relayOf(siteOf(run));
+  const { exchange, result } = relay.open('getFile', { folder: '/', entry }, { signal: over.signal });
+  let size = 0;
+  const counted = new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      size += chunk.length;
+      const isOver = size > LIMITS.savedFileBytes;
+      done(isOver ? new Failure('limit_reached', 'It is over the limit of 256 MiB.', 'Commit it.') : null, chunk);
+    },
+  });
+  exchange.stream.on('error', (error) => counted.destroy(error)).pipe(counted.on('error', () => {}));
+  const written = writeEntry(realFolder(filesFolder(home, run.id)), { ...entry, path: name }, counted);
+  await Promise.all([result, written]).finally(() => over.abort());
+  return size;
+}

@@ -1,0 +1,132 @@
+import { resolve } from 'node:path';
+import { Git, identityVariables } from '../../../git/git.ts';
+import { host } from '../../../platform/commands.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { JsonObject } from '../../../platform/json.ts';
+import { localVariables } from '../../../state/settings/variables.ts';
+import type { InstanceRecord } from '../../../state/store/records.ts';
+import { NO_ACCOUNT, ROOT_INPUT } from '../root.ts';
+import type { Run } from './run.ts';
+
+// Where a run works: in the folder of an existing instance, or else of a root of its own, which takes no part itself.
+
+export const RECONNECT_MS = 5 * 60_000;
+
+/** The instance whose folder is the run's, once its environment runs and it is not paused. */
+export function openSite(run: Run): Promise<InstanceRecord> {
+  return run.lanes.run('site', async () => {
+    const { roster } = run.services;
+    const id = run.terms.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
+    if (!roster.find(id)) throw new Failure('not_found', `${id} has been taken down.`, 'Start a new run.');
+    await awaitReady(run, roster.get(id));
+    run.memory.set('wakes', undefined);
+    return roster.get(id);
+  });
+}
+
+/** The instance under which the run spawns others. */
+export async function rootOf(run: Run): Promise<string> {
+  const { hierarchyId } = await openSite(run);
+  // A deputy cannot make roots, since the host allots their numbers.
+  if (run.services.state.get('workspaces', hierarchyId)?.forHost) return hierarchyId;
+  return run.lanes.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
+}
+
+export function siteOf({ terms, journal, services }: Run): InstanceRecord {
+  return services.roster.get(terms.bound ?? journal.record.roots[0] ?? '');
+}
+
+/** A path as the workflow writes it, in the environment. */
+export function pathIn(run: Run, path: string, beside = siteOf(run)): string {
+  return resolve(beside.place?.projectPath ?? '/', path);
+}
+
+/** What a script gets, beyond the environment's own variables. No credential for a model is among them. */
+export async function variablesOf(run: Run, beside = siteOf(run)): Promise<Record<string, string>> {
+  const { services, secrets, id } = run;
+  const hierarchy = services.roster.hierarchyOf(beside);
+  const workspace = services.state.get('workspaces', hierarchy.id);
+  const { isHost } = await services.environments.provider(hierarchy.environment);
+  return {
+    ...(isHost && localVariables(secrets.origin.variables)),
+    ...(workspace && 'identity' in workspace && identityVariables(workspace.identity)),
+    ...services.projects.variables(hierarchy.id, beside.place?.root ?? '/'),
+    ...secrets.env,
+    WORKFLOW_RUN_ID: id,
+  };
+}
+
+export async function spawnRootNamed(run: Run, name: string, input: JsonObject): Promise<string> {
+  const { services, journal, secrets, signal, call } = run;
+  const { state, roster } = services;
+  // An earlier hub may have spawned it, or have left a spawn that is now being taken back.
+  await state.changes.until(() => roster.find(name)?.ready !== false, { signal });
+  const progress = (message: string) => journal.tell('debug', message);
+  const spawn = async (variables: Record<string, string>) => {
+    const origin = { ...secrets.origin, variables: { ...secrets.origin.variables, ...variables } };
+    const root = { ...secrets.root, workDir: journal.record.workDir, role: 'executive', ...input, name };
+    const { notices } = await call('spawn', root, { origin, signal, progress });
+    for (const notice of notices as string[]) journal.log('warn', notice);
+  };
+  if (!roster.find(name)) {
+    // One that was cut short can have left its branch, with no work on it, and that would keep the name taken.
+    if (run.memory.child('attempts').count(name) > 1 && !journal.record.roots.some((id) => !roster.find(id)))
+      await new Git(host, journal.record.workDir).ask(['branch', '-D', `tmux-claude/${name}`]).catch(() => {});
+    await journal.store();
+    await spawn({}).catch((error) => {
+      if (toFailure(error).code !== 'missing_credential' || run.workflow.needs.has('agents')) throw error;
+      return spawn(NO_ACCOUNT);
+    });
+  }
+  const { id } = roster.get(name);
+  journal.note({ roots: [...new Set([...journal.record.roots, id])] });
+  return id;
+}
+
+async function spawnRoot(run: Run): Promise<string> {
+  const { services, journal, terms } = run;
+  if (services.state.get('environments', terms.environment)) await startIfStopped(run, terms.environment);
+  const beside = terms.bound ? { environment: terms.environment } : {};
+  const id = await spawnRootNamed(run, run.id, { ...beside, ...ROOT_INPUT });
+  // If the new root is paused, that came after the run's start.
+  run.memory.set('wakes', undefined);
+  const root = services.roster.get(id);
+  const [{ environment }, branch] = [services.roster.hierarchyOf(root), root.place?.branch ?? undefined];
+  if (!terms.bound) journal.note({ environment, branch });
+  journal.log('info', `Working in ${environment}${branch ? `, on the branch ${branch}` : ''}`);
+  await journal.store();
+  return id;
+}
+
+/** What a person has stopped or paused stays so, unless they have just started or resumed the run. */
+async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
+  const { services, journal, signal, memory, secrets } = run;
+  const { state, roster, environments } = services;
+  const { environment } = roster.hierarchyOf(instance);
+  const isHeld = () => roster.hierarchyOf(instance).paused !== undefined || environments.get(environment).stopped;
+  if (memory.get('wakes') && roster.hierarchyOf(instance).paused?.by === 'operator')
+    await run.call('resume', { instanceId: instance.hierarchyId }, { origin: secrets.origin, signal });
+  if (memory.get('wakes') && !roster.hierarchyOf(instance).paused) await startIfStopped(run, environment);
+  if (isHeld()) {
+    journal.tell('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
+    await state.changes.until(() => !isHeld(), { signal });
+  }
+  if (environments.reach(environment) === 'running') return;
+  await startIfStopped(run, environment);
+  await state.changes.until(() => environments.reach(environment) !== 'unreachable', {
+    signal,
+    timeoutMs: RECONNECT_MS,
+  });
+  await environments.relay(environment);
+}
+
+async function startIfStopped({ services, journal, secrets, signal, call }: Run, name: string): Promise<void> {
+  const { environments } = services;
+  const options = { origin: secrets.origin, signal, progress: (message: string) => journal.tell('debug', message) };
+  await environments.visit(name, secrets.origin);
+  await environments.relay(name).catch(() => {});
+  if (environments.reach(name) !== 'stopped') return;
+  journal.tell('info', `${name} is stopped, and is started for this run.`);
+  if (environments.get(name).kind === 'gcp') await call('vm_start', { identifier: name }, options);
+  else await call('env_start', { name }, options);
+}

@@ -1,0 +1,100 @@
+import { listSome } from '../../protocol/git.ts';
+import type { EnvironmentRecord } from '../../state/store/records.ts';
+import { CACHE_FOLDER } from '../providers/docker/additions.ts';
+import { requireEngine } from '../providers/docker/discovery.ts';
+import type { Connection } from '../providers/docker/engine.ts';
+import { engineOn } from '../providers/docker/guest.ts';
+import { pulledImage } from '../providers/docker/image.ts';
+import { withTools } from '../providers/docker/tools-layer.ts';
+import type { CreateRequest } from '../providers/provider.ts';
+import { askedOfHost } from './devcontainer/consent.ts';
+import { grantedBy } from './devcontainer/host-access.ts';
+import { devcontainerImage } from './devcontainer/image.ts';
+import { initialize } from './devcontainer/initialize.ts';
+import { contributionsIn, type Lifecycle, lifecycleOf } from './devcontainer/lifecycle.ts';
+import type { Devcontainer } from './devcontainer/read.ts';
+import { onHost } from './devcontainer/substitute.ts';
+import type { ProjectPlan } from './plan.ts';
+import { isReserved } from './secrets.ts';
+
+/** How a hierarchy's own container differs from a plain one. */
+export interface ProjectContainer {
+  request: Partial<Pick<CreateRequest, 'image' | 'additions' | 'inside'>>;
+  lifecycle?: Lifecycle;
+  /** The project's package cache, as a path in the container. */
+  cache?: string;
+  /** Whether the devcontainer has mounts, behind which may be anybody's files. */
+  mountsHost: boolean;
+  notices: string[];
+}
+
+/** Builds the project's image if it has one, on the engine of `machine` or else on the client's own. */
+export async function prepareContainer(plan: ProjectPlan, machine?: EnvironmentRecord): Promise<ProjectContainer> {
+  const { settings, request, devcontainer, key } = plan;
+  const engine = () => (machine ? engineOn(machine) : requireEngine(request.origin.variables));
+  const hasCache = Boolean(settings.setup || devcontainer);
+  const plain: ProjectContainer = {
+    request: { inside: machine, additions: { cacheKey: hasCache ? key : undefined } },
+    cache: hasCache ? CACHE_FOLDER : undefined,
+    mountsHost: false,
+    notices: [],
+  };
+  if (devcontainer) return fromDevcontainer(await engine(), plan, devcontainer, plain);
+  if (!settings.image || settings.imageFrom !== 'project') return plain;
+  const connection = await engine();
+  const base = await pulledImage(connection, settings.image, request);
+  const { name: image } = await withTools(connection, base, base.user, settings.imageBuild, request);
+  return { ...plain, request: { ...plain.request, image } };
+}
+
+async function fromDevcontainer(
+  engine: Connection,
+  plan: ProjectPlan,
+  devcontainer: Devcontainer,
+  plain: ProjectContainer,
+): Promise<ProjectContainer> {
+  const { settings, request, top, key } = plan;
+  const { config, fromHost } = devcontainer;
+  const notices: string[] = [];
+  if (config.initializeCommand) await initialize(config.initializeCommand, plan);
+  const base = await devcontainerImage(engine, plan, devcontainer);
+  const labelled = contributionsIn(base.labels['devcontainer.metadata'], notices);
+  const contributions = onHost(labelled, { top, id: key, localEnv: () => undefined });
+
+  const all = [...contributions, config];
+  const named = (field: 'remoteUser' | 'containerUser') => all.findLast((one) => one[field])?.[field];
+  const user = named('remoteUser') ?? named('containerUser');
+  const image = await withTools(engine, base, user ?? base.user, settings.imageBuild, request);
+  if (user && user !== image.user) notices.push(`Instances never run as ${user}, and run as ${image.user} instead.`);
+
+  const trustsImage = request.consent?.includes('imageMetadata');
+  for (const contribution of trustsImage ? [] : contributions) {
+    const asked = Object.entries(askedOfHost(contribution)).map((pair) => pair.join(' '));
+    if (asked.length > 0)
+      notices.push(`Left out of ${contribution.from}: ${asked.join(', ')}. --consent imageMetadata allows that.`);
+  }
+  const { access, variables: byArguments, unsupported } = grantedBy(trustsImage ? all : [config], top);
+  if (unsupported.length > 0) notices.push(`Not supported, and left out: ${listSome(unsupported)}.`);
+  const lifecycle = lifecycleOf(
+    { ...config, containerEnv: { ...config.containerEnv, ...byArguments } },
+    contributions,
+    notices,
+  );
+  Object.assign(fromHost, byArguments);
+
+  // `docker inspect` shows these. The others reach commands and instances without being part of the container.
+  const isPublic = (value: string) =>
+    !value.includes('${') && !Object.values(fromHost).some((one) => one && value.includes(one));
+  const variables = Object.fromEntries(
+    all
+      .flatMap(({ containerEnv = {} }) => Object.entries(containerEnv))
+      .flatMap(([name, value]) => (value !== null && isPublic(value) && !isReserved(name) ? [[name, value]] : [])),
+  );
+  return {
+    ...plain,
+    lifecycle,
+    notices,
+    mountsHost: access.mounts.length > 0,
+    request: { ...plain.request, image: image.name, additions: { ...plain.request.additions, variables, access } },
+  };
+}

@@ -1,0 +1,68 @@
+import { createHash } from 'node:crypto';
+import type { Source } from '../../git/workspace/source.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { Origin } from '../../protocol/calls.ts';
+import type { ProjectArguments } from '../../protocol/project.ts';
+import type { Home } from '../../state/settings/home.ts';
+import type { Settings } from '../../state/settings/settings.ts';
+import type { EnvironmentRecord } from '../../state/store/records.ts';
+import { chooseDevcontainer, TAKES_CONTAINER } from './devcontainer/choose.ts';
+import type { Devcontainer } from './devcontainer/read.ts';
+import { gatherSecrets, type Secrets } from './secrets.ts';
+
+export interface ProjectRequest extends ProjectArguments {
+  origin: Origin;
+  signal: AbortSignal;
+  progress(message: string): void;
+}
+
+/** What a project and its operator want for a new hierarchy, as far as the host can tell. */
+export interface ProjectPlan {
+  /** The project's top folder on the host. */
+  top: string;
+  /** The same for all worktrees of one repository. */
+  key: string;
+  source: Source;
+  settings: Settings;
+  request: ProjectRequest;
+  secrets: Secrets;
+  devcontainer?: Devcontainer;
+  notices: string[];
+}
+
+/** `isNewContainer` says whether the hierarchy gets a container of its own. Nothing is made or run yet. */
+export async function planProject(
+  home: Home,
+  source: Source,
+  settings: Settings,
+  request: ProjectRequest,
+  isNewContainer: boolean,
+): Promise<ProjectPlan> {
+  const top = source.repository?.checkout ?? source.folder;
+  const key = createHash('sha256')
+    .update(source.repository?.gitDir ?? top)
+    .digest('hex')
+    .slice(0, 12);
+  const secrets = gatherSecrets(request, settings.projects?.[top] ?? {}, {
+    origin: request.origin,
+    home,
+    project: top,
+  });
+  const plan: ProjectPlan = { top, key, source, settings, request, secrets, notices: [...settings.notices] };
+  if (settings.imageFrom === 'project' && !isNewContainer)
+    plan.notices.push(`The image in tmux-claude.yaml is not used: ${TAKES_CONTAINER}.`);
+  return { ...plan, devcontainer: await chooseDevcontainer(plan, isNewContainer) };
+}
+
+/** The machine whose Docker engine is to run the container, if `container` asks for one. */
+export function containerHost(
+  wanted: string | undefined,
+  container: boolean | undefined,
+  find: (name: string) => EnvironmentRecord,
+): EnvironmentRecord | undefined {
+  if (!container || wanted === undefined || wanted === 'docker') return undefined;
+  const record = wanted === 'local' ? undefined : find(wanted);
+  if (record?.kind === 'ssh' || record?.kind === 'gcp') return record;
+  const next = 'Leave out `container`, or use the environment "docker".';
+  throw new Failure('invalid_argument', `${wanted} is not a VM or an SSH host, so it takes no container.`, next);
+}

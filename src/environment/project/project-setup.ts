@@ -1,0 +1,42 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Variables } from '../../claude/variables.ts';
+import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import type { Home } from '../../state/settings/home.ts';
+import type { Step } from './steps.ts';
+
+/** What a hierarchy was given for its project. It holds secrets, so it rests beside the credentials, not in the store. */
+export interface Outfit {
+  /** In the environment, private to the hierarchy. */
+  folder: string;
+  /** What is linked into the environment's home. */
+  linked: string[];
+  variables: Variables;
+  claudeArguments: string[];
+  /** In the root's folder, before it starts. */
+  once: Step[];
+  /** In every new worktree. */
+  setup: Step[];
+  /** Whenever the container has started. */
+  onStart: Step[];
+  timeoutSeconds: number;
+  /** Texts to keep out of logs. */
+  hidden: string[];
+}
+
+export function keepOutfit(home: Home, hierarchyId: string, outfit: Outfit): void {
+  writePrivateFile(fileOf(home, hierarchyId), JSON.stringify(outfit));
+}
+
+/** Undefined for a hierarchy that was given nothing. */
+export function outfitOf(home: Home, hierarchyId: string): Outfit | undefined {
+  return readObjectIfPresent(fileOf(home, hierarchyId)) as Outfit | undefined;
+}
+
+export function forgetOutfit(home: Home, hierarchyId: string): void {
+  rmSync(fileOf(home, hierarchyId), { force: true });
+}
+
+function fileOf(home: Home, hierarchyId: string): string {
+  return join(home.state, 'credentials', `${hierarchyId}.project.json`);
+}

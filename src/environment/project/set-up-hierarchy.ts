@@ -1,0 +1,139 @@
+import { join } from 'node:path';
+import { claudeHome } from '../../claude/config.ts';
+import { readUserConfig } from '../../claude/user-config.ts';
+import type { Variables } from '../../claude/variables.ts';
+import { collect, must } from '../../platform/commands.ts';
+import { messageOf } from '../../platform/failure.ts';
+import { parseObject } from '../../platform/json.ts';
+import { listSome } from '../../protocol/git.ts';
+import type { Relay } from '../../protocol/relay-client.ts';
+import type { Home } from '../../state/settings/home.ts';
+import { rememberSecrets } from '../../state/settings/remembered-secrets.ts';
+import type { HierarchyRecord } from '../../state/store/records.ts';
+import type { Environments } from '../environments.ts';
+import type { ProjectContainer } from './container.ts';
+import { inContainer } from './devcontainer/substitute.ts';
+import { copyFollowingLinks, linkIntoHome, writePrivately } from './home-files.ts';
+import type { ProjectPlan } from './plan.ts';
+import { keepOutfit, type Outfit } from './project-setup.ts';
+import { telltales } from './secrets.ts';
+import { cacheVariables, corepackStep, nodeToolsOf } from './toolchain.ts';
+
+const PROXY_VARIABLE = /^(https?|all|no)_proxy$/i;
+const MAX_VARIABLES_BYTES = 1024 * 1024;
+
+/** Gives a new hierarchy its secrets, its user's Claude Code and its project's commands. Resolves with notices. */
+export async function outfitHierarchy(
+  { home, environments }: { home: Home; environments: Environments },
+  hierarchy: HierarchyRecord,
+  plan: ProjectPlan,
+  container: ProjectContainer | undefined,
+): Promise<string[]> {
+  const { secrets, settings, request, top } = plan;
+  const { variables: client } = request.origin;
+  const { relayFolder, mounts, network } = environments.get(hierarchy.environment);
+  const { isHost } = await environments.provider(hierarchy.environment);
+  const notices = [...plan.notices, ...(container?.notices ?? []), ...secrets.notices];
+  const userHome = !isHost && settings.userConfig !== false && client.HOME;
+  const user = userHome ? readUserConfig(claudeHome(client), userHome, top, settings.userExtras ?? []) : undefined;
+  const { inHome = {}, aside = {}, generated = {}, flags = [], leftBehind = {} } = user ?? {};
+  if (isHost && request.userConfig === false)
+    notices.push('On this machine Claude Code reads your own configuration, whatever `userConfig` says.');
+  if (!isHost && settings.userConfig === false && settings.userExtras?.length)
+    notices.push('`userConfig` is off, so your hooks, plugins and MCP servers stay behind too.');
+  if (Object.keys(leftBehind).length > 0) {
+    const how = `--user-extras ${Object.keys(leftBehind).join(',')}`;
+    notices.push(`Left behind from your Claude Code: ${Object.values(leftBehind).join('; ')}. ${how} brings them.`);
+  }
+
+  const files = isHost ? {} : secrets.files;
+  const { once = [], perWorktree = [], onStart = [], variables = {} } = container?.lifecycle ?? {};
+  const folder = join(relayFolder, 'projects', hierarchy.id);
+  const outfit: Outfit = {
+    folder,
+    once,
+    onStart,
+    timeoutSeconds: settings.setupSeconds,
+    setup: settings.setup ? [{ name: 'setup', command: settings.setup }] : perWorktree,
+    linked: [...Object.keys(inHome), ...Object.keys(files)],
+    variables,
+    claudeArguments: flags.flatMap(([flag, path]) => [flag, join(folder, path)]),
+    hidden: [...telltales(secrets), ...telltales({ variables: plan.devcontainer?.fromHost ?? {}, files: {} })],
+  };
+  const hasCommands = [once, outfit.setup, onStart].some(({ length }) => length > 0) || !!plan.devcontainer;
+  if (!hasCommands && [outfit.linked, flags, Object.keys(secrets.variables)].every(({ length }) => length === 0))
+    return notices;
+
+  const relay = await environments.relay(hierarchy.environment);
+  if (hasCommands) {
+    const cache = isHost ? undefined : (container?.cache ?? join(relayFolder, 'caches', plan.key));
+    const own = isHost ? { PATH: client.PATH ?? '' } : await variablesIn(relay);
+    Object.assign(outfit, withToolchain(inContainer(outfit, own), plan, own, cache));
+  }
+  Object.assign(outfit.variables, secrets.variables);
+  // Under a network policy only our own proxy leads anywhere.
+  for (const name of Object.keys(outfit.variables))
+    if (network && PROXY_VARIABLE.test(name)) delete outfit.variables[name];
+  // Before anything is sent, so that a spawn that fails takes it all back.
+  keepOutfit(home, hierarchy.id, outfit);
+
+  await must(relay, 'sh', '-c', 'umask 077 && mkdir -p "$0"', folder);
+  const skipped = await copyFollowingLinks(relay, folder, { ...below('home', inHome), ...aside });
+  await writePrivately(relay, folder, { ...below('home', files), ...generated });
+  const copied = Object.keys(inHome).filter((path) => !skipped.includes(join('home', path)));
+  // Only in a container of its own, with nothing mounted, is the home sure to hold nobody's files.
+  const mayReplace = container !== undefined && mounts.length === 0 && !container.mountsHost;
+  const kept = [
+    ...(await linkIntoHome(relay, folder, copied, false)),
+    ...(await linkIntoHome(relay, folder, Object.keys(files), mayReplace)),
+  ];
+  if (skipped.length > 0) {
+    const sources = skipped.map((path) => aside[path] ?? `~${path.slice('home'.length)}`);
+    notices.push(`Left behind, as unreadable or beyond 5,000 files and 100 MiB in all: ${listSome(sources)}.`);
+  }
+  if (kept.length > 0)
+    notices.push(`${hierarchy.environment} keeps its own ${listSome(kept.map((path) => `~/${path}`))}.`);
+  return notices;
+}
+
+/** Says which secrets were passed, and remembers the new ones for the project. */
+export function rememberPassed(home: Home, { top, secrets }: ProjectPlan): string[] {
+  const all = [...Object.keys(secrets.variables), ...Object.keys(secrets.files).map((path) => `~/${path}`)];
+  if (all.length === 0) return [];
+  const passed = `Passed as secrets: ${listSome(all)}.`;
+  if (secrets.fresh.passEnv.length + secrets.fresh.passFile.length === 0) return [passed];
+  try {
+    rememberSecrets(home, top, secrets.fresh);
+    return [`${passed} Their names are remembered for this project, in ${home.configFile}.`];
+  } catch (error) {
+    return [`${passed} Their names could not be remembered: ${messageOf(error)}.`];
+  }
+}
+
+/** What the image or the project sets wins over the caches. On the host, the user's own caches serve. */
+function withToolchain(outfit: Outfit, { top, devcontainer }: ProjectPlan, own: Variables, cache?: string): Outfit {
+  const tools = nodeToolsOf(top);
+  const bin = join(outfit.folder, 'bin');
+  const ownNames = Object.keys(own).map((name) => name.toLowerCase());
+  const caches = Object.entries(cache ? cacheVariables(cache, tools) : {});
+  const variables = {
+    ...Object.fromEntries(caches.filter(([name]) => !ownNames.includes(name.toLowerCase()))),
+    COREPACK_ENABLE_DOWNLOAD_PROMPT: '0',
+    // Or it would write a version into package.json.
+    COREPACK_ENABLE_AUTO_PIN: '0',
+    ...outfit.variables,
+    // A login shell would add the last one, where pip and others put a user's programs.
+    PATH: [bin, outfit.variables.PATH ?? own.PATH, ...(devcontainer ? [`${own.HOME}/.local/bin`] : [])].join(':'),
+  };
+  return { ...outfit, variables, once: tools.isNode ? [corepackStep(bin, tools), ...outfit.once] : outfit.once };
+}
+
+async function variablesIn(relay: Relay): Promise<Variables> {
+  const argv = ['node', '-p', 'JSON.stringify(process.env)'];
+  const { stdout } = await collect(relay.start({ argv }), MAX_VARIABLES_BYTES);
+  return Object.fromEntries(Object.entries(parseObject(stdout) ?? {}).map(([name, value]) => [name, String(value)]));
+}
+
+function below<T>(folder: string, items: Record<string, T>): Record<string, T> {
+  return Object.fromEntries(Object.entries(items).map(([path, item]) => [join(folder, path), item]));
+}

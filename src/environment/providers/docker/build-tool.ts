@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { delimiter, join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import { execa } from 'execa';
+import { reasonOf } from '../../../platform/async/changes.ts';
+import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
+import { localVariables } from '../../../state/settings/variables.ts';
+import type { Connection } from './engine.ts';
+import type { Watcher } from './job-log.ts';
+import { dialEngine } from './over-ssh.ts';
+
+export interface BuildTool {
+  argv: string[];
+  /** A private folder for its temporary files. */
+  scratch: string;
+  /** What it builds, to start a sentence with. */
+  what: string;
+  /** The client's. */
+  variables: Record<string, string>;
+}
+
+const KEPT_LINES = 25;
+/** The Dev Container CLI follows a failure with a stack trace, which would push the cause out of sight. */
+const NOISE = /^(at .*:\d+:\d+\)?$|\{"outcome"|Error: Command failed: docker |--->|Removing intermediate)/;
+
+/** Runs the docker command, or a program that calls it, against this engine. It brings BuildKit and registry logins. */
+export async function runBuildTool(engine: Connection, tool: BuildTool, { progress, signal }: Watcher): Promise<void> {
+  const { argv, scratch, what, variables } = tool;
+  if (!(variables.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, 'docker')))) {
+    const cause = `${what} cannot be built without the docker command, which is not on the PATH.`;
+    throw new Failure(
+      'missing_tool',
+      cause,
+      "Install Docker's CLI, or go without the devcontainer: --no-devcontainer.",
+    );
+  }
+  const socket = engine.endpoint.startsWith('ssh://') ? await standInSocket(engine, scratch) : undefined;
+  const { certificates } = engine.access;
+  const env = {
+    ...localVariables(variables),
+    DOCKER_CONFIG: variables.DOCKER_CONFIG,
+    DOCKER_BUILDKIT: variables.DOCKER_BUILDKIT,
+    TMPDIR: scratch,
+    DOCKER_HOST: socket?.endpoint ?? engine.endpoint,
+    ...(certificates && { DOCKER_TLS_VERIFY: '1', DOCKER_CERT_PATH: certificates }),
+    // Another builder would not see the engine's images, nor leave the result there.
+    BUILDX_BUILDER: 'default',
+    BUILDKIT_PROGRESS: 'plain',
+  };
+  const [program = '', ...args] = argv;
+  const options = { env, extendEnv: false, cwd: scratch, stdin: 'ignore', cancelSignal: signal } as const;
+  const running = execa(program, args, { ...options, all: true, buffer: false, reject: false });
+  const tail: string[] = [];
+  try {
+    for await (const output of running.iterable({ from: 'all' })) {
+      const line = stripVTControlCharacters(output)
+        .replace(/^\[\d{4}-[\d\-T:.]+Z\]/, '')
+        .trim()
+        .slice(0, 500);
+      if (!line || NOISE.test(line)) continue;
+      if (tail.push(line) > KEPT_LINES) tail.shift();
+      progress(line);
+    }
+    if (!(await running).failed) return;
+  } finally {
+    socket?.close();
+  }
+  if (signal.aborted) throw reasonOf(signal);
+  const diskProblem = tail.find(isDiskFull);
+  if (diskProblem) throw diskFull(`Docker engine: ${diskProblem}`);
+  const cause = [`${what} could not be built:`, ...tail].join('\n  ');
+  throw new Failure('image_unavailable', cause, 'Correct it, or go without the devcontainer: --no-devcontainer.');
+}
+
+/** A socket in a private folder that leads to the engine, over our own SSH connection. */
+async function standInSocket({ endpoint, access }: Connection, folder: string) {
+  const path = join(folder, 'engine');
+  const server = createServer({ allowHalfOpen: true }, (near) => {
+    near.on('error', () => {});
+    dialEngine(endpoint, access).then(
+      (far) => {
+        near.pipe(far).pipe(near);
+        far.on('error', () => near.destroy());
+        near.on('close', () => far.destroy());
+      },
+      () => near.destroy(),
+    );
+  });
+  await once(server.listen(path), 'listening');
+  return { endpoint: `unix://${path}`, close: () => server.close() };
+}

@@ -1,0 +1,26 @@
+import type Docker from 'dockerode';
+import { type NetworkPolicy, PROXY_PORT } from '../../../protocol/network.ts';
+
+const PROXY = `http://127.0.0.1:${PROXY_PORT}`;
+const DIRECT = '127.0.0.1,localhost,::1';
+
+const VARIABLES = {
+  HTTP_PROXY: PROXY,
+  HTTPS_PROXY: PROXY,
+  NO_PROXY: DIRECT,
+  http_proxy: PROXY,
+  https_proxy: PROXY,
+  no_proxy: DIRECT,
+  // These do not read the usual ones by themselves.
+  NODE_USE_ENV_PROXY: '1',
+  YARN_HTTP_PROXY: PROXY,
+  YARN_HTTPS_PROXY: PROXY,
+};
+
+/** Under a policy a container has only its loopback. Nothing is filtered, so no step that fails can leave it open. */
+export function confine(spec: Docker.ContainerCreateOptions, policy: NetworkPolicy | undefined) {
+  if (!policy) return spec;
+  const others = (spec.Env ?? []).filter((variable) => !Object.hasOwn(VARIABLES, variable.split('=', 1)[0] ?? ''));
+  const Env = [...others, ...Object.entries(VARIABLES).map(([name, value]) => `${name}=${value}`)];
+  return { ...spec, Env, HostConfig: { ...spec.HostConfig, NetworkMode: 'none' } };
+}

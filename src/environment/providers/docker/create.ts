@@ -1,0 +1,78 @@
+import { reasonOf } from '../../../platform/async/changes.ts';
+import { Failure } from '../../../platform/failure.ts';
+import type { Created, CreateRequest } from '../provider.ts';
+import { additionsFor } from './additions.ts';
+import { confine } from './confine.ts';
+import { containerName, containerSpec, RELAY_FOLDER } from './container-spec.ts';
+import { requireEngine } from './discovery.ts';
+import { ask, type Connection, Refusal } from './engine.ts';
+import { engineOn } from './guest.ts';
+import { type Image, obtainImage } from './image.ts';
+import { checkImage } from './image-check.ts';
+import { CannotMount, mountProblemIn, planSharing, proveSharing, type SharingPlan } from './sharing.ts';
+
+export async function create(request: CreateRequest): Promise<Created> {
+  const { name, storeId, mounts } = request;
+  const engine = await (request.inside ? engineOn(request.inside) : requireEngine(request.variables));
+  const notices: string[] = [];
+  const goWithoutMounts = (error: unknown): undefined => {
+    if (!(error instanceof CannotMount) || mounts?.required) throw error;
+    notices.push(error.message);
+  };
+
+  let sharing = await planSharing(engine, mounts?.folders ?? []).catch(goWithoutMounts);
+  const image = await obtainImage(engine, request);
+  const attempt = () =>
+    launch(engine, request, image, sharing).catch((error: unknown) => {
+      throw error instanceof Refusal ? explain(error, request, sharing) : error;
+    });
+  await attempt().catch((error: unknown) => {
+    sharing = goWithoutMounts(error);
+    return attempt();
+  });
+  return {
+    address: { ...engine.access, endpoint: engine.endpoint, container: containerName(storeId, name), storeId, name },
+    relayFolder: RELAY_FOLDER,
+    mounts: sharing?.folders ?? [],
+    image: image.name,
+    notices,
+  };
+}
+
+/** The signal is heeded between calls only: after a call that was cut off, nobody knows what there is to remove. */
+async function launch(engine: Connection, request: CreateRequest, image: Image, sharing: SharingPlan | undefined) {
+  const { signal } = request;
+  if (signal.aborted) throw reasonOf(signal);
+  const additions = await additionsFor(engine, request);
+  const spec = confine(additions.to(containerSpec(request, image, sharing)), request.network);
+  const container = await ask(engine, (abortSignal) => engine.docker.createContainer({ ...spec, abortSignal }));
+  try {
+    await ask(engine, (abortSignal) => container.start({ abortSignal }));
+    await checkImage(engine, container, image, sharing?.owner);
+    await additions.finish(container);
+    if (sharing?.needsProof) await proveSharing(engine, container, sharing.folders);
+    if (signal.aborted) throw reasonOf(signal);
+  } catch (error) {
+    await ask(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal })).catch(() => {});
+    throw error;
+  }
+}
+
+function explain({ reason }: Refusal, { storeId, name }: CreateRequest, sharing: SharingPlan | undefined): Failure {
+  const container = containerName(storeId, name);
+  if (reason.includes('already in use')) {
+    return new Failure(
+      'already_exists',
+      `The engine already has a container named ${container}.`,
+      `Choose another name, or remove it with \`docker rm -f ${container}\` if it holds no work.`,
+    );
+  }
+  return (
+    mountProblemIn(reason, sharing?.folders ?? []) ??
+    new Failure(
+      'startup_failed',
+      `The container did not start (${reason}).`,
+      'Check its name, its image, and the limits on memory and processes.',
+    )
+  );
+}

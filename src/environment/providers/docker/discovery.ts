@@ -1,0 +1,81 @@
+import { lstat } from 'node:fs/promises';
+import { Failure } from '../../../platform/failure.ts';
+import { type Candidate, chosenEngine } from './chosen-engine.ts';
+import { connect, type Engine, nextStepFor, problemOf, withDeadline } from './engine.ts';
+import { type KnownSocket, wellKnownSockets } from './well-known-sockets.ts';
+
+export type { Engine };
+
+/** Long enough for Docker Desktop to wake its VM, or for systemd to start the engine on first contact. */
+const PROBE_TIMEOUT_MS = 15_000;
+/** Longer than SSH's own deadlines, whose messages say more. */
+const SSH_PROBE_TIMEOUT_MS = 60_000;
+
+interface Miss extends Candidate {
+  problem: string;
+}
+
+/**
+ * The engine that the `docker` command would use with these variables, else one at a well-known socket.
+ * Undefined means that none is set up at all; one that is set up but does not answer is a Failure.
+ */
+export async function findEngine(
+  variables: Record<string, string>,
+  sockets: KnownSocket[] = wellKnownSockets(variables),
+): Promise<Engine | undefined> {
+  const chosen = await chosenEngine(variables);
+  if (chosen === 'default') return firstToAnswer(sockets.slice(0, 1).map(candidateAt));
+  if (chosen) return firstToAnswer([chosen]);
+  const present = await Promise.all(sockets.map(isPresent));
+  return present.includes(true) ? firstToAnswer(sockets.map(candidateAt)) : undefined;
+}
+
+export async function requireEngine(variables: Record<string, string>): Promise<Engine> {
+  const engine = await findEngine(variables);
+  if (engine) return engine;
+  throw new Failure(
+    'engine_unavailable',
+    'No Docker engine is set up: there is no DOCKER_HOST, no Docker context and no socket in a usual place.',
+    'Install Docker, Colima or Podman, or use the `local` environment.',
+  );
+}
+
+function candidateAt({ path, source }: KnownSocket): Candidate {
+  return { endpoint: `unix://${path}`, source };
+}
+
+/** A dangling link counts: that is what a stopped Docker Desktop leaves. */
+function isPresent({ path }: KnownSocket): Promise<boolean> {
+  return lstat(path).then(Boolean, () => false);
+}
+
+async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
+  const misses: Miss[] = [];
+  for (const candidate of candidates) {
+    try {
+      return await prove(candidate);
+    } catch (error) {
+      if (error instanceof Failure) throw error;
+      misses.push({ ...candidate, problem: problemOf(error) });
+    }
+  }
+  const tried = misses.map(({ endpoint, source, problem }) => `  ${endpoint} (${source}): ${problem}`);
+  throw new Failure(
+    'engine_unavailable',
+    ['No Docker engine answers. Tried:', ...tried].join('\n'),
+    nextStepFor(misses.map(({ problem }) => problem)),
+  );
+}
+
+async function prove({ endpoint, source, access }: Candidate): Promise<Engine> {
+  const connection = connect(endpoint, access);
+  const timeoutMs = endpoint.startsWith('ssh://') ? SSH_PROBE_TIMEOUT_MS : PROBE_TIMEOUT_MS;
+  // Not `version`, for which the engine starts several programs. dockerode's own `ping` takes no signal.
+  const ping = (abortSignal: AbortSignal) =>
+    new Promise((resolve, reject) => {
+      const request = { path: '/_ping', method: 'GET', statusCodes: { 200: true }, abortSignal };
+      connection.docker.modem.dial(request, (error, answer) => (error ? reject(error) : resolve(answer)));
+    });
+  if (String(await withDeadline(timeoutMs, ping)) !== 'OK') throw new Error('not a Docker engine');
+  return { ...connection, source };
+}

@@ -1,0 +1,140 @@
+import { Agent } from 'node:http';
+import Docker from 'dockerode';
+import { diskFull, errnoOf, Failure, isDiskFull, messageOf } from '../../../platform/failure.ts';
+import type { Address } from '../provider.ts';
+import { sshAgent } from './over-ssh.ts';
+import { tlsAgent, tlsProblem } from './over-tls.ts';
+
+const CALL_TIMEOUT_MS = 120_000;
+const DEFAULT_TCP_PORT = 2375;
+const DEFAULT_TLS_PORT = 2376;
+
+const CONNECTION_PROBLEMS: Record<string, string> = {
+  ENOENT: 'no such socket',
+  ENOTDIR: 'no such socket',
+  ENOTSOCK: 'not a socket',
+  EACCES: 'permission denied',
+  EPERM: 'permission denied',
+  ECONNREFUSED: 'connection refused',
+  ECONNRESET: 'connection lost',
+  EPIPE: 'connection lost',
+  ETIMEDOUT: 'no answer in time',
+  EHOSTUNREACH: 'host unreachable',
+  ENETUNREACH: 'network unreachable',
+  ENOTFOUND: 'unknown host',
+  EAI_AGAIN: 'unknown host',
+};
+
+export interface Connection {
+  /** `unix:///path`, `tcp://host:port` or `ssh://user@host:port`. */
+  endpoint: string;
+  /** For TLS, the folder of the `certificates`. For SSH, the client's `keptVariables`. */
+  access: Address;
+  docker: Docker;
+}
+
+export interface Engine extends Connection {
+  /** How it was found, such as `DOCKER_HOST` or `the Colima socket`. */
+  source: string;
+}
+
+export function connect(endpoint: string, access: Address = {}): Connection {
+  // docker-modem mixes this variable into its options, and throws if it dislikes it.
+  const inherited = process.env.DOCKER_HOST;
+  delete process.env.DOCKER_HOST;
+  try {
+    // Node's shared agent reuses sockets, which a restarted engine has closed.
+    const options = { agent: new Agent(), ...routeTo(endpoint, access) };
+    return { endpoint, access, docker: new Docker(options) };
+  } finally {
+    if (inherited !== undefined) process.env.DOCKER_HOST = inherited;
+  }
+}
+
+function routeTo(endpoint: string, access: Address): Docker.DockerOptions & { agent?: Agent } {
+  const socketPath = socketPathOf(endpoint);
+  if (socketPath) return { socketPath };
+  // Not dockerode's own `ssh` protocol, which checks no host key and reads no configuration.
+  if (endpoint.startsWith('ssh://')) return { protocol: 'http', host: 'docker', agent: sshAgent(endpoint, access) };
+  const { hostname, port } = new URL(endpoint);
+  const host = hostname.replace(/^\[|\]$/g, '');
+  return access.certificates
+    ? { protocol: 'https', host, port: port || DEFAULT_TLS_PORT, agent: tlsAgent(access.certificates) }
+    : { protocol: 'http', host, port: port || DEFAULT_TCP_PORT };
+}
+
+export function socketPathOf(endpoint: string): string | undefined {
+  return endpoint.startsWith('unix://') ? endpoint.slice('unix://'.length) : undefined;
+}
+
+/** Not all of dockerode's calls heed a signal, so the deadline does not rely on it. */
+export function withDeadline<T>(timeoutMs: number, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  const deadline = new AbortController();
+  return new Promise((resolve, reject) => {
+    const pending = call(deadline.signal);
+    const timer = setTimeout(() => {
+      reject(Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }));
+      deadline.abort();
+    }, timeoutMs);
+    pending.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** The engine answered, with an error. */
+export class Refusal extends Failure {
+  constructor(
+    readonly status: number,
+    readonly reason: string,
+  ) {
+    super('internal', `The Docker engine refused: ${reason}`, "See the engine's own log for details.");
+  }
+}
+
+/** One call to the engine, with a deadline. Whatever goes wrong is thrown as a Failure. */
+export async function ask<T>(engine: Connection, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  try {
+    return await withDeadline(CALL_TIMEOUT_MS, call);
+  } catch (error) {
+    throw engineFailure(engine, error);
+  }
+}
+
+/** For `catch`: makes undefined of a refusal with one of these HTTP statuses. */
+export function tolerate(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof Refusal && statuses.includes(error.status)) return undefined;
+    throw error;
+  };
+}
+
+export function engineFailure({ endpoint }: Connection, error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  const problem = problemOf(error);
+  if (isDiskFull(problem)) return diskFull(`Docker engine: ${problem}`);
+  if (error instanceof Error && 'statusCode' in error) return new Refusal(Number(error.statusCode), problem);
+  return new Failure(
+    'engine_unavailable',
+    `The Docker engine at ${endpoint} does not answer (${problem}).`,
+    nextStepFor([problem]),
+    { cause: error },
+  );
+}
+
+export function problemOf(error: unknown): string {
+  const known = CONNECTION_PROBLEMS[errnoOf(error) ?? ''] ?? tlsProblem(error);
+  return (
+    known ??
+    messageOf(error)
+      .replace(/^\(HTTP code \d+\) .*? - /, '')
+      .trim()
+  );
+}
+
+export function nextStepFor(problems: string[]): string {
+  if (problems.some((problem) => /TLS|HTTPS/.test(problem))) {
+    return "Set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to the folder with this engine's ca.pem, cert.pem and key.pem.";
+  }
+  return problems.includes('permission denied')
+    ? 'Give your user access to the socket (usually `sudo usermod -aG docker $USER`), log in again and run `tmux-claude hub stop`.'
+    : 'Start the engine (Docker Desktop, `colima start` or `sudo systemctl start docker`) and try again.';
+}

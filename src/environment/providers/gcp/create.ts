@@ -1,0 +1,49 @@
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import { boot } from './boot.ts';
+import { destroyVm } from './destroy.ts';
+import { type Design, design, type Order } from './plan-vm.ts';
+import { powerOff } from './power.ts';
+import { ownKey } from './ssh-access.ts';
+import { type Site, Vm } from './vm.ts';
+
+/** Makes a VM, or finishes one whose making was interrupted or failed. Resolves when a hierarchy can start on it. */
+export async function createVm(site: Site, order: Order): Promise<void> {
+  const vm = Vm.of(site, order.name);
+  const earlier = vm.exists ? vm.record : undefined;
+  const designed = await design(site, order, earlier);
+  const { file, publicKey } = await ownKey(vm);
+  designed.made.spec.sshPublicKeys = [publicKey];
+  await provision(vm, { ...designed, keyFiles: [file] });
+  // The set-up runs at every boot.
+  if (earlier?.phase === 'failed') await powerOff(vm);
+
+  const left = `\`tmux-claude vm create ${vm.name}\` tries again, and \`vm terminate ${vm.name}\` removes the VM.`;
+  const log = await boot(vm).catch((error: unknown) => {
+    const { code, message, next } = toFailure(error);
+    throw new Failure(code, message, `${next} ${left}`);
+  });
+  if (log === undefined) return;
+  vm.patch({ phase: 'failed' });
+  const next = `Look around with \`tmux-claude vm ssh ${vm.name}\`; it stops by itself when idle. ${left}`;
+  throw new Failure('startup_failed', `The set-up of ${vm.name} failed. Its log ends:\n${log}`, next);
+}
+
+/** Runs the VM's stack. If a first attempt fails, what it made is taken back. */
+export async function provision(vm: Vm, designed: Design): Promise<void> {
+  const { stack, spec } = designed.made;
+  const isFirst = !vm.exists;
+  if (isFirst) vm.save(designed);
+  else await vm.look();
+  try {
+    await vm.pulumi(stack, { verb: 'up', program: { vm: spec } });
+  } catch (error) {
+    const { code, message, next } = toFailure(error);
+    if (!isFirst || code === 'cancelled' || code === 'locked') throw error;
+    // Without Pulumi, nothing has been made.
+    if (code === 'missing_tool') vm.forget();
+    else await destroyVm(vm).catch(() => {});
+    const leftover = ` Parts of it may be left, which \`tmux-claude vm terminate ${vm.name}\` removes.`;
+    throw vm.exists ? new Failure(code, message, next + leftover) : error;
+  }
+  vm.save(designed);
+}

@@ -1,0 +1,21 @@
+import { join, resolve } from 'node:path';
+import type { Origin } from '../../../../protocol/calls.ts';
+import { cloudVariables } from '../../../../state/settings/variables.ts';
+
+export type Variables = Record<string, string>;
+
+const FILE_VARIABLES = ['GOOGLE_CREDENTIALS', 'GOOGLE_APPLICATION_CREDENTIALS', 'PULUMI_CONFIG_PASSPHRASE_FILE'];
+
+/** What Google's API, gcloud and Pulumi get of a client's variables. No credential of Claude's is among them. */
+export function googleVariables({ cwd, variables }: Origin): Variables {
+  const chosen = cloudVariables(variables);
+  for (const name of FILE_VARIABLES) {
+    const value = chosen[name];
+    if (value && !value.trimStart().startsWith('{')) chosen[name] = resolve(cwd, value);
+  }
+  return chosen;
+}
+
+export function gcloudFolder({ CLOUDSDK_CONFIG, HOME = '/' }: Variables): string {
+  return CLOUDSDK_CONFIG || join(HOME, '.config', 'gcloud');
+}

@@ -1,0 +1,69 @@
+import { Failure } from '../../../platform/failure.ts';
+import type { Instance } from './google/compute.ts';
+import { type Power, powerOf } from './instance-facts.ts';
+import { transport } from './ssh-access.ts';
+import { requireLabel, type Vm } from './vm.ts';
+import { watch } from './watch.ts';
+
+const CHANGE_MS = 10 * 60_000;
+
+export async function powerOn(vm: Vm): Promise<Instance> {
+  const instance = (await atRest(vm)) ?? (await remake(vm));
+  if (powerOf(instance) === 'running') return instance;
+  vm.progress(`Starting ${vm.name}`);
+  transport.drop(vm.address);
+  return change(vm, instance.status === 'SUSPENDED' ? 'resume' : 'start', 'running');
+}
+
+export async function powerOff(vm: Vm): Promise<void> {
+  const instance = await atRest(vm);
+  transport.drop(vm.address);
+  if (!instance || powerOf(instance) === 'stopped') return;
+  vm.progress(`Stopping ${vm.name}`);
+  await change(vm, 'stop', 'stopped');
+}
+
+/** Waits out a start or stop that somebody else began. */
+async function atRest(vm: Vm): Promise<Instance | undefined> {
+  let instance = await vm.look();
+  const isAtRest = () => !instance || ['running', 'stopped'].includes(powerOf(instance));
+  const lookAgain = async () => {
+    instance = await vm.look();
+    return isAtRest();
+  };
+  if (isAtRest() || (await watch(lookAgain, CHANGE_MS))) return instance;
+  throw late(vm, 'running or stopped');
+}
+
+async function change(vm: Vm, verb: 'start' | 'resume' | 'stop', wanted: Power): Promise<Instance> {
+  const operation = await vm.compute.power(vm.record, verb);
+  const changed = await watch(async () => {
+    const instance = await vm.look();
+    if (!instance) throw new Failure('not_found', `${vm.name} has just been deleted.`, 'See `tmux-claude vm list`.');
+    if (powerOf(instance) === wanted) return instance;
+    await vm.compute.checkOperation(vm.record, operation);
+    return undefined;
+  }, CHANGE_MS);
+  if (changed) return changed;
+  throw late(vm, wanted);
+}
+
+/** An instance that was deleted from outside has left its disk, and a new one carries on from it. */
+async function remake(vm: Vm): Promise<Instance> {
+  const { made } = vm.record;
+  const disk = made && (await vm.compute.disk(vm.record));
+  if (!made || !disk) {
+    const message = `The VM ${vm.name} no longer exists${made ? ', and neither does its disk' : ''}.`;
+    throw new Failure('not_found', message, `Forget it with \`tmux-claude vm terminate ${vm.name} --force\`.`);
+  }
+  requireLabel('disk', vm.record, disk);
+  transport.drop(vm.address);
+  await vm.pulumi(made.stack, { verb: 'up', program: { vm: { ...made.spec, diskSizeGb: disk.sizeGb } } });
+  const instance = await atRest(vm);
+  if (instance) return instance;
+  throw late(vm, 'there');
+}
+
+function late({ name }: Vm, wanted: string): Failure {
+  return new Failure('timeout', `The VM ${name} is still not ${wanted}.`, `See \`tmux-claude vm status ${name}\`.`);
+}

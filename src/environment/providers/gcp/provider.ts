@@ -1,0 +1,62 @@
+import { Failure } from '../../../platform/failure.ts';
+import type { Created, Provider } from '../provider.ts';
+import { boot } from './boot.ts';
+import { admitCaller } from './caller-address.ts';
+import { destroyVm } from './destroy.ts';
+import { googleVariables } from './google/variables.ts';
+import { powerOf } from './instance-facts.ts';
+import { VM_USER } from './labels.ts';
+import { powerOff } from './power.ts';
+import { transport } from './ssh-access.ts';
+import { Vm } from './vm.ts';
+
+/** A VM as an environment. Making one takes more than a `CreateRequest` holds, so `vm_create` does it and adds it. */
+export const gcpProvider: Provider = {
+  isHost: false,
+  isDisposable: true,
+
+  async create({ name }) {
+    throw new Failure('invalid_argument', 'A VM is not made this way.', `Run \`tmux-claude vm create ${name}\`.`);
+  },
+
+  async visit(address, origin) {
+    const vm = Vm.at(address, googleVariables(origin));
+    // A client whose credentials work leaves them for the hub. Without any, the last ones may still do.
+    await vm.look().catch(() => {});
+    const { vertex } = vm.record;
+    if (!vertex) return undefined;
+    return { CLAUDE_CODE_USE_VERTEX: '1', ANTHROPIC_VERTEX_PROJECT_ID: vertex.project, CLOUD_ML_REGION: vertex.region };
+  },
+
+  start: async (address) => void (await boot(Vm.at(address))),
+  stop: (address) => powerOff(Vm.at(address)),
+
+  async destroy(address) {
+    if (Vm.at(address).exists) await destroyVm(Vm.at(address));
+  },
+
+  async status(address) {
+    const vm = Vm.at(address);
+    const instance = vm.exists && vm.record.phase !== 'terminating' && (await vm.look());
+    if (!instance) return 'missing';
+    return powerOf(instance) === 'running' ? 'running' : 'stopped';
+  },
+
+  async wasKilled(address) {
+    const vm = Vm.at(address);
+    const instance = await vm.look();
+    return instance?.scheduling?.provisioningModel === 'SPOT' && vm.compute.wasPreempted(instance);
+  },
+
+  async open(address, command) {
+    await admitCaller(Vm.at(address));
+    return transport.open(address, command);
+  },
+
+  openTerminal: transport.openTerminal,
+};
+
+/** The idle timer looks for relays' folders in this place: see setup-scripts/vm/idle-stop.sh. */
+export function environmentOn({ address }: Vm, storeId: string): Omit<Created, 'notices'> {
+  return { address, relayFolder: `/home/${VM_USER}/.tmux-claude/${storeId}`, mounts: [] };
+}

@@ -1,0 +1,87 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { Failure } from '../../../platform/failure.ts';
+import { writePrivateFile } from '../../../platform/files/private-file.ts';
+import { shellWord } from '../../../platform/files/shell.ts';
+import { pinnedTo } from '../ssh/host-key.ts';
+import type { SshTarget } from '../ssh/target.ts';
+import { sshTransport } from '../ssh/transport.ts';
+import type { Instance } from './google/compute.ts';
+import type { Variables } from './google/variables.ts';
+import { pinnedKeys } from './host-keys.ts';
+import { accessOf, powerOf, publicIpOf } from './instance-facts.ts';
+import { VM_USER } from './labels.ts';
+import { Vm } from './vm.ts';
+
+/** A VM's address changes with every start, so each new connection looks it up. */
+export const transport = sshTransport(async (address): Promise<SshTarget> => {
+  const vm = Vm.at(address);
+  const instance = await requireRunning(vm);
+  const next = `If you changed it yourself, stop the VM and run \`tmux-claude vm start ${vm.name} --trust-new-host-key\`.`;
+  const hostKey = pinnedTo(await pinnedKeys(vm, instance), `the VM ${vm.name}`, next);
+  const { keyFiles, made } = vm.record;
+  const { variables } = vm;
+  if (accessOf(instance).iap) requireGcloud(variables);
+  return { ...routeTo(vm, instance), user: VM_USER, keyFiles, hostKey, variables, ...(made && { agents: [] }) };
+});
+
+export async function requireRunning(vm: Vm): Promise<Instance> {
+  const instance = await vm.look();
+  if (instance && powerOf(instance) === 'running') return instance;
+  const message = `The VM ${vm.name} is ${instance ? powerOf(instance) : 'missing'}.`;
+  throw new Failure('wrong_state', message, `Run \`tmux-claude vm start ${vm.name}\`.`);
+}
+
+export function requireGcloud({ PATH = '' }: Variables): void {
+  if (PATH.split(delimiter).some((folder) => existsSync(join(folder, 'gcloud')))) return;
+  const next = 'Install the Google Cloud CLI, and run `gcloud auth login`.';
+  throw new Failure('missing_tool', 'SSH through IAP needs gcloud, which is not on the PATH.', next);
+}
+
+/** The same connection for OpenSSH, with the same pinned keys. Undefined until they are known. */
+export function sshArguments(vm: Vm, instance: Instance, given: { keyFile?: string; user?: string } = {}) {
+  const { pin, keyFiles, made, cloudName } = vm.record;
+  if (pin?.instanceId !== instance.id || powerOf(instance) !== 'running') return undefined;
+  const knownHosts = join(vm.folder, 'known_hosts');
+  writePrivateFile(knownHosts, pin.keys.map((key) => `${cloudName} ${key}\n`).join(''));
+  const { host, port, proxyCommand } = routeTo(vm, instance);
+  const options = [
+    `UserKnownHostsFile=${/\s/.test(knownHosts) ? `"${knownHosts}"` : knownHosts}`,
+    `HostKeyAlias=${cloudName}`,
+    'StrictHostKeyChecking=yes',
+    ...(made ? ['IdentitiesOnly=yes'] : []),
+    ...(proxyCommand ? [`ProxyCommand=${proxyCommand.join(' ')}`] : []),
+  ];
+  return [
+    'ssh',
+    ...(given.keyFile ? [given.keyFile] : keyFiles.filter(existsSync)).flatMap((file) => ['-i', file]),
+    ...options.flatMap((option) => ['-o', option]),
+    ...(port === 22 ? [] : ['-p', String(port)]),
+    `${given.user ?? VM_USER}@${host}`,
+  ];
+}
+
+export function commandText(argv: string[]): string {
+  return argv.map((word) => (/^[\w@=:,./-]+$/.test(word) ? word : shellWord(word))).join(' ');
+}
+
+/** Makes the VM's own key pair, once. */
+export async function ownKey(vm: Vm): Promise<{ file: string; publicKey: string }> {
+  const { default: ssh2 } = await import('ssh2');
+  const { readKeyFile } = await import('../ssh/key-files.ts');
+  const file = join(vm.folder, 'id_ed25519');
+  for (;;) {
+    const key = readKeyFile(file)?.privateKey;
+    if (key) return { file, publicKey: `${key.type} ${key.getPublicSSH().toString('base64')} tmux-claude` };
+    // About one in 256 of these comes out malformed.
+    writePrivateFile(file, ssh2.utils.generateKeyPairSync('ed25519').private);
+  }
+}
+
+function routeTo(vm: Vm, instance: Instance): Pick<SshTarget, 'host' | 'port' | 'proxyCommand'> {
+  const { cloudName, project, zone } = vm.record;
+  const { iap, sshPort: port } = accessOf(instance);
+  if (!iap) return { host: publicIpOf(instance) ?? instance.networkInterfaces[0]?.networkIP ?? cloudName, port };
+  const tunnel = ['compute', 'start-iap-tunnel', cloudName, String(port), '--listen-on-stdin'];
+  return { host: cloudName, port, proxyCommand: ['gcloud', ...tunnel, `--project=${project}`, `--zone=${zone}`] };
+}

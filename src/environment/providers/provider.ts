@@ -1,0 +1,123 @@
+import type { Readable, Writable } from 'node:stream';
+import type { Origin } from '../../protocol/calls.ts';
+import type { NetworkPolicy } from '../../protocol/network.ts';
+import type { EnvironmentRecord } from '../../state/store/records.ts';
+
+/** How a provider finds its environment again. It is stored, so it never holds a secret. */
+export type Address = Record<string, string>;
+
+export type Presence = 'running' | 'stopped' | 'missing';
+
+export interface ImageSources {
+  baseImage?: string;
+  npmRegistry?: string;
+  /** Host path of a PEM file with further certificate authorities. */
+  caBundle?: string;
+}
+
+export interface HostMount {
+  type: 'bind' | 'volume' | 'tmpfs';
+  source?: string;
+  target: string;
+  readOnly: boolean;
+}
+
+/** What a container gets of its host, with the operator's consent. */
+export interface HostAccess {
+  mounts: HostMount[];
+  capabilities: string[];
+  securityOptions: string[];
+  hosts: string[];
+  devices: string[];
+  groups: string[];
+  privileged?: boolean;
+  allGpus?: boolean;
+  network?: string;
+  hostname?: string;
+  ipc?: string;
+  sharedMemoryBytes?: number;
+}
+
+export type Machine = Pick<EnvironmentRecord, 'name' | 'kind' | 'address'>;
+
+export interface CreateRequest {
+  name: string;
+  storeId: string;
+  /** The calling client's variables: HOME, PATH, DOCKER_HOST and the like. */
+  variables: Record<string, string>;
+  /** A folder on the host that this environment may keep for itself. */
+  hostFolder: string;
+  /** Left out, the Claude dev image, built from `imageSources` if the engine lacks it. */
+  image?: string;
+  imageSources: ImageSources;
+  resources: { memoryMb: number; processes: number; cpus?: number };
+  /** What a project adds to its container. With a `cacheKey` it gets the package cache of that name. */
+  additions?: { cacheKey?: string; variables?: Record<string, string>; access?: HostAccess };
+  /** The VM or SSH host whose Docker engine is to be used. */
+  inside?: Machine;
+  /** Host folders wanted inside, at the same paths. Unless `required`, a provider that cannot do it goes on without. */
+  mounts?: { folders: string[]; required: boolean };
+  /** If given, the environment must have no network of its own. */
+  network?: NetworkPolicy;
+  /** For `ssh`: which machine, the key file, the host key fingerprints that were given, and whether to set it up. */
+  host?: { destination: string; identity?: string; hostKeys: string[]; setup: boolean };
+  progress(message: string): void;
+  signal: AbortSignal;
+}
+
+export interface Created {
+  address: Address;
+  /** Where the relay keeps its files, as a path in the environment. */
+  relayFolder: string;
+  /** Host folders that are visible inside at the same paths. */
+  mounts: string[];
+  image?: string;
+  /** Things that the operator should know, such as why a folder was not mounted. */
+  notices: string[];
+}
+
+export interface RemoteProcess {
+  stdin: Writable;
+  stdout: Readable;
+  /** Never rejects. `code` is null when the connection was lost first; `stderr` is the last few KiB. */
+  exited: Promise<{ code: number | null; stderr: string }>;
+  /** Drops the connection and leaves the process running. */
+  disconnect(): void;
+}
+
+export interface TerminalSize {
+  columns: number;
+  rows: number;
+}
+
+export interface RemoteTerminal {
+  input: Writable;
+  output: Readable;
+  resize(size: TerminalSize): Promise<void>;
+  exited: Promise<number | null>;
+  disconnect(): void;
+}
+
+/** One kind of place for hierarchies. A failed `create` leaves nothing behind; the other verbs can be repeated. */
+export interface Provider {
+  /** Whether the environment is the host itself: its files, its loopback, its user's Claude Code. */
+  readonly isHost: boolean;
+  /** Whether we made the machine. Permission prompts are then bypassed by default, and all processes end with it. */
+  readonly isDisposable: boolean;
+  /** Whether `create` can honour `network`. */
+  readonly canConfine?: true;
+  create(request: CreateRequest): Promise<Created>;
+  /** Tells it of the client that is about to use it. Resolves with Claude Code's variables, if it has its own model. */
+  visit?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;
+  start(address: Address): Promise<void>;
+  stop(address: Address): Promise<void>;
+  destroy(address: Address): Promise<void>;
+  /** What stays when `destroy` fails. Only where there is an answer can `force` forget the environment anyway. */
+  leftBehind?(address: Address): string | undefined;
+  status(address: Address): Promise<Presence>;
+  /** Of a stopped one: whether that was nobody's wish. */
+  wasKilled?(address: Address): Promise<boolean>;
+  open(address: Address, command: string[]): Promise<RemoteProcess>;
+  /** Absent where `isHost`: there the client runs the command on its own terminal. */
+  openTerminal?(address: Address, command: string[], size: TerminalSize): Promise<RemoteTerminal>;
+}

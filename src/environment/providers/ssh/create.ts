@@ -1,0 +1,59 @@
+import { statSync } from 'node:fs';
+import { reasonOf } from '../../../platform/async/changes.ts';
+import { Failure } from '../../../platform/failure.ts';
+import type { Address, Created, CreateRequest } from '../provider.ts';
+import { FirstContact } from './first-contact.ts';
+import { makeFolder } from './relay-folder.ts';
+import { keptVariables, resolveTarget } from './resolve.ts';
+import { setUp } from './set-up.ts';
+import { type Run, survey } from './survey.ts';
+import { labelOf, type SshTarget } from './target.ts';
+import { sshTransport } from './transport.ts';
+
+const ENDS_WITH_SESSION =
+  'This machine has KillUserProcesses=yes in logind.conf, so instances die whenever the connection ends. ' +
+  'List the user under KillExcludeUsers there.';
+
+/** Checks the machine, and only as the last step puts anything of ours on it. */
+export async function create(request: CreateRequest): Promise<Created> {
+  const { name, storeId, variables, host, progress, signal } = request;
+  if (!host) throw new Failure('invalid_argument', 'An SSH environment needs a host.', 'Use `tmux-claude env add`.');
+  const { destination, identity } = host;
+  if (identity && !statSync(identity, { throwIfNoEntry: false })?.isFile()) {
+    throw new Failure('invalid_argument', `There is no key file ${identity}.`, 'Check the path.');
+  }
+  const access: Address = { destination, ...(identity && { identity }), ...keptVariables(variables) };
+  const contact = new FirstContact(host.hostKeys);
+  const target = demanding(await resolveTarget(access, contact.admit), contact);
+  const label = labelOf(target);
+  const transport = sshTransport(async () => target);
+  const run: Run = (command, options) => transport.run(access, command, options);
+  try {
+    progress(`Connecting to ${label}`);
+    await run(['true'], { signal });
+    if (host.setup) await setUp(run, label, request);
+    const { path, missing, endsWithSession } = await survey(run);
+    if (missing.length > 0) {
+      const next = host.setup
+        ? "Check the PATH that the user's login shell sets."
+        : 'Install what it lacks, or on Debian and Ubuntu run this again with `--setup`.';
+      throw new Failure('missing_tool', `${label} lacks ${missing.join(', ')}.`, next);
+    }
+    if (signal.aborted) throw reasonOf(signal);
+    const id = `${name}-${storeId}`;
+    const folder = await makeFolder(run, label, id, path);
+    const address = { ...access, hostKeys: contact.confirmed, id, folder };
+    return { address, relayFolder: folder, mounts: [], notices: endsWithSession ? [ENDS_WITH_SESSION] : [] };
+  } finally {
+    transport.drop(access);
+  }
+}
+
+function demanding(target: SshTarget, contact: FirstContact): SshTarget {
+  const { expected, verify } = target.hostKey;
+  const verifyBoth = (key: string) => {
+    verify(key);
+    contact.requireGiven(key);
+  };
+  return { ...target, hostKey: { expected, verify: verifyBoth } };
+}

@@ -1,0 +1,84 @@
+import type { ClientChannel, ExecOptions } from 'ssh2';
+import { Failure, messageOf } from '../../../platform/failure.ts';
+import { dial, type SshConnection, unreachable } from './dial.ts';
+import type { SshTarget } from './target.ts';
+
+const MAX_CONNECTIONS = 32;
+const IDLE_MS = 30_000;
+
+interface Slot {
+  connection: Promise<SshConnection>;
+  asked: number;
+  inUse: number;
+  idle?: NodeJS.Timeout;
+}
+
+export interface Lease {
+  channel: ClientChannel;
+  label: string;
+  release(): void;
+}
+
+/** The connection to one machine. There are more only while sshd's MaxSessions allows no further channel on it. */
+export class Pool {
+  readonly #slots = new Map<number, Slot>();
+
+  constructor(private readonly target: () => Promise<SshTarget>) {}
+
+  async exec(line: string, options: ExecOptions): Promise<Lease> {
+    for (let index = 0; ; index++) {
+      const slot = this.#slots.get(index) ?? this.#fill(index);
+      const { client, label } = await slot.connection;
+      const release = this.#hold(index, slot);
+      try {
+        const channel = await new Promise<ClientChannel>((resolve, reject) =>
+          client.exec(line, options, (error, opened) => (error ? reject(error) : resolve(opened))),
+        );
+        return { channel, label, release };
+      } catch (error) {
+        release();
+        const isFull = error instanceof Error && 'reason' in error && typeof error.reason === 'number';
+        if (isFull && slot.asked > 1 && index + 1 < MAX_CONNECTIONS) continue;
+        if (!isFull && this.#slots.get(index) !== slot) throw unreachable(label, 'the connection was lost');
+        throw new Failure(
+          'unreachable',
+          `${label} opens no session (${messageOf(error)}).`,
+          'See MaxSessions and PermitTTY in its sshd_config, and the options of the key in authorized_keys.',
+        );
+      }
+    }
+  }
+
+  close(): void {
+    for (const [index, slot] of this.#slots) this.#close(index, slot);
+  }
+
+  #fill(index: number): Slot {
+    const slot = { connection: this.target().then(dial), asked: 0, inUse: 0 };
+    const forget = () => this.#forget(index, slot);
+    slot.connection.then(({ closed }) => closed.then(forget), forget);
+    this.#slots.set(index, slot);
+    return slot;
+  }
+
+  #hold(index: number, slot: Slot): () => void {
+    clearTimeout(slot.idle);
+    slot.asked++;
+    slot.inUse++;
+    return () => {
+      if (--slot.inUse === 0) slot.idle = setTimeout(() => this.#close(index, slot), IDLE_MS).unref();
+    };
+  }
+
+  #close(index: number, slot: Slot): void {
+    this.#forget(index, slot);
+    slot.connection.then(
+      ({ close }) => close(),
+      () => {},
+    );
+  }
+
+  #forget(index: number, slot: Slot): void {
+    if (this.#slots.get(index) === slot) this.#slots.delete(index);
+  }
+}

@@ -1,0 +1,51 @@
+import { execFile } from 'node:child_process';
+import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { PulumiCommand } from '@pulumi/pulumi/automation/index.js';
+import { version } from '@pulumi/pulumi/version.js';
+import { Failure, messageOf } from '../../platform/failure.ts';
+import { ask } from '../providers/gcp/google/web.ts';
+
+const INSTALLER_URL = 'https://get.pulumi.com/install.sh';
+const INSTALL_MS = 15 * 60_000;
+
+/** The Pulumi CLI on the PATH, else our own copy, which is installed on first use. */
+export async function findEngine(root: string, progress: (message: string) => void): Promise<PulumiCommand> {
+  const own = join(root, `cli-${version}`);
+  const found = await PulumiCommand.get()
+    .catch(() => PulumiCommand.get({ root: own }))
+    .catch(() => undefined);
+  if (found) return found;
+
+  progress(`Installing the Pulumi CLI ${version} in ${own}`);
+  try {
+    await install(root, own);
+    return await PulumiCommand.get({ root: own });
+  } catch (error) {
+    const cause = messageOf(error).trim().split('\n').at(-1);
+    throw new Failure('missing_tool', `The Pulumi CLI could not be installed. ${cause}`, 'Put `pulumi` on your PATH.');
+  }
+}
+
+/** As `PulumiCommand.install` does, but from a URL that can be set, and whole or not at all. */
+async function install(root: string, target: string): Promise<void> {
+  const url = process.env.TMUX_CLAUDE_PULUMI_INSTALLER_URL || INSTALLER_URL;
+  const { ok, status, text } = await ask(url);
+  if (!ok) throw new Error(`${url} answered with status ${status}.`);
+  const scratch = mkdtempSync(join(root, 'install-'));
+  try {
+    const [script, draft] = [join(scratch, 'install.sh'), join(scratch, 'cli')];
+    writeFileSync(script, text);
+    mkdirSync(draft);
+    const args = [script, '--no-edit-path', '--install-root', draft, '--version', version];
+    await promisify(execFile)('/bin/sh', args, { timeout: INSTALL_MS });
+    try {
+      renameSync(draft, target);
+    } catch {
+      // A run for another VM was quicker.
+    }
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,43 @@
+import { spawn } from 'node:child_process';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { createInterface } from 'node:readline';
+import { Failure } from '../../platform/failure.ts';
+import { packageFile } from '../../platform/files/package-root.ts';
+import { parseObject } from '../../platform/json.ts';
+import type { Variables } from '../providers/gcp/google/variables.ts';
+import { type Job, logFile, type Outcome, type Report, type StackRef } from './job.ts';
+
+/** A new stack lives where the client's variables say. Later runs go there whatever theirs say. */
+export function newStack(name: string, variables: Variables): StackRef {
+  return { name, backendUrl: variables.PULUMI_BACKEND_URL || undefined, hasUserPassphrase: hasPassphrase(variables) };
+}
+
+export function hasPassphrase(variables: NodeJS.ProcessEnv): boolean {
+  return variables.PULUMI_CONFIG_PASSPHRASE !== undefined || Boolean(variables.PULUMI_CONFIG_PASSPHRASE_FILE);
+}
+
+/** Runs Pulumi in a process of its own, which goes on to its end whatever becomes of this one. */
+export async function runJob(job: Job, variables: Variables, progress: (message: string) => void): Promise<Outcome> {
+  mkdirSync(dirname(logFile(job)), { recursive: true, mode: 0o700 });
+  const log = openSync(logFile(job), 'a', 0o600);
+  const child = spawn(process.execPath, [packageFile('dist', 'pulumi-job.js')], {
+    env: variables,
+    cwd: '/',
+    detached: true,
+    stdio: ['pipe', 'pipe', log],
+  });
+  closeSync(log);
+  child.on('error', () => child.stdout?.push(null));
+  child.stdin?.on('error', () => {}).end(JSON.stringify(job));
+
+  let last: Report | undefined;
+  for await (const line of child.stdout ? createInterface({ input: child.stdout }) : []) {
+    last = (parseObject(line) as Report | undefined) ?? last;
+    if (last && 'progress' in last) progress(last.progress);
+  }
+  if (last && 'outcome' in last) return last.outcome;
+  if (last && 'failure' in last) throw new Failure(last.failure.code, last.failure.message, last.failure.next);
+  const next = `Run the command again. The log is ${logFile(job)}.`;
+  throw new Failure('cancelled', `The Pulumi run for ${job.subject} was interrupted.`, next);
+}

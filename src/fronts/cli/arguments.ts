@@ -1,0 +1,73 @@
+import { createReadStream } from 'node:fs';
+import { type Command, InvalidArgumentError } from 'commander';
+import { Failure, messageOf } from '../../platform/failure.ts';
+import { decodeText } from '../../platform/files/decode-text.ts';
+import { secondsIn } from '../../protocol/budget.ts';
+import { MAX_TEXT_BYTES } from '../../protocol/vocabulary.ts';
+
+export interface JsonFlag {
+  json?: boolean;
+}
+
+/** Adds a subcommand that prints data, and so takes `--json`. */
+export function dataCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  return plainCommand(parent, usage, description, ...examples).option('--json', 'print the result as JSON');
+}
+
+export function plainCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+  const lines = examples.map((example) => `  ${example.includes('tmux-claude ') ? '' : 'tmux-claude '}${example}`);
+  return parent
+    .command(usage)
+    .description(description)
+    .addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+}
+
+/** Seconds from `90`, `90s`, `30m` or `2h`. */
+export function parseDuration(text: string): number {
+  const seconds = secondsIn(text);
+  if (Number.isNaN(seconds)) throw new InvalidArgumentError('Use seconds, or a unit: 90, 90s, 30m, 2h.');
+  return seconds;
+}
+
+export function parseCount(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Use a whole number.');
+  return Number(text);
+}
+
+/** Text that is given either in place or as a file, where `-` is stdin. */
+export async function textFrom(
+  inline: string | undefined,
+  file: string | undefined,
+  flag: string,
+): Promise<string | undefined> {
+  if (file === undefined) return inline;
+  if (inline !== undefined)
+    throw new Failure('invalid_argument', `Text was given both in place and by ${flag}.`, 'Give only one.');
+  const name = file === '-' ? 'stdin' : file;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > MAX_TEXT_BYTES) break;
+      chunks.push(chunk);
+    }
+    if (size <= MAX_TEXT_BYTES) return decodeText(Buffer.concat(chunks));
+  } catch (error) {
+    throw new Failure(
+      'invalid_argument',
+      `Cannot read ${name}: ${messageOf(error)}.`,
+      `Give ${flag} a readable text file.`,
+    );
+  }
+  throw new Failure(
+    'invalid_argument',
+    `${name} is over the limit of 1 MiB.`,
+    'Put the bulk in the project, and name it there.',
+  );
+}
+
+export function requireTerminal(what: string, next: string): void {
+  if (!process.stdin.isTTY || !process.stdout.isTTY)
+    throw new Failure('invalid_argument', `${what} needs a terminal.`, next);
+}

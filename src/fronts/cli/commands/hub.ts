@@ -1,0 +1,68 @@
+import { watch } from 'node:fs';
+import type { Command } from 'commander';
+import { readIfPresent } from '../../../platform/files/private-file.ts';
+import { findHome } from '../../../state/settings/home.ts';
+import { dataCommand, type JsonFlag, parseCount, plainCommand } from '../arguments.ts';
+import { isHubRunning, stopAnyHub } from '../hub-process.ts';
+import { harmless, plural, print, printJson } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { Session } from '../session.ts';
+import { addHubService } from './hub-service.ts';
+
+export function addHub(program: Command, session: Session): void {
+  const hub = plainCommand(
+    program,
+    'hub',
+    'look after the process that keeps the state',
+    'hub status',
+    'hub logs --follow',
+  );
+
+  dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(
+    async ({ json }: JsonFlag) => {
+      const status = (await isHubRunning()) ? await session.call('hub_status', {}) : undefined;
+      if (json) return printJson({ running: status !== undefined, ...status });
+      if (!status) return print('The hub is not running. It starts on first use.');
+      print(`The hub runs as process ${status.pid}, version ${status.version}, in ${status.home}.`);
+      print(`Its state is in ${status.store}.`);
+      print(`It has ${plural(status.instances, 'instance')} in ${plural(status.environments, 'environment')}.`);
+    },
+  );
+
+  dataCommand(hub, 'stop', 'stop the hub; instances go on, and their calls wait for the next', 'hub stop').action(
+    async ({ json }: JsonFlag) => {
+      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session));
+      if (json) printJson({ stopped });
+      else print(stopped ? 'The hub has stopped.' : 'The hub is not running.');
+    },
+  );
+
+  addHubService(hub, session);
+
+  plainCommand(hub, 'logs', "print the end of the hub's log", 'hub logs -n 200')
+    .option('-n, --lines <count>', 'how many lines', parseCount, 50)
+    .option('-f, --follow', 'keep printing as it grows')
+    .action(({ lines, follow }: { lines: number; follow?: boolean }) => printLog(lines, follow));
+}
+
+async function printLog(lines: number, follow: boolean | undefined): Promise<void> {
+  const { logFile } = findHome(process.env);
+  const text = readIfPresent(logFile);
+  if (text === undefined) return print('There is no log yet.');
+  process.stdout.write(
+    harmless(
+      text
+        .split('\n')
+        .slice(-lines - 1)
+        .join('\n'),
+    ),
+  );
+  if (!follow) return;
+
+  let shown = text;
+  watch(logFile, () => {
+    const now = readIfPresent(logFile) ?? '';
+    process.stdout.write(harmless(now.startsWith(shown) ? now.slice(shown.length) : now));
+    shown = now;
+  });
+}

@@ -1,0 +1,119 @@
+import { Argument, type Command } from 'commander';
+import { Failure } from '../../../platform/failure.ts';
+import { type Role, roles, TOKEN_VARIABLE } from '../../../protocol/vocabulary.ts';
+import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { harmless, paint, plural, print, printJson, printNotices } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import { onlyRoot, roots } from '../roots.ts';
+import type { ResultOf, Session } from '../session.ts';
+import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
+
+export interface ForceFlags extends JsonFlag {
+  force?: boolean;
+}
+
+export const FORCE_HELP = 'go ahead even if work cannot be saved';
+
+export function addLifecycle(program: Command, session: Session): void {
+  dataCommand(
+    program,
+    'down [id]',
+    "save a hierarchy's work, end it and remove its container",
+    'down exec_1',
+    'down --all',
+  )
+    .option('--all', 'every hierarchy')
+    .option('--force', FORCE_HELP)
+    .action(async (id: string | undefined, { all, force, json }: ForceFlags & { all?: boolean }) => {
+      if (id && all) throw new Failure('invalid_argument', 'Both a hierarchy and --all were given.', 'Give only one.');
+      const results: ResultOf<'down'>[] = [];
+      const next = async () =>
+        all ? (await roots(session))[0] : results.length === 0 && (id ?? (await onlyRoot(session)));
+      for (let instanceId = await next(); instanceId; instanceId = await next()) {
+        const input = { instanceId, force };
+        const result = await withProgress(`Taking down ${instanceId}`, () => session.call('down', input));
+        results.push(result);
+        if (json) continue;
+        printTerminated(result);
+        if (result.branch) print(whereIs(result.branch, result.notices));
+      }
+      if (json) printJson(all ? results : results[0]);
+      else if (results.length === 0) print('Nothing is running.');
+    });
+
+  const spawn = dataCommand(
+    program,
+    'spawn',
+    'start one instance, as a root or under a parent',
+    'spawn specialist "Write the parser" --parent mgr_1_1',
+    'spawn manager --context-file brief.md',
+  );
+  addRootFlags(
+    spawn.addArgument(new Argument('<role>').choices(roles)).argument('[task]').option('--parent <id>', 'its parent'),
+  )
+    .option('--shared', "work in the parent's folder and on its branch")
+    .action(
+      async (
+        role: Role,
+        task: string | undefined,
+        flags: RootFlags & JsonFlag & { parent?: string; shared?: boolean },
+      ) => {
+        const isRoot = flags.parent === undefined && !process.env[TOKEN_VARIABLE];
+        const workspaceMode = flags.shared ? 'shared' : 'isolated';
+        const input = {
+          ...(await spawnInput(task, flags, isRoot)),
+          role,
+          workspaceMode,
+          parentId: flags.parent,
+        } as const;
+        (flags.json ? printJson : printSpawned)(
+          await withProgress('Starting', (onProgress) => session.call('spawn', input, { onProgress })),
+        );
+      },
+    );
+
+  dataCommand(program, 'restart <id>', 'bring an instance back in its own conversation', 'restart spec_1_1_2')
+    .option('--force', 'restart it even if it is running')
+    .action(async (instanceId: string, { force, json }: ForceFlags) => {
+      const result = await withProgress('Restarting', () => session.call('restart', { instanceId, force }));
+      if (json) return printJson(result);
+      print(
+        `${result.instanceId} ${result.status === 'restarted' ? 'is back' : 'is already running; --force restarts it anyway'}.`,
+      );
+    });
+
+  dataCommand(
+    program,
+    'terminate <id>',
+    'end an instance and keep its work on its branch',
+    'terminate mgr_1_1 --cascade',
+  )
+    .option('--cascade', 'end all below it too')
+    .option('--force', FORCE_HELP)
+    .action(async (instanceId: string, { cascade, force, json }: ForceFlags & { cascade?: boolean }) => {
+      const result = await withProgress('Terminating', () => session.call('terminate', { instanceId, cascade, force }));
+      (json ? printJson : printTerminated)(result);
+    });
+
+  dataCommand(program, 'pull [id]', "bring a hierarchy's work to the host now", 'pull exec_1').action(
+    async (id: string | undefined, { json }: JsonFlag) => {
+      const instanceId = id ?? (await onlyRoot(session));
+      const result = await withProgress('Pulling', () => session.call('pull', { instanceId }));
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      for (const { branch, commitsAhead } of result.branches)
+        print(`${branch}: ${plural(commitsAhead, 'commit')} ahead`);
+      if (result.branches.length === 0) print(`${harmless(result.workDir)} is up to date.`);
+    },
+  );
+}
+
+/** With notices, some of the work may be elsewhere. */
+export function whereIs(branch: string, notices: string[]): string {
+  return `${notices.length > 0 ? 'Its branch is' : 'The work is on'} ${paint('cyan', branch)}.`;
+}
+
+export function printTerminated({ terminated, notices }: ResultOf<'terminate'>): void {
+  printNotices(notices);
+  if (terminated.length > 0) print(`Ended ${terminated.join(', ')}.`);
+}

@@ -1,0 +1,83 @@
+import { type Command, Option } from 'commander';
+import { type Activity, activities, type Role, roles } from '../../../protocol/vocabulary.ts';
+import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { oneLine, paint, plural, print, printJson, printTable, type Style } from '../output.ts';
+import type { ResultOf, Session } from '../session.ts';
+import { listAfterFetching } from './ls-unattended.ts';
+
+type Instance = ResultOf<'list'>['instances'][number];
+
+interface LsFlags extends JsonFlag {
+  env?: string;
+  role?: Role;
+  activity?: Activity;
+}
+
+const STYLES: Partial<Record<string, Style>> = {
+  busy: 'cyan',
+  starting: 'cyan',
+  done: 'green',
+  failed: 'red',
+  dead: 'red',
+  waiting: 'yellow',
+  limited: 'yellow',
+  unreachable: 'yellow',
+  blocked: 'yellow',
+  paused: 'dim',
+};
+
+export function addLs(program: Command, session: Session): void {
+  dataCommand(program, 'ls', 'show the instances as a tree', 'ls', 'ls --activity waiting --json')
+    .alias('list')
+    .option('--env <name>', 'only those in this environment')
+    .addOption(new Option('--role <role>', 'only those of this role').choices(roles))
+    .addOption(new Option('--activity <activity>', 'only those with this activity').choices(activities))
+    .action(async ({ env, role, activity, json }: LsFlags) => {
+      const { instances } = await listAfterFetching(session, { environment: env, role, activity });
+      if (json) printJson(instances);
+      else if (instances.length > 0) printTree(instances);
+      else
+        print(
+          env || role || activity ? 'No instance matches.' : 'Nothing is running. Start with: tmux-claude up "task"',
+        );
+    });
+}
+
+export function printTree(instances: Instance[]): void {
+  const styled = (word = '') => paint(STYLES[word], word);
+  const rows = (instance: Instance, lead: string, below: string): string[][] => {
+    const { instanceId, name, activity, outcome, commitsAhead, environment, lastKnown, task = '' } = instance;
+    const children = instances.filter(({ parentId }) => parentId === instanceId);
+    const label = paint('dim', lead) + paint(lead ? undefined : 'bold', instanceId) + (name ? ` (${name})` : '');
+    const ahead = commitsAhead === undefined ? '' : `+${commitsAhead}`;
+    return [
+      [
+        label,
+        styled(activity) + (lastKnown && lastKnown.activity !== activity ? ` (was ${lastKnown.activity})` : ''),
+        styled(outcome),
+        ahead,
+        lead ? '' : environment + (instance.unattended ? ' (unattended)' : ''),
+        oneLine(task),
+      ],
+      ...children.flatMap((child, index) =>
+        index === children.length - 1
+          ? rows(child, `${below}└─ `, `${below}   `)
+          : rows(child, `${below}├─ `, `${below}│  `),
+      ),
+    ];
+  };
+  const tops = instances.filter(({ parentId }) => !instances.some(({ instanceId }) => instanceId === parentId));
+  printTable(
+    ['INSTANCE', 'ACTIVITY', 'OUTCOME', 'COMMITS', 'ENVIRONMENT', 'TASK'],
+    tops.flatMap((top) => rows(top, '', '')),
+  );
+
+  for (const { instanceId, activity, reason, unreadMessages, lastKnown } of instances) {
+    if (!reason || (!tops.some((top) => top.instanceId === instanceId) && ['paused', 'unreachable'].includes(activity)))
+      continue;
+    const unread = unreadMessages > 0 ? ` (${plural(unreadMessages, 'message')} held)` : '';
+    print(
+      `${paint('yellow', `${instanceId}:`)} ${oneLine(reason)}${lastKnown ? ` Last known at ${new Date(lastKnown.at).toLocaleString()}.` : ''}${unread}`,
+    );
+  }
+}

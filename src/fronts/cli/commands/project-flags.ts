@@ -1,0 +1,34 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import type { ProjectArguments } from '../../../protocol/project.ts';
+
+/** The flags of `up` that concern the project and the user's own things. The hub checks their values. */
+export function addProjectFlags(command: Command): Command {
+  return command
+    .option('--container', "on a VM or SSH host, run in the project's container there")
+    .option('--devcontainer <file>', "which devcontainer.json to use, relative to the project's top")
+    .option('--no-devcontainer', 'use no devcontainer.json')
+    .option('--consent <keys>', 'what the devcontainer may do on this machine, such as mounts,runArgs; or none', list)
+    .option('--pass-env <name>', 'hand over a variable as a secret; remembered for this project', variableNames)
+    .option('--pass-file <path>', 'hand over a file in your home as a secret; remembered for this project', another)
+    .option('--user-config', 'bring your own CLAUDE.md, skills, agents and commands (the default)')
+    .option('--no-user-config', 'leave them behind')
+    .option('--user-extras <kinds>', 'also bring your own: hooks,plugins,mcp; or none', list);
+}
+
+export function projectInput(flags: ProjectArguments): ProjectArguments {
+  const { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras } = flags;
+  return { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras };
+}
+
+function another(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((word) => word.trim())].filter((word) => word && word !== 'none');
+}
+
+function variableNames(text: string, earlier: string[] = []): string[] {
+  if (text.includes('=')) throw new InvalidArgumentError('Give only the name, and export the value.');
+  return [...earlier, ...text.split(',')];
+}

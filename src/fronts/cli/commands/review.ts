@@ -1,0 +1,120 @@
+import type { Command } from 'commander';
+import type { ChangedFile } from '../../../protocol/git.ts';
+import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { harmless, oneLine, paint, print, printJson, printNotices, printTable, remark, type Style } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { Session } from '../session.ts';
+import { openPullRequest } from './open-pull-request.ts';
+
+const LINE_STYLES: [RegExp, Style][] = [
+  [/^(diff --git|--- |\+\+\+ )/, 'bold'],
+  [/^@@/, 'cyan'],
+  [/^\+/, 'green'],
+  [/^-/, 'red'],
+];
+
+/** The commands between a hierarchy's branch and the user's own checkout. */
+export function addReview(program: Command, session: Session): void {
+  dataCommand(
+    program,
+    'diff <id> [paths...]',
+    'show what merging a branch would bring',
+    'diff exec_1',
+    'diff exec_1 --stat',
+  )
+    .option('--stat', 'only list the files')
+    .action(async (instanceId: string, paths: string[], { stat, json }: JsonFlag & { stat?: boolean }) => {
+      const result = await session.call('diff', { instanceId, paths });
+      for (let cursor = stat ? undefined : result.cursor; cursor; ) {
+        const page = await session.call('diff', { instanceId, paths, cursor });
+        result.patch += page.patch;
+        cursor = page.cursor;
+      }
+      if (json) return printJson({ ...result, patch: stat ? undefined : result.patch, cursor: undefined });
+      printNotices(result.notices);
+      if (result.files.length === 0) remark(`${result.branch} has nothing that your checkout lacks.`);
+      else if (stat) printFiles(result.files);
+      // A pipe gets the patch exactly, so that it can be applied.
+      else
+        process.stdout.write(process.stdout.isTTY ? harmless(result.patch).replace(/^.+$/gm, coloured) : result.patch);
+    });
+
+  dataCommand(program, 'log <id>', "list a branch's commits, and who made them", 'log exec_1')
+    .option('-n, --limit <count>', 'at most this many (default: 200)', parseCount)
+    .action(async (instanceId: string, { limit, json }: JsonFlag & { limit?: number }) => {
+      const result = await session.call('log', { instanceId, limit });
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      if (result.commits.length === 0) return remark(`${result.branch} has nothing that your checkout lacks.`);
+      const rows = result.commits.map(({ commit, instanceId: by, subject }) => [
+        paint('yellow', commit.slice(0, 8)),
+        oneLine(by ?? ''),
+        oneLine(subject),
+      ]);
+      printTable(['COMMIT', 'INSTANCE', 'SUBJECT'], rows);
+      if (result.more) remark('There are more; raise --limit.');
+    });
+
+  dataCommand(program, 'merge <id>', 'merge a branch into your current one', 'merge exec_1').action(
+    async (instanceId: string, { json }: JsonFlag) => {
+      const result = await withProgress('Merging', () => session.call('merge', { instanceId }));
+      process.exitCode = result.success ? 0 : 1;
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      print(harmless(result.message));
+    },
+  );
+
+  dataCommand(
+    program,
+    'sync <id>',
+    "send your new commits to an instance's branch",
+    'sync exec_1',
+    'sync exec_1 --onto origin/main --rebase',
+  )
+    .option('--onto <ref>', 'what to send (default: HEAD)')
+    .option('--rebase', "put the instance's commits on top, in place of a merge")
+    .action(async (instanceId: string, { onto, rebase, json }: JsonFlag & { onto?: string; rebase?: boolean }) => {
+      const result = await withProgress('Sending', (onProgress) =>
+        session.call('sync', { instanceId, onto, rebase }, { onProgress }),
+      );
+      process.exitCode = result.success ? 0 : 1;
+      if (json) return printJson(result);
+      printNotices(result.notices);
+      for (const { message, status, source, target } of result.merges) {
+        print(harmless(message));
+        const pair = JSON.stringify({ source_branch: source, target_branch: target, auto_apply: true });
+        if (status === 'conflict') print(paint('dim', `  tmux-claude bridge git_resolve '${pair}'`));
+      }
+    });
+
+  dataCommand(
+    program,
+    'pr <id>',
+    'push a branch and open a pull request with gh',
+    'pr exec_1',
+    'pr exec_1 --squash --draft',
+  )
+    .option('--squash', 'push it as one commit')
+    .option('--draft', 'open it as a draft')
+    .action(async (instanceId: string, { squash, draft, json }: JsonFlag & { squash?: boolean; draft?: boolean }) => {
+      const prepared = await session.call('prepare_pr', { instanceId, squash });
+      printNotices(prepared.notices);
+      const url = openPullRequest(prepared, draft === true);
+      if (json) printJson({ url, branch: prepared.branch, commit: prepared.commit });
+      else print(harmless(url));
+    });
+}
+
+function coloured(line: string): string {
+  return paint(LINE_STYLES.find(([pattern]) => pattern.test(line))?.[1], line);
+}
+
+function printFiles(files: ChangedFile[]): void {
+  const lines = ({ added, removed }: ChangedFile) =>
+    added === null ? 'binary' : `${paint('green', `+${added}`)} ${paint('red', `-${removed}`)}`;
+  printTable(
+    ['CHANGE', 'LINES', 'FILE'],
+    files.map((file) => [file.status, lines(file), oneLine(file.from ? `${file.from} → ${file.path}` : file.path)]),
+  );
+}

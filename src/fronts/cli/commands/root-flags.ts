@@ -1,0 +1,108 @@
+import { type Command, Option } from 'commander';
+import type { ProjectArguments } from '../../../protocol/project.ts';
+import { type PermissionMode, permissionModes } from '../../../protocol/vocabulary.ts';
+import { parseCount, textFrom } from '../arguments.ts';
+import { harmless, paint, print, printNotices } from '../output.ts';
+import type { InputOf, ResultOf } from '../session.ts';
+import { addBudgetFlags } from './budget.ts';
+import { addNetworkFlags, type NetworkFlags } from './network.ts';
+import { addProjectFlags, projectInput } from './project-flags.ts';
+
+/** What `up` and `spawn` share. */
+export interface RootFlags extends NetworkFlags, ProjectArguments {
+  dir?: string;
+  name?: string;
+  from?: string;
+  env?: string;
+  image?: string;
+  mount?: boolean;
+  solo?: boolean;
+  budgetTokens?: number;
+  budgetUsd?: number;
+  maxTime?: number;
+  unattended?: boolean;
+  context?: string;
+  contextFile?: string;
+  taskFile?: string;
+  model?: string;
+  executiveModel?: string;
+  managerModel?: string;
+  specialistModel?: string;
+  permissionMode?: PermissionMode;
+  phase?: 1 | 2 | 3;
+}
+
+export function addRootFlags(command: Command): Command {
+  command
+    .option('--task-file <file>', 'read the task from a file, or from stdin with -')
+    .option('--context <text>', 'a standing brief')
+    .option('--context-file <file>', 'read the standing brief from a file')
+    .option('-C, --dir <folder>', 'the repository or folder to work on (default: the current one)')
+    .option('--name <name>', 'a name for the root and its branch')
+    .option('--from <ref>', 'start at this git ref, not at the checkout as it is')
+    .option('--env <name>', 'docker (a new container), local, or an existing environment')
+    .option('--image <image>', 'any image with node, tmux, git and claude')
+    .option('--mount', 'work on the live files, not on a clone')
+    .option('--solo', 'one instance that does the work itself')
+    .option('--unattended', 'on a VM or SSH host: go on while this machine sleeps')
+    .option('--model <model>', 'the model for every role')
+    .option('--executive-model <model>', 'the model for the executive')
+    .option('--manager-model <model>', 'the model for managers')
+    .option('--specialist-model <model>', 'the model for specialists')
+    .addOption(new Option('--permission-mode <mode>', "Claude Code's permission mode").choices(permissionModes))
+    .option('--phase <1|2|3>', 'a preset for the limits on instances', parseCount);
+  addNetworkFlags(command);
+  addProjectFlags(command);
+  return addBudgetFlags(command);
+}
+
+export async function spawnInput(
+  task: string | undefined,
+  flags: RootFlags,
+  isRoot: boolean,
+): Promise<Omit<InputOf<'spawn'>, 'role'>> {
+  const { name, from, image, mount, solo, permissionMode, phase, model } = flags;
+  const fallback = isRoot ? model : undefined;
+  const {
+    executiveModel: executive = fallback,
+    managerModel: manager = fallback,
+    specialistModel: specialist = fallback,
+  } = flags;
+  return {
+    name,
+    from,
+    image,
+    mount,
+    solo,
+    permissionMode,
+    phase,
+    budgetTokens: flags.budgetTokens,
+    budgetUsd: flags.budgetUsd,
+    maxTime: flags.maxTime,
+    network: flags.network,
+    networkAllow: flags.networkAllow,
+    ...projectInput(flags),
+    task: await textFrom(task, flags.taskFile, '--task-file'),
+    context: (await textFrom(flags.context, flags.contextFile, '--context-file')) ?? '',
+    workDir: flags.dir ?? (isRoot ? '.' : undefined),
+    environment: flags.env,
+    unattended: flags.unattended,
+    model: isRoot ? undefined : model,
+    models: executive || manager || specialist ? { executive, manager, specialist } : undefined,
+  };
+}
+
+export function printSpawned({
+  instanceId,
+  environment,
+  branch,
+  projectPath,
+  credential,
+  notices,
+}: ResultOf<'spawn'>): void {
+  printNotices(notices);
+  print(
+    `${paint('bold', instanceId)} runs in ${environment}, ${branch ? `on the branch ${branch}` : `in ${harmless(projectPath)}`}`,
+  );
+  if (credential) print(paint('dim', `Credential: ${credential}`));
+}

@@ -1,0 +1,139 @@
+import type { Command } from 'commander';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import { dataCommand, type JsonFlag, parseDuration } from '../arguments.ts';
+import { paint, print, printFailure, printJson, printNotices, remark } from '../output.ts';
+import { withProgress } from '../progress.ts';
+import type { ResultOf, Session } from '../session.ts';
+import { stopOnSignal } from '../stop-on-signal.ts';
+import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
+import { whereIs } from './lifecycle.ts';
+import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
+
+interface UpFlags extends RootFlags, JsonFlag {
+  wait?: boolean;
+  rm?: boolean;
+  timeout?: number;
+  /** For the demo, whose hierarchy is gone before anyone could follow a hint. */
+  withoutHints?: boolean;
+}
+
+export function addUp(program: Command, session: Session): void {
+  const command = dataCommand(
+    program,
+    'up [task]',
+    'start a hierarchy on the current repository',
+    'up "Add rate limiting to the API" --wait',
+    'up "Fix the failing test" --solo --name fix-test',
+    'up --task-file task.md --wait --rm --json --timeout 2h',
+  );
+  addRootFlags(command)
+    .option('--wait', 'wait until it is finished or needs attention')
+    .option('--rm', 'wait, then save the work and take it down; also on SIGTERM')
+    .option('--timeout <duration>', 'wait at most this long: 90, 30m, 2h', parseDuration)
+    .addHelpText('after', EXIT_CODE_HELP)
+    .action(async (task: string | undefined, flags: UpFlags) => {
+      process.exitCode = await up(session, task, flags);
+    });
+}
+
+export async function up(session: Session, task: string | undefined, flags: UpFlags): Promise<number> {
+  const input = await spawnInput(task, flags, true);
+  const waits = flags.wait || flags.rm || flags.timeout !== undefined;
+  if (waits && input.task === undefined) {
+    throw new Failure(
+      'invalid_argument',
+      'There is no task to wait for.',
+      'Give one as an argument, or with --task-file.',
+    );
+  }
+
+  const stop = stopOnSignal();
+  try {
+    const spawned = await withProgress('Starting', (onProgress) =>
+      session.call('spawn', { ...input, role: 'executive' }, { onProgress, signal: stop.afterGrace }),
+    );
+    const { instanceId } = spawned;
+    if (!flags.json) printSpawned(spawned);
+    else if (waits) printNotices(spawned.notices);
+    if (!waits) {
+      if (flags.json) printJson(spawned);
+      else
+        print(
+          paint('dim', `Next: tmux-claude ls, read ${instanceId} --follow, wait ${instanceId}, down ${instanceId}`),
+        );
+      return 0;
+    }
+    return await seeThrough(session, spawned, flags, stop);
+  } catch (error) {
+    if (!stop.signal.aborted || toFailure(error).code !== 'cancelled') throw error;
+    remark('Stopped before it had started.');
+    return stop.exitCode();
+  } finally {
+    stop.release();
+  }
+}
+
+async function seeThrough(
+  session: Session,
+  spawned: ResultOf<'spawn'>,
+  flags: UpFlags,
+  stop: ReturnType<typeof stopOnSignal>,
+) {
+  const { instanceId, branch, environment, credential } = spawned;
+  const instanceIds = [instanceId];
+  let wasCutShort = false;
+  const waited = await watch(session, { instanceIds, timeoutSeconds: flags.timeout }, stop.signal).catch((error) => {
+    if (!stop.signal.aborted && !flags.rm) {
+      const { code, message } = toFailure(error);
+      throw new Failure(code, message, `${instanceId} is still up. Go on with \`tmux-claude wait ${instanceId}\`.`);
+    }
+    if (!stop.signal.aborted) printFailure(toFailure(error));
+    wasCutShort = true;
+    return session.call('wait', { instanceIds, timeoutSeconds: 0 });
+  });
+  const verdict = verdictOf(waited, true);
+  let exitCode = stop.signal.aborted ? stop.exitCode() : wasCutShort ? 1 : exitCodes[verdict];
+  const notices = new Set(waited.notices);
+  let removed = false;
+  try {
+    const closing = flags.rm ? 'down' : waited.saved === undefined && 'pull';
+    const result = closing && (await withProgress('Saving the work', () => session.call(closing, { instanceId })));
+    for (const notice of result ? result.notices : []) notices.add(notice);
+    removed = flags.rm === true;
+  } catch (error) {
+    printFailure(toFailure(error));
+    exitCode ||= 1;
+  }
+
+  const { outcome = null, summary = null, lastMessage = null } = waited.instances[0] ?? {};
+  const status = stop.signal.aborted || wasCutShort ? 'interrupted' : verdict;
+  if (flags.json) {
+    const { attention } = waited;
+    const said = [...spawned.notices, ...notices];
+    printJson({
+      status,
+      outcome,
+      summary,
+      branch,
+      instanceId,
+      environment,
+      credential,
+      lastMessage,
+      attention,
+      removed,
+      notices: said,
+    });
+    return exitCode;
+  }
+  printWait(waited);
+  printNotices([...notices]);
+  if (status === 'timed_out') print('The time is up.');
+  if (status === 'needs_input' && waited.reason === 'settled' && !outcome)
+    print('It stopped without declaring an outcome.');
+  if (flags.withoutHints) return exitCode;
+  if (branch && waited.saved !== false)
+    print(`${whereIs(branch, [...notices])} Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
+  if (!removed)
+    print(paint('dim', `It is still up: tmux-claude send ${instanceId} "…", or tmux-claude down ${instanceId}`));
+  return exitCode;
+}

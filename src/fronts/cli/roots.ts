@@ -1,0 +1,18 @@
+import { Failure } from '../../platform/failure.ts';
+import type { Session } from './session.ts';
+
+export async function roots(session: Session): Promise<string[]> {
+  return (await session.call('list', {})).instances.flatMap(({ instanceId, parentId }) => (parentId ? [] : instanceId));
+}
+
+/** Where there is just one hierarchy, it need not be named. */
+export async function onlyRoot(session: Session): Promise<string> {
+  const [first, ...others] = await roots(session);
+  if (!first) throw new Failure('not_found', 'No hierarchy is running.', 'Start one with `tmux-claude up "task"`.');
+  if (others.length === 0) return first;
+  throw new Failure(
+    'invalid_argument',
+    'Several hierarchies are running.',
+    `Name one: ${[first, ...others].join(', ')}.`,
+  );
+}

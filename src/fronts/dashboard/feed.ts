@@ -1,0 +1,98 @@
+import { setMaxListeners } from 'node:events';
+import type { Writable } from 'node:stream';
+import { setTimeout } from 'node:timers/promises';
+import { Changes } from '../../platform/async/changes.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { Board } from './board.ts';
+import type { Ask } from './hub-access.ts';
+import { type Look, type Source, Sources } from './sources.ts';
+
+/** A burst of changes costs the hub one listing in this time. */
+const LISTING_GAP_MS = 40;
+const REDIAL_MS = 300;
+const HUB_IS_AWAY = ['hub_unavailable', 'hub_restarting'];
+
+/** Keeps a board up to date for as long as any browser reads it. With none, it asks the hub nothing. */
+export class Feed {
+  readonly #board = new Board();
+  readonly #sources = new Sources(this.#board);
+  readonly #listed = new Changes();
+  readonly #problems = new Map<string, string>();
+  #stop = new AbortController();
+  #firstListing: Promise<unknown> = Promise.resolve();
+  #readers = 0;
+
+  constructor(
+    private readonly ask: Ask,
+    private readonly folder: string,
+  ) {}
+
+  get readers(): number {
+    return this.#readers;
+  }
+
+  serve(output: Writable): void {
+    if (this.#readers++ === 0) this.#start();
+    output.once('close', () => --this.#readers === 0 && this.#stop.abort());
+    // Before that, the board is as the last reader left it.
+    void this.#firstListing.then(() => output.destroyed || output.once('close', this.#board.stream(output)));
+  }
+
+  /** An action may have changed what the hub announces nothing of, such as a VM. */
+  refresh(): void {
+    this.#sources.actions++;
+    this.#listed.announce();
+  }
+
+  #start(): void {
+    this.#stop = new AbortController();
+    const { signal } = this.#stop;
+    setMaxListeners(0, signal);
+    const look: Look = (name, input) => this.ask(name, input, signal);
+    const { count } = this.#listed;
+    this.#firstListing = this.#listed.until(() => this.#listed.count > count, { signal }).catch(() => {});
+    const loops = [this.#follow(look, signal), ...this.#sources.details().map((one) => this.#keep(one, look, signal))];
+    // They end only by being aborted.
+    void Promise.allSettled(loops);
+  }
+
+  async #follow(look: Look, signal: AbortSignal): Promise<never> {
+    const report = (isUp: boolean) => this.#board.replace('status', [['hub', { isUp, folder: this.folder }]]);
+    for (let cursor: string | undefined; ; ) {
+      try {
+        ({ cursor } = await look('wait_for_change', { cursor, waitSeconds: 600 }));
+        await this.#sources.list(look);
+        this.#note('instances', undefined);
+        report(true);
+      } catch (error) {
+        signal.throwIfAborted();
+        cursor = undefined;
+        this.#note('instances', error);
+        report(!HUB_IS_AWAY.includes(toFailure(error).code));
+      }
+      this.#listed.announce();
+      await setTimeout(cursor ? LISTING_GAP_MS : REDIAL_MS, undefined, { signal });
+    }
+  }
+
+  async #keep({ name, refresh, gapMs, everyMs, stamp }: Source, look: Look, signal: AbortSignal): Promise<never> {
+    for (;;) {
+      const seen = stamp();
+      const error = await refresh(look).then(
+        () => undefined,
+        (cause: unknown) => cause,
+      );
+      signal.throwIfAborted();
+      this.#note(name, error);
+      await setTimeout(gapMs, undefined, { signal });
+      await this.#listed.until(() => stamp() !== seen, { timeoutMs: everyMs - gapMs, signal });
+    }
+  }
+
+  #note(name: string, error: unknown): void {
+    const failure = error === undefined ? undefined : toFailure(error);
+    if (failure && !HUB_IS_AWAY.includes(failure.code)) this.#problems.set(name, failure.advice);
+    else this.#problems.delete(name);
+    this.#board.replace('problems', this.#problems);
+  }
+}

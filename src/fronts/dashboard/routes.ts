@@ -1,0 +1,68 @@
+import type { IncomingMessage } from 'node:http';
+import type { InputOf, ResultOf } from '../../hub/operations/call.ts';
+import { Failure } from '../../platform/failure.ts';
+import { asText, isObject, parseObject } from '../../platform/json.ts';
+import type { CallName, Calls } from './calls.ts';
+import { readDialog } from './dialog.ts';
+import type { HubAccess } from './hub-access.ts';
+
+/** Room for a message of 1 MiB, every character of it escaped. */
+const MAX_BODY_BYTES = 8 * 1024 * 1024;
+
+/** Never, and so a type error below, for a call that the page's types and the table's disagree on. */
+type Way<N extends CallName> = [Calls[N][0], ResultOf<N>] extends [InputOf<N>, Calls[N][1]] ? 'look' | 'act' : never;
+
+/** The page can call these and no others. */
+const WAYS: { [N in CallName]: Way<N> } = {
+  read_terminal: 'look',
+  read_conversation: 'look',
+  git_diff: 'look',
+  diff: 'look',
+  hub_status: 'act',
+  spawn: 'act',
+  send: 'act',
+  type_keys: 'look',
+  answer: 'act',
+  interrupt: 'act',
+  restart: 'act',
+  terminate: 'act',
+  pause: 'act',
+  resume: 'act',
+  emergency_stop: 'act',
+  merge: 'act',
+  git_merge: 'act',
+  workflow_cancel: 'act',
+  schedule_cancel: 'act',
+  env_start: 'act',
+  env_stop: 'act',
+  vm_start: 'act',
+  vm_stop: 'act',
+};
+
+/** Passes a call of the page on to the hub, which checks its arguments. An action outlives the tab that began it. */
+export async function passOn(hub: HubAccess, given: string, request: IncomingMessage, signal: AbortSignal) {
+  if (!Object.hasOwn(WAYS, given))
+    throw new Failure('not_found', 'The dashboard offers no such operation.', 'Use `tmux-claude bridge`.');
+  const name = given as CallName;
+  const { input, seenDialog } = await bodyOf(request);
+  if (seenDialog !== undefined && isObject(input)) {
+    const open = await readDialog(hub.look, asText(input.instanceId) ?? '');
+    if (open?.text !== seenDialog)
+      throw new Failure('wrong_state', 'That dialog is no longer open.', 'Look at what it shows now.');
+  }
+  const isAction = WAYS[name] === 'act';
+  return { isAction, result: await hub[WAYS[name]](name, input as never, isAction ? undefined : signal) };
+}
+
+async function bodyOf(request: IncomingMessage) {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
+  }
+  if (size > MAX_BODY_BYTES) throw new Failure('invalid_argument', 'The request is over 8 MiB.', 'Send less.');
+  const body = parseObject(Buffer.concat(chunks).toString());
+  if (body) return body;
+  throw new Failure('invalid_argument', 'The request is not a JSON object.', 'Send {"input": {…}}.');
+}

@@ -1,0 +1,101 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { errnoOf, Failure, type FailureCode, messageOf, toFailure } from '../../platform/failure.ts';
+import { DASHBOARD_PORT } from '../../protocol/dashboard-port.ts';
+import { findHome } from '../../state/settings/home.ts';
+import { loadAssets } from './assets.ts';
+import { Feed } from './feed.ts';
+import { Gate, requireOwnOrigin } from './gate.ts';
+import { hubAccess } from './hub-access.ts';
+import { metrics } from './metrics.ts';
+import { passOn } from './routes.ts';
+
+const MAX_PAGES = 50;
+const CALL_PATH = '/api/call/';
+const STATUSES: Partial<Record<FailureCode, number>> = {
+  invalid_argument: 400,
+  forbidden: 403,
+  not_found: 404,
+  internal: 500,
+  hub_unavailable: 503,
+};
+const HEADERS = {
+  'cache-control': 'no-store',
+  'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+};
+
+/** Serves the page on loopback: on `port`, or else on the default one, or else on any. */
+export async function startDashboard(variables: NodeJS.ProcessEnv, folder: string, port: number | undefined) {
+  const hub = hubAccess(variables, folder);
+  const gate = new Gate(findHome(variables));
+  const feed = new Feed(hub.look, folder);
+  const serveAsset = loadAssets();
+
+  async function route(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+    requireOwnOrigin(request);
+    const path = request.url?.split('?')[0] ?? '';
+    const wanted = `${request.method} ${path}`;
+    if (request.method === 'GET' && serveAsset(path, response)) return;
+    const token = wanted === 'POST /api/ticket' && gate.redeem(request);
+    if (token) return sendJson(response, 200, { token });
+    if (!gate.admits(request)) {
+      const next = 'Open the address that `tmux-claude dashboard` printed, or send its token as a bearer token.';
+      response.setHeader('www-authenticate', 'Bearer');
+      return sendJson(response, 401, new Failure('forbidden', 'The token is missing or wrong.', next));
+    }
+
+    if (wanted === 'GET /metrics') {
+      const text = await metrics(hub.look);
+      return response.writeHead(200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }).end(text);
+    }
+    if (wanted === 'GET /api/live') {
+      if (feed.readers >= MAX_PAGES) throw new Failure('limit_reached', `${MAX_PAGES} pages are open.`, 'Close one.');
+      response.writeHead(200, { 'content-type': 'application/x-ndjson' }).flushHeaders();
+      return feed.serve(response);
+    }
+    if (!wanted.startsWith(`POST ${CALL_PATH}`)) throw new Failure('not_found', 'There is no such page.', 'Go to /.');
+    const gone = new AbortController();
+    response.once('close', () => gone.abort());
+    const { result, isAction } = await passOn(hub, path.slice(CALL_PATH.length), request, gone.signal);
+    if (isAction) feed.refresh();
+    return sendJson(response, 200, result);
+  }
+
+  const server = createServer((request, response) => {
+    for (const [name, value] of Object.entries(HEADERS)) response.setHeader(name, value);
+    route(request, response).catch((error) => {
+      const failure = toFailure(error);
+      if (response.headersSent) response.destroy();
+      else sendJson(response, STATUSES[failure.code] ?? 409, failure);
+    });
+  });
+  const bound = await (port === undefined
+    ? listen(server, DASHBOARD_PORT).catch(() => listen(server, 0))
+    : listen(server, port));
+  const address = `http://127.0.0.1:${bound}/`;
+  return {
+    url: `${address}#token=${gate.token}`,
+    oneTimeUrl: () => `${address}#ticket=${gate.issueTicket()}`,
+    async close() {
+      server.close().closeAllConnections();
+      await hub.close();
+    },
+  };
+}
+
+function sendJson(response: ServerResponse, status: number, body: unknown): void {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+}
+
+async function listen(server: Server, port: number): Promise<number> {
+  await once(server.listen(port, '127.0.0.1'), 'listening').catch((error) => {
+    const cause = errnoOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
+    throw new Failure('invalid_argument', `Cannot listen on port ${port}: ${cause}.`, 'Give another with --port.');
+  });
+  const address = server.address();
+  return typeof address === 'object' && address ? address.port : port;
+}

@@ -1,0 +1,51 @@
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { toFailure } from '../../platform/failure.ts';
+import { build } from '../../protocol/build.ts';
+import type { Client } from '../../protocol/client/client.ts';
+import { toolResult } from '../../protocol/tool-result.ts';
+import { SERVER_NAME, type ToolGroup } from '../../protocol/vocabulary.ts';
+
+const INSTRUCTIONS = `Runs other Claude Code instances in a container, on a clone of a repository, and brings their work back as git branches. The user's checkout is never touched.
+1. \`spawn\` a root with \`workDir\`, a \`context\` (the standing brief) and a \`task\`. An executive delegates to managers and specialists; with \`solo\` it does the work itself. Tell the user of any \`notices\`.
+2. \`wait\` for it; do not poll. On "attention", \`read\` the instance that is named, then \`answer\`, \`send\` or \`restart\`. On "timeout", wait again.
+3. Review its branch (tmux-claude/<id>) with \`diff\` and \`log\`, \`send\` corrections, and \`merge\` when the user agrees.
+4. \`down\` removes the container. The branches stay.`;
+
+/** Clients give up on a call that shows no progress for some minutes. */
+const HEARTBEAT_MS = 10_000;
+
+/** Serves MCP on stdin and stdout until stdin ends. */
+export async function serveMcp(client: Client, groups: ToolGroup[] | undefined, isOperator: boolean): Promise<void> {
+  const server = new Server(
+    { name: SERVER_NAME, version: build.version },
+    { capabilities: { tools: {} }, instructions: isOperator ? INSTRUCTIONS : undefined },
+  );
+
+  server.setRequestHandler(ListToolsRequestSchema, async () => {
+    try {
+      return { tools: await client.tools(groups) };
+    } catch (error) {
+      throw new Error(toFailure(error).advice);
+    }
+  });
+
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
+    const progressToken = params._meta?.progressToken;
+    let progress = 0;
+    const onProgress = (message?: string) => {
+      if (progressToken === undefined) return;
+      const notice = { progressToken, progress: ++progress, message };
+      sendNotification({ method: 'notifications/progress', params: notice }).catch(() => {});
+    };
+    const heartbeat = setInterval(onProgress, HEARTBEAT_MS);
+    const call = client.call(params.name, params.arguments ?? {}, { signal, onProgress });
+    return toolResult(params.name, call).finally(() => clearInterval(heartbeat));
+  });
+
+  const ended = new Promise((resolve) => process.stdin.on('end', resolve).on('close', resolve));
+  await server.connect(new StdioServerTransport());
+  await ended;
+  await server.close();
+}

@@ -1,0 +1,99 @@
+import type { Input, Running } from '../platform/commands.ts';
+import { collect, type Machine } from '../platform/commands.ts';
+import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
+
+// Our own bookkeeping runs no hook, signs nothing and starts no helper that would outlive it.
+const QUIET = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.splitIndex=false',
+  'commit.gpgSign=false',
+  'gc.auto=0',
+];
+/** A worktree of 50,000 files takes a third less time with these, on 2 cores. */
+const SETTINGS = [...QUIET, 'checkout.workers=4'];
+const PLAIN = { LC_ALL: 'C', GIT_TERMINAL_PROMPT: '0', GIT_OPTIONAL_LOCKS: '0' };
+
+/** git in one folder, on the host or in an environment. */
+export class Git {
+  constructor(
+    readonly machine: Machine,
+    readonly folder: string,
+    private readonly variables: Record<string, string> = {},
+    private readonly program = 'git',
+  ) {}
+
+  in(folder: string): Git {
+    return new Git(this.machine, folder, this.variables, this.program);
+  }
+
+  with(variables: Record<string, string>): Git {
+    return new Git(this.machine, this.folder, { ...this.variables, ...variables }, this.program);
+  }
+
+  as(program: string): Git {
+    return new Git(this.machine, this.folder, this.variables, program);
+  }
+
+  start(args: string[], input?: Input): Running {
+    const argv = [this.program, '-C', this.folder, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
+    return this.machine.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
+  }
+
+  /** Its output, without the last newline. */
+  async run(args: string[], input?: Input): Promise<string> {
+    const { code, stdout, stderr, cut } = await collect(this.start(args, input));
+    if (code !== 0 || cut) throw this.failure(args, cut ? 'it printed too much' : stderr);
+    return stdout.replace(/\n$/, '');
+  }
+
+  /** Undefined where git answers no, by exit code 1. */
+  async ask(args: string[], input?: Input): Promise<string | undefined> {
+    const { code, stdout, stderr } = await collect(this.start(args, input));
+    if (code > 1) throw this.failure(args, stderr);
+    return code === 0 ? stdout.replace(/\n$/, '') : undefined;
+  }
+
+  /** The items of a command that was given `-z`. */
+  async list(args: string[], input?: Input): Promise<string[]> {
+    return (await this.run(args, input)).split('\0').filter(Boolean);
+  }
+
+  commitOf(ref: string): Promise<string | undefined> {
+    return this.ask(['rev-parse', '--quiet', '--verify', '--end-of-options', `${ref}^{commit}`]);
+  }
+
+  async isAncestor(commit: string, of: string): Promise<boolean> {
+    return (await this.ask(['merge-base', '--is-ancestor', commit, of])) !== undefined;
+  }
+
+  /** The absolute path of a file in the git folder, such as `index`. */
+  path(name: string): Promise<string> {
+    return this.run(['rev-parse', '--path-format=absolute', '--git-path', name]);
+  }
+
+  /** Runs `args` here and gives its output to `onward` there. */
+  async pipe(args: string[], input: string, there: Git, onward: string[]): Promise<void> {
+    const source = this.start(args, input);
+    const receiving = there.run(onward, source.stdout).finally(() => source.stdout.unpipe().resume());
+    const [sent, received] = await Promise.allSettled([source.ended, receiving]);
+    if (sent.status === 'rejected') throw sent.reason;
+    if (sent.value.code !== 0) throw this.failure(args, sent.value.stderr);
+    if (received.status === 'rejected') throw received.reason;
+  }
+
+  failure([command]: string[], stderr: string): Failure {
+    if (isDiskFull(stderr)) return diskFull(`git ${command} in ${this.folder}`);
+    const cause = `git ${command} failed in ${this.folder}: ${stderr.trim()}`;
+    return new Failure('git_failed', cause, 'Fix what git reports and try again.');
+  }
+}
+
+/** A commit message with the trailer that names an instance. */
+export function byInstance(message: string, instanceId: string | undefined): string {
+  return instanceId ? `${message.trimEnd()}\n\nTmux-Claude-Instance: ${instanceId}` : message;
+}
+
+export function identityVariables({ name, email }: { name: string; email: string }): Record<string, string> {
+  return { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_COMMITTER_NAME: name, GIT_COMMITTER_EMAIL: email };
+}

@@ -1,0 +1,42 @@
+import { collect } from '../../platform/commands.ts';
+import { listSome } from '../../protocol/git.ts';
+import type { Git } from '../git.ts';
+import { uncommittedFiles, worktreeOf } from '../workspace/worktrees.ts';
+
+export type Landing = 'landed' | 'moved' | { refusal: string };
+
+/**
+ * Moves `branch` from `from` to `to`. Where it is checked out, git does that from within the worktree: moving only the
+ * ref would make the owner's next commit undo the merge.
+ */
+export async function land(git: Git, branch: string, from: string, to: string): Promise<Landing> {
+  const ref = `refs/heads/${branch}`;
+  const hasMoved = async () => (await git.commitOf(ref)) !== from;
+  if (await hasMoved()) return 'moved';
+  const root = await worktreeOf(git, branch);
+  const owner = root ? git.in(root) : git;
+  const refusal = root && (await overlap(owner, from, to));
+  if (refusal) return { refusal };
+
+  const isForward = await git.isAncestor(from, to);
+  const move = isForward
+    ? ['merge', '--quiet', '--ff-only', '--no-overwrite-ignore', to]
+    : ['reset', '--quiet', '--keep', to];
+  // A reset would drop a commit that came in meanwhile, so it looks once more, as late as it can.
+  if (!isForward && (await hasMoved())) return 'moved';
+  const { code, stderr } = await collect(owner.start(root ? move : ['update-ref', ref, to, from]));
+  if (code === 0) return 'landed';
+  return (await hasMoved()) ? 'moved' : { refusal: `git refused: ${stderr.trim()}` };
+}
+
+/** Why going from `from` to `to` would touch uncommitted work in this worktree, if it would. */
+export async function overlap(git: Git, from: string, to: string): Promise<string | undefined> {
+  const uncommitted = new Set(await uncommittedFiles(git));
+  if (uncommitted.size === 0) return undefined;
+  const files = (await changedPaths(git, from, to)).filter((path) => uncommitted.has(path));
+  return files.length > 0 ? `It overlaps uncommitted changes to ${listSome(files)}.` : undefined;
+}
+
+export function changedPaths(git: Git, from: string, to: string, ...options: string[]): Promise<string[]> {
+  return git.list(['diff-tree', '-r', '-z', '--name-only', '--no-renames', ...options, from, to]);
+}

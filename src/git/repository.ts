@@ -1,0 +1,58 @@
+import { collect, host } from '../platform/commands.ts';
+import type { Relay } from '../protocol/relay-client.ts';
+import type { BranchRecord, GitWorkspaceRecord } from '../state/store/records.ts';
+import { Git, identityVariables } from './git.ts';
+import { layout } from './workspace/layout.ts';
+
+export interface RepositoryParts {
+  relay: Relay;
+  storeId: string;
+  hierarchyId: string;
+  /** The relay's own folder. */
+  relayFolder: string;
+  record(): GitWorkspaceRecord;
+  store(record: GitWorkspaceRecord): Promise<void>;
+  /** Runs `work` when no spawn, save or removal is using the repository. Never from within itself. */
+  inTurn<T>(work: () => Promise<T>): Promise<T>;
+}
+
+/** One hierarchy's repository, at both ends of its link. */
+export class HierarchyRepository {
+  readonly here: Git;
+  readonly there: Git;
+
+  constructor(readonly parts: RepositoryParts) {
+    const { kind, gitDir, folder, identity } = this.record;
+    this.here = new Git(host, gitDir);
+    this.there = new Git(
+      parts.relay,
+      kind === 'clone' ? layout.repository(folder) : gitDir,
+      identityVariables(identity),
+    );
+  }
+
+  get record(): GitWorkspaceRecord {
+    return this.parts.record();
+  }
+
+  /** Where its refs are saved on the host. */
+  get prefix(): string {
+    return `refs/tmux-claude/${this.parts.storeId}`;
+  }
+
+  /** Only in turn. */
+  async update(fields: Partial<GitWorkspaceRecord>): Promise<void> {
+    const record = { ...this.record, ...fields };
+    if (JSON.stringify(record) !== JSON.stringify(this.record)) await this.parts.store(record);
+  }
+
+  /** Only in turn. Undefined forgets the branch. */
+  setBranch(name: string, branch: BranchRecord | undefined): Promise<void> {
+    const { [name]: _before, ...others } = this.record.branches;
+    return this.update({ branches: branch ? { ...this.record.branches, [name]: branch } : others });
+  }
+
+  async hasFolder(path: string): Promise<boolean> {
+    return (await collect(this.parts.relay.start({ argv: ['test', '-d', path] }))).code === 0;
+  }
+}

@@ -1,0 +1,28 @@
+import type { DossierRecord, GitWorkspaceRecord } from '../../state/store/records.ts';
+import type { Draft, State } from '../../state/store/state.ts';
+import { branchOf } from '../saving/fetch-out.ts';
+
+const KEPT_DOSSIERS = 2000;
+
+/** What is known of a branch on the host. `workspace` is its hierarchy's, while that runs. */
+export function dossierOf(state: State, gitDir: string, branch: string, workspace?: GitWorkspaceRecord): DossierRecord {
+  const stored = state.get('dossiers', `${gitDir} ${branch}`) ?? {};
+  const savedAs = workspace && branchOf(workspace, branch)?.savedAs;
+  if (!workspace || !savedAs) return stored;
+  const carried = workspace.kind === 'clone' && workspace.base !== workspace.head ? workspace.base : undefined;
+  // An earlier hierarchy may have had the same name.
+  return { ...(stored.savedAs === savedAs && stored), savedAs, carried };
+}
+
+/** The branch of a root that is gone and had a name. */
+export function namedBranchOf(state: State, gitDir: string, instanceId: string): string | undefined {
+  const [key] =
+    [...state.table('dossiers')].find(([at, { savedAs }]) => savedAs === instanceId && at.startsWith(`${gitDir} `)) ??
+    [];
+  return key?.slice(gitDir.length + 1);
+}
+
+export function keepDossier(state: State, draft: Draft, gitDir: string, branch: string, dossier: DossierRecord): void {
+  for (const key of [...state.table('dossiers').keys()].slice(0, -KEPT_DOSSIERS)) draft.remove('dossiers', key);
+  draft.put('dossiers', `${gitDir} ${branch}`, dossier);
+}

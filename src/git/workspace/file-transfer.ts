@@ -1,0 +1,48 @@
+import { Failure } from '../../platform/failure.ts';
+import { contentOf, type FileEntry, writeEntry } from '../../platform/files/tree.ts';
+import { copyAll } from '../../protocol/link/splice.ts';
+import { fileEntry } from '../../protocol/relay.ts';
+import type { Relay } from '../../protocol/relay-client.ts';
+
+const FILES_AT_ONCE = 16;
+const MAX_FILES = 1_000_000;
+
+export async function listFiles(relay: Relay, folder: string): Promise<FileEntry[]> {
+  const entries: FileEntry[] = [];
+  const tooMany = new AbortController();
+  const onNote = (note: unknown) => {
+    if (entries.push(fileEntry.parse(note)) <= MAX_FILES) return;
+    tooMany.abort(
+      new Failure('limit_reached', `${folder} has over a million files.`, 'Remove those that you do not need.'),
+    );
+  };
+  await relay.call('listFiles', { folder }, { onNote, signal: tooMany.signal });
+  return entries;
+}
+
+export function sendFiles(relay: Relay, hostFolder: string, folder: string, entries: FileEntry[]): Promise<void> {
+  return eachFile(entries, async (entry) => {
+    const content = await contentOf(hostFolder, entry);
+    const failed = new AbortController();
+    const { exchange, result } = relay.open('putFile', { folder, entry }, { signal: failed.signal });
+    await Promise.all([result, copyAll(content, exchange.stream)]).finally(() => failed.abort());
+  });
+}
+
+/** The file is written under the name `as`. */
+export async function receiveFile(relay: Relay, folder: string, entry: FileEntry, hostFolder: string, as: string) {
+  const failed = new AbortController();
+  const { exchange, result } = relay.open('getFile', { folder, entry }, { signal: failed.signal });
+  await Promise.all([result, writeEntry(hostFolder, { ...entry, path: as }, exchange.stream)]).finally(() =>
+    failed.abort(),
+  );
+}
+
+export async function eachFile<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {
+  const queue = items.values();
+  const worker = async () => {
+    for (const item of queue) await work(item);
+  };
+  const results = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, worker));
+  for (const result of results) if (result.status === 'rejected') throw result.reason;
+}

@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { collect, must } from '../../platform/commands.ts';
+import type { FileEntry } from '../../platform/files/tree.ts';
+import { describe, listTree, pathWithin, removeEntry } from '../../platform/files/tree.ts';
+import type { Relay } from '../../protocol/relay-client.ts';
+import type { FolderWorkspaceRecord, Place } from '../../state/store/records.ts';
+import { eachFile, listFiles, receiveFile, sendFiles } from './file-transfer.ts';
+import type { PlaceRequest, Workspace } from './workspace.ts';
+
+export interface FolderWorkspaceParts {
+  relay: Relay;
+  hierarchyId: string;
+  record: FolderWorkspaceRecord;
+  update(record: FolderWorkspaceRecord): Promise<void>;
+}
+
+/** A plain folder, seen live in the environment or copied there. Nothing in it is ever removed with an instance. */
+export class FolderWorkspace implements Workspace {
+  constructor(private readonly parts: FolderWorkspaceParts) {}
+
+  async place({ instanceId, mode, parent, context }: PlaceRequest): Promise<Place> {
+    const { relay, record } = this.parts;
+    if (mode === 'shared') {
+      const projectPath = parent?.folder ?? parent?.place.projectPath ?? record.folder;
+      await must(relay, 'mkdir', '-p', projectPath);
+      return { projectPath, root: parent?.place.root ?? record.folder, branch: null };
+    }
+    const root = join(parent?.folder ?? record.folder, instanceId);
+    await relay.call('writeText', { path: join(root, 'CLAUDE.md'), text: context });
+    return { projectPath: root, root, branch: null };
+  }
+
+  async unplace({ root }: Place): Promise<void> {
+    const { relay, record } = this.parts;
+    if (root === record.folder) return;
+    await must(relay, 'rm', '-f', join(root, 'CLAUDE.md'));
+    await collect(relay.start({ argv: ['rmdir', root] }));
+  }
+
+  /** A file that changed on both sides keeps the host's version, and the other one arrives beside it. */
+  async save(): Promise<string[]> {
+    const { relay, record, hierarchyId, update } = this.parts;
+    if (record.kind === 'folder') return [];
+    const { hostFolder, folder } = record;
+    const entries = await listFiles(relay, folder);
+    const before = new Map(Object.entries(record.baseline));
+    const onHost = async (path: string) => {
+      pathWithin(hostFolder, path);
+      return stamp(await describe(hostFolder, path));
+    };
+
+    const present = new Set(entries.map(({ path }) => path));
+    for (const [path, agreed] of before) {
+      if (!present.has(path) && (await onHost(path)) === agreed) removeEntry(hostFolder, path);
+    }
+    const notices: string[] = [];
+    const changed = entries.filter((entry) => stamp(entry) !== before.get(entry.path));
+    await eachFile(changed, async (entry) => {
+      const ours = await onHost(entry.path);
+      if (ours === stamp(entry)) return;
+      const as = (ours === undefined ? !existsSync(join(hostFolder, entry.path)) : ours === before.get(entry.path))
+        ? entry.path
+        : `${entry.path}.from-${hierarchyId}`;
+      if (as !== entry.path) notices.push(`${entry.path} changed on both sides. The environment's version is ${as}.`);
+      await receiveFile(relay, folder, entry, hostFolder, as);
+    });
+    await update({ ...record, baseline: baselineOf(entries) });
+    return notices;
+  }
+
+  rescue(): Promise<string[]> {
+    return this.save();
+  }
+
+  async remove(): Promise<void> {}
+
+  async destroy(): Promise<void> {
+    const { relay, record } = this.parts;
+    if (record.kind === 'copy') await must(relay, 'rm', '-rf', record.folder);
+  }
+}
+
+/** Resolves with the baseline of the copy. */
+export async function copyIn(relay: Relay, hostFolder: string, folder: string): Promise<Record<string, string>> {
+  const entries = await listTree(hostFolder);
+  await must(relay, 'mkdir', '-p', folder);
+  await sendFiles(relay, hostFolder, folder, entries);
+  return baselineOf(entries);
+}
+
+function baselineOf(entries: FileEntry[]): Record<string, string> {
+  return Object.fromEntries(entries.map((entry) => [entry.path, stamp(entry) ?? '']));
+}
+
+function stamp(entry: FileEntry | undefined): string | undefined {
+  return entry && `${entry.kind} ${entry.digest}`;
+}

@@ -1,0 +1,46 @@
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative } from 'node:path';
+import { collect, host } from '../../platform/commands.ts';
+import { Failure } from '../../platform/failure.ts';
+import { Git } from '../git.ts';
+
+export interface Repository {
+  checkout: string;
+  gitDir: string;
+  subfolder: string;
+}
+
+/** What a root's `workDir` is, on the host. */
+export interface Source {
+  folder: string;
+  repository?: Repository;
+}
+
+export async function inspectSource(workDir: string): Promise<Source> {
+  let existing = workDir;
+  let missing = '';
+  for (; !existsSync(existing); existing = dirname(existing)) missing = join(basename(existing), missing);
+  if (!statSync(existing).isDirectory()) {
+    throw new Failure('invalid_argument', `${existing} is not a folder.`, 'Give a folder as `workDir`.');
+  }
+  const folder = join(realpathSync(existing), missing);
+
+  const git = new Git(host, existing);
+  const args = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-common-dir'];
+  const { code, stdout, stderr } = await collect(git.start(args));
+  if (/not a git repository \(or any/.test(stderr)) return { folder };
+  const [checkout, gitDir] = stdout.split('\n');
+  if (code !== 0 || !checkout || !gitDir) throw git.failure(args, stderr);
+
+  // Nothing in an ignored folder could ever be committed, so it counts as a plain one.
+  const subfolder = relative(checkout, folder);
+  const isIgnored = subfolder && (await git.in(checkout).ask(['check-ignore', '--quiet', `./${subfolder}/`])) === '';
+  return isIgnored ? { folder } : { folder, repository: { checkout, gitDir, subfolder } };
+}
+
+/** The names under which earlier hierarchies, of any hub, left their work here: branches, or folders. */
+export async function namesInUse({ folder, repository }: Source): Promise<string[]> {
+  if (!repository) return existsSync(folder) ? readdirSync(folder) : [];
+  const format = '--format=%(refname:lstrip=3)';
+  return (await new Git(host, repository.gitDir).run(['for-each-ref', format, 'refs/heads/tmux-claude/'])).split('\n');
+}

@@ -1,0 +1,133 @@
+import { join } from 'node:path';
+import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { must } from '../../platform/commands.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { Relay } from '../../protocol/relay-client.ts';
+import type { HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
+import type { State } from '../../state/store/state.ts';
+import { HierarchyRepository } from '../repository.ts';
+import { cloneIn, type Survey, surveyClone } from './clone-in.ts';
+import { copyIn, FolderWorkspace } from './folder-workspace.ts';
+import { GitWorkspace } from './git-workspace.ts';
+import type { Source } from './source.ts';
+import type { StartingPoint } from './starting-point.ts';
+import type { Workspace } from './workspace.ts';
+
+interface Environments {
+  relay(name: string): Promise<Relay>;
+  get(name: string): { relayFolder: string };
+}
+
+export interface Arrival {
+  source: Source;
+  start?: StartingPoint;
+  /** If it was begun while the environment was made. */
+  survey?: Promise<Survey>;
+  /** Whether the environment sees the host's folder at the same path. */
+  live: boolean;
+  /** Of the relay that will run the hierarchy, if that is not the environment's own. */
+  relayFolder?: string;
+}
+
+/** The workspaces of all hierarchies. Work on one of them takes turns. */
+export class Workspaces {
+  readonly #lanes = new Lanes();
+  readonly #queuedSaves = new Map<string, Promise<string[]>>();
+
+  constructor(
+    private readonly state: State,
+    private readonly environments: Environments,
+  ) {}
+
+  /** Brings a new hierarchy's files into its environment. Resolves with notices. */
+  async bringIn(hierarchy: HierarchyRecord, arrival: Arrival): Promise<string[]> {
+    const { source, start, live, relayFolder } = arrival;
+    const relay = await this.environments.relay(hierarchy.environment);
+    const folder = join(relayFolder ?? this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
+    const arrive = async (): Promise<WorkspaceRecord & { notices?: string[] }> => {
+      const { folder: hostFolder, repository } = source;
+      if (!repository || !start) {
+        if (live) return { kind: 'folder', hostFolder, folder: hostFolder, baseline: {} };
+        return { kind: 'copy', hostFolder, folder, baseline: await copyIn(relay, hostFolder, folder) };
+      }
+      const common = {
+        ...repository,
+        folder,
+        head: start.head,
+        base: start.commit,
+        identity: start.identity,
+        branches: {},
+      };
+      if (live) return { ...common, kind: 'mount', submodules: [], hasIncludes: false, saved: {} };
+      const survey = await (arrival.survey ?? surveyClone(repository.checkout, start));
+      return { ...common, kind: 'clone', ...(await cloneIn(relay, common, survey)) };
+    };
+    try {
+      const { notices = [], ...record } = await arrive();
+      await this.#store(hierarchy.id, record);
+      return notices;
+    } catch (error) {
+      await must(relay, 'rm', '-rf', folder).catch(() => {});
+      throw error;
+    }
+  }
+
+  use<T>(hierarchyId: string, work: (workspace: Workspace) => Promise<T>): Promise<T> {
+    return this.#lanes.run(hierarchyId, async () => work(await this.#open(hierarchyId)));
+  }
+
+  /** Callers that come while a save is still queued share it. */
+  save(hierarchyId: string): Promise<string[]> {
+    const saving =
+      this.#queuedSaves.get(hierarchyId) ??
+      this.#lanes.run(hierarchyId, async () => {
+        this.#queuedSaves.delete(hierarchyId);
+        return (await this.#open(hierarchyId)).save();
+      });
+    this.#queuedSaves.set(hierarchyId, saving);
+    return saving;
+  }
+
+  /** The git repository of a hierarchy. Unlike `use`, this does not take its turn by itself. */
+  async repository(hierarchyId: string): Promise<HierarchyRepository> {
+    const record = () => {
+      const found = this.#record(hierarchyId);
+      if ('branches' in found) return found;
+      throw new Failure('wrong_state', `${hierarchyId} works in a plain folder.`, 'The git tools need a repository.');
+    };
+    record();
+    const environment = this.#environmentOf(hierarchyId);
+    return new HierarchyRepository({
+      hierarchyId,
+      record,
+      relay: await this.environments.relay(environment),
+      relayFolder: this.environments.get(environment).relayFolder,
+      storeId: this.state.storeId,
+      store: (next) => this.#store(hierarchyId, next),
+      inTurn: (work) => this.#lanes.run(hierarchyId, work),
+    });
+  }
+
+  async #open(hierarchyId: string): Promise<Workspace> {
+    const record = this.#record(hierarchyId);
+    if ('branches' in record) return new GitWorkspace(await this.repository(hierarchyId));
+    const relay = await this.environments.relay(this.#environmentOf(hierarchyId));
+    return new FolderWorkspace({ relay, hierarchyId, record, update: (next) => this.#store(hierarchyId, next) });
+  }
+
+  #environmentOf(id: string): string {
+    return (this.state.get('hierarchies', id) ?? this.state.get('delegations', id))?.environment ?? '';
+  }
+
+  #record(hierarchyId: string): WorkspaceRecord {
+    const record = this.state.get('workspaces', hierarchyId);
+    if (record) return record;
+    throw new Failure('wrong_state', `${hierarchyId} has no workspace.`, 'It is still starting, or has been removed.');
+  }
+
+  #store(hierarchyId: string, record: WorkspaceRecord): Promise<void> {
+    return this.state.change((draft) => {
+      if (this.#environmentOf(hierarchyId)) draft.put('workspaces', hierarchyId, record);
+    });
+  }
+}

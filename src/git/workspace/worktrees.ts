@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { collect, must } from '../../platform/commands.ts';
+import type { Git } from '../git.ts';
+import type { HierarchyRepository } from '../repository.ts';
+import { layout } from './layout.ts';
+
+/** A worktree with what a checkout alone does not bring: submodules and included files. Only in turn. */
+export async function addWorktree(
+  repository: HierarchyRepository,
+  root: string,
+  start: string,
+  branch?: string,
+): Promise<void> {
+  const { there, record } = repository;
+  // Locked, or git on the host would prune a mounted repository's worktrees, whose folders it cannot see.
+  await there.run(['worktree', 'add', '--quiet', '--lock', ...(branch ? ['-b', branch] : ['--detach']), root, start]);
+  for (const [index, { path, commit }] of record.submodules.entries()) {
+    const target = join(root, path);
+    if (!(await repository.hasFolder(target))) continue;
+    await there
+      .in(root)
+      .run(['clone', '--quiet', '--shared', '--no-checkout', layout.submodule(record.folder, index), target]);
+    await there.in(target).run(['checkout', '--quiet', '--detach', commit]);
+  }
+  if (record.hasIncludes) await must(there.machine, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
+}
+
+export async function removeWorktree(git: Git, root: string): Promise<void> {
+  // Never `worktree prune`: in a mounted repository it would drop the user's own worktrees.
+  await collect(git.start(['worktree', 'remove', '--force', '--force', root]));
+  await must(git.machine, 'rm', '-rf', root);
+}
+
+/** Runs `work` in a worktree of its own at `commit`, on no branch, and removes that afterwards. */
+export async function inScratchWorktree<T>(
+  repository: HierarchyRepository,
+  commit: string,
+  work: (git: Git) => Promise<T>,
+): Promise<T> {
+  const { there, record, parts } = repository;
+  const root = join(record.folder, `scratch-${randomUUID().slice(0, 8)}`);
+  try {
+    await parts.inTurn(() => addWorktree(repository, root, commit));
+    return await work(there.in(root));
+  } finally {
+    // If the link is down, the folder goes with the hierarchy.
+    await parts.inTurn(() => removeWorktree(there, root)).catch(() => {});
+  }
+}
+
+/** The worktree in which `branch` is checked out, if any. */
+export async function worktreeOf(git: Git, branch: string): Promise<string | undefined> {
+  const entries = (await git.run(['worktree', 'list', '--porcelain'])).split('\n\n').map((entry) => entry.split('\n'));
+  return entries.find((lines) => lines.includes(`branch refs/heads/${branch}`))?.[0]?.replace(/^worktree /, '');
+}
+
+/** Paths that differ from HEAD in the index or the worktree, and untracked ones. */
+export async function uncommittedFiles(git: Git, among: string[] = []): Promise<string[]> {
+  const entries = await git.list([
+    'status',
+    '--porcelain',
+    '-z',
+    '--no-renames',
+    '--untracked-files=all',
+    '--',
+    ...among,
+  ]);
+  return entries.map((entry) => entry.slice(3));
+}

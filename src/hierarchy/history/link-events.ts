@@ -1,0 +1,36 @@
+import type { Reach } from '../../environment/connection.ts';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { recordEvent } from '../../state/store/history.ts';
+
+const WORDS: Record<Reach, [type: string, text: string]> = {
+  running: ['environment.reachable', 'answers again'],
+  unreachable: ['environment.unreachable', 'does not answer'],
+  stopped: ['environment.unreachable', 'was stopped from outside'],
+  missing: ['environment.unreachable', 'no longer exists'],
+};
+
+/** Records links that go down and come back. To be started once each environment has been tried. */
+export function logReaches({ state, environments, log }: Services): void {
+  const noted = new Map<string, Reach>();
+  for (const { type, environment = '', data } of state.table('events').values())
+    if (type.startsWith('environment.')) noted.set(environment, (data?.reach as Reach | undefined) ?? 'running');
+
+  const look = () => {
+    for (const name of noted.keys()) if (!state.get('environments', name)) noted.delete(name);
+    for (const { name, stopped } of state.table('environments').values()) {
+      if (stopped) noted.delete(name);
+      if (stopped || environments.isInTransition(name)) continue;
+      const reach = environments.reach(name);
+      if (reach === (noted.get(name) ?? 'running')) continue;
+      noted.set(name, reach);
+      const [type, words] = WORDS[reach];
+      const event = { type, text: `The environment ${name} ${words}`, environment: name, data: { reach } };
+      state
+        .change((draft) => recordEvent(draft, event))
+        .catch((error) => log(`An event could not be stored: ${toFailure(error).message}`));
+    }
+  };
+  state.changes.listen(look);
+  look();
+}

@@ -1,0 +1,116 @@
+import { setImmediate, setTimeout } from 'node:timers/promises';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { type NewEvent, recordEvent } from '../../state/store/history.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Draft, Edit } from '../../state/store/state.ts';
+import { whereIs } from '../messages/message-events.ts';
+import { endingOf, type Trouble, troublesOf } from './verdict.ts';
+
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
+/** The failures in a row after which work that cannot be saved is the operator's business. */
+const PATIENT_TRIES = 3;
+
+/** Notes that a root has begun a turn, in the change that says so. Only then is its settling an ending. */
+export function noteWork(draft: Draft, edit: Edit): void {
+  if (edit.table !== 'instances') return;
+  const { key, before, after } = edit;
+  const known = draft.get('milestones', key);
+  if (!after && known) draft.remove('milestones', key);
+  if (!after || after.parentId || known?.hasWorked) return;
+  if (
+    after.agent.activity === 'busy' ||
+    (after.agent.lastMessage && after.agent.lastMessage !== before?.agent.lastMessage)
+  )
+    draft.put('milestones', key, { told: known?.told ?? [], hasWorked: true });
+}
+
+/** Records when a hierarchy finishes, fails or needs input: each once, whichever hub sees it. */
+export class Milestones {
+  readonly #looking = new Set<string>();
+
+  constructor(private readonly services: Services) {}
+
+  /** Called after every change. */
+  review(): void {
+    for (const root of this.services.state.table('instances').values()) {
+      if (root.parentId || this.#looking.has(root.id)) continue;
+      if (!this.#hasEnded(root) && this.#freshTroubles(root).length === 0) continue;
+      this.#looking.add(root.id);
+      void this.#look(root.id).finally(() => {
+        this.#looking.delete(root.id);
+        this.review();
+      });
+    }
+  }
+
+  async #look(rootId: string): Promise<void> {
+    const { state, roster, workspaces, log } = this.services;
+    for (let tries = 1; ; tries++) {
+      const root = roster.find(rootId);
+      if (!root) return;
+      const hasEnded = this.#hasEnded(root);
+      try {
+        if (!hasEnded)
+          return await state.change((draft) => this.#tell(draft, rootId, (now) => troublesOf(roster, now)));
+        // By then the save that follows each turn is under way, and this one shares the next with a `wait`.
+        await setImmediate();
+        // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
+        if (state.get('workspaces', root.hierarchyId)?.kind !== 'copy') await workspaces.save(root.hierarchyId);
+        return await state.change((draft) => end(draft, root));
+      } catch (error) {
+        const { advice } = toFailure(error);
+        if (hasEnded && tries === PATIENT_TRIES) {
+          log(`The end of ${rootId} cannot be recorded: ${advice}`);
+          await state.change((draft) => this.#tell(draft, rootId, (now) => [unsaved(now, advice)])).catch(() => {});
+        }
+        await setTimeout(Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS));
+      }
+    }
+  }
+
+  #tell(draft: Draft, rootId: string, find: (root: InstanceRecord) => Trouble[]): void {
+    const root = draft.get('instances', rootId);
+    if (!root) return;
+    const { hasWorked = false, told = [] } = draft.get('milestones', rootId) ?? {};
+    const fresh = find(root).filter(({ key }) => !told.includes(key));
+    if (fresh.length === 0) return;
+    const isSuperseded = (old: string) => fresh.some(({ key }) => key.split(' ')[0] === old.split(' ')[0]);
+    const keys = [...told.filter((old) => !isSuperseded(old)), ...fresh.map(({ key }) => key)];
+    draft.put('milestones', rootId, { hasWorked, told: keys });
+    // A container that is gone takes all its instances along, which is one failure.
+    const firstFailure = fresh.find(({ event }) => event.type === 'hierarchy.failed');
+    for (const trouble of fresh)
+      if (trouble.event.type !== 'hierarchy.failed' || trouble === firstFailure) record(draft, root, trouble.event);
+  }
+
+  #hasEnded(root: InstanceRecord): boolean {
+    const { state, roster } = this.services;
+    return state.get('milestones', root.id)?.hasWorked === true && roster.standing(root) === 'settled';
+  }
+
+  #freshTroubles(root: InstanceRecord): Trouble[] {
+    const { state, roster } = this.services;
+    const told = state.get('milestones', root.id)?.told ?? [];
+    return troublesOf(roster, root).filter(({ key }) => !told.includes(key));
+  }
+}
+
+/** `settled` is the root as it was then. It may have begun another turn since, or be gone. */
+function end(draft: Draft, settled: InstanceRecord): void {
+  const agent = draft.get('instances', settled.id)?.agent;
+  const hasWorked = agent?.activity === 'busy' || agent?.news !== settled.agent.news;
+  if (agent) draft.put('milestones', settled.id, { hasWorked, told: [] });
+  record(draft, settled, endingOf(settled));
+}
+
+function record(draft: Draft, root: InstanceRecord, event: NewEvent): void {
+  recordEvent(draft, { ...whereIs(draft, root), ...event });
+}
+
+function unsaved({ id, name, agent }: InstanceRecord, reason: string): Trouble {
+  const text = `${id} has settled, but its work is not on the host. ${reason}`;
+  const event = { type: 'hierarchy.needs_input', text, data: { name: name ?? null, activity: 'idle', reason } };
+  return { key: `unsaved ${agent.news}`, event };
+}

@@ -1,0 +1,54 @@
+import { excerpt, type NewEvent } from '../../state/store/history.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Roster } from '../roster.ts';
+
+/** Something that holds a hierarchy up until the operator acts. `key` is the same for as long as it lasts. */
+export interface Trouble {
+  key: string;
+  event: NewEvent;
+}
+
+/** What nobody in the hierarchy will put right: a permission prompt anywhere, or whatever a root has come to rest on. */
+export function troublesOf(roster: Roster, root: InstanceRecord): Trouble[] {
+  const suspects = roster.subtree(root).filter((member) => roster.needsAttention(member));
+  if (suspects.length === 0) return [];
+  const isStuck = roster.standing(root) === 'attention';
+  const isRootInTrouble = roster.activity(root) !== 'idle';
+  return suspects.flatMap((member) => {
+    if (roster.isInTransition(member)) return [];
+    const { id, agent } = member;
+    const activity = roster.activity(member);
+    const holdsUp = isStuck && (member.id === root.id || !isRootInTrouble);
+    if (activity === 'paused' || !(holdsUp || (activity === 'waiting' && agent.needsOperator))) return [];
+    const asks = activity !== 'dead' && activity !== 'failed';
+    const reason = roster.reason(member) ?? '';
+    const event = {
+      type: asks ? 'hierarchy.needs_input' : 'hierarchy.failed',
+      text: `${nameOf(root)} ${asks ? 'needs input' : 'has failed'}: ${id} is ${agent.stalled && activity === 'busy' ? 'stalled' : activity}. ${excerpt(reason, 300)}`,
+      instanceId: id,
+      data: { name: root.name ?? null, activity, reason },
+    };
+    return { key: `${id} ${activity} ${agent.news}`, event };
+  });
+}
+
+/** How a settled root has ended. One that declares itself blocked needs input. */
+export function endingOf(root: InstanceRecord): NewEvent {
+  const { outcome = null, summary = root.agent.lastMessage ?? '' } = root.result ?? {};
+  const [verb, words] =
+    outcome === 'failed'
+      ? ['failed', 'has failed']
+      : outcome === 'blocked'
+        ? ['needs_input', 'is blocked']
+        : ['finished', 'has finished'];
+  return {
+    type: `hierarchy.${verb}`,
+    text: `${nameOf(root)} ${words}${summary && `: ${excerpt(summary, 300)}`}`,
+    instanceId: root.id,
+    data: { name: root.name ?? null, outcome, summary, branch: root.place?.branch ?? null },
+  };
+}
+
+function nameOf({ id, name }: InstanceRecord): string {
+  return name ? `${id} (${name})` : id;
+}

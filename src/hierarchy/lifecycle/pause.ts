@@ -1,0 +1,121 @@
+import type { Services } from '../../hub/services.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
+import { recordEvent } from '../../state/store/history.ts';
+import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
+import { delegationsIn } from '../delegation.ts';
+import { refuseIfPaused } from './refuse-if-paused.ts';
+import { reviveAll } from './restart.ts';
+
+export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
+
+export const BY_OPERATOR = 'The operator paused it.';
+
+export interface Paused {
+  environmentStopped: boolean;
+  notices: string[];
+}
+
+/** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
+export async function pauseHierarchy(services: Services, hierarchyId: string, by: Pauser, why: string, hold = false) {
+  const { state } = services;
+  await state.change((draft) => {
+    const hierarchy = hierarchyNamed(services, hierarchyId);
+    const { paused: earlier } = hierarchy;
+    const at = new Date().toISOString();
+    // Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it.
+    const stands = earlier && (earlier.by === 'budget' || (earlier.by === by && (earlier.hold || !hold)));
+    const paused = { ...(stands ? earlier : { by, reason: why }), hold: hold || Boolean(earlier?.hold), at };
+    draft.put('hierarchies', hierarchyId, { ...hierarchy, paused });
+    if (stands) return;
+    const { environment } = hierarchy;
+    const text = `${hierarchyId} is paused. ${why}`;
+    recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by } });
+  });
+  return carryOutPause(services, hierarchyId);
+}
+
+/** The pause is on record first, so one that a lost link or hub cuts short is carried out later. */
+export function carryOutPause(services: Services, hierarchyId: string): Promise<Paused> {
+  const { state, roster, environments, workspaces, upheavals } = services;
+  return upheavals.run(hierarchyId, async () => {
+    const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
+    // A spawn can take many minutes, during which the others must not work on. What fails here is tried again below.
+    if (!isComplete() && hierarchyNamed(services, hierarchyId).paused)
+      await haltReady(services, hierarchyId).catch(() => {});
+    await state.changes.until(isComplete);
+    const { environment, paused } = hierarchyNamed(services, hierarchyId);
+    const reach = environments.reach(environment);
+    if (!paused || reach !== 'running') {
+      const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
+      return { environmentStopped: reach === 'stopped', notices: paused && reach === 'unreachable' ? [later] : [] };
+    }
+    await haltReady(services, hierarchyId);
+    const notices = await workspaces
+      .save(hierarchyId)
+      .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
+    return inTurnOf(services, environment, async () => {
+      if (!(await environments.provider(environment)).isDisposable) return { environmentStopped: false, notices };
+      const attended = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
+      const others = [...attended, ...delegationsIn(state, environment)];
+      if (others.length === 0) await environments.stop(environment);
+      else notices.push(`${environment} keeps running for ${others.map(({ id }) => id).join(', ')}.`);
+      return { environmentStopped: others.length === 0, notices };
+    });
+  });
+}
+
+/** Starts the environment if it is stopped, and resolves with the instances that came back. */
+export function resumeHierarchy(services: Services, hierarchyId: string): Promise<string[]> {
+  const { state, environments, upheavals } = services;
+  const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
+  // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
+  const refuseIfPausedAnew = () => {
+    const hierarchy = hierarchyNamed(services, hierarchyId);
+    if (hierarchy.paused?.at !== pausedAt) refuseIfPaused(hierarchy);
+  };
+  return upheavals.run(hierarchyId, () => {
+    const { environment } = hierarchyNamed(services, hierarchyId);
+    const bringUp = async () => {
+      refuseIfPausedAnew();
+      if (environments.reach(environment) === 'stopped') await environments.start(environment);
+      await environments.relay(environment);
+      await state.change((draft) => {
+        refuseIfPausedAnew();
+        const { paused, ...hierarchy } = hierarchyNamed(services, hierarchyId);
+        if (!paused) return;
+        draft.put('hierarchies', hierarchyId, hierarchy);
+        recordEvent(draft, { type: 'hierarchy.resumed', text: `${hierarchyId} is resumed.`, environment, hierarchyId });
+      });
+    };
+    return reviveAll(services, environment, () => inTurnOf(services, environment, bringUp), hierarchyId);
+  });
+}
+
+/** Resumes the instance's hierarchy if a message may end its pause. A hold, a budget's pause and an `env stop` with no pause stay. */
+export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
+  const { roster, environments } = services;
+  const { id, paused, environment } = roster.hierarchyOf(instance);
+  const stoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
+  if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
+}
+
+async function haltReady({ roster }: Services, hierarchyId: string): Promise<void> {
+  const halt = async (member: InstanceRecord) => (await roster.relayOf(member)).call('halt', { instanceId: member.id });
+  await Promise.all(
+    roster
+      .members(hierarchyId)
+      .filter(({ ready }) => ready)
+      .map(halt),
+  );
+}
+
+/** So that one hierarchy's pause does not stop the environment under another's resumption. */
+function inTurnOf<T>({ upheavals }: Services, environment: string, work: () => Promise<T>): Promise<T> {
+  return upheavals.run(`environment ${environment}`, work);
+}
+
+function hierarchyNamed({ state }: Services, id: string): HierarchyRecord {
+  const hierarchy = state.get('hierarchies', id);
+  if (!hierarchy) throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
+  return hierarchy;
+}

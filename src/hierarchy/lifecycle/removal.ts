@@ -1,0 +1,75 @@
+import { dossierOf, keepDossier } from '../../git/review/branch-notes.ts';
+import type { Services } from '../../hub/services.ts';
+import { toFailure } from '../../platform/failure.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Draft } from '../../state/store/state.ts';
+import { isOwnPlace } from '../own-place.ts';
+import { listSharedWorktrees } from '../spawning/shared-worktrees.ts';
+
+/** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
+export async function dropRecords(services: Services, instances: InstanceRecord[]): Promise<void> {
+  const { state, roster, workspaces, credentials, environments, log } = services;
+  const [first] = instances;
+  if (!first) return;
+  const { id: hierarchyId, environment } = roster.hierarchyOf(first);
+  const ids = new Set(instances.map(({ id }) => id));
+  const survivors = () => roster.members(hierarchyId).filter(({ id }) => !ids.has(id));
+
+  if (
+    survivors().length === 0 &&
+    state.get('workspaces', hierarchyId) &&
+    environments.reach(environment) === 'running'
+  ) {
+    await workspaces
+      .use(hierarchyId, (workspace) => workspace.destroy())
+      .catch((error) => log(`Removing the files of ${hierarchyId} failed: ${toFailure(error).message}`));
+  }
+  const isOver = await state.change((draft) => {
+    const heir = (id: string | null): string | null =>
+      id && ids.has(id) ? heir(roster.find(id)?.parentId ?? null) : id;
+    for (const { id, parentId } of survivors()) {
+      if (heir(parentId) !== parentId) draft.patch('instances', id, { parentId: heir(parentId), errand: undefined });
+    }
+    for (const id of ids) {
+      for (const message of roster.messages(id)) draft.remove('messages', message.id);
+      draft.remove('instances', id);
+      draft.remove('contexts', id);
+    }
+    for (const run of state.all('runs')) if (ids.has(run.parentId)) draft.remove('runs', run.id);
+    keepDossiers(services, draft, hierarchyId, instances, survivors().length === 0);
+    if (survivors().length > 0) return false;
+    draft.remove('hierarchies', hierarchyId);
+    // A deputy keeps it until the host has the work.
+    if (!draft.get('workspaces', hierarchyId)?.forHost) draft.remove('workspaces', hierarchyId);
+    return true;
+  });
+  const wasShared = [...instances, ...survivors()].some(({ id, place }) => place && !isOwnPlace(place, id));
+  if (wasShared) await listSharedWorktrees(services, environment).catch(() => {});
+  if (!isOver) return;
+  credentials.forget(hierarchyId);
+  await services.projects
+    .leave(hierarchyId, environment)
+    .catch((error) => log(`Files of ${hierarchyId} stay in ${environment}: ${toFailure(error).message}`));
+  await environments.removeIfUnused(environment);
+}
+
+/** Branches outlive their hierarchy, and can still be reviewed, merged and pushed. */
+function keepDossiers(
+  { state }: Services,
+  draft: Draft,
+  hierarchyId: string,
+  leaving: InstanceRecord[],
+  isOver: boolean,
+): void {
+  const workspace = state.get('workspaces', hierarchyId);
+  if (!workspace || !('branches' in workspace)) return;
+  for (const branch of Object.keys(workspace.branches)) {
+    const owner = leaving.find(({ place }) => place?.branch === branch);
+    if (!owner && !isOver) continue;
+    const words = owner && { task: owner.task, summary: owner.result?.summary ?? owner.agent.lastMessage };
+    keepDossier(state, draft, workspace.gitDir, branch, {
+      ...dossierOf(state, workspace.gitDir, branch, workspace),
+      ...words,
+    });
+  }
+}

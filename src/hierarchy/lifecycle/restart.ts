@@ -1,0 +1,63 @@
+import type { Services } from '../../hub/services.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import { launch } from '../spawning/launch.ts';
+import { refuseIfPaused } from './refuse-if-paused.ts';
+
+/** Resumes the instance's own conversation in a new process. Resolves false if it runs and `force` is not set. */
+export function restart(services: Services, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
+  const { roster, upheavals } = services;
+  return upheavals.run(hierarchyId, () => {
+    refuseIfPaused(roster.hierarchyOf(roster.get(id)));
+    return relaunchIfDead(services, roster.get(id), force);
+  });
+}
+
+/**
+ * After an environment has started: its instances, or those of one hierarchy, come back side by side. A paused
+ * hierarchy stays so. Resolves with those that came back.
+ */
+export async function reviveAll(
+  services: Services,
+  environment: string,
+  bringUp: () => Promise<void>,
+  hierarchyId?: string,
+): Promise<string[]> {
+  const { roster } = services;
+  const instances = hierarchyId ? roster.members(hierarchyId) : roster.inEnvironment(environment);
+  const ids = instances.flatMap(({ id, ready }) => (ready ? id : []));
+  const revive = async (id: string) =>
+    !roster.hierarchyOf(roster.get(id)).paused && relaunchIfDead(services, roster.get(id), false);
+  return roster.inTransition(ids, async () => {
+    await bringUp();
+    const results = await Promise.allSettled(ids.map(revive));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+    return ids.filter((_id, index) => results[index]?.status === 'fulfilled' && results[index].value);
+  });
+}
+
+export function relaunch(services: Services, id: string): Promise<void> {
+  const { roster, state, reporter } = services;
+  return roster.inTransition([id], async () => {
+    const { oldCredential, agent } = roster.get(id);
+    const lastEnding = agent.news - Number(agent.activity === 'dead' && agent.ending !== 'stopped');
+    await launch(services, id);
+    // Its death is no longer news, and "settled" would pass a turn that was cut off for one that ended.
+    await state.change((draft) => {
+      const now = roster.get(id);
+      if (now.agent.lastMessage === undefined || now.told >= lastEnding) reporter.markTold(draft, [now]);
+      if (oldCredential && now.oldCredential === oldCredential)
+        draft.patch('instances', id, { oldCredential: undefined });
+    });
+  });
+}
+
+async function relaunchIfDead(services: Services, instance: InstanceRecord, force: boolean): Promise<boolean> {
+  const { roster } = services;
+  const { id, ready } = instance;
+  if (!ready) throw new Failure('wrong_state', `${id} is still being spawned.`, 'Wait for that to end.');
+  await roster.relayOf(instance);
+  if (roster.get(id).agent.activity !== 'dead' && !force) return false;
+  await relaunch(services, id);
+  return true;
+}

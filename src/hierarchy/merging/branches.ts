@@ -1,0 +1,161 @@
+import { byInstance, type Git } from '../../git/git.ts';
+import type { HierarchyRepository } from '../../git/repository.ts';
+import { branchOf } from '../../git/saving/fetch-out.ts';
+import { checkpoint, snapshot } from '../../git/saving/snapshot.ts';
+import type { Services } from '../../hub/services.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Caller } from '../access.ts';
+
+export interface Branch {
+  name: string;
+  /** The instance whose worktree it is checked out in, while that runs. */
+  owner?: InstanceRecord;
+  /** The instance that it was made for, which may be gone. Undefined for a branch that an agent made. */
+  ownerId?: string;
+  parentId?: string;
+  task?: string;
+}
+
+/** With a fixed date, the same files always give the same commit, which can then serve as a key. */
+const TIMELESS = { GIT_AUTHOR_DATE: '@1 +0000', GIT_COMMITTER_DATE: '@1 +0000' };
+
+/** The branches of one hierarchy, as one caller may see them. */
+export class Branches {
+  constructor(
+    private readonly services: Services,
+    readonly repository: HierarchyRepository,
+    private readonly caller: Caller,
+  ) {}
+
+  get hierarchyId(): string {
+    return this.repository.parts.hierarchyId;
+  }
+
+  /** In a worktree where there is one, because git reads `.gitattributes` from there. */
+  gitFor({ owner }: Branch): Git {
+    return owner?.place ? this.repository.there.in(owner.place.root) : this.repository.there;
+  }
+
+  /** The branch of an instance, running or gone. A mounted root's is whatever the user has checked out. */
+  async ofInstance(idOrName: string): Promise<Branch> {
+    const instance = this.services.roster.find(idOrName);
+    const place = instance?.hierarchyId === this.hierarchyId ? instance.place : undefined;
+    const name = place
+      ? (place.branch ??
+        (await this.repository.there.in(place.root).ask(['symbolic-ref', '--quiet', '--short', 'HEAD'])))
+      : Object.entries(this.repository.record.branches).find(([, { savedAs }]) => savedAs === idOrName)?.[0];
+    if (!name) throw new Failure('not_found', `${idOrName} has no branch in ${this.hierarchyId}.`, 'See `git_status`.');
+    return this.#describe(name, place?.root);
+  }
+
+  /** The operator's own branch, such as `main`, is a mere landmark in a clone. As a target it means the root's. */
+  async named(name: string, as: 'source' | 'target' = 'source'): Promise<Branch> {
+    const { there, record } = this.repository;
+    if (as === 'target' && record.landmarks?.includes(name)) return this.ofInstance(this.hierarchyId);
+    if (!(await there.commitOf(`refs/heads/${name}`))) {
+      throw new Failure(
+        'not_found',
+        `${this.hierarchyId} has no branch "${name}".`,
+        'See `git_status` for its branches.',
+      );
+    }
+    const mounted = record.kind === 'mount' && (await this.ofInstance(this.hierarchyId).catch(() => undefined));
+    return mounted && mounted.name === name ? mounted : this.#describe(name);
+  }
+
+  /** Where the branch's work is meant to go: that of the nearest instance above it that works elsewhere. */
+  async parentOf(branch: Branch): Promise<Branch | undefined> {
+    const { roster } = this.services;
+    for (let id = branch.parentId; id; id = this.#parentIdOf(id)) {
+      const parent = roster.find(id) && (await this.ofInstance(id));
+      if (parent && parent.name !== branch.name) return parent;
+    }
+    return undefined;
+  }
+
+  async tip({ name }: Branch): Promise<string> {
+    const tip = await this.repository.there.commitOf(`refs/heads/${name}`);
+    if (!tip) throw new Failure('not_found', `The branch ${name} is gone, or has no commit yet.`, 'See `git_status`.');
+    return tip;
+  }
+
+  /** A commit with the branch's work as it stands, uncommitted changes included. Nothing moves. */
+  async current(branch: Branch): Promise<string> {
+    if (!branch.owner) return this.tip(branch);
+    return (await snapshot(this.gitFor(branch).with(TIMELESS), 'Uncommitted changes')).commit;
+  }
+
+  /** Its tip, after committing what its owner has left uncommitted, unless that one is still at work. */
+  async finished(branch: Branch): Promise<string> {
+    const { owner } = branch;
+    if (owner?.place && this.services.roster.standing(owner) === 'settled') {
+      const message = byInstance(`Save uncommitted changes of ${owner.id}`, owner.id);
+      const own = owner.place.branch;
+      const commit = await this.repository.parts.inTurn(() => checkpoint(this.gitFor(branch), own, message));
+      if (own && !(await this.repository.there.isAncestor(commit, await this.tip(branch)))) {
+        const cause = `The work of ${owner.id} is not on ${own}: it is in the middle of a merge, or on another branch.`;
+        throw new Failure('wrong_state', cause, 'Have it commit to its own branch.');
+      }
+    }
+    return this.tip(branch);
+  }
+
+  /** An instance may change its own branch and those below it, and read its parent's and those that agents made. */
+  permits(branch: Branch, use: 'read' | 'change'): boolean {
+    const { caller } = this;
+    if (!caller || (caller.place?.branch && caller.place.branch === branch.name)) return true;
+    if (!branch.ownerId) return use === 'read' || !caller.parentId;
+    for (let id: string | undefined = branch.ownerId; id; id = this.#parentIdOf(id)) if (id === caller.id) return true;
+    const parent = this.services.roster.find(caller.parentId ?? '');
+    return use === 'read' && parent !== undefined && parent.place?.root === branch.owner?.place?.root;
+  }
+
+  require(branch: Branch, use: 'read' | 'change'): Branch {
+    if (this.permits(branch, use)) return branch;
+    const next = "An instance can change its own branch and those below it, and read its parent's.";
+    throw new Failure('forbidden', `${this.caller?.id} cannot ${use} ${branch.name}.`, next);
+  }
+
+  /** Those made for instances that the caller can change. */
+  all(): Branch[] {
+    return Object.keys(this.repository.record.branches)
+      .map((name) => this.#describe(name))
+      .filter((branch) => this.permits(branch, 'change'));
+  }
+
+  /** `top`, then those of `all` whose work is meant to end up in it. */
+  below(top: Branch): Branch[] {
+    const isBelow = ({ parentId }: Branch) => {
+      for (let id = parentId; id; id = this.#parentIdOf(id)) if (id === top.ownerId) return true;
+      return false;
+    };
+    return [top, ...this.all().filter((branch) => branch.name !== top.name && isBelow(branch))];
+  }
+
+  #describe(name: string, root?: string): Branch {
+    const known = branchOf(this.repository.record, name);
+    // Of those who share a worktree, the oldest stands for it.
+    const owner = this.services.roster
+      .members(this.hierarchyId)
+      .find(({ place }) => (root ? place?.root === root : place?.branch === name));
+    const ownerId = owner?.id ?? known?.savedAs.replace(/-.*/, '');
+    return {
+      name,
+      owner,
+      ownerId,
+      parentId: owner ? (owner.parentId ?? undefined) : known?.parentId,
+      task: known?.task ?? owner?.task,
+    };
+  }
+
+  #parentIdOf(id: string): string | undefined {
+    const instance = this.services.state.get('instances', id);
+    if (instance) return instance.parentId ?? undefined;
+    return Object.values(this.repository.record.branches).find(({ savedAs }) => savedAs === id)?.parentId;
+  }
+}
+
+export async function openBranches(services: Services, hierarchyId: string, caller?: Caller): Promise<Branches> {
+  return new Branches(services, await services.workspaces.repository(hierarchyId), caller);
+}

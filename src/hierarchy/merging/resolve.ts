@@ -1,0 +1,228 @@
+import { byInstance, type Git } from '../../git/git.ts';
+import { unmergedIn } from '../../git/merging/conflicts.ts';
+import { startMerge, trialMerge } from '../../git/merging/trial.ts';
+import { branchOf } from '../../git/saving/fetch-out.ts';
+import { snapshot } from '../../git/saving/snapshot.ts';
+import type { Services } from '../../hub/services.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
+import { type Conflict, listConflicts, listSome } from '../../protocol/git.ts';
+import { SERVER_NAME } from '../../protocol/vocabulary.ts';
+import { terminate } from '../lifecycle/terminate.ts';
+import { spawnChild } from '../spawning/spawn.ts';
+import type { Branch, Branches } from './branches.ts';
+
+export interface ResolveRequest {
+  branches: Branches;
+  source: Branch;
+  target: Branch;
+  instructions?: string;
+  model?: string;
+  timeoutSeconds: number;
+  signal: AbortSignal;
+  progress(message: string): void;
+}
+
+export type Resolution =
+  | { status: 'no_conflict'; conflicts: Conflict[] }
+  | { status: 'resolved'; conflicts: Conflict[]; branch: string; tree: string; explanation?: string }
+  | { status: 'failed'; conflicts: Conflict[]; reason: string; explanation?: string };
+
+const MAX_TURNS = 3;
+const SHOWN_COMMITS = 30;
+
+const CONTEXT = `You settle one merge conflict. Your worktree is in the middle of that merge. Keep the intent of both sides: \
+neither is more right for being "ours". Change nothing that the conflict does not require.`;
+
+/** Has a Claude instance settle a conflict, on a branch of its own. The target is not touched. */
+export async function resolve(services: Services, request: ResolveRequest): Promise<Resolution> {
+  const { roster } = services;
+  const { branches, source, target, model, signal, progress } = request;
+  const [theirs, ours] = [await branches.finished(source), await branches.tip(target)];
+  const { tree, conflicts } = await trialMerge(
+    branches.gitFor(target),
+    ours,
+    theirs,
+    branches.repository.record.folder,
+  );
+  if (tree) return { status: 'no_conflict', conflicts };
+
+  const parent = [target.ownerId, target.parentId, source.parentId]
+    .map((id) => roster.find(id ?? ''))
+    .find((one) => one && one.role !== 'specialist');
+  if (!parent)
+    throw new Failure('wrong_state', `No executive or manager stands above ${target.name}.`, 'Merge it by hand.');
+  const { instanceId } = await spawnChild(services, parent.id, {
+    role: 'specialist',
+    context: CONTEXT,
+    workspaceMode: 'isolated',
+    sender: SERVER_NAME,
+    errand: 'resolve',
+    model,
+    signal,
+    progress,
+    startAt: ours,
+  });
+  const branch = await branches.ofInstance(instanceId);
+  const git = branches.gitFor(branch);
+  const { repository } = branches;
+  let resolution: Resolution | undefined;
+  try {
+    // So that `git_merge` of the resolution goes to the target, and not to the resolver's parent.
+    await repository.parts.inTurn(async () => {
+      const known = branchOf(repository.record, branch.name);
+      if (known && target.ownerId) await repository.setBranch(branch.name, { ...known, parentId: target.ownerId });
+    });
+    await startMerge(git, theirs);
+    progress(`${instanceId} is settling ${listConflicts(conflicts)}`);
+    const marked = await markedFiles({ git, ours, theirs, conflicts }, (await snapshot(git, 'The conflict')).commit);
+    const merge = { git, ours, theirs, conflicts, marked, branch: branch.name };
+    resolution = await supervise(services, request, instanceId, merge, await brief(request, merge));
+    return resolution;
+  } finally {
+    await dismiss(services, instanceId, resolution?.status === 'resolved');
+  }
+}
+
+interface Merge {
+  git: Git;
+  ours: string;
+  theirs: string;
+  conflicts: Conflict[];
+  /** The files in which git put markers. */
+  marked: string[];
+  /** The resolver's own. */
+  branch: string;
+}
+
+async function supervise(
+  services: Services,
+  request: ResolveRequest,
+  instanceId: string,
+  merge: Merge,
+  task: string,
+): Promise<Resolution> {
+  const { state, roster, courier } = services;
+  const { branches, source, target, signal, timeoutSeconds } = request;
+  const { git, conflicts } = merge;
+  const deadline = Date.now() + timeoutSeconds * 1000;
+  const check = state.get('hierarchies', branches.hierarchyId)?.check;
+  // A person can still answer a dialog, and a limit passes.
+  const isOver = () => {
+    const instance = roster.get(instanceId);
+    const isLost = roster.needsAttention(instance) && ['dead', 'failed'].includes(roster.activity(instance));
+    return roster.standing(instance) === 'settled' || isLost;
+  };
+
+  for (let turn = 1, text = task; ; turn++) {
+    await courier.send({ instanceId, from: SERVER_NAME, text, wakes: false }, () => {});
+    const isInTime = await state.changes.until(isOver, { timeoutMs: Math.max(0, deadline - Date.now()), signal });
+    const instance = roster.get(instanceId);
+    const failed = (reason: string): Resolution => ({
+      status: 'failed',
+      conflicts,
+      reason,
+      explanation: instance.agent.lastMessage,
+    });
+    if (!isInTime) return failed(`The resolver was not done after ${timeoutSeconds} s.`);
+    if (roster.activity(instance) !== 'idle')
+      return failed(`The resolver is ${roster.activity(instance)}. ${roster.reason(instance) ?? ''}`);
+
+    const { commit } = await snapshot(git, 'The resolution');
+    const output = () => check && services.projects.failedCheck(branches.hierarchyId, git.folder, check, request);
+    const flaw = (await flawOf(merge, commit)) ?? (await output())?.replace(/^/, "The project's check fails:\n");
+    if (flaw && turn === MAX_TURNS) return failed(flaw);
+    if (flaw) {
+      text = `That does not count yet. ${flaw}`;
+      continue;
+    }
+    // Made from the files as they were before the check ran, and with both parents whatever the resolver committed.
+    const tree = await git.run(['rev-parse', `${commit}^{tree}`]);
+    const message = byInstance(
+      `Merge ${source.name} into ${target.name}\n\nSettles ${listConflicts(conflicts)}.`,
+      instanceId,
+    );
+    await resetTo(git, await git.run(['commit-tree', tree, '-p', merge.ours, '-p', merge.theirs], message));
+    return { status: 'resolved', conflicts, tree, branch: merge.branch, explanation: instance.agent.lastMessage };
+  }
+}
+
+/** Why the files in `commit` are no resolution, if they are not. */
+async function flawOf(merge: Merge, commit: string): Promise<string | undefined> {
+  const { git, theirs } = merge;
+  const isMerging = (await git.commitOf('MERGE_HEAD')) === theirs;
+  if (!isMerging && !(await git.isAncestor(theirs, 'HEAD')))
+    return `The merge was abandoned. Run \`git merge ${theirs}\` again.`;
+  // Where there were no markers, only `git add` or `git rm` shows that a choice was made.
+  const undecided = (await unmergedIn(git)).filter(({ path }) => !merge.marked.includes(path));
+  if (undecided.length > 0)
+    return `Still undecided: ${listConflicts(undecided)}. Choose, then \`git add\` or \`git rm\`.`;
+
+  const marked = await markedFiles(merge, commit);
+  return marked.length > 0 ? `Conflict markers are left in ${listSome(marked)}.` : undefined;
+}
+
+async function markedFiles(
+  { git, ours, theirs, conflicts }: Omit<Merge, 'marked' | 'branch'>,
+  commit: string,
+): Promise<string[]> {
+  const markers = async (where: string, path: string) => {
+    const args = ['grep', '--count', '-h', '-E', '^(<{7}|>{7}|\\|{7})( |\r?$)', where, '--', path];
+    return Number((await git.with({ GIT_LITERAL_PATHSPECS: '1' }).ask(args)) ?? 0);
+  };
+  const marked: string[] = [];
+  for (const { path } of conflicts) {
+    // A file about merging may hold markers on purpose.
+    if ((await markers(commit, path)) > Math.max(await markers(ours, path), await markers(theirs, path)))
+      marked.push(path);
+  }
+  return marked;
+}
+
+async function brief(
+  { source, target, instructions }: ResolveRequest,
+  { git, ours, theirs, conflicts }: Merge,
+): Promise<string> {
+  const side = async (label: string, { name, task }: Branch, own: string, other: string) => {
+    const commits = await git.run([
+      'log',
+      `-${SHOWN_COMMITS}`,
+      '--no-show-signature',
+      '--format=- %h %s',
+      own,
+      `^${other}`,
+    ]);
+    return `## ${label}: ${name}\n\nIts task: ${task ?? 'not recorded'}\n\nIts commits:\n${commits}`;
+  };
+  return [
+    `Settle the conflicts of merging ${source.name} into ${target.name}, in: ${listConflicts(conflicts)}.`,
+    await side('Ours (HEAD)', target, ours, theirs),
+    await side('Theirs', source, theirs, ours),
+    instructions,
+    'Read both sides with `git log -p --merge`. Edit the files until no marker is left, `git add` or `git rm` each, and ' +
+      'run the tests. You need not commit. End with a few lines on how you combined the two.',
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+async function resetTo(git: Git, commit: string): Promise<void> {
+  await git.run(['reset', '--quiet', '--hard', commit]);
+  await git.run(['clean', '--quiet', '--force', '-d']);
+}
+
+/** Ends a resolver. Unless it has a resolution, its branch goes back to where it started. */
+export async function dismiss(services: Services, instanceId: string, hasResolution: boolean): Promise<void> {
+  const { roster, state, workspaces, log } = services;
+  const { place, hierarchyId } = roster.find(instanceId) ?? {};
+  if (!place?.branch || !hierarchyId) return;
+  try {
+    const { there, record, parts } = await workspaces.repository(hierarchyId);
+    const start = !hasResolution && branchOf(record, place.branch)?.start;
+    if (start) await parts.relay.call('halt', { instanceId }).then(() => resetTo(there.in(place.root), start));
+    await terminate(services, hierarchyId, () => [roster.get(instanceId)], false);
+  } catch (error) {
+    log(`The resolver ${instanceId} could not be ended: ${toFailure(error).message}`);
+    // As an ordinary child it is at least reported to its parent.
+    await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
+  }
+}

@@ -1,0 +1,86 @@
+import type { HierarchyRepository } from '../../git/repository.ts';
+import { branchOf } from '../../git/saving/fetch-out.ts';
+import type { Services } from '../../hub/services.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { MergeResult } from '../../protocol/git.ts';
+import type { Branch, Branches } from './branches.ts';
+import type { MergeQueue } from './merge-queue.ts';
+
+export interface SendIn {
+  branches: Branches;
+  target: Branch;
+  onto?: string;
+  rebase: boolean;
+  signal: AbortSignal;
+  progress(message: string): void;
+}
+
+/** Brings the operator's commits to an instance's branch: first their edits to that branch, then `onto` or HEAD. */
+export async function sendIn(services: Services, merges: MergeQueue, request: SendIn): Promise<MergeResult[]> {
+  const { branches, target, onto, rebase, signal, progress } = request;
+  await services.workspaces.save(branches.hierarchyId);
+  return sendInThrough(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) =>
+    merges.merge({ branches, source: await branches.named(name), target, strategy, checked: false, signal, progress }),
+  );
+}
+
+/** The host's part, once the work is saved. `merge` takes a branch that has just been put in the clone into the target. */
+export async function sendInThrough(
+  repository: HierarchyRepository,
+  { target, onto, rebase }: Pick<SendIn, 'target' | 'onto' | 'rebase'>,
+  merge: (name: string, commit: string, strategy?: 'rebase') => Promise<MergeResult>,
+): Promise<MergeResult[]> {
+  const { here, record, parts } = repository;
+  if (record.kind === 'mount') {
+    throw new Failure(
+      'wrong_state',
+      'A mounted repository has your commits already.',
+      "Use `git_sync` for a child's branch.",
+    );
+  }
+  const checkout = here.in(record.checkout);
+  const upstream = await checkout.commitOf(onto ?? 'HEAD');
+  if (!upstream && onto)
+    throw new Failure('not_found', `${record.checkout} has no commit, branch or tag "${onto}".`, 'Check `onto`.');
+
+  const results: MergeResult[] = [];
+  const bring = async (name: string, commit: string, strategy?: 'rebase') => {
+    await parts.inTurn(() => transfer(repository, name, commit));
+    const result = await merge(name, commit, strategy);
+    results.push(result);
+    return result.success;
+  };
+
+  const edited = await here.commitOf(`refs/heads/${target.name}`);
+  const known = branchOf(repository.record, target.name);
+  if (edited && known && edited !== known.followed) {
+    // From here on the visible branch is where we last saw it, and follows again once its commits are in.
+    const adopt = () =>
+      parts.inTurn(() =>
+        repository.setBranch(target.name, { ...(branchOf(repository.record, target.name) ?? known), followed: edited }),
+      );
+    if (!(await bring(`host/${target.ownerId}`, edited))) return results;
+    await adopt();
+  }
+  // While the hierarchy's own branch is checked out, HEAD is those edits and no upstream.
+  if (upstream && (onto || upstream !== edited || upstream === record.head)) {
+    const isIn = await bring('host/upstream', upstream, rebase ? 'rebase' : undefined);
+    if (isIn) await parts.inTurn(() => repository.update({ upstream }));
+  }
+  return results;
+}
+
+async function transfer(repository: HierarchyRepository, branch: string, commit: string): Promise<void> {
+  const { here, there, record } = repository;
+  const candidates = [record.base, ...Object.values(record.saved)];
+  const present = await Promise.all(
+    [...new Set(candidates)].map(async (id) => (await there.commitOf(id)) && here.commitOf(id)),
+  );
+  const wanted = [commit, ...present.flatMap((id) => (id ? `^${id}` : []))].map((line) => `${line}\n`).join('');
+  await here.pipe(['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'], wanted, there, [
+    'index-pack',
+    '--stdin',
+  ]);
+  await there.run(['update-ref', `refs/heads/${branch}`, commit]);
+  await repository.update({ saved: { ...repository.record.saved, [`refs/heads/${branch}`]: commit } });
+}

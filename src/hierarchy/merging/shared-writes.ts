@@ -1,0 +1,30 @@
+import { relative } from 'node:path';
+import type { Services } from '../../hub/services.ts';
+import { listSome } from '../../protocol/git.ts';
+import { SERVER_NAME } from '../../protocol/vocabulary.ts';
+
+const MAX_REMEMBERED_FILES = 500;
+
+/** Warns of two writers of one file in a shared folder, where no merge would ever show it. */
+export function noteWrites({ state, roster, courier }: Services, instanceId: string, paths: string[]): Promise<void> {
+  return state.change((draft) => {
+    const instance = roster.get(instanceId);
+    const root = instance.place?.root ?? '';
+    const sharers = roster
+      .members(instance.hierarchyId)
+      .filter(({ id, place }) => id !== instanceId && place?.root === root);
+    const fresh = paths
+      .map((path) => relative(root, path))
+      .filter((path) => !path.startsWith('../') && !instance.wrote?.includes(path));
+    if (sharers.length === 0 || fresh.length === 0) return;
+    draft.patch('instances', instanceId, { wrote: [...(instance.wrote ?? []), ...fresh].slice(-MAX_REMEMBERED_FILES) });
+
+    for (const other of sharers) {
+      const both = fresh.filter((path) => other.wrote?.includes(path));
+      const recipient = other.parentId === instanceId ? instanceId : instance.parentId;
+      if (both.length === 0 || !recipient) continue;
+      const text = `${instanceId} and ${other.id} share a folder, and both have written ${listSome(both)}. Check that neither undid the other's work.`;
+      courier.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
+    }
+  });
+}

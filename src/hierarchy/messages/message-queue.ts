@@ -1,0 +1,161 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
+import type { RelayReply } from '../../protocol/relay.ts';
+import type { InstanceRecord, MessageRecord } from '../../state/store/records.ts';
+import type { Draft, State } from '../../state/store/state.ts';
+import type { Roster } from '../roster.ts';
+
+export type Delivery = RelayReply<'deliver'>;
+
+export interface Letter {
+  instanceId: string;
+  from: string;
+  text: string;
+  /** The same key gives the same message id, so a repeated call stores no second message. */
+  key?: string;
+  /** Whether `send` may end a pause. By default an instance's message may not: it was on its way when the pause came. */
+  wakes?: boolean;
+  /** Stored even for an instance that has too many unread. */
+  mustFit?: boolean;
+}
+
+const MAX_PENDING_MESSAGES = 1000;
+const RETRY_MS = 1000;
+const CONFIRMATION_MS = 10_000;
+
+/** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
+export class Courier {
+  /** Resumes a paused recipient where that is allowed. */
+  wake: (instance: InstanceRecord) => Promise<void> = async () => {};
+  readonly #lanes = new Lanes();
+  readonly #running = new Set<string>();
+  readonly #resting = new Set<string>();
+  readonly #awaited = new Map<string, Delivery | undefined>();
+
+  constructor(
+    private readonly state: State,
+    private readonly roster: Roster,
+  ) {}
+
+  /** Stores a message as part of a larger change. `review` will see to it. */
+  post(draft: Draft, { instanceId, from, text, mustFit, key = randomUUID() }: Letter): string {
+    const id = messageId(key);
+    if (draft.get('messages', id)) return id;
+    if (!mustFit && this.roster.messages(instanceId).length >= MAX_PENDING_MESSAGES) {
+      const cause = `${instanceId} already has ${MAX_PENDING_MESSAGES} messages that it has not read.`;
+      throw new Failure('limit_reached', cause, 'See what holds it up with `read`.');
+    }
+    draft.put('messages', id, { id, instanceId, from, text, order: draft.next('message'), accepted: false });
+    return id;
+  }
+
+  /** Stores a message, together with whatever `alongside` changes, and resolves with how far it got. */
+  async send(letter: Letter, alongside: (draft: Draft) => void): Promise<Delivery & { messageId: string }> {
+    const { key = randomUUID(), instanceId } = letter;
+    const id = messageId(key);
+    this.#awaited.set(id, undefined);
+    try {
+      await this.state.change((draft) => {
+        this.roster.get(instanceId);
+        this.post(draft, { ...letter, key });
+        alongside(draft);
+      });
+      const held = (await this.#wakeFor(letter)) ?? (await this.#run(instanceId, id));
+      return { messageId: id, ...(this.#awaited.get(id) ?? held ?? { delivery: 'delivered' }) };
+    } finally {
+      this.#awaited.delete(id);
+    }
+  }
+
+  /** Starts on whatever has become deliverable. Called after every change. */
+  review(): void {
+    for (const { instanceId, accepted } of this.state.table('messages').values()) {
+      const instance = this.state.get('instances', instanceId);
+      if (accepted || this.#running.has(instanceId) || this.#resting.has(instanceId)) continue;
+      if (!instance || this.#obstacle(instance)) continue;
+      this.#running.add(instanceId);
+      void this.#run(instanceId).finally(() => {
+        this.#running.delete(instanceId);
+        this.review();
+      });
+    }
+  }
+
+  /** Resolves with a hold if the recipient could not be woken. */
+  async #wakeFor({ instanceId, from, wakes = !this.state.get('instances', from) }: Letter) {
+    const instance = this.roster.find(instanceId);
+    try {
+      if (wakes && instance) await this.wake(instance);
+      return undefined;
+    } catch (error) {
+      return { delivery: 'held', reason: `It is paused, and did not wake. ${toFailure(error).advice}` } as const;
+    }
+  }
+
+  /** Delivers the instance's messages, up to `last` if given. Resolves with the hold that stopped it, if any. */
+  #run(instanceId: string, last?: string): Promise<Delivery | undefined> {
+    return this.#lanes.run(instanceId, async () => {
+      for (let previous = ''; !last || !this.#awaited.get(last); ) {
+        const message = this.roster.messages(instanceId).find(({ accepted }) => !accepted);
+        const instance = this.state.get('instances', instanceId);
+        if (!instance) return { delivery: 'held', reason: `${instanceId} was terminated.` };
+        if (!message) break;
+        // The relay has accepted it, but that could not be stored.
+        if (message.id === previous) return this.#rest(instanceId, 'An earlier message is still being confirmed.');
+
+        const { delivery, reason } = await this.#attempt(instance, message);
+        if (delivery === 'held') return this.#rest(instanceId, reason);
+        if (this.#awaited.has(message.id)) this.#awaited.set(message.id, { delivery });
+        previous = message.id;
+      }
+      return undefined;
+    });
+  }
+
+  async #attempt(instance: InstanceRecord, message: MessageRecord): Promise<Delivery> {
+    const { id, from, text } = message;
+    const reason = this.#obstacle(instance);
+    if (reason) return { delivery: 'held', reason };
+    try {
+      const relay = await this.roster.relayOf(instance);
+      const result = await relay.call('deliver', { instanceId: instance.id, messageId: id, from, text });
+      // Its confirmation comes as an event. Once that has changed the record, the caller can rely on the store.
+      const isConfirmed = () => this.state.get('messages', id) !== message;
+      if (result.delivery !== 'held') await this.state.changes.until(isConfirmed, { timeoutMs: CONFIRMATION_MS });
+      return result;
+    } catch (error) {
+      return { delivery: 'held', reason: toFailure(error).message };
+    }
+  }
+
+  #obstacle(instance: InstanceRecord): string | undefined {
+    if (this.roster.isInTransition(instance)) return 'It is being started or stopped.';
+    const activity = this.roster.activity(instance);
+    if (instance.oldCredential && ['idle', 'limited', 'failed'].includes(activity) && !instance.agent.background)
+      return 'It is being restarted with a new credential.';
+    if (activity === 'waiting') return 'A dialog is open. The message follows once that is answered.';
+    if (!['starting', 'dead', 'paused', 'unreachable'].includes(activity)) return undefined;
+    return [`It is ${activity}.`, this.roster.reason(instance), 'The message follows once it runs.']
+      .filter(Boolean)
+      .join(' ');
+  }
+
+  /** A person who is typing, or a menu, ends with no event, so a timer tries again. */
+  #rest(instanceId: string, reason: string | undefined): Delivery {
+    const retry = () => {
+      this.#resting.delete(instanceId);
+      this.review();
+    };
+    const instance = this.roster.find(instanceId);
+    if (instance && !this.#obstacle(instance) && !this.#resting.has(instanceId)) {
+      this.#resting.add(instanceId);
+      setTimeout(retry, RETRY_MS);
+    }
+    return { delivery: 'held', reason };
+  }
+}
+
+export function messageId(key: string): string {
+  return `msg_${createHash('sha256').update(key).digest('hex').slice(0, 12)}`;
+}

@@ -1,0 +1,90 @@
+import { SERVER_NAME } from '../../protocol/vocabulary.ts';
+import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Draft, State } from '../../state/store/state.ts';
+import type { Roster } from '../roster.ts';
+import type { Courier } from './message-queue.ts';
+
+const RETRY_MS = 1000;
+
+/** Tells parents when their children settle, need input or die. */
+export class Reporter {
+  readonly #waits = new Set<{ parentId: string; ids: string[] }>();
+  #isWriting = false;
+
+  constructor(
+    private readonly state: State,
+    private readonly roster: Roster,
+    private readonly courier: Courier,
+  ) {}
+
+  /** While a parent's `wait` covers a child, that wait is the one to tell it. Returns how to end that. */
+  leaveToWait(parentId: string, ids: string[]): () => void {
+    const wait = { parentId, ids };
+    this.#waits.add(wait);
+    return () => {
+      this.#waits.delete(wait);
+      this.review();
+    };
+  }
+
+  /** Records that the parent knows how these children stand now. */
+  markTold(draft: Draft, children: InstanceRecord[]): void {
+    for (const { id, agent, told } of children)
+      if (agent.news > told) draft.patch('instances', id, { told: agent.news });
+  }
+
+  /** Posts the reports that are due. Called after every change. */
+  review(): void {
+    if (this.#isWriting || this.#due().length === 0) return;
+    this.#isWriting = true;
+    const again = () => {
+      this.#isWriting = false;
+      this.review();
+    };
+    const write = (draft: Draft) => {
+      for (const { parent, children } of this.#due()) {
+        const text = children.map((child) => this.#describe(child)).join('\n\n');
+        this.courier.post(draft, { instanceId: parent.id, from: SERVER_NAME, text, mustFit: true });
+        this.markTold(draft, children);
+      }
+    };
+    this.state.change(write).then(again, () => setTimeout(again, RETRY_MS));
+  }
+
+  /** Good news keeps until the parent's turn is over, so that it piles up into one message. Trouble goes at once. */
+  #due(): { parent: InstanceRecord; children: InstanceRecord[] }[] {
+    const { roster } = this;
+    // One on an errand of the hub's concerns its parent only when it cannot go on without help.
+    const hasNews = ({ agent, told, errand }: InstanceRecord) =>
+      agent.news > told && (!errand || agent.activity === 'waiting' || agent.activity === 'limited');
+    const withNews = roster.all().filter(hasNews);
+    const parentIds = new Set(withNews.flatMap(({ parentId }) => parentId ?? []));
+    return [...parentIds].flatMap((parentId) => {
+      const parent = roster.get(parentId);
+      const awaited = [...this.#waits].flatMap((wait) => (wait.parentId === parentId ? wait.ids : []));
+      const children = roster
+        .children(parentId)
+        .filter((child) => hasNews(child) && !awaited.includes(child.id) && roster.standing(child) !== 'working');
+      const isUrgent = children.some((child) => roster.standing(child) === 'attention');
+      const activity = roster.activity(parent);
+      const isFree = activity === 'idle' && roster.messages(parentId).length === 0;
+      return children.length > 0 && (isFree || (isUrgent && activity === 'busy')) ? { parent, children } : [];
+    });
+  }
+
+  #describe(child: InstanceRecord): string {
+    const { roster } = this;
+    const trouble = roster
+      .subtree(child)
+      .filter((instance) => roster.needsAttention(instance))
+      .map((instance) => `${instance.id} is ${roster.activity(instance)}. ${roster.reason(instance) ?? ''}`.trim());
+    const branch = child.place?.branch ? ` Its branch is ${child.place.branch}.` : '';
+    return [
+      ...(trouble.length > 0 ? trouble : [`${child.id} has settled.${branch}`]),
+      child.result && `${child.id} finished as ${child.result.outcome}: ${child.result.summary}`,
+      child.agent.lastMessage && `Last message of ${child.id}: ${child.agent.lastMessage}`,
+    ]
+      .filter(Boolean)
+      .join('\n');
+  }
+}

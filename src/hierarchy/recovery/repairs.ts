@@ -1,0 +1,92 @@
+import type { Services } from '../../hub/services.ts';
+import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
+import { carryOutPause } from '../lifecycle/pause.ts';
+import { relaunch } from '../lifecycle/restart.ts';
+import { recordRecovery, tellToGoOn } from './notes.ts';
+import { resumeOrGiveUp } from './resume.ts';
+import { continueAt, resumeAt } from './rules.ts';
+
+/** Something that the records say is to be done. Doing it changes them, so that it is not found again. */
+export interface Chore {
+  key: string;
+  at: number;
+  run(): Promise<unknown>;
+}
+
+const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you left off.';
+const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off.';
+
+/** Only in environments that answer: of the others, nothing is known. */
+export function findChores(services: Services): Chore[] {
+  const { state, environments } = services;
+  const isRunning = (name: string) => environments.reach(name) === 'running';
+  return [
+    ...state.all('environments').flatMap((record) => (isRunning(record.name) ? strayChores(services, record) : [])),
+    ...state.all('hierarchies').flatMap((record) => (isRunning(record.environment) ? choresOf(services, record) : [])),
+  ];
+}
+
+function choresOf(services: Services, hierarchy: HierarchyRecord): Chore[] {
+  const { roster } = services;
+  const { id, paused } = hierarchy;
+  const members = roster.members(id).filter((member) => !roster.isInTransition(member));
+  if (paused) {
+    const stillRuns = members.some(({ agent }) => agent.activity !== 'dead');
+    return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => carryOutPause(services, id) }] : [];
+  }
+  const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
+  const chores: Chore[] = [];
+  if (launchAt < Infinity) chores.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
+  for (const member of members) {
+    const at = member.oldCredential ? undefined : continueAt(member);
+    if (at !== undefined) chores.push({ key: `continue ${member.id}`, at, run: () => goOn(services, member.id, at) });
+  }
+  return chores;
+}
+
+/** A process keeps the credential that it started with, so it is replaced as soon as that costs no work. */
+function launchTime(instance: InstanceRecord, hierarchy: HierarchyRecord): number {
+  const { activity, background } = instance.agent;
+  const isAtRest = activity === 'limited' || activity === 'failed' || (activity === 'idle' && !background);
+  return resumeAt(instance, hierarchy) ?? (instance.oldCredential && isAtRest ? 0 : Infinity);
+}
+
+function launchDue(services: Services, hierarchyId: string): Promise<void> {
+  const { state, roster, environments, upheavals } = services;
+  return upheavals.run(hierarchyId, async () => {
+    const hierarchy = state.get('hierarchies', hierarchyId);
+    if (!hierarchy || hierarchy.paused || environments.reach(hierarchy.environment) !== 'running') return;
+    const launches = roster
+      .members(hierarchyId)
+      .filter((member) => !roster.isInTransition(member) && launchTime(member, hierarchy) <= Date.now())
+      .map((member) =>
+        resumeAt(member, hierarchy) === undefined ? relaunch(services, member.id) : resumeOrGiveUp(services, member),
+      );
+    for (const result of await Promise.allSettled(launches)) if (result.status === 'rejected') throw result.reason;
+  });
+}
+
+async function goOn(services: Services, id: string, at: number): Promise<void> {
+  const { state, roster } = services;
+  // After the host's sleep the record may be behind, and Claude Code may have gone on by itself.
+  // The answer comes only over a live link, and after the relay's journal.
+  await (await roster.relayOf(roster.get(id))).call('ping', {});
+  await state.change((draft) => {
+    const instance = draft.get('instances', id);
+    if (!instance || continueAt(instance) !== at) return;
+    draft.patch('instances', id, { continuedFor: at });
+    tellToGoOn(services, draft, id, instance.agent.activity === 'limited' ? AFTER_LIMIT : AFTER_ERROR);
+    recordRecovery(draft, instance, 'continued', `${id} was ${instance.agent.activity}, and is told to go on.`);
+  });
+}
+
+function strayChores({ state, environments }: Services, { name, strays = [] }: EnvironmentRecord): Chore[] {
+  const forget = async (instanceId: string) => {
+    await (await environments.relay(name)).call('forget', { instanceId });
+    await state.change((draft) => {
+      const left = draft.get('environments', name)?.strays?.filter((id) => id !== instanceId);
+      draft.patch('environments', name, { strays: left });
+    });
+  };
+  return strays.map((id) => ({ key: `forget ${id}`, at: 0, run: () => forget(id) }));
+}

@@ -1,0 +1,60 @@
+import { loopbackModel } from '../../claude/variables.ts';
+import { briefOn } from '../../environment/network/policy.ts';
+import { identityVariables } from '../../git/git.ts';
+import { layout } from '../../git/workspace/layout.ts';
+import type { Services } from '../../hub/services.ts';
+import { Failure } from '../../platform/failure.ts';
+import { issueToken } from '../access.ts';
+import { isOwnPlace } from '../own-place.ts';
+import { writeBrief } from './briefs.ts';
+
+/** Starts an instance's Claude Code under a new token, and resolves when it takes input. */
+export async function launch(services: Services, instanceId: string, signal?: AbortSignal): Promise<void> {
+  const { state, roster, environments, credentials } = services;
+  const instance = roster.get(instanceId);
+  const hierarchy = roster.hierarchyOf(instance);
+  const workspace = state.get('workspaces', hierarchy.id);
+  const { place } = instance;
+  if (!place || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
+
+  const git = 'baseline' in workspace ? undefined : workspace;
+  const isShared = !isOwnPlace(place, instanceId);
+  const context = git || isShared ? state.get('contexts', instanceId) : undefined;
+  const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
+  const { isHost } = await environments.provider(hierarchy.environment);
+  const relay = await roster.relayOf(instance);
+  const project = await services.projects.beforeLaunch(hierarchy.id, instanceId, place, signal);
+  const { token, tokenHash } = issueToken();
+  await state.change((draft) => draft.patch('instances', instanceId, { tokenHash }));
+  await relay.call(
+    'launch',
+    {
+      instanceId,
+      token,
+      hierarchyId: hierarchy.id,
+      cwd: place.projectPath,
+      projectFolders: [
+        place.root,
+        ...(git ? [git.kind === 'clone' ? layout.repository(git.folder) : git.checkout] : []),
+      ],
+      brief:
+        writeBrief({ instance, hierarchy, place, context, isShared, isGit: git !== undefined }) +
+        briefOn(services.network.policy(hierarchy.environment)),
+      model: instance.model,
+      permissionMode: hierarchy.permissionMode,
+      hasTools: instance.role !== 'specialist',
+      claudeArguments: project.claudeArguments,
+      variables: {
+        ...variables,
+        ...project.variables,
+        ...(git && identityVariables(git.identity)),
+        TMUX_CLAUDE_INSTANCE: instanceId,
+        TMUX_CLAUDE_WORKTREE: place.root,
+      },
+      tunnelModel: !isHost && loopbackModel(variables) !== undefined,
+      timeoutMs: hierarchy.startupSeconds * 1000,
+      stallSeconds: hierarchy.stallSeconds,
+    },
+    { signal },
+  );
+}

@@ -1,0 +1,179 @@
+import { isAbsolute, relative, resolve } from 'node:path';
+import type { Services } from '../../hub/services.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
+import { shorten } from '../../platform/shorten.ts';
+import type { Role, WorkspaceMode } from '../../protocol/vocabulary.ts';
+import type { HierarchyRecord, InstanceRecord, Place } from '../../state/store/records.ts';
+import type { Draft } from '../../state/store/state.ts';
+import { idStem } from '../ids.ts';
+import { refuseIfPaused } from '../lifecycle/refuse-if-paused.ts';
+import { dropRecords } from '../lifecycle/removal.ts';
+import type { Delivery } from '../messages/message-queue.ts';
+import { isOwnPlace } from '../own-place.ts';
+import { launch } from './launch.ts';
+import { checkRoom } from './limits.ts';
+import { listSharedWorktrees } from './shared-worktrees.ts';
+
+export interface SpawnRequest {
+  role: Role;
+  context: string;
+  workspaceMode: WorkspaceMode;
+  workDir?: string;
+  task?: string;
+  model?: string;
+  name?: string;
+  /** For an instance that the hub itself looks after. */
+  errand?: string;
+  startAt?: string;
+  requestKey?: string;
+  /** Who the task is from. */
+  sender: string;
+  signal: AbortSignal;
+  progress(message: string): void;
+}
+
+export interface Spawned {
+  instanceId: string;
+  task?: Delivery;
+  notices: string[];
+  /** Of an unattended root, which is not in this hub's roster. */
+  delegated?: { place: Pick<Place, 'projectPath' | 'branch'>; environment: string; credential: string };
+}
+
+const LISTED_TASK_CHARACTERS = 300;
+/** For a resolver, who may need it after the instance is gone. */
+const KEPT_TASK_CHARACTERS = 2000;
+
+export async function spawnChild(services: Services, parentId: string, request: SpawnRequest): Promise<Spawned> {
+  const { state, roster } = services;
+  const { instanceId, folder } = await state.change((draft) => {
+    const parent = roster.get(parentId);
+    const hierarchy = roster.hierarchyOf(parent);
+    refuseIfPaused(hierarchy);
+    if (roster.isInTransition(parent)) {
+      throw new Failure('wrong_state', `${parent.id} is being started or stopped.`, 'Try again when that is over.');
+    }
+    // A resolver is needed just when a parent has all its specialists at work.
+    const members = roster.members(hierarchy.id).filter(({ errand }) => errand !== 'resolve');
+    if (request.errand !== 'resolve') checkRoom(request.role, parent, members, hierarchy);
+    const folder = childFolder(services, parent, request.workDir);
+    const instanceId = nextId(draft, request.role, hierarchy.number, parent.id);
+    enrol(draft, instanceId, hierarchy, parent.id, request);
+    return { instanceId, folder };
+  });
+  return start(services, instanceId, request, { folder });
+}
+
+export function nextId(draft: Draft, role: Role, firstNumber: number, parentId: string | null): string {
+  if (role === 'executive') return `exec_${firstNumber}`;
+  const stem = idStem(role, firstNumber, parentId);
+  return `${stem}_${draft.next(stem)}`;
+}
+
+/** Records an instance that is not ready yet. From here on it counts against the limits. */
+export function enrol(
+  draft: Draft,
+  id: string,
+  hierarchy: HierarchyRecord,
+  parentId: string | null,
+  request: SpawnRequest,
+) {
+  const { role, name, task, model = hierarchy.models[role], context, errand, requestKey } = request;
+  draft.put('contexts', id, context);
+  draft.put('instances', id, {
+    id,
+    name,
+    role,
+    parentId,
+    model,
+    errand,
+    requestKey,
+    hierarchyId: hierarchy.id,
+    task: task && shorten(task.trim(), LISTED_TASK_CHARACTERS),
+    ready: false,
+    agent: { activity: 'starting', background: false, news: 0 },
+    told: 0,
+    created: new Date().toISOString(),
+  });
+}
+
+/** Gives an enrolled instance its place, its process and its task. If any of it fails, nothing of it is left. */
+export async function start(
+  services: Services,
+  instanceId: string,
+  request: SpawnRequest,
+  { folder, prepare }: { folder?: string; prepare?: () => Promise<string[]> },
+): Promise<Spawned> {
+  const { state, roster, workspaces, courier } = services;
+  const { name, context, task, signal, startAt, workspaceMode: mode } = request;
+  const { hierarchyId, parentId } = roster.get(instanceId);
+  try {
+    const notices = (await prepare?.()) ?? [];
+    signal.throwIfAborted();
+    await workspaces.use(hierarchyId, async (workspace) => {
+      const parentPlace = parentId ? roster.get(parentId).place : undefined;
+      const parent = parentPlace && parentId ? { id: parentId, place: parentPlace, folder } : undefined;
+      const kept = task && shorten(task.trim(), KEPT_TASK_CHARACTERS);
+      const place = await workspace.place({ instanceId, name, mode, context, parent, startAt, task: kept });
+      await state
+        .change((draft) => draft.patch('instances', roster.get(instanceId).id, { place }))
+        .catch(async (error) => {
+          if (isOwnPlace(place, instanceId)) await workspace.unplace(place);
+          throw error;
+        });
+    });
+    if (mode === 'shared') await listSharedWorktrees(services, roster.hierarchyOf(roster.get(instanceId)).environment);
+    await services.projects.prepare(roster.get(instanceId), request);
+    request.progress(`Starting ${instanceId}`);
+    await launch(services, instanceId, signal);
+
+    const markReady = (draft: Draft) => draft.patch('instances', roster.get(instanceId).id, { ready: true });
+    if (task === undefined) {
+      await state.change(markReady);
+      return { instanceId, notices, task: undefined };
+    }
+    return {
+      instanceId,
+      notices,
+      task: await courier.send({ instanceId, from: request.sender, text: task, wakes: false }, markReady),
+    };
+  } catch (error) {
+    await abandon(services, instanceId);
+    throw error;
+  }
+}
+
+/** Takes back a spawn that did not succeed. */
+export async function abandon(services: Services, instanceId: string): Promise<void> {
+  const { roster, workspaces, log } = services;
+  const instance = roster.find(instanceId);
+  if (!instance) return;
+  const { place, hierarchyId } = instance;
+  try {
+    await (await roster.relayOf(instance)).call('forget', { instanceId });
+    if (place && isOwnPlace(place, instanceId))
+      await workspaces.use(hierarchyId, (workspace) => workspace.unplace(place));
+  } catch (error) {
+    log(`Cleaning up after ${instanceId} failed: ${toFailure(error).message}`);
+    await services.state.change((draft) => {
+      const name = draft.get('hierarchies', hierarchyId)?.environment ?? '';
+      draft.patch('environments', name, { strays: [...(draft.get('environments', name)?.strays ?? []), instanceId] });
+    });
+  }
+  await dropRecords(services, [instance]);
+}
+
+/** A child's `workDir` may be left out, equal its root's, or lie in its parent's workspace. */
+function childFolder({ roster }: Services, parent: InstanceRecord, workDir: string | undefined): string | undefined {
+  const { place } = parent;
+  if (workDir === undefined || !place) return undefined;
+  const folder = resolve(place.projectPath, workDir);
+  const isWithin = !/^\.\.(\/|$)/.test(relative(place.root, folder));
+  const roots = roster
+    .members(parent.hierarchyId)
+    .flatMap((member) => (!member.parentId && member.place?.projectPath) || []);
+  if (isAbsolute(workDir) && [roster.hierarchyOf(parent).workDir, ...roots].includes(folder)) return undefined;
+  if (isWithin) return folder;
+  const next = `Leave it out, or name a folder in ${place.root}.`;
+  throw new Failure('forbidden', `The workDir ${workDir} is outside the workspace of ${parent.id}.`, next);
+}

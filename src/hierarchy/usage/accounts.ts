@@ -1,0 +1,96 @@
+import type { Services } from '../../hub/services.ts';
+import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
+import type { Draft, State } from '../../state/store/state.ts';
+import type { AccountRecord } from '../../state/store/usage-records.ts';
+import { switched } from './stopwatch.ts';
+
+const ENDED_KEPT = 500;
+
+/** Opens an account for each hierarchy and VM, runs its stopwatch while it runs, and closes it when it is gone. */
+export async function keepAccounts(services: Services): Promise<void> {
+  const { state } = services;
+  const rates = new Map<string, number | null>();
+  for (const vm of vmsIn(state)) if (!state.get('vmTimes', vmKey(vm))) rates.set(vmKey(vm), await hourlyRate(vm));
+  await state.change((draft) => {
+    timeVms(services, draft, rates);
+    timeHierarchies(services, draft);
+  });
+}
+
+function timeHierarchies(services: Services, draft: Draft): void {
+  const { state } = services;
+  for (const hierarchy of state.all('hierarchies')) {
+    const account = state.get('accounts', hierarchy.id);
+    const { running: before, ...rest } = account ?? newAccount(state, hierarchy);
+    const running = switched(before, hierarchy.paused ? false : isUp(services, hierarchy.environment));
+    if (running !== account?.running || hierarchy.prices !== account.prices)
+      draft.put('accounts', hierarchy.id, { ...rest, running, prices: hierarchy.prices });
+  }
+  for (const account of state.all('accounts')) {
+    // A deputy keeps the time of the hierarchies that it runs.
+    if (account.ended || state.get('hierarchies', account.hierarchyId) || state.get('delegations', account.hierarchyId))
+      continue;
+    const ended = new Date().toISOString();
+    draft.put('accounts', account.hierarchyId, { ...account, ended, running: switched(account.running, false) });
+    for (const old of beyondKeeping(state.table('accounts'))) {
+      draft.remove('accounts', old);
+      for (const { hierarchyId, instanceId } of state.all('usage'))
+        if (hierarchyId === old) draft.remove('usage', instanceId);
+    }
+  }
+}
+
+function timeVms(services: Services, draft: Draft, rates: Map<string, number | null>): void {
+  const { state } = services;
+  const present = vmsIn(state).map(vmKey);
+  for (const vm of vmsIn(state)) {
+    const usdPerHour = rates.get(vmKey(vm));
+    if (usdPerHour !== undefined)
+      draft.put('vmTimes', vmKey(vm), { name: vm.name, usdPerHour, running: { ms: 0, since: Date.parse(vm.created) } });
+  }
+  for (const [key, time] of state.table('vmTimes')) {
+    if (time.ended) continue;
+    const isGone = !present.includes(key);
+    const running = switched(time.running, isGone ? false : isUp(services, time.name));
+    if (isGone || running !== time.running)
+      draft.put('vmTimes', key, { ...time, running, ended: isGone ? new Date().toISOString() : undefined });
+    if (isGone) for (const old of beyondKeeping(state.table('vmTimes'))) draft.remove('vmTimes', old);
+  }
+}
+
+function newAccount(state: State, { id, environment, workDir }: HierarchyRecord): AccountRecord {
+  const { name, created: started = new Date().toISOString() } = state.get('instances', id) ?? {};
+  const place = state.get('environments', state.get('environments', environment)?.address.machine ?? environment);
+  const vm = place?.kind === 'gcp' ? vmKey(place) : undefined;
+  return { hierarchyId: id, name, environment, vm, workDir, started, running: { ms: 0, since: Date.now() } };
+}
+
+/** Unknown while it does not answer. */
+function isUp({ environments }: Services, name: string): boolean | undefined {
+  const reach = environments.reach(name);
+  return reach === 'unreachable' ? undefined : reach === 'running';
+}
+
+/** The keys of those that ended longest ago, and leave no room for one more. */
+function beyondKeeping(table: ReadonlyMap<string, { ended?: string }>): string[] {
+  const ended = [...table].flatMap(([key, { ended }]) => (ended ? { key, ended } : []));
+  return ended
+    .sort((a, b) => b.ended.localeCompare(a.ended))
+    .slice(ENDED_KEPT - 1)
+    .map(({ key }) => key);
+}
+
+function vmsIn(state: State): EnvironmentRecord[] {
+  return state.all('environments').filter(({ kind }) => kind === 'gcp');
+}
+
+function vmKey({ name, created }: EnvironmentRecord): string {
+  return `${name} ${created}`;
+}
+
+async function hourlyRate({ address }: EnvironmentRecord): Promise<number | null> {
+  const { Vm } = await import('../../environment/providers/gcp/vm.ts');
+  const { hourlyPrice } = await import('../../environment/providers/gcp/prices.ts');
+  const vm = Vm.at(address);
+  return vm.exists ? hourlyPrice(vm.record.made?.spec.machineType ?? '') : null;
+}

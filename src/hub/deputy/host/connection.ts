@@ -1,0 +1,111 @@
+import { reasonOf } from '../../../platform/async/changes.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { CallOptions } from '../../../protocol/link/link.ts';
+import type { Relay } from '../../../protocol/relay-client.ts';
+import type { Services } from '../../services.ts';
+import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
+import type { Channel } from './channel.ts';
+import { reachDeputy } from './install.ts';
+
+const FIRST_RETRY_MS = 100;
+const LONGEST_RETRY_MS = 30_000;
+/** How long a call whose link was lost waits for the next. */
+const PATIENCE_MS = 60_000;
+
+/** Keeps a channel to one deputy open for as long as its environment runs. */
+export class Contact {
+  /** Why there is none, if the environment itself answers. */
+  failure: Failure | undefined;
+  #open: Channel | undefined;
+  #opening: Promise<Channel> | undefined;
+  #retry: NodeJS.Timeout | undefined;
+  #retryMs = FIRST_RETRY_MS;
+
+  /** `onOpen` prepares a new channel before anybody else gets it. */
+  constructor(
+    private readonly services: Services,
+    private readonly environment: string,
+    private readonly onOpen: (channel: Channel) => Promise<void>,
+  ) {}
+
+  get current(): Channel | undefined {
+    return this.#open?.link.isOpen ? this.#open : undefined;
+  }
+
+  /** Called after every change. */
+  review(): void {
+    const isWanted = this.services.environments.reach(this.environment) === 'running';
+    if (isWanted && !this.#opening && !this.#retry) this.channel().catch(() => {});
+  }
+
+  /** If there is none, this tries once more at once, and fails with the cause. */
+  channel(relay?: Relay): Promise<Channel> {
+    if (this.#open && !this.current) this.#lose();
+    this.#opening ??= this.#connect(relay);
+    return this.#opening;
+  }
+
+  /** Repeats the call on the next channel if this one is lost under it, so it must be safe to repeat. */
+  async insist<M extends DeputyMethod>(
+    method: M,
+    params: DeputyRequests[M],
+    options: CallOptions = {},
+  ): Promise<DeputyReply<M>> {
+    const { state, environments } = this.services;
+    const isOff = () => ['stopped', 'missing'].includes(environments.reach(this.environment));
+    for (let channel = await this.channel(); ; ) {
+      try {
+        return await channel.call(method, params, options);
+      } catch (error) {
+        if (options.signal?.aborted) throw reasonOf(options.signal);
+        if (channel.link.isOpen) throw error;
+        await state.changes.until(() => this.current || isOff(), { timeoutMs: PATIENCE_MS, signal: options.signal });
+        const next = 'The call may have taken effect. See `tmux-claude ls` once it answers again.';
+        if (!this.current) throw new Failure('unreachable', toFailure(error).message, next);
+        channel = this.current;
+      }
+    }
+  }
+
+  async #connect(given: Relay | undefined): Promise<Channel> {
+    const { environments, state } = this.services;
+    let channel: Channel | undefined;
+    try {
+      // Not before `channel()` has stored this promise.
+      await Promise.resolve();
+      const relay = given ?? (await environments.relay(this.environment));
+      channel = await reachDeputy(relay, environments.get(this.environment));
+      await this.onOpen(channel);
+    } catch (error) {
+      channel?.link.close();
+      this.failure = toFailure(error);
+      this.#lose();
+      throw this.failure;
+    }
+    const opened = Date.now();
+    this.#open = channel;
+    this.failure = undefined;
+    void channel.link.closed.then(() => {
+      // One that is lost as soon as it is made counts as a failure.
+      if (Date.now() - opened > this.#retryMs) this.#retryMs = FIRST_RETRY_MS;
+      if (this.#open === channel) this.#lose();
+    });
+    state.changes.announce();
+    return channel;
+  }
+
+  #lose(): void {
+    const { state, environments } = this.services;
+    this.#open = undefined;
+    this.#opening = undefined;
+    // The link below has pauses of its own.
+    if (environments.reach(this.environment) !== 'running') this.#retryMs = FIRST_RETRY_MS;
+    clearTimeout(this.#retry);
+    this.#retry = setTimeout(() => {
+      this.#retry = undefined;
+      state.changes.announce();
+    }, this.#retryMs);
+    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
+    state.changes.announce();
+  }
+}

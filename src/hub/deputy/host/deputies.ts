@@ -1,0 +1,68 @@
+import { toFailure } from '../../../platform/failure.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { Services } from '../../services.ts';
+import { Deputy } from './deputy.ts';
+import { awaitsCollection, collect } from './fetch-from-stopped.ts';
+import { openRuns } from './mirror-runs.ts';
+
+/** A start costs money, so one that brought nothing is not soon repeated. */
+const COLLECT_AGAIN_MS = 6 * 3600_000;
+
+/** The deputies of this hub: one for each environment that has had an unattended hierarchy. */
+export class Deputies {
+  readonly #deputies = new Map<string, Deputy>();
+  readonly #collected = new Map<string, number>();
+
+  constructor(private readonly services: Services) {
+    services.state.changes.listen(() => this.#review());
+    services.state.onEdit((draft, { table, key, after }) => {
+      if (table !== 'environments' || after || !draft.get('deputies', key)) return;
+      draft.remove('deputies', key);
+      for (const { runId, environment } of services.state.all('delegatedRuns'))
+        if (environment === key) draft.remove('delegatedRuns', runId);
+    });
+    services.environments.beforeShutDown = async (name, relay) => {
+      if (services.state.get('deputies', name)) await this.of({ environment: name }).dismiss(relay);
+    };
+  }
+
+  /** Those that have a hierarchy, or a workflow's run. */
+  get active(): Deputy[] {
+    const { state } = this.services;
+    const all = state.all('deputies').map((record) => this.of(record));
+    return all.filter(({ delegations, environment }) => delegations.length + openRuns(state, environment).length > 0);
+  }
+
+  of({ environment }: Pick<DelegationRecord, 'environment'>): Deputy {
+    const deputy = this.#deputies.get(environment) ?? new Deputy(this.services, environment);
+    this.#deputies.set(environment, deputy);
+    return deputy;
+  }
+
+  #review(): void {
+    const { state } = this.services;
+    for (const name of this.#deputies.keys()) if (!state.get('environments', name)) this.#deputies.delete(name);
+    for (const record of state.table('deputies').values()) {
+      const deputy = this.of(record);
+      deputy.review();
+      // A message that waits keeps a collected VM up. A deputy that never takes it must not earn further starts by that.
+      const isInUse = deputy.contact.current && !deputy.collection && deputy.outbox.pending.length === 0;
+      if (isInUse) this.#collected.delete(record.environment);
+      else this.#collect(deputy);
+    }
+  }
+
+  #collect(deputy: Deputy): void {
+    const { state, log } = this.services;
+    const { environment } = deputy;
+    const isRecent = Date.now() - (this.#collected.get(environment) ?? 0) < COLLECT_AGAIN_MS;
+    if (deputy.collection || isRecent || !awaitsCollection(this.services, deputy)) return;
+    this.#collected.set(environment, Date.now());
+    deputy.collection = collect(this.services, deputy)
+      .catch((error) => log(`Fetching from ${environment} failed: ${toFailure(error).message}`))
+      .then(() => {
+        deputy.collection = undefined;
+        state.changes.announce();
+      });
+  }
+}

@@ -1,0 +1,237 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { delegationsIn } from '../../../hierarchy/delegation.ts';
+import { Holds } from '../../../platform/async/busy-keys.ts';
+import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import type { Relay } from '../../../protocol/relay-client.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { Services } from '../../services.ts';
+import { EVENTS_PER_REPORT, type HierarchyReport } from '../protocol.ts';
+import { exchangeSchedules } from '../routing/schedules.ts';
+import type { Channel } from './channel.ts';
+import { Contact } from './connection.ts';
+import { bringHome, forgetDelegation, removeFiles } from './fetch-work.ts';
+import { lostDeputies } from './lost.ts';
+import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
+import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
+import { Outbox } from './outbox.ts';
+
+/** Between two reports that nobody waits for. */
+const PAUSE_MS = 250;
+const ANSWER_MS = 60_000;
+/** Twice what a deputy keeps. */
+const MAX_PAGES = 40;
+/** As `savedWork`: there will be no more. */
+const CONCLUDED = 'concluded';
+
+/** The host's end of one environment's deputy: it mirrors what happens there, and brings the work home. */
+export class Deputy {
+  readonly contact: Contact;
+  /** The instances that came back when it was last woken, until somebody has told the operator. */
+  restarted: string[] = [];
+  /** While its VM is started to fetch what happened there. Never rejects. */
+  collection: Promise<void> | undefined;
+  /** Counts the operator's calls that give it something to do. */
+  uses = 0;
+  readonly outbox: Outbox;
+  readonly #lanes = new Lanes();
+  readonly #held = new Holds();
+  readonly #queued = new Set<string>();
+  #reports = new Map<string, HierarchyReport>();
+  #isDismissed = false;
+  /** Instances that were halted then stay so. */
+  #isVisit = false;
+
+  constructor(
+    private readonly services: Services,
+    readonly environment: string,
+  ) {
+    this.contact = new Contact(services, environment, (channel) => this.#greet(channel));
+    this.outbox = new Outbox(services, environment, this.contact);
+  }
+
+  get delegations(): DelegationRecord[] {
+    return delegationsIn(this.services.state, this.environment);
+  }
+
+  review(): void {
+    if (this.#isDismissed) return;
+    this.contact.review();
+    this.outbox.review();
+  }
+
+  /** Resolves when the mirror has all that had happened before this call. */
+  async refresh(): Promise<void> {
+    await this.#sync(await this.contact.insist('deputy.hello', {}).then(() => this.contact.channel()));
+  }
+
+  /** Whether, at the last report, the deputy still ran it. */
+  runs(id: string): boolean {
+    return this.#reports.get(id)?.isOver === false;
+  }
+
+  /** Resolves with notices. */
+  async save(id: string): Promise<string[]> {
+    await this.refresh();
+    return this.#lanes.run(id, () => bringHome(this.services, id, this.#reports.get(id)));
+  }
+
+  /** Resolves when the host has all the work and files that there were before this call. */
+  async fetchAll(): Promise<void> {
+    const { services, contact } = this;
+    const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
+    await this.refresh();
+    for (const { id } of expected) await this.#lanes.run(id, () => this.#tend(id));
+    for (const { runId } of openRuns(services.state, this.environment))
+      await this.#lanes.run(runId, () => fetchRun(services, contact, runId));
+  }
+
+  /** While `work` runs, it alone may conclude the hierarchy. */
+  holding<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.#held.during([id], work);
+  }
+
+  /** If the hierarchy is over, saves its work and then removes what is left of it at both ends. Resolves with notices. */
+  async conclude(id: string): Promise<string[]> {
+    await this.refresh();
+    return this.#lanes.run(id, () => this.#conclude(id));
+  }
+
+  /** Runs `work` on a machine that is stopped, and that `work` starts and stops again. */
+  async visiting<T>(work: () => Promise<T>): Promise<T> {
+    this.#isVisit = true;
+    try {
+      return await work();
+    } finally {
+      this.#isVisit = false;
+      // If the machine has stayed up after all, the next channel wakes the deputy.
+      this.contact.current?.link.close();
+    }
+  }
+
+  /** Before its environment is stopped or removed. */
+  async dismiss(relay: Relay | undefined): Promise<void> {
+    if (!relay && !this.contact.current) return;
+    this.#isDismissed = true;
+    try {
+      const channel = await this.contact.channel(relay);
+      const signal = AbortSignal.timeout(ANSWER_MS);
+      await channel.call('deputy.halt', {}, { signal });
+      await this.#sync(channel);
+      await channel.call('deputy.exit', { forGood: true }, { signal });
+      await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
+    } catch (error) {
+      const complain = (cause: unknown) =>
+        this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(cause).message}`);
+      complain(error);
+      // One whose reports are refused can still be ended, and on a machine that stays up nothing else would end it.
+      const record = this.services.state.get('environments', this.environment);
+      if (relay && record?.kind === 'ssh') await lostDeputies.dismiss(relay, record).catch(complain);
+    } finally {
+      // The link is about to be closed, and until then the deputy must not be started again.
+      void (relay?.link.closed ?? Promise.resolve()).then(() => {
+        this.#isDismissed = false;
+      });
+    }
+  }
+
+  async #greet(channel: Channel): Promise<void> {
+    const { state } = this.services;
+    if (!this.#isDismissed && !this.#isVisit) this.restarted = await this.#wake(channel);
+    for (const hierarchyId of state.get('deputies', this.environment)?.abandoned ?? []) {
+      const call = { name: 'down', input: { instanceId: hierarchyId, force: true }, requestId: randomUUID() };
+      await channel.call('operation', call).catch((error) => channel.link.isOpen || Promise.reject(error));
+      await channel.call('deputy.release', { hierarchyId });
+      await state.change((draft) => {
+        const record = draft.get('deputies', this.environment);
+        const abandoned = record?.abandoned.filter((id) => id !== hierarchyId) ?? [];
+        if (record) draft.put('deputies', this.environment, { ...record, abandoned });
+      });
+    }
+    void this.#follow(channel, await this.#sync(channel));
+  }
+
+  async #wake(channel: Channel): Promise<string[]> {
+    const { restarted } = await channel.call('deputy.wake', {});
+    return restarted.filter((id) => this.delegations.some((delegation) => owns(delegation, id)));
+  }
+
+  async #follow(channel: Channel, first: number): Promise<void> {
+    try {
+      for (let version = first; ; version = await this.#sync(channel)) {
+        await setTimeout(PAUSE_MS);
+        await channel.call('deputy.untilChanged', { version });
+      }
+    } catch (error) {
+      channel.link.close(toFailure(error).message);
+    }
+  }
+
+  /** Resolves with the version of the deputy's state that the mirror now has. */
+  #sync(channel: Channel): Promise<number> {
+    return this.#lanes.run('', async () => {
+      const { state } = this.services;
+      // Of one that is being handed over, a report's silence says nothing.
+      const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
+      for (let page = 1; ; page++) {
+        const runIds = openRuns(state, this.environment).map(({ runId }) => runId);
+        const { storeId, cursor = 0 } = state.get('deputies', this.environment) ?? {};
+        const report = await channel.call(
+          'deputy.report',
+          { storeId, cursor, runIds },
+          { signal: AbortSignal.timeout(ANSWER_MS) },
+        );
+        await state.change((draft) => {
+          mirrorEvents(draft, this.environment, this.delegations, report);
+          mirrorHierarchies(state, draft, this.delegations, report);
+          mirrorRuns(state, draft, this.environment, report);
+          noteScheduledRuns(state, draft, this.environment, report);
+        });
+        this.#reports = new Map(report.hierarchies.map((hierarchy) => [hierarchy.id, hierarchy]));
+        const hasNewRuns = openRuns(state, this.environment).some(({ runId }) => !runIds.includes(runId));
+        if ((hasNewRuns || report.events.length === EVENTS_PER_REPORT) && page < MAX_PAGES) continue;
+        await exchangeSchedules(state, this.environment, channel, report.schedules);
+        for (const { id } of expected) void this.#once(id, () => this.#tend(id));
+        for (const id of runIds) void this.#once(id, () => fetchRun(this.services, this.contact, id));
+        return report.version;
+      }
+    });
+  }
+
+  /** Unless it is queued already. What fails is tried again after the next report. */
+  async #once(id: string, job: () => Promise<void>): Promise<void> {
+    if (this.#queued.has(id)) return;
+    this.#queued.add(id);
+    await this.#lanes
+      .run(id, async () => {
+        this.#queued.delete(id);
+        if (!this.#isDismissed) await job();
+      })
+      .catch((error) => this.services.log(`Saving ${id} failed: ${toFailure(error).message}`));
+  }
+
+  /** Saves new work, or concludes a hierarchy that is over. */
+  async #tend(id: string): Promise<void> {
+    if (this.#held.has(id)) return;
+    const report = this.#reports.get(id);
+    if (!report || report.isOver) await this.#conclude(id);
+    else if (report.work !== this.services.state.get('delegations', id)?.savedWork)
+      await bringHome(this.services, id, report);
+  }
+
+  async #conclude(id: string): Promise<string[]> {
+    const { services } = this;
+    const report = this.#reports.get(id);
+    const delegation = services.state.get('delegations', id);
+    if (!delegation || (report && !report.isOver)) return [];
+    // An earlier attempt may have got as far as removing the files.
+    const notices =
+      delegation.savedWork === CONCLUDED ? [] : await bringHome(services, id, report && { ...report, work: CONCLUDED });
+    // A deputy that has lost its store knows nothing of uncommitted work, so then the files stay.
+    if (report || delegation.work === undefined) await removeFiles(services, id);
+    await this.contact.insist('deputy.release', { hierarchyId: id });
+    await services.state.change((draft) => forgetDelegation(services, draft, id));
+    return notices;
+  }
+}

@@ -1,0 +1,83 @@
+import { dossierOf, keepDossier } from '../../../git/review/branch-notes.ts';
+import { branchOf } from '../../../git/saving/fetch-out.ts';
+import { worktreeOf } from '../../../git/workspace/worktrees.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { BranchRecord } from '../../../state/store/records.ts';
+import type { Draft } from '../../../state/store/state.ts';
+import type { Services } from '../../services.ts';
+import type { HierarchyReport } from '../protocol.ts';
+import { ownBranches } from './mirror.ts';
+
+// The host fetches from the clone through its own relay, as for any hierarchy. The deputy only says whose each branch is.
+
+/** Brings an unattended hierarchy's work to the host. Resolves with notices. */
+export async function bringHome(
+  services: Services,
+  id: string,
+  report: HierarchyReport | undefined,
+): Promise<string[]> {
+  const { state, workspaces } = services;
+  const delegation = state.get('delegations', id);
+  const workspace = state.get('workspaces', id);
+  if (!delegation || !workspace) return [];
+  if (report && 'branches' in workspace) await learnBranches(services, delegation, report);
+  const notices = await workspaces.save(id);
+  await state.change((draft) => {
+    const now = draft.get('delegations', id);
+    if (now && report && now.savedWork !== report.work)
+      draft.put('delegations', id, { ...now, savedWork: report.work });
+  });
+  return notices;
+}
+
+async function learnBranches({ state, workspaces }: Services, owner: DelegationRecord, report: HierarchyReport) {
+  const repository = await workspaces.repository(owner.id);
+  const { here, there, parts } = repository;
+  const reported = ownBranches(owner, report.branches);
+  await parts.inTurn(async () => {
+    const branches = { ...repository.record.branches };
+    const saved = { ...repository.record.saved };
+    for (const { name, savedAs, start, parentId, task } of reported) {
+      const known: BranchRecord | undefined = branchOf(repository.record, name);
+      branches[name] = known ?? { savedAs, start, parentId, task, commitsAhead: 0 };
+      // If it was fetched before it had an owner, it is under another hidden ref.
+      if (!known) delete saved[`refs/heads/${name}`];
+    }
+    for (const [name, { followed }] of Object.entries(branches)) {
+      const ref = `refs/heads/${name}`;
+      if (reported.some((branch) => branch.name === name) || (await there.commitOf(ref))) continue;
+      // `git_cleanup` has deleted it. The hidden ref stays, and so does a branch that the user has moved or checked out.
+      if (followed && !(await worktreeOf(here, name))) await here.ask(['update-ref', '-d', ref, followed]);
+      delete branches[name];
+      delete saved[ref];
+    }
+    await repository.update({ branches, saved });
+  });
+  await state.change((draft) => {
+    const { record } = repository;
+    for (const { name, task, summary } of reported) {
+      const dossier = { ...dossierOf(state, record.gitDir, name, record), task, summary };
+      const stored = state.get('dossiers', `${record.gitDir} ${name}`);
+      if (JSON.stringify(stored) !== JSON.stringify(dossier)) keepDossier(state, draft, record.gitDir, name, dossier);
+    }
+  });
+}
+
+/** Removes the clone or copy from the machine. Only once the host has all of it. */
+export async function removeFiles({ state, workspaces, projects, log }: Services, id: string): Promise<void> {
+  const complain = (error: unknown) => log(`Removing the files of ${id} failed: ${toFailure(error).message}`);
+  // The host knows of the project's files only until the hand-over.
+  await projects.leave(id, state.get('delegations', id)?.environment ?? '').catch(complain);
+  if (state.get('workspaces', id)) await workspaces.use(id, (workspace) => workspace.destroy()).catch(complain);
+}
+
+export function forgetDelegation({ state, credentials }: Services, draft: Draft, id: string): void {
+  // The host has these two only until the hand-over.
+  credentials.forget(id);
+  draft.remove('hierarchies', id);
+  draft.remove('delegations', id);
+  draft.remove('workspaces', id);
+  for (const { requestId, hierarchyId } of state.all('outbox'))
+    if (hierarchyId === id) draft.remove('outbox', requestId);
+}

@@ -1,0 +1,85 @@
+import { forgetOutfit, outfitOf } from '../../../environment/project/project-setup.ts';
+import { type Delegator, delegationOf } from '../../../hierarchy/delegation.ts';
+import { targetsOf } from '../../../hierarchy/history/notify/targets.ts';
+import type { Spawned, SpawnRequest } from '../../../hierarchy/spawning/spawn.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { HierarchyRecord, WorkspaceRecord } from '../../../state/store/records.ts';
+import type { Services } from '../../services.ts';
+import type { Handover } from '../protocol.ts';
+import { vet, vetCredential } from './check-unattended.ts';
+import type { Deputies } from './deputies.ts';
+import { forgetDelegation, removeFiles } from './fetch-work.ts';
+
+const PROMPTS_ARE_ON =
+  'Permission prompts are on, and only you can answer one. To have none wait for you, choose a `--permission-mode`.';
+
+export function delegator(services: Services, deputies: Deputies): Delegator {
+  return {
+    vet: (environment, settings) => vet(services.state.get('environments', environment)?.kind, settings),
+    vetCredential,
+    handOver: (hierarchy, request, prepare) => handOver(services, deputies, hierarchy, request, prepare),
+    async attachCommand(instanceId) {
+      const delegation = delegationOf(services.state, instanceId);
+      return delegation && deputies.of(delegation).contact.insist('deputy.attachCommand', { instanceId });
+    },
+  };
+}
+
+/** The host has numbered the hierarchy, and brings its files in. Its record then moves to the deputy, which starts the root. */
+function handOver(
+  services: Services,
+  deputies: Deputies,
+  hierarchy: HierarchyRecord,
+  request: SpawnRequest,
+  prepare: () => Promise<string[]>,
+): Promise<Spawned> {
+  const { state, home, credentials } = services;
+  const { role, name, context, workspaceMode, task, model, sender, signal, progress } = request;
+  const { id, environment, credential } = hierarchy;
+  const deputy = deputies.of(hierarchy);
+  deputy.uses++;
+
+  const pack = async (): Promise<{ handover: Handover; notices: string[] }> => {
+    progress(`Starting the deputy on ${environment}`);
+    await deputy.contact.channel();
+    const notices = await prepare();
+    if (hierarchy.permissionMode === 'default') notices.push(PROMPTS_ARE_ON);
+    signal.throwIfAborted();
+    const workspace = state.get('workspaces', id);
+    if (!workspace) throw new Failure('wrong_state', `${id} has no workspace.`, 'Start it again.');
+    const { webhook, on } = targetsOf(home, id) ?? {};
+    const handover = {
+      hierarchy: state.get('hierarchies', id) ?? hierarchy,
+      workspace: asSeenThere(workspace),
+      variables: credentials.of(id),
+      outfit: outfitOf(home, id),
+      notify: { webhook, on },
+      root: { role, name, context, workspaceMode, task, model, sender },
+    };
+    await state.change((draft) => draft.remove('hierarchies', id));
+    credentials.forget(id);
+    forgetOutfit(home, id);
+    return { handover, notices };
+  };
+  return deputy.holding(id, async () => {
+    const { handover, notices } = await pack().catch(async (error) => {
+      await removeFiles(services, id);
+      await state.change((draft) => forgetDelegation(services, draft, id));
+      throw error;
+    });
+    const onNote = (note: unknown) => progress(String(note).slice(0, 200));
+    const adopted = await deputy.contact.insist('deputy.adopt', handover, { signal, onNote }).catch(toFailure);
+    // This takes back one that did not start. Whatever is missed here is made up for after the next report.
+    if (deputy.contact.current) await deputy.conclude(id).catch(() => {});
+    if (adopted instanceof Failure) throw adopted;
+    const delegated = { place: adopted, environment, credential };
+    return { instanceId: id, task: adopted.task, notices: [...notices, ...adopted.notices], delegated };
+  });
+}
+
+/** A copy is the deputy's live folder. */
+function asSeenThere(workspace: WorkspaceRecord): WorkspaceRecord {
+  return 'branches' in workspace
+    ? { ...workspace, forHost: true }
+    : { ...workspace, kind: 'folder', baseline: {}, forHost: true };
+}

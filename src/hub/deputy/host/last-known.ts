@@ -1,0 +1,74 @@
+import { setTimeout } from 'node:timers/promises';
+import { branchOf } from '../../../git/saving/fetch-out.ts';
+import type { Activity } from '../../../protocol/vocabulary.ts';
+import type { DelegationRecord, MirroredInstance } from '../../../state/store/delegation-records.ts';
+import type { Services } from '../../services.ts';
+import type { Deputies } from './deputies.ts';
+import type { Deputy } from './deputy.ts';
+
+/** How long a listing waits for a deputy. */
+const BRIEFLY_MS = 3000;
+const overdue = new WeakSet<Deputy>();
+
+/** Whether the mirror could be brought up to date in a moment. One that is late already is not waited for again. */
+export async function refreshBriefly({ environments }: Services, deputy: Deputy): Promise<boolean> {
+  const { contact, environment } = deputy;
+  if (environments.reach(environment) !== 'running' || overdue.has(deputy) || contact.failure) return false;
+  let isOver = false;
+  const refreshed = deputy.refresh().then(
+    () => true,
+    () => false,
+  );
+  void refreshed.then(() => {
+    isOver = true;
+    overdue.delete(deputy);
+  });
+  const isFresh = await Promise.race([refreshed, setTimeout(BRIEFLY_MS, false, { ref: false })]);
+  if (!isOver) overdue.add(deputy);
+  return isFresh;
+}
+
+export async function refreshAll(services: Services, deputies: Deputies): Promise<void> {
+  await Promise.all(deputies.active.map((deputy) => refreshBriefly(services, deputy)));
+}
+
+/** A hierarchy's instances as the operator is to see them: as they are, or as they were last known and marked so. */
+export function present(
+  services: Services,
+  deputy: Deputy,
+  delegation: DelegationRecord,
+  isFresh: boolean,
+): MirroredInstance[] {
+  const workspace = services.state.get('workspaces', delegation.id);
+  const { pending } = deputy.outbox;
+  const absence = isFresh ? undefined : absenceOf(services, deputy);
+  return delegation.instances.map((instance) => {
+    const { instanceId, branch, activity } = instance;
+    const saved = branch && workspace && 'branches' in workspace ? branchOf(workspace, branch) : undefined;
+    const held = pending.filter((message) => message.instanceId === instanceId).length;
+    const isAwaited = pending.some(({ hierarchyId }) => hierarchyId === delegation.id);
+    return {
+      ...instance,
+      unattended: true,
+      settled:
+        (instance.settled || (!isFresh && delegation.isFinished === true)) &&
+        (instance.parentId === null ? !isAwaited : held === 0),
+      unreadMessages: instance.unreadMessages + held,
+      ...(absence && { ...absence, commitsAhead: saved?.commitsAhead, lastKnown: { at: delegation.seen, activity } }),
+    };
+  });
+}
+
+export function absenceOf({ environments }: Services, { environment, contact, collection }: Deputy) {
+  const reach = environments.reach(environment);
+  const say = (activity: Activity, reason: string) => ({
+    activity,
+    reason,
+    ...(activity !== 'unreachable' && { status: 'inactive' }),
+  });
+  if (collection) return say('unreachable', `${environment} is being started to fetch what happened there.`);
+  if (reach === 'stopped') return say('paused', `Its environment ${environment} is stopped.`);
+  if (reach === 'missing') return say('dead', `Its environment ${environment} no longer exists.`);
+  const failure = reach === 'running' ? contact.failure : environments.refusal(environment);
+  return say('unreachable', failure?.advice ?? `Its environment ${environment} does not answer.`);
+}

@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout } from 'node:timers/promises';
+import { deputyFolders } from '../../../hierarchy/delegation.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import type { Relay } from '../../../protocol/relay-client.ts';
+import type { EnvironmentRecord } from '../../../state/store/records.ts';
+import type { LostDeputies } from '../../prune/orphan.ts';
+import { namesIn } from '../../prune/save-orphan.ts';
+import type { Channel } from './channel.ts';
+import { reachDeputy } from './install.ts';
+
+// A deputy has a relay and a tmux server of its own, and resumes whatever is ended behind its back.
+
+const ANSWER_MS = 120_000;
+
+export const lostDeputies: LostDeputies = { end, dismiss };
+
+function end(relay: Relay, record: EnvironmentRecord, id: string): Promise<void> {
+  return withDeputy(relay, record, async (channel, signal) => {
+    const down = { name: 'down', input: { instanceId: id }, requestId: randomUUID() };
+    await channel.call('operation', down, { signal }).catch(unlessGone);
+    await channel.call('deputy.release', { hierarchyId: id }, { signal });
+  });
+}
+
+async function dismiss(relay: Relay, record: EnvironmentRecord): Promise<void> {
+  if ((await namesIn(relay, deputyFolders(record.relayFolder).home)).length === 0) return;
+  await withDeputy(relay, record, async (channel, signal) => {
+    await channel.call('deputy.halt', {}, { signal }).catch(unlessGone);
+    await channel.call('deputy.exit', { forGood: true }, { signal });
+    await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
+  });
+}
+
+async function withDeputy(
+  relay: Relay,
+  record: EnvironmentRecord,
+  work: (channel: Channel, signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  const channel = await reachDeputy(relay, record);
+  await work(channel, AbortSignal.timeout(ANSWER_MS)).finally(() => channel.link.close());
+}
+
+function unlessGone(error: unknown): void {
+  if (toFailure(error).code !== 'not_found') throw error;
+}

@@ -1,0 +1,87 @@
+import type { Delivery } from '../../../hierarchy/messages/message-queue.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { OutboxRecord } from '../../../state/store/delegation-records.ts';
+import { recordEvent } from '../../../state/store/history.ts';
+import type { Services } from '../../services.ts';
+import type { Contact } from './connection.ts';
+
+const MAX_PENDING_MESSAGES = 1000;
+const RETRY_MS = 1000;
+
+/** The operator's messages for one deputy. They are stored on the host first, and passed on in order for each instance. */
+export class Outbox {
+  readonly #running = new Set<string>();
+  readonly #awaited = new Map<string, Delivery | Failure | undefined>();
+
+  constructor(
+    private readonly services: Services,
+    private readonly environment: string,
+    private readonly contact: Contact,
+  ) {}
+
+  get pending(): OutboxRecord[] {
+    const { state } = this.services;
+    return state
+      .all('outbox')
+      .filter(({ hierarchyId }) => state.get('delegations', hierarchyId)?.environment === this.environment);
+  }
+
+  /** Resolves with how far the deputy got with it, or with undefined if it stays here for now. */
+  async send(message: OutboxRecord): Promise<Delivery | undefined> {
+    const { state } = this.services;
+    const { requestId, instanceId } = message;
+    this.#awaited.set(requestId, undefined);
+    try {
+      await state.change((draft) => {
+        if (this.pending.length >= MAX_PENDING_MESSAGES) {
+          const cause = `${MAX_PENDING_MESSAGES} messages are already waiting for ${this.environment}.`;
+          throw new Failure('limit_reached', cause, 'See `tmux-claude env ls`.');
+        }
+        draft.put('outbox', requestId, message);
+      });
+      await state.changes.until(() => this.#awaited.get(requestId) || !this.#running.has(instanceId));
+      const outcome = this.#awaited.get(requestId);
+      if (outcome instanceof Failure) throw outcome;
+      return outcome;
+    } finally {
+      this.#awaited.delete(requestId);
+    }
+  }
+
+  /** Called after every change. */
+  review(): void {
+    if (!this.contact.current) return;
+    for (const { instanceId } of this.pending) {
+      if (this.#running.has(instanceId)) continue;
+      this.#running.add(instanceId);
+      const done = () => {
+        this.#running.delete(instanceId);
+        this.services.state.changes.announce();
+      };
+      this.#run(instanceId).then(done, () => setTimeout(done, RETRY_MS));
+    }
+  }
+
+  async #run(instanceId: string): Promise<void> {
+    const { state } = this.services;
+    for (;;) {
+      const message = this.pending.find((each) => each.instanceId === instanceId);
+      const channel = this.contact.current;
+      if (!message || !channel) return;
+      const { requestId, hierarchyId, text } = message;
+      const outcome = await channel.call('deputy.send', { requestId, instanceId, text }).catch(toFailure);
+      if (outcome instanceof Failure && !channel.link.isOpen) continue;
+      const isAwaited = this.#awaited.has(requestId);
+      // The sender was told that it is held, so only an instance that is gone is reason enough to drop it.
+      if (outcome instanceof Failure && !isAwaited && outcome.code !== 'not_found') throw outcome;
+      await state.change((draft) => {
+        draft.remove('outbox', requestId);
+        if (isAwaited || !(outcome instanceof Failure)) return;
+        const text = `A message for ${instanceId} could not be delivered: ${outcome.message}`;
+        recordEvent(draft, { type: 'message.refused', text, environment: this.environment, hierarchyId, instanceId });
+      });
+      if (this.#awaited.has(requestId)) this.#awaited.set(requestId, outcome);
+      state.changes.announce();
+    }
+  }
+}

@@ -1,0 +1,145 @@
+import * as z from 'zod';
+import type { Wishes } from '../../automation/workflow/prepare.ts';
+import type { Variables } from '../../claude/variables.ts';
+import type { Outfit } from '../../environment/project/project-setup.ts';
+import type { Credential } from '../../hierarchy/credentials.ts';
+import type { SpawnRequest } from '../../hierarchy/spawning/spawn.ts';
+import type { OperationCall } from '../../protocol/calls.ts';
+import * as fields from '../../protocol/fields.ts';
+import { mergeResult } from '../../protocol/git.ts';
+import { historyEvent } from '../../protocol/history.ts';
+import type { NotifySettings } from '../../protocol/notify.ts';
+import { relayReplies } from '../../protocol/relay.ts';
+import { scheduleEntry } from '../../protocol/schedule.ts';
+import { usageEvent } from '../../protocol/usage.ts';
+import { problem } from '../../protocol/workflow.ts';
+import type { HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
+import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
+import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
+import { listEntry } from '../operations/instances/list.ts';
+import { workflowStatus } from '../operations/workflow/workflow-status.ts';
+
+// The host calls, and the deputy answers: it can ask nothing of the host. Every answer is checked against a schema.
+// Both ends run the same build, except for `deputy.hello` and `deputy.exit`, which must therefore never change.
+
+export const EVENTS_PER_REPORT = 500;
+export const MAX_WORDS_CHARACTERS = 4000;
+const MAX_ITEM_BYTES = 64 * 1024;
+
+const name = z.string().max(200);
+const words = z.string().max(MAX_WORDS_CHARACTERS);
+const count = z.int().nonnegative();
+const limit = z.number().positive().optional();
+const nothing = z.null();
+const bounded = <T extends z.ZodType>(item: T) =>
+  item.refine((value) => JSON.stringify(value).length <= MAX_ITEM_BYTES);
+
+export interface Handover {
+  hierarchy: HierarchyRecord;
+  workspace: WorkspaceRecord;
+  variables: Variables;
+  outfit: Outfit | undefined;
+  /** The command is for the host's own desktop, and stays there. */
+  notify: Omit<NotifySettings, 'command'>;
+  root: Omit<SpawnRequest, 'signal' | 'progress'>;
+}
+
+const hierarchyReport = z.object({
+  id: name,
+  /** It has been taken down, and its clone waits for the host. */
+  isOver: z.boolean(),
+  isBusy: z.boolean(),
+  /** It has come to its end and been given nothing since, whether or not its processes run just now. */
+  isFinished: z.boolean(),
+  /** Changes whenever there is more to save. */
+  work: name,
+  instances: z.array(bounded(listEntry.extend({ lastMessage: words.optional() }))).max(2000),
+  usage: z.array(z.object({ instanceId: name, tallies: usageEvent.shape.tallies })).max(20_000),
+  running: z.object({ ms: z.number().min(0).max(1e13), since: z.number().min(0).max(1e13).optional() }).optional(),
+  budget: z.object({ tokens: limit, usd: limit, seconds: limit }).optional(),
+  branches: z
+    .array(
+      z.object({
+        name,
+        savedAs: name,
+        start: z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/),
+        parentId: name.optional(),
+        task: words.optional(),
+        summary: words.optional(),
+      }),
+    )
+    .max(5000),
+});
+export type HierarchyReport = z.infer<typeof hierarchyReport>;
+
+export interface DeputyRequests {
+  'deputy.hello': Record<string, never>;
+  /** With `forGood` it does not come back at the next boot either. */
+  'deputy.exit': { forGood: boolean };
+  /** Ends all instances, and keeps their conversations for `wake`. */
+  'deputy.halt': Record<string, never>;
+  'deputy.wake': Record<string, never>;
+  'deputy.adopt': Handover;
+  'deputy.reauth': { hierarchyId: string; credential: Credential };
+  'deputy.login': { secret: string };
+  'deputy.release': { hierarchyId: string };
+  'deputy.report': { storeId?: string; cursor: number; runIds: string[] };
+  'deputy.untilChanged': { version: number };
+  /** Merges a branch that the host has put in the clone into an instance's own. */
+  'deputy.bring': { instanceId: string; source: string; strategy?: 'rebase'; upstream?: string };
+  'deputy.attachCommand': { instanceId: string };
+  /** `send`, which can be repeated however much has happened since, until the next for that instance. */
+  'deputy.send': { requestId: string; instanceId: string; text: string };
+  'deputy.copySchedule': ScheduleRecord;
+  'deputy.workflow': {
+    facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>;
+    wishes: Wishes;
+    env: Variables;
+    dryRun: boolean;
+  };
+  'deputy.scheduleWorkflow': {
+    requestId: string;
+    when: Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone'>;
+    workflow: string;
+    run: Pick<Wishes, 'source' | 'file' | 'inputs' | 'stages'> & { instanceId: string; keep?: boolean };
+    env: Variables;
+  };
+  operation: OperationCall;
+}
+
+export const deputyReplies = {
+  'deputy.hello': z.object({ bundle: name }),
+  'deputy.exit': nothing,
+  'deputy.halt': nothing,
+  'deputy.wake': z.object({ restarted: z.array(name).max(10_000) }),
+  'deputy.adopt': z.object({
+    projectPath: fields.path,
+    branch: fields.word.nullable(),
+    task: relayReplies.deliver.optional(),
+    notices: z.array(words).max(100),
+  }),
+  'deputy.reauth': z.array(name).max(2000),
+  'deputy.login': nothing,
+  'deputy.release': nothing,
+  'deputy.report': z.object({
+    storeId: name,
+    version: count,
+    events: z.array(bounded(historyEvent)).max(EVENTS_PER_REPORT),
+    hierarchies: z.array(hierarchyReport).max(1000),
+    schedules: z.array(bounded(scheduleEntry)).max(1000),
+    runs: z.array(workflowStatus.output).max(1000),
+  }),
+  'deputy.untilChanged': nothing,
+  'deputy.bring': mergeResult,
+  'deputy.attachCommand': relayReplies.attachCommand,
+  'deputy.send': relayReplies.deliver,
+  'deputy.copySchedule': nothing,
+  'deputy.workflow': z.object({ name: z.string(), warnings: z.array(problem), plan: z.array(z.string()).optional() }),
+  'deputy.scheduleWorkflow': z.string().regex(/^sch_[0-9a-f]{8}$/),
+  /** The operation's own schema applies as well. */
+  operation: z.record(z.string(), z.unknown()),
+} satisfies Record<keyof DeputyRequests, z.ZodType>;
+
+export type DeputyMethod = keyof DeputyRequests;
+export type DeputyReply<M extends DeputyMethod> = z.infer<(typeof deputyReplies)[M]>;
+export type Report = DeputyReply<'deputy.report'>;

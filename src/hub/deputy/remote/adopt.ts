@@ -1,0 +1,58 @@
+import { keepOutfit } from '../../../environment/project/project-setup.ts';
+import { deputyFolders } from '../../../hierarchy/delegation.ts';
+import { keepTargets } from '../../../hierarchy/history/notify/targets.ts';
+import { enrol, start } from '../../../hierarchy/spawning/spawn.ts';
+import { Failure } from '../../../platform/failure.ts';
+import { writePrivateFile } from '../../../platform/files/private-file.ts';
+import type { Exchange } from '../../../protocol/link/exchange.ts';
+import type { HubParts } from '../../operations/operation.ts';
+import type { Handover } from '../protocol.ts';
+import { bootNotices } from './boot.ts';
+import type { Post } from './serve-host.ts';
+import { ownVariables } from './set-up.ts';
+
+const NUMBERS_APART = 100_000;
+
+/** Takes over a hierarchy that the host has numbered and brought in, and starts its root. */
+export async function adopt(
+  parts: HubParts,
+  post: Post,
+  { hierarchy, workspace, variables, outfit, notify, root }: Handover,
+  exchange: Exchange,
+) {
+  const { state, roster, credentials } = parts;
+  const { id } = hierarchy;
+  const describe = () => {
+    const { place } = roster.get(id);
+    return {
+      projectPath: place?.projectPath ?? '/',
+      branch: place?.branch ?? null,
+      notices: bootNotices(deputyFolders(post.folder).home),
+    };
+  };
+  // An earlier deputy was killed before the host had its answer.
+  if (state.get('workspaces', id)) {
+    await state.changes.until(() => roster.find(id)?.ready !== false);
+    if (roster.find(id)) return describe();
+    throw new Failure('startup_failed', `The deputy ended while it started ${id}.`, 'Run the command again.');
+  }
+
+  const cancellation = new AbortController();
+  const { signal } = exchange;
+  signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
+  const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
+  credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
+  if (outfit) keepOutfit(parts.home, id, outfit);
+  await state.change((draft) => {
+    draft.put('hierarchies', id, hierarchy);
+    draft.put('workspaces', id, workspace);
+    // So that the ids of runs of tasks differ from the host's and from any other deputy's.
+    draft.next('run', hierarchy.number * NUMBERS_APART - 1);
+    enrol(draft, id, hierarchy, null, request);
+  });
+  keepTargets(parts.home, id, notify);
+  // For what outlives a hierarchy, such as the end of its workflow.
+  writePrivateFile(parts.home.configFile, JSON.stringify({ notify }));
+  const { task } = await start(parts, id, request, {});
+  return { ...describe(), task };
+}

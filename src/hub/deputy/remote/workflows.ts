@@ -1,0 +1,33 @@
+import type { Context, HubParts } from '../../operations/operation.ts';
+import type { DeputyRequests } from '../protocol.ts';
+import { ownVariables } from './set-up.ts';
+
+type Scheduled = DeputyRequests['deputy.scheduleWorkflow'];
+/** The input of a firing's `workflow_run`. Its origin holds the passed variables and no others. */
+export type ScheduledRun = Scheduled['run'];
+
+export async function runWorkflow(parts: HubParts, { facts, wishes, env, dryRun }: DeputyRequests['deputy.workflow']) {
+  const prepared = (await import('../../../automation/workflow/prepare.ts')).prepare(parts, wishes);
+  const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
+  if (dryRun) return { ...answer, plan: prepared.plan() };
+  await parts.workflows.start(facts, prepared, { origin: { cwd: '/', variables: ownVariables() }, env, root: {} });
+  return answer;
+}
+
+export async function keepSchedule(
+  { roster, schedules }: HubParts,
+  { requestId, when, workflow, run, env }: Scheduled,
+) {
+  const to = roster.get(run.instanceId).id;
+  const order = { input: { ...run, instanceId: to }, origin: { cwd: '/', variables: env } };
+  return (await schedules.create(requestId, { ...when, action: { workflow, to } }, order)).id;
+}
+
+/** Takes the place of `workflow_run`, which would look here for the host's folder and settings. */
+export async function runScheduled(parts: HubParts, { keep, ...run }: ScheduledRun, { origin, requestKey }: Context) {
+  const { roster, workflows } = parts;
+  const { environment, workDir } = roster.hierarchyOf(roster.get(run.instanceId));
+  const facts = { runId: workflows.idFor(requestKey), file: run.file, workDir, keep };
+  const request = { facts, wishes: { ...run, environment }, env: origin.variables, dryRun: false };
+  return { ...(await runWorkflow(parts, request)), runId: facts.runId };
+}

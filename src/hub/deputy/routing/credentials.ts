@@ -1,0 +1,41 @@
+import { providerSettings } from '../../../claude/variables.ts';
+import { STORED_LOGIN } from '../../../hierarchy/credentials.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { InputOf } from '../../operations/call.ts';
+import { vetCredential } from '../host/check-unattended.ts';
+import type { Routed } from './forward.ts';
+
+/** The host chooses the credential, as it does for a new root. */
+export async function reauth({ context, deputies }: Routed, { id: hierarchyId, environment }: DelegationRecord) {
+  const { environments, credentials, origin } = context;
+  const { isDisposable } = await environments.provider(environment);
+  const hasLoginThere = !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
+  const supplied = await environments.visit(environment, origin);
+  const { label, variables } = supplied
+    ? credentials.suppliedBy(origin.variables, supplied)
+    : credentials.choose(origin.variables, false, hasLoginThere);
+  const credential = { label, variables: providerSettings(variables) };
+  vetCredential(credential);
+  const instances = await deputies.of({ environment }).contact.insist('deputy.reauth', { hierarchyId, credential });
+  await context.state.change((draft) => {
+    const delegation = draft.get('delegations', hierarchyId);
+    if (delegation) draft.put('delegations', hierarchyId, { ...delegation, credential: label });
+  });
+  return { hierarchyId, credential: label, instances };
+}
+
+/** The new token goes only to deputies that were given the one before. */
+export async function login({ operation, input, context, deputies }: Routed<InputOf<'login'>>) {
+  const result = await operation.run(input, context);
+  const updated = [...(result.updated as string[])];
+  for (const { contact, delegations, environment } of deputies.active) {
+    const users = delegations.flatMap(({ id, credential }) => (credential === STORED_LOGIN ? id : []));
+    if (input.token === null || users.length === 0) continue;
+    await contact.insist('deputy.login', { secret: input.token }).then(
+      () => updated.push(...users),
+      (error) => context.log(`The new login did not reach ${environment}: ${toFailure(error).message}`),
+    );
+  }
+  return { ...result, updated };
+}

@@ -1,0 +1,69 @@
+import { delegationOf } from '../../../hierarchy/delegation.ts';
+import { Failure } from '../../../platform/failure.ts';
+import type { JsonObject } from '../../../platform/json.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { HubParts } from '../../operations/operation.ts';
+import type { Deputies } from '../host/deputies.ts';
+import { forward, type Routed } from './forward.ts';
+import { acrossAll, forOne } from './routes.ts';
+
+/** The arguments by which a call names an instance, or the branch of one. The first that is given counts. */
+const INSTANCES = ['instanceId', 'instanceIds', 'hierarchyId', 'parentId', 'to', 'managerId', 'managerIds'];
+const BRANCHES = ['source', 'sourceBranch', 'branch', 'target'];
+/** Arguments that name something which only the hub that has it can recognise. */
+const OPAQUE = ['runId', 'executionId', 'workspace_dir', 'workspaceDir'];
+
+/** An instance's call, such as an entry of its batch, always stays with the hub that runs it. */
+export function router(deputies: Deputies): HubParts['route'] {
+  return (name, operation, input, context) => {
+    const isOwn = context.caller || (context.state.table('deputies').size === 0 && !input.unattended);
+    return (
+      isOwn ? operation.run(input, context) : route({ name, operation, input, context, deputies })
+    ) as Promise<never>;
+  };
+}
+
+async function route(call: Routed): Promise<JsonObject> {
+  const { name, deputies } = call;
+  const spanning = await acrossAll[name]?.(call as Routed<never>);
+  if (spanning) return spanning;
+  const delegation = namedBy(call);
+  if (!delegation) return hereOrThere(call);
+  const special = forOne[name];
+  return special ? special(call as Routed<never>, delegation) : forward(deputies.of(delegation), call);
+}
+
+function namedBy({ input, context }: Routed): DelegationRecord | undefined {
+  const given = (keys: string[]) => keys.flatMap((key) => input[key]).filter((value) => typeof value === 'string');
+  const owners = given(BRANCHES).flatMap((branch) => /^tmux-claude\/(\S+)$/.exec(branch)?.[1] ?? []);
+  const [word] = [...given(INSTANCES), ...owners];
+  return word === undefined ? undefined : delegationOf(context.state, word);
+}
+
+/** The host comes first, so that no deputy can draw a call to itself by claiming an id. */
+async function hereOrThere(call: Routed): Promise<JsonObject> {
+  const { operation, input, context, deputies } = call;
+  const isUnknown = (error: unknown) => error instanceof Failure && error.code === 'not_found';
+  try {
+    return await operation.run(input, context);
+  } catch (error) {
+    // The git tools need no name where only one hierarchy runs.
+    const mayBeThere = OPAQUE.some((key) => key in operation.input.shape) && input.instanceId === undefined;
+    if (!isUnknown(error) || !mayBeThere) throw error;
+    const folder = input.workspace_dir ?? input.workspaceDir;
+    if (deputies.active.length > 1 && !OPAQUE.some((key) => input[key] !== undefined && input[key] !== folder)) {
+      throw new Failure('invalid_argument', 'That may fit hierarchies on several machines.', 'Pass an `instanceId`.');
+    }
+    let trouble: unknown;
+    for (const deputy of deputies.active) {
+      try {
+        return await forward(deputy, call);
+      } catch (refusal) {
+        if (isUnknown(refusal)) continue;
+        if (deputy.contact.current) throw refusal;
+        trouble = refusal;
+      }
+    }
+    throw trouble ?? error;
+  }
+}

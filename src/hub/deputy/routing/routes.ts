@@ -1,0 +1,170 @@
+import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { messageId } from '../../../hierarchy/messages/message-queue.ts';
+import { Failure } from '../../../platform/failure.ts';
+import type { JsonObject } from '../../../platform/json.ts';
+import { sessionName } from '../../../protocol/vocabulary.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { InputOf } from '../../operations/call.ts';
+import { absenceOf, present, refreshAll, refreshBriefly } from '../host/last-known.ts';
+import { login, reauth } from './credentials.ts';
+import { powerOn, type Routed, requestIdOf } from './forward.ts';
+import { budget, pause, resume, started } from './power.ts';
+import { scheduleWorkflow } from './schedule-workflow.ts';
+import { cancelSchedule, createSchedule, listSchedules } from './schedules.ts';
+import { sendCommits } from './send-commits.ts';
+import { startWorkflow } from './start-workflow.ts';
+import { takeDown } from './take-down.ts';
+import { waitAcross } from './wait-across.ts';
+import { listRuns, runStatus, steerRun } from './workflows.ts';
+
+// The operations that take more than passing the call on. Any other is forwarded as it is.
+
+type ForOne = (call: Routed<never>, delegation: DelegationRecord) => Promise<JsonObject>;
+
+const here = ({ operation, input, context }: Routed) => operation.run(input, context);
+
+/** For calls that name an unattended hierarchy. */
+export const forOne: Record<string, ForOne> = {
+  send,
+  pull,
+  down: takeDown,
+  terminate: takeDown,
+  sync: sendCommits,
+  pause,
+  resume,
+  budget,
+  reauth,
+  // These are about the operator's own checkout.
+  diff: here,
+  log: here,
+  merge: here,
+  prepare_pr: here,
+};
+
+/** For calls that may concern the host and any number of deputies. Undefined leaves a call to the usual rules. */
+export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObject | undefined>> = {
+  list,
+  login,
+  spawn: spawnAgain,
+  wait: (call: Parameters<typeof waitAcross>[0]) =>
+    call.input.instanceIds.some((id) => delegationOf(call.context.state, id)) ? waitAcross(call) : here(call),
+  events: mirrored,
+  usage: mirrored,
+  schedule_create: createSchedule,
+  schedule_workflow: scheduleWorkflow,
+  schedule_list: listSchedules,
+  schedule_cancel: cancelSchedule,
+  workflow_run: startWorkflow,
+  workflow_list: listRuns,
+  workflow_status: runStatus,
+  workflow_resume: steerRun,
+  workflow_cancel: steerRun,
+  env_start: started,
+  vm_start: started,
+};
+
+/** The host answers from its own records, once those are up to date. */
+async function mirrored(call: Routed): Promise<JsonObject> {
+  await refreshAll(call.context, call.deputies);
+  return here(call);
+}
+
+async function list(call: Routed<InputOf<'list'>>): Promise<JsonObject> {
+  const { input, context, deputies } = call;
+  const { state } = context;
+  const above = input.parentId === undefined ? undefined : delegationOf(state, input.parentId);
+  const asked = deputies.active.filter(
+    ({ environment }) =>
+      (input.environment ?? environment) === environment &&
+      (input.parentId === undefined || above?.environment === environment),
+  );
+  const found = await Promise.all(
+    asked.map(async (deputy) => {
+      const isFresh = await refreshBriefly(context, deputy);
+      return deputy.delegations.flatMap((delegation) => present(context, deputy, delegation, isFresh));
+    }),
+  );
+  const there = found.flat();
+  const parent = there.find(({ instanceId, name }) => above && [instanceId, name].includes(input.parentId));
+  const own = parent ? [] : ((await here(call)).instances as { created: string }[]);
+  const matching = there.filter(
+    ({ role, activity, parentId }) =>
+      (input.role ?? role) === role &&
+      (input.activity ?? activity) === activity &&
+      (!parent || parentId === parent.instanceId),
+  );
+  const fetching = asked.flatMap(({ environment, collection }) => (collection ? environment : []));
+  return {
+    instances: [...own, ...matching].sort((a, b) => String(a.created).localeCompare(String(b.created))),
+    fetching: fetching.length > 0 ? fetching : undefined,
+  };
+}
+
+async function send({ input, context, deputies }: Routed<InputOf<'send'>>, delegation: DelegationRecord) {
+  const { environments, state } = context;
+  const { id: hierarchyId, environment } = delegation;
+  const deputy = deputies.of(delegation);
+  deputy.uses++;
+  // Only `env stop` and `vm stop` are meant to last.
+  const hasStoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
+  if (hasStoppedByItself)
+    await powerOn(context, deputy)
+      .then(() => deputy.refresh())
+      .catch(() => {});
+  if (!deputy.contact.current || !mirroredInstance(delegation, input.instanceId)) await refreshBriefly(context, deputy);
+  const instanceId = mirroredInstance(
+    state.get('delegations', hierarchyId) ?? delegation,
+    input.instanceId,
+  )?.instanceId;
+  if (!instanceId)
+    throw new Failure('not_found', `Instance not found: ${input.instanceId}.`, 'See `list` (`tmux-claude ls`).');
+
+  const requestId = requestIdOf(context);
+  const delivery = await deputy.outbox.send({ requestId, hierarchyId, instanceId, text: input.text });
+  if (delivery) await refreshBriefly(context, deputy);
+  const held = {
+    delivery: 'held',
+    reason: `${absenceOf(context, deputy).reason} The message follows once its deputy answers.`,
+  };
+  return {
+    success: true,
+    messageId: messageId(`operator send ${requestId}`),
+    ...(delivery ?? held),
+  };
+}
+
+async function pull({ context, deputies }: Routed, { id, workDir, environment }: DelegationRecord) {
+  const { state } = context;
+  const deputy = deputies.of({ environment });
+  const isCollected = await deputy.collection?.then(() => {
+    const now = state.get('delegations', id);
+    return now && now.work === now.savedWork;
+  });
+  const notices = isCollected ? [] : await deputy.save(id);
+  const workspace = state.get('workspaces', id);
+  const branches = Object.entries(workspace && 'branches' in workspace ? workspace.branches : {});
+  return { workDir, branches: branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead })), notices };
+}
+
+/** A hub that died before it could answer may have handed the root over. */
+async function spawnAgain({ context, deputies }: Routed): Promise<JsonObject | undefined> {
+  const { state, requestKey, signal } = context;
+  const earlier = () => state.all('delegations').find((delegation) => delegation.requestKey === requestKey);
+  const first = earlier();
+  if (!first) return undefined;
+  await deputies.of(first).conclude(first.id);
+  await state.changes.until(() => earlier()?.instances[0]?.status !== 'initializing', { signal });
+  const made = earlier();
+  if (!made) return undefined;
+  const { id: instanceId, environment, credential } = made;
+  const { projectPath = '', branch = null } = mirroredInstance(made, instanceId) ?? {};
+  return {
+    instanceId,
+    paneId: `${sessionName(instanceId)}:0.0`,
+    projectPath,
+    environment,
+    branch,
+    credential,
+    notices: [],
+  };
+}

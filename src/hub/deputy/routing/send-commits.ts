@@ -1,0 +1,30 @@
+import { mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { sendInThrough } from '../../../hierarchy/merging/send-in.ts';
+import { Failure } from '../../../platform/failure.ts';
+import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
+import type { ResultOf } from '../../operations/call.ts';
+import type { sync } from '../../operations/review/sync.ts';
+import type { Routed } from './forward.ts';
+
+/** `sync`. The host, which has the commits, puts them in the clone, and the deputy's merge queue takes it from there. */
+export async function sendCommits(
+  { input, context, deputies }: Routed<Parameters<typeof sync.run>[0]>,
+  { id, environment }: DelegationRecord,
+): Promise<ResultOf<'sync'>> {
+  const { state, workspaces, signal } = context;
+  const deputy = deputies.of({ environment });
+  deputy.uses++;
+  await deputy.save(id);
+  const repository = await workspaces.repository(id);
+  const delegation = state.get('delegations', id);
+  const { instanceId, branch } = (delegation && mirroredInstance(delegation, input.instanceId)) ?? {};
+  if (!instanceId || !branch) {
+    throw new Failure('not_found', `Instance not found: ${input.instanceId}.`, 'See `list` (`tmux-claude ls`).');
+  }
+  const target = { name: branch, ownerId: repository.record.branches[branch]?.savedAs };
+  const merges = await sendInThrough(repository, { ...input, target }, (source, commit, strategy) => {
+    const upstream = source === 'host/upstream' ? commit : undefined;
+    return deputy.contact.insist('deputy.bring', { instanceId, source, strategy, upstream }, { signal });
+  });
+  return { success: merges.every(({ success }) => success), branch, merges, notices: await deputy.save(id) };
+}

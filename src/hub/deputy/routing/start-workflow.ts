@@ -1,0 +1,105 @@
+import type { z } from 'zod';
+import { NO_ACCOUNT, ROOT_INPUT } from '../../../automation/workflow/root.ts';
+import { gatherSecrets } from '../../../environment/project/secrets.ts';
+import { inspectSource } from '../../../git/workspace/source.ts';
+import { delegationOf } from '../../../hierarchy/delegation.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { JsonObject } from '../../../platform/json.ts';
+import type { Passed } from '../../../protocol/project.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
+import { hostPath } from '../../operations/host-path.ts';
+import type { Context } from '../../operations/operation.ts';
+import { sourceOf } from '../../operations/workflow/source.ts';
+import type { workflowRunInput } from '../../operations/workflow/workflow-run.ts';
+import { powerOn, type Routed } from './forward.ts';
+
+/** `workflow_run` with `unattended`, or for an unattended instance. The host reads the file and makes the root. */
+export async function startWorkflow(call: Routed<z.output<typeof workflowRunInput>>): Promise<JsonObject | undefined> {
+  const { operation, input, context, deputies } = call;
+  const { state, origin, workflows, requestKey } = context;
+  const {
+    file: named,
+    source: text,
+    preset,
+    inputs,
+    workDir: folder,
+    instanceId,
+    stages,
+    keep,
+    dryRun,
+    ...root
+  } = input;
+  const bound = instanceId === undefined ? undefined : delegationOf(state, instanceId);
+  if (!bound && !root.unattended) return undefined;
+  if (!bound && instanceId !== undefined) {
+    throw new Failure(
+      'invalid_argument',
+      `${instanceId} is not unattended.`,
+      'Leave out `unattended`, or the instance.',
+    );
+  }
+  const { source, file } = await sourceOf({ file: named, source: text, preset }, origin);
+  // A faulty file makes nothing. One that is bound is checked where its instance is.
+  const checked = bound ? undefined : await operation.run({ ...input, dryRun: true }, context);
+  if (checked && dryRun) return checked;
+
+  const runId = workflows.idFor(requestKey);
+  const workDir = bound?.workDir ?? hostPath(folder ?? '.', origin);
+  const { settings, env } = await readProject(context, workDir, root);
+  const environment = bound?.environment ?? settings.environment ?? 'docker';
+  if (state.get('environments', environment)) await powerOn(context, deputies.of({ environment }));
+
+  const spawn = (variables: Record<string, string>) => {
+    const options = {
+      ...context,
+      requestId: runId,
+      origin: { ...origin, variables: { ...origin.variables, ...variables } },
+    };
+    return context.call('spawn', { ...root, ...ROOT_INPUT, role: 'executive', name: runId, workDir }, options);
+  };
+  const hierarchyId =
+    bound?.id ??
+    (
+      await spawn({}).catch(async (error) => {
+        const { readWorkflow } = await import('../../../automation/workflow/format/read.ts');
+        const needsAccount = readWorkflow(source, file).workflow?.needs.has('agents');
+        return toFailure(error).code === 'missing_credential' && !needsAccount
+          ? spawn(NO_ACCOUNT)
+          : Promise.reject(error);
+      })
+    ).instanceId;
+
+  const deputy = deputies.of({ environment });
+  const wishes = { source, file, inputs, stages, instanceId, environment };
+  try {
+    if (!dryRun) await state.change((draft) => draft.put('delegatedRuns', runId, { runId, environment }));
+    const answer = await deputy.contact.insist('deputy.workflow', {
+      facts: { runId, file, workDir, keep },
+      wishes,
+      env,
+      dryRun,
+    });
+    await deputy.refresh().catch(() => {});
+    return { ...answer, runId: dryRun ? null : runId };
+  } catch (error) {
+    // With the link lost it may have started, and the next report says so.
+    if (!deputy.contact.current) throw error;
+    await state.change((draft) => draft.remove('delegatedRuns', runId));
+    if (!bound) await context.call('down', { instanceId: hierarchyId }).catch(() => {});
+    throw error;
+  }
+}
+
+/** The settings for a folder of the host's, and the variables that a run in it is passed. */
+export async function readProject(
+  { home, origin }: Context,
+  workDir: string,
+  given: Passed & { environment?: string },
+) {
+  const place = await inspectSource(workDir);
+  const project = place.repository?.checkout ?? place.folder;
+  const flags = { environment: given.environment };
+  const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
+  const { variables: env } = gatherSecrets(given, settings.projects?.[project] ?? {}, { origin, home, project });
+  return { settings, env };
+}

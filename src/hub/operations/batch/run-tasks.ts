@@ -1,0 +1,154 @@
+import * as z from 'zod';
+import type { NewTask } from '../../../automation/tasks/runs.ts';
+import { reach } from '../../../hierarchy/access.ts';
+import { checkRoom } from '../../../hierarchy/spawning/limits.ts';
+import { takeFreshMessages } from '../../../hierarchy/wait.ts';
+import { Failure } from '../../../platform/failure.ts';
+import { shorten } from '../../../platform/shorten.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { MAX_OUTPUT_CHARACTERS } from '../../../protocol/vocabulary.ts';
+import type { RunRecord } from '../../../state/store/records.ts';
+import { type Context, operation } from '../operation.ts';
+
+const MAX_RUN_BYTES = 1024 * 1024;
+
+export const taskId = z.string().regex(/^\S{1,60}$/, { error: 'must be one word of at most 60 characters' });
+
+const task = z.strictObject({
+  id: taskId,
+  instruction: fields.message.describe('What to do, and how to tell that it is done'),
+  context: fields.text.optional(),
+  dependsOn: z.array(taskId).max(200).default([]).describe('It starts once these are merged'),
+  model: fields.word.optional(),
+});
+
+export const runOptions = z.object({
+  context: fields.text.optional().describe('The standing brief of every specialist'),
+  concurrency: z.int().min(1).max(100).default(5),
+  retries: z
+    .int()
+    .min(0)
+    .max(5)
+    .default(1)
+    .describe("After a death, a time-out, a failed check or the specialist's giving up"),
+  taskTimeoutSeconds: z.number().min(1).max(86_400).default(3600),
+  merge: z.boolean().default(true),
+  resolve: z
+    .boolean()
+    .default(false)
+    .describe('Settle conflicts with git_resolve, unreviewed. Otherwise the task is blocked'),
+});
+
+const result = z.object({
+  runId: z.string(),
+  reason: z.enum(['finished', 'blocked', 'message', 'timeout']),
+  success: z.boolean().describe('Whether every task is done'),
+  tasks: z.array(
+    z.object({
+      id: z.string(),
+      state: z.enum(['pending', 'running', 'finished', 'blocked', 'done', 'failed', 'skipped']),
+      attempts: z.number(),
+      instanceId: z.string().optional(),
+      branch: z.string().optional(),
+      output: z.string().optional(),
+      error: z.string().optional(),
+    }),
+  ),
+});
+
+export const runTasks = operation({
+  title: 'Run tasks',
+  description:
+    'Give each task to a new specialist, side by side as dependencies allow, and merge the results in order into the ' +
+    "parent's branch. Returns when the run is through or blocked, or a message comes for you; it goes on regardless. " +
+    'Call again with only `runId` to wait further, and to retry blocked merges once you have seen to them.',
+  group: 'git',
+  callers: 'operator and leads',
+  effect: 'changes',
+  lengthy: true,
+  input: z.strictObject({
+    tasks: z.array(task).min(1).max(200).optional(),
+    runId: z.string().max(40).optional(),
+    parentId: fields.instanceId.optional().describe('Default: the calling instance'),
+    ...runOptions.shape,
+    timeoutSeconds: z.number().min(0).max(86_400).default(3600).describe('Of this call only'),
+    cancel: z.boolean().default(false).describe('With runId: stop the run'),
+  }),
+  output: result,
+  async run({ tasks, runId, parentId, timeoutSeconds, cancel, ...options }, context) {
+    const { runs, roster, caller } = context;
+    if ((tasks === undefined) === (runId === undefined) || (cancel && tasks)) {
+      throw new Failure(
+        'invalid_argument',
+        'It takes either `tasks` or `runId`.',
+        'Pass `tasks` to start a run, and `runId` to go on with one.',
+      );
+    }
+    const id = runId ?? (await startRun(context, parentId, tasks ?? [], options));
+    reach(roster, caller, runs.get(id).parentId, 'below or self');
+    const reason = await runs.watching(id, async () => {
+      if (runId) await (cancel ? runs.cancel(id) : runs.resume(id));
+      return awaitRun(context, id, { timeoutMs: timeoutSeconds * 1000, wakesForMessages: true });
+    });
+    return describe(runs.get(id), reason);
+  },
+});
+
+export function startRun(
+  context: Context,
+  parentId: string | undefined,
+  tasks: NewTask[],
+  options: z.output<typeof runOptions>,
+): Promise<string> {
+  const { roster, caller, runs, requestKey } = context;
+  const named = parentId ?? caller?.id;
+  if (!named)
+    throw new Failure('invalid_argument', '"parentId" is required of the operator.', 'Name an executive or a manager.');
+  const parent = reach(roster, caller, named, 'below or self');
+  checkRoom('specialist', parent, [], roster.hierarchyOf(parent));
+  if (Buffer.byteLength(JSON.stringify([tasks, options])) > MAX_RUN_BYTES) {
+    throw new Failure(
+      'invalid_argument',
+      'The tasks of one run are limited to 1 MiB together.',
+      'Put the bulk in files.',
+    );
+  }
+  return runs.start({ ...options, parentId: parent.id, tasks, requestKey });
+}
+
+export async function awaitRun(
+  context: Context,
+  id: string,
+  options: { timeoutMs?: number; wakesForMessages: boolean },
+) {
+  const { state, roster, runs, caller, signal, progress } = context;
+  const said = new Map<string, string>();
+  const look = () => {
+    const { active, tasks } = runs.get(id);
+    for (const task of tasks) {
+      if (said.get(task.id) !== task.state && task.state !== 'pending') progress(`${task.id} is ${task.state}`);
+      said.set(task.id, task.state);
+    }
+    if (!active) return tasks.some((task) => task.state === 'blocked') ? 'blocked' : 'finished';
+    return options.wakesForMessages && takeFreshMessages(roster, caller) ? 'message' : undefined;
+  };
+  return (await state.changes.until(look, { timeoutMs: options.timeoutMs, signal })) ?? 'timeout';
+}
+
+function describe({ id: runId, tasks }: RunRecord, reason: z.input<typeof result>['reason']): z.input<typeof result> {
+  const capped = (text: string | undefined) => text && shorten(text, Math.floor(MAX_OUTPUT_CHARACTERS / tasks.length));
+  return {
+    runId,
+    reason,
+    success: tasks.every(({ state }) => state === 'done'),
+    tasks: tasks.map(({ id, state, attempts, instanceId, branch, output, error }) => ({
+      id,
+      state,
+      attempts,
+      instanceId,
+      branch,
+      output: capped(output),
+      error: capped(error),
+    })),
+  };
+}

@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import { reaches } from '../../../environment/connection.ts';
+import { environmentKinds } from '../../../protocol/vocabulary.ts';
+import type { Services } from '../../services.ts';
+import { operation } from '../operation.ts';
+
+export const environment = z.object({
+  name: z.string(),
+  kind: z.enum(environmentKinds),
+  status: z.enum(reaches),
+  image: z.string().optional(),
+  destination: z.string().optional().describe('Of an SSH host; for a container on a VM or SSH host, the name of that'),
+  ephemeral: z.boolean().describe('Removed with its last hierarchy'),
+  hierarchies: z.array(z.string()),
+  created: z.string(),
+});
+
+export function describeEnvironment({ environments, state }: Services, name: string): z.input<typeof environment> {
+  const { kind, image, address, ephemeral, created } = environments.get(name);
+  const hierarchies = [
+    ...new Set(
+      [...state.all('hierarchies'), ...state.all('delegations')].flatMap((hierarchy) =>
+        [name, ...environments.guests(name)].includes(hierarchy.environment) ? hierarchy.id : [],
+      ),
+    ),
+  ];
+  const { destination = address.machine } = address;
+  return { name, kind, status: environments.reach(name), image, destination, ephemeral, hierarchies, created };
+}
+
+export const envList = operation({
+  title: 'List environments',
+  description: 'List the environments that hierarchies run in.',
+  group: 'env',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({}),
+  output: z.object({ environments: z.array(environment) }),
+  async run(_input, context) {
+    return { environments: context.state.all('environments').map(({ name }) => describeEnvironment(context, name)) };
+  },
+});

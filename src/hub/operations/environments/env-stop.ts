@@ -1,0 +1,28 @@
+import * as z from 'zod';
+import { toFailure } from '../../../platform/failure.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { operation } from '../operation.ts';
+import { describeEnvironment, environment } from './env-list.ts';
+
+export const envStop = operation({
+  title: 'Stop an environment',
+  description:
+    'Stop an environment and keep its files. Turns in progress are cut off, and its instances show as paused.',
+  group: 'env',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({ name: fields.name }),
+  output: environment.extend({ notices: fields.notices }),
+  async run({ name }, context) {
+    await context.environments.visit(name, context.origin);
+    const { hierarchies, status } = describeEnvironment(context, name);
+    const save = (id: string) =>
+      context.workspaces
+        .save(id)
+        .catch((error) => [`The work of ${id} stays in ${name} only. ${toFailure(error).message}`]);
+    const notices = status === 'running' ? (await Promise.all(hierarchies.map(save))).flat() : [];
+    await context.environments.stop(name);
+    return { ...describeEnvironment(context, name), notices };
+  },
+});

@@ -1,0 +1,62 @@
+import * as z from 'zod';
+import { branchOf } from '../../../git/saving/fetch-out.ts';
+import { reach } from '../../../hierarchy/access.ts';
+import { shorten } from '../../../platform/shorten.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { operation } from '../operation.ts';
+import { branchesFor, scopeArguments } from './scope.ts';
+
+const KEPT_TASK_CHARACTERS = 2000;
+
+export const gitBranch = operation({
+  title: "Get or make an instance's branch",
+  description:
+    'Give the branch that an instance works on. With `name`, make a further branch at its last commit, to keep that ' +
+    'state. No worktree is switched.',
+  group: 'git',
+  callers: 'operator and leads',
+  listedForInstances: false,
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({
+    ...scopeArguments,
+    manager_id: fields.instanceId.optional().describe('The same as instanceId'),
+    name: fields.name.optional().describe('Makes tmux-claude/<id>-<name>'),
+    task_context: fields.text.optional().describe('What the branch is for; a resolver is told'),
+  }),
+  output: z.object({ instanceId: z.string(), branch: z.string(), commit: z.string(), created: z.boolean() }),
+  async run({ manager_id, name, task_context, ...given }, context) {
+    const { roster, caller, workspaces } = context;
+    const scope = { ...given, instanceId: given.instanceId ?? manager_id };
+    const branches = await branchesFor(context, scope);
+    const { repository } = branches;
+    const { id, parentId } = reach(
+      roster,
+      caller,
+      scope.instanceId ?? caller?.id ?? branches.hierarchyId,
+      'below or self',
+    );
+    const own = await branches.ofInstance(id);
+    const branch = name === undefined ? own.name : `tmux-claude/${id}-${name}`;
+    const task = task_context && shorten(task_context, KEPT_TASK_CHARACTERS);
+
+    const created = await repository.parts.inTurn(async () => {
+      const known = branchOf(repository.record, branch);
+      if (known && task) await repository.setBranch(branch, { ...known, task });
+      if (known || name === undefined) return false;
+      const tip = await branches.tip(own);
+      await repository.there.run(['update-ref', `refs/heads/${branch}`, tip, '']);
+      const start = branchOf(repository.record, own.name)?.start ?? tip;
+      await repository.setBranch(branch, {
+        savedAs: `${id}-${name}`,
+        start,
+        commitsAhead: 0,
+        parentId: parentId ?? id,
+        task: task ?? own.task,
+      });
+      return true;
+    });
+    if (created) await workspaces.save(branches.hierarchyId);
+    return { instanceId: id, branch, commit: await branches.tip({ name: branch }), created };
+  },
+});

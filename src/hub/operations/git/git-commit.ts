@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { byInstance } from '../../../git/git.ts';
+import { unmergedIn } from '../../../git/merging/conflicts.ts';
+import { uncommittedFiles } from '../../../git/workspace/worktrees.ts';
+import { reach } from '../../../hierarchy/access.ts';
+import { Failure } from '../../../platform/failure.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { repositoryPath } from '../../../protocol/git.ts';
+import { gitGuard } from '../../../protocol/relay-folder.ts';
+import { operation } from '../operation.ts';
+import { branchesFor, scopeArguments } from './scope.ts';
+
+export const gitCommit = operation({
+  title: 'Commit',
+  description: "Commit an instance's changes, or some of its files, to its branch. Nothing is pushed.",
+  group: 'git',
+  callers: 'operator and leads',
+  listedForInstances: false,
+  effect: 'changes',
+  input: z.strictObject({
+    ...scopeArguments,
+    message: fields.message.refine((text) => !text.includes('\0'), { error: 'must not hold a NUL character' }),
+    files: z.array(repositoryPath).max(1000).default([]).describe('Default: all changes'),
+  }),
+  output: z.object({
+    success: z.literal(true),
+    instanceId: z.string(),
+    branch: z.string(),
+    commit: z.string().nullable().describe('Null if there was nothing to commit'),
+    files: z.array(z.string()),
+  }),
+  async run({ message, files, ...scope }, context) {
+    const { roster, caller, workspaces } = context;
+    const branches = await branchesFor(context, scope);
+    const { id } = reach(roster, caller, scope.instanceId ?? caller?.id ?? branches.hierarchyId, 'below or self');
+    const branch = await branches.ofInstance(id);
+    const { parts } = branches.repository;
+    const git = branches.gitFor(branch).as(gitGuard(parts.relayFolder)).with({ GIT_LITERAL_PATHSPECS: '1' });
+    const done = { success: true as const, instanceId: id, branch: branch.name };
+
+    const committed = await parts.inTurn(async () => {
+      for (const path of files) {
+        if (await git.run(['ls-files', '--cached', '--others', '--exclude-standard', '--with-tree=HEAD', '--', path]))
+          continue;
+        throw new Failure(
+          'not_found',
+          `${id} has no file "${path}", or git ignores it.`,
+          'Give paths from the top of the repository.',
+        );
+      }
+      if ((await unmergedIn(git)).length > 0) {
+        throw new Failure(
+          'wrong_state',
+          `${id} is in the middle of a merge with conflicts.`,
+          'Have it settle them first.',
+        );
+      }
+      if ((await uncommittedFiles(git, files)).length === 0) return { commit: null, files: [] };
+      const untracked = await git.run(['ls-files', '-z', '--others', '--exclude-standard', '--', ...files]);
+      if (untracked) await git.run(['add', '--pathspec-from-file=-', '--pathspec-file-nul'], untracked);
+      await git.run(
+        ['commit', '--quiet', '--file=-', ...(files.length > 0 ? ['--only', '--', ...files] : ['--all'])],
+        byInstance(message, id),
+      );
+      const commit = await git.run(['rev-parse', 'HEAD']);
+      return {
+        commit,
+        files: await git.list(['diff-tree', '-r', '-z', '--root', '--no-commit-id', '--name-only', commit]),
+      };
+    });
+    await workspaces.save(branches.hierarchyId);
+    return { ...done, ...committed };
+  },
+});

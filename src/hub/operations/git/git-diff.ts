@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import { compare } from '../../../git/review/carried.ts';
+import { diff } from '../../../git/review/diff.ts';
+import { branchOf } from '../../../git/saving/fetch-out.ts';
+import type { Branch, Branches } from '../../../hierarchy/merging/branches.ts';
+import { branchName, diffResult, repositoryPath } from '../../../protocol/git.ts';
+import { operation } from '../operation.ts';
+import { branchesFor, scopeArguments, subjectOf } from './scope.ts';
+
+export const diffArguments = {
+  paths: z.array(repositoryPath).max(200).optional(),
+  cursor: z.string().max(20).optional(),
+};
+
+export const gitDiff = operation({
+  title: 'Diff a branch',
+  description:
+    "Show what a branch adds to its parent's, as it stands in the environment, uncommitted changes included.",
+  group: 'git',
+  callers: 'operator and leads',
+  listedForInstances: false,
+  effect: 'reads',
+  input: z.strictObject({
+    ...scopeArguments,
+    branch: branchName.optional().describe('In place of an id'),
+    baseBranch: branchName.optional().describe("Default: its parent's"),
+    ...diffArguments,
+  }),
+  output: diffResult,
+  async run({ branch: name, baseBranch, paths, cursor, ...scope }, context) {
+    const branches = await branchesFor(context, scope, name, baseBranch);
+    const branch = branches.require(await subjectOf(context, branches, scope, name), 'read');
+    const other =
+      baseBranch === undefined
+        ? await branches.parentOf(branch)
+        : branches.require(await branches.named(baseBranch), 'read');
+    const tip = await branches.current(branch);
+    const base = await baseOf(branches, branch, tip, other);
+    return { branch: branch.name, ...(await diff(branches.gitFor(branch), base, tip, { paths, cursor })) };
+  },
+});
+
+async function baseOf(branches: Branches, branch: Branch, tip: string, other: Branch | undefined): Promise<string> {
+  const { there, record } = branches.repository;
+  const upstream = other ? await branches.tip(other) : (record.upstream ?? record.head);
+  const { fork, base } = await compare(there, {
+    tip,
+    upstream,
+    carried: !other && record.kind === 'clone' && record.base !== record.head ? record.base : undefined,
+    scratch: record.folder,
+  });
+  // Once it is merged it adds nothing, and what it did is of more use.
+  return other && fork === tip ? (branchOf(record, branch.name)?.start ?? base) : base;
+}

@@ -1,0 +1,31 @@
+import * as z from 'zod';
+import { build } from '../../../protocol/build.ts';
+import { operation } from '../operation.ts';
+
+export const hubStatus = operation({
+  title: 'Hub status',
+  description: 'Describe the running hub.',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({}),
+  output: z.object({
+    pid: z.number(),
+    version: z.string(),
+    uptimeSeconds: z.number(),
+    storeId: z.string(),
+    store: z.string().optional(),
+    home: z.string(),
+    environments: z.number(),
+    instances: z.number(),
+  }),
+  run: async (_input, { state, home }) => ({
+    pid: process.pid,
+    version: build.version,
+    uptimeSeconds: Math.round(process.uptime()),
+    storeId: state.storeId,
+    store: state.storeName,
+    home: home.state,
+    environments: state.table('environments').size,
+    instances: state.table('instances').size,
+  }),
+});

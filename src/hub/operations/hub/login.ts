@@ -1,0 +1,30 @@
+import * as z from 'zod';
+import { STORED_LOGIN } from '../../../hierarchy/credentials.ts';
+import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts';
+import { operation } from '../operation.ts';
+
+export const login = operation({
+  title: 'Store a credential',
+  description: 'Keep a token from `claude setup-token`, or an API key, for all clients. Null forgets it.',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({
+    token: z
+      .string()
+      .regex(/^sk-ant-[\w-]{10,500}$/, { error: 'must be a token or API key that starts with "sk-ant-"' })
+      .nullable(),
+  }),
+  output: z.object({
+    stored: z.boolean(),
+    updated: z.array(z.string()).describe('Hierarchies that had the earlier one'),
+  }),
+  async run({ token }, context) {
+    const { credentials, state } = context;
+    if (token === null) credentials.forgetLogin();
+    else credentials.storeLogin(token);
+    const users = state.all('hierarchies').filter(({ credential }) => token && credential === STORED_LOGIN);
+    for (const user of users) await replaceCredential(context, user, credentials.withNewLogin(user.id));
+    return { stored: token !== null, updated: users.map(({ id }) => id) };
+  },
+});

@@ -1,0 +1,117 @@
+import * as z from 'zod';
+import { taskCounts } from '../../../automation/tasks/runs.ts';
+import { branchOf } from '../../../git/saving/fetch-out.ts';
+import { reach } from '../../../hierarchy/access.ts';
+import { shorten } from '../../../platform/shorten.ts';
+import * as fields from '../../../protocol/fields.ts';
+import type { InstanceRecord } from '../../../state/store/records.ts';
+import { type Context, operation } from '../operation.ts';
+
+const LISTED_SUMMARY_CHARACTERS = 500;
+
+export const listEntry = z.object({
+  instanceId: z.string(),
+  name: z.string().optional(),
+  hierarchyId: z.string(),
+  role: fields.role,
+  parentId: z.string().nullable(),
+  children: z.array(z.string()),
+  workDir: z.string(),
+  projectPath: z.string().optional(),
+  created: z.string(),
+  status: z.enum(['initializing', 'active', 'inactive']),
+  activity: fields.activity,
+  reason: z.string().optional(),
+  stalled: z.boolean().optional().describe('Busy, with no sign of life'),
+  pausedBy: z.enum(['operator', 'budget']).optional(),
+  resetsAt: z.string().optional().describe('When its usage limit resets'),
+  settled: z.boolean(),
+  unreadMessages: z.number(),
+  environment: z.string(),
+  branch: z.string().nullable(),
+  commitsAhead: z.number().optional().describe('Saved commits since it started'),
+  conflicts: z.array(z.string()).optional().describe('Files in which its work would not merge'),
+  task: z.string().optional(),
+  outcome: fields.outcome.optional(),
+  summary: z.string().optional(),
+  unattended: z.boolean().optional(),
+  lastKnown: z
+    .object({ at: z.string(), activity: fields.activity })
+    .optional()
+    .describe('Set while its deputy is out of reach: the entry is as of then'),
+  parallelExecution: z
+    .object({ active: z.number(), queued: z.number(), completed: z.number(), failed: z.number() })
+    .optional()
+    .describe('The tasks of its runs'),
+});
+
+export const list = operation({
+  title: 'List instances',
+  description: 'List instances with their activity, branch and outcome. Filters are combined.',
+  group: 'core',
+  callers: 'operator and leads',
+  effect: 'reads',
+  input: z.strictObject({
+    role: fields.role.optional(),
+    parentId: fields.instanceId.optional(),
+    environment: fields.name.optional(),
+    activity: fields.activity.optional(),
+  }),
+  output: z.object({
+    instances: z.array(listEntry),
+    fetching: z
+      .array(z.string())
+      .optional()
+      .describe('VMs that are being started to fetch what happened there; `pull` waits for that'),
+  }),
+  async run({ parentId, environment, role, activity }, context) {
+    const { roster, caller, state, environments } = context;
+    const parent = parentId === undefined ? undefined : reach(roster, caller, parentId, 'below or self');
+    const isKind = environment === 'docker' || environment === 'local';
+    if (environment !== undefined && !isKind && !caller) environments.get(environment);
+    const isIn = (name: string) =>
+      !environment || name === environment || state.get('environments', name)?.kind === environment;
+
+    const instances = (parent ? roster.children(parent.id) : caller ? roster.subtree(caller) : roster.all())
+      .map((instance) => describe(instance, context))
+      .filter((found) => isIn(found.environment))
+      .filter((found) => (role ?? found.role) === found.role && (activity ?? found.activity) === found.activity);
+    return { instances };
+  },
+});
+
+function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof listEntry> {
+  const { id, name, role, parentId, created, ready, place, task, result, agent } = instance;
+  const hierarchy = roster.hierarchyOf(instance);
+  const workspace = state.get('workspaces', hierarchy.id);
+  const branch = place?.branch ?? null;
+  const activity = roster.activity(instance);
+  return {
+    instanceId: id,
+    name,
+    hierarchyId: hierarchy.id,
+    role,
+    parentId,
+    children: roster.children(id).map((child) => child.id),
+    workDir: hierarchy.workDir,
+    projectPath: place?.projectPath,
+    created,
+    status: !ready ? 'initializing' : activity === 'dead' || activity === 'paused' ? 'inactive' : 'active',
+    activity,
+    reason: roster.reason(instance),
+    stalled: activity === 'busy' ? agent.stalled : undefined,
+    pausedBy: hierarchy.paused?.by,
+    resetsAt: activity === 'limited' && agent.resetsAt ? new Date(agent.resetsAt).toISOString() : undefined,
+    settled: roster.standing(instance) === 'settled',
+    unreadMessages: roster.messages(id).length,
+    environment: hierarchy.environment,
+    branch,
+    commitsAhead:
+      branch && workspace && 'branches' in workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
+    conflicts: instance.warned?.length ? [...new Set(instance.warned.map(({ path }) => path))] : undefined,
+    task,
+    parallelExecution: runs.of(id).length > 0 ? taskCounts(runs.of(id)) : undefined,
+    outcome: result?.outcome,
+    summary: result && shorten(result.summary, LISTED_SUMMARY_CHARACTERS),
+  };
+}

@@ -1,0 +1,47 @@
+import * as z from 'zod';
+import { BY_OPERATOR, pauseHierarchy, resumeHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
+import { refuseIfPaused } from '../../../hierarchy/lifecycle/refuse-if-paused.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { operation } from '../operation.ts';
+import { hierarchyOfRoot, rootInput } from './root.ts';
+
+const whole = z.object({ success: z.literal(true), hierarchyId: z.string(), environment: z.string() });
+
+export const pause = operation({
+  title: 'Pause a hierarchy',
+  description:
+    "Stop all of a hierarchy's instances, save its commits to the host, and stop its container or VM unless another " +
+    'hierarchy runs there. Files and conversations are kept. `resume` or `send` brings it back.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: rootInput.extend({ hold: z.boolean().default(false).describe('Only `resume` ends it, and no message') }),
+  output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
+  async run({ instanceId, hold }, context) {
+    const { id, environment } = hierarchyOfRoot(context, instanceId);
+    await context.environments.visit(environment, context.origin);
+    const result = await pauseHierarchy(context, id, 'operator', BY_OPERATOR, hold);
+    const paused = context.roster.members(id).map((member) => member.id);
+    return { success: true as const, hierarchyId: id, environment, paused, ...result };
+  },
+});
+
+export const resume = operation({
+  title: 'Resume a hierarchy',
+  description:
+    'Bring a paused hierarchy back, with its environment. Instances that were cut off in mid-turn are told to go on.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: rootInput,
+  output: whole.extend({ resumed: z.array(z.string()).describe('The instances that are back') }),
+  async run({ instanceId }, context) {
+    const hierarchy = hierarchyOfRoot(context, instanceId);
+    const { id, environment, paused } = hierarchy;
+    if (paused?.by === 'budget') refuseIfPaused(hierarchy);
+    await context.environments.visit(environment, context.origin);
+    return { success: true as const, hierarchyId: id, environment, resumed: await resumeHierarchy(context, id) };
+  },
+});

@@ -1,0 +1,47 @@
+import * as z from 'zod';
+import { providerSettings } from '../../../claude/variables.ts';
+import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { operation } from '../operation.ts';
+import { hierarchyOfRoot, rootInput } from './root.ts';
+
+export const reauth = operation({
+  title: 'Give a hierarchy a new credential',
+  description:
+    'Give a running hierarchy the credential that a new one would get from this client. Each instance takes it up ' +
+    'between turns, and those that an API error or a limit had stopped go on.',
+  callers: 'operator',
+  effect: 'changes',
+  input: rootInput,
+  output: z.object({
+    hierarchyId: z.string(),
+    credential: z.string(),
+    instances: z.array(z.string()),
+    notices: fields.notices,
+  }),
+  async run({ instanceId }, context) {
+    const { environments, credentials, origin } = context;
+    const hierarchy = hierarchyOfRoot(context, instanceId);
+    const { id, environment } = hierarchy;
+    const { isHost, isDisposable } = await environments.provider(environment);
+    const hasLoginThere =
+      !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
+    const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);
+    const { label, variables } = supplied
+      ? credentials.suppliedBy(origin.variables, supplied)
+      : credentials.choose(origin.variables, isHost, hasLoginThere);
+
+    // Where the model is reached goes with the credential, so that a new key never goes to an old gateway.
+    const old = credentials.of(id);
+    const replaced = providerSettings(old);
+    const kept = Object.fromEntries(Object.entries(old).filter(([name]) => !(name in replaced)));
+    const credential = { label, variables: { ...kept, ...providerSettings(variables) } };
+    const notices = context.network.visit(environment, origin.variables, credential.variables);
+    return {
+      notices,
+      hierarchyId: id,
+      credential: label,
+      instances: await replaceCredential(context, hierarchy, credential),
+    };
+  },
+});

@@ -1,0 +1,136 @@
+import * as z from 'zod';
+import { reach } from '../../../hierarchy/access.ts';
+import { type Spawned, spawnChild } from '../../../hierarchy/spawning/spawn.ts';
+import { spawnOnce } from '../../../hierarchy/spawning/spawn-once.ts';
+import { spawnRoot } from '../../../hierarchy/spawning/spawn-root.ts';
+import { Failure } from '../../../platform/failure.ts';
+import { budgetArguments, budgetIn } from '../../../protocol/budget-fields.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { networkArguments } from '../../../protocol/network.ts';
+import { projectArguments } from '../../../protocol/project.ts';
+import { permissionModes, sessionName, workspaceModes } from '../../../protocol/vocabulary.ts';
+import { hostPath } from '../host-path.ts';
+import { type Context, operation, senderOf } from '../operation.ts';
+
+const ofRoot = {
+  name: fields.name.optional().describe('Root only. Serves wherever an id does, and names the branch'),
+  from: fields.word
+    .optional()
+    .describe('Root only. The git ref to start at; default: the checkout, uncommitted changes included'),
+  environment: fields.name
+    .optional()
+    .describe('Root only. "docker" (a new container; the default), "local", or the name of an environment'),
+  image: fields.word.optional().describe('Root only. Any image with node, tmux, git and claude'),
+  mount: z.boolean().optional().describe('Root only. Work on the live files, not on a clone'),
+  permissionMode: z
+    .enum(permissionModes)
+    .optional()
+    .describe('Root only. Default: bypassPermissions in a container, default on local'),
+  solo: z.boolean().optional().describe('Root only. It does the work itself and spawns nobody'),
+  ...budgetArguments,
+  ...networkArguments,
+  unattended: z.boolean().optional().describe('Root only. On a VM or SSH host: it goes on while this machine sleeps'),
+  ...projectArguments.shape,
+  models: fields.models.optional().describe('Root only. A model per role, for the whole hierarchy'),
+  phase: fields.phase
+    .optional()
+    .describe('Root only. Limits: 1 is one of each role, 2 three specialists per manager, 3 twenty managers'),
+};
+const rootArguments = Object.keys(ofRoot) as (keyof typeof ofRoot)[];
+
+const input = z.strictObject({
+  role: fields.role,
+  context: fields.text.describe('The standing brief: the project, its rules, the scope'),
+  task: fields.message.optional().describe('The first prompt. Without one the instance idles and costs nothing'),
+  workDir: fields.path
+    .optional()
+    .describe("Required of a root. For a child: leave it out, or name a folder in the parent's workspace"),
+  parentId: fields.instanceId
+    .nullish()
+    .describe('Default: the calling instance; for the operator none, which makes a root'),
+  workspaceMode: z
+    .enum(workspaceModes)
+    .default('isolated')
+    .describe("isolated: its own worktree and branch. shared: the parent's"),
+  model: fields.word.optional(),
+  ...ofRoot,
+});
+
+export const spawn = operation({
+  title: 'Spawn an instance',
+  description: 'Start a Claude Code instance and give it a task. Returns when it is ready; `wait` gives its result.',
+  group: 'core',
+  callers: 'operator and leads',
+  operatorArguments: rootArguments,
+  effect: 'changes',
+  input,
+  output: z.object({
+    instanceId: z.string(),
+    paneId: z.string(),
+    projectPath: z.string().describe('A path in the environment'),
+    environment: z.string(),
+    branch: z.string().nullable(),
+    credential: z.string().optional().describe('Which credential a new hierarchy uses'),
+    notices: fields.notices,
+  }),
+  async run(given, context) {
+    const { roster, caller, requestKey: key, signal } = context;
+    const call = { key, signal, environment: caller && roster.hierarchyOf(caller).environment };
+    const { instanceId, task, notices, delegated } = await spawnOnce(context, call, () => begin(given, context));
+    const instance = delegated ? { ...delegated, parentId: null } : roster.get(instanceId);
+    const { environment, credential } = delegated ?? roster.hierarchyOf(roster.get(instanceId));
+    return {
+      notices:
+        task?.delivery === 'held' ? [...notices, `The task is stored but not yet typed. ${task.reason}`] : notices,
+      instanceId,
+      paneId: `${sessionName(instanceId)}:0.0`,
+      projectPath: instance.place?.projectPath ?? '',
+      environment,
+      branch: instance.place?.branch ?? null,
+      credential: instance.parentId ? undefined : credential,
+    };
+  },
+});
+
+function begin(given: z.output<typeof input>, context: Context): Promise<Spawned> {
+  const { roster, caller, origin, signal, progress } = context;
+  const request = {
+    ...given,
+    budget: budgetIn(given),
+    signal,
+    progress,
+    requestKey: context.requestKey,
+    sender: senderOf(context),
+  };
+  const parentId = given.parentId ?? caller?.id;
+  if (parentId !== undefined) {
+    const misplaced = rootArguments.find((name) => given[name] !== undefined);
+    if (misplaced) {
+      throw new Failure(
+        'invalid_argument',
+        `"${misplaced}" is for a root only.`,
+        'Leave it out: a child follows its root.',
+      );
+    }
+    return spawnChild(context, reach(roster, caller, parentId, 'below or self').id, request);
+  }
+  if (given.workDir === undefined) {
+    throw new Failure(
+      'invalid_argument',
+      '"workDir" is required of a root.',
+      'Pass the folder to work on, or a "parentId".',
+    );
+  }
+  const { environment, image, permissionMode, models, phase, network, networkAllow } = given;
+  const flags = { environment, image, permissionMode, models, phase, network, networkAllow };
+  const delegator = given.unattended ? context.delegator : undefined;
+  const { devcontainer, userConfig, userExtras } = given;
+  const ofProject = { devcontainer, userConfig, userExtras };
+  return spawnRoot(context, {
+    ...request,
+    delegator,
+    origin,
+    flags: { ...flags, ...ofProject },
+    workDir: hostPath(given.workDir, origin),
+  });
+}

@@ -1,0 +1,111 @@
+import * as z from 'zod';
+import { reach } from '../../../hierarchy/access.ts';
+import { budgetWarnings } from '../../../hierarchy/usage/gauges.ts';
+import { waitFor, waitReasons } from '../../../hierarchy/wait.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import { shorten } from '../../../platform/shorten.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { MAX_OUTPUT_CHARACTERS } from '../../../protocol/vocabulary.ts';
+import { type Context, operation } from '../operation.ts';
+
+const entry = z.object({
+  instanceId: z.string(),
+  activity: fields.activity,
+  settled: z.boolean(),
+  lastMessage: z.string().nullable(),
+  outcome: fields.outcome.nullable(),
+  summary: z.string().nullable(),
+  branch: z.string().nullable(),
+});
+
+const trouble = z.object({ instanceId: z.string(), activity: fields.activity, reason: z.string().optional() });
+
+export const wait = operation({
+  title: 'Wait for instances',
+  description:
+    'Wait until instances are settled (they and all below them have nothing left to do), one needs attention, or a ' +
+    'message comes for you. Returns their last messages and outcomes. Use this instead of polling.',
+  group: 'core',
+  callers: 'operator and leads',
+  effect: 'reads',
+  input: z.strictObject({
+    instanceIds: z.array(fields.instanceId).min(1).max(200),
+    mode: z.enum(['all', 'any']).default('all'),
+    timeoutSeconds: z.number().min(0).max(86_400).default(600),
+  }),
+  output: z.object({
+    reason: z.enum(waitReasons),
+    instances: z.array(entry),
+    attention: z.array(trouble).describe('Those among or below them that cannot go on by themselves'),
+    saved: z.boolean().optional().describe("For the operator: whether the settled ones' work is on the host"),
+    notices: fields.notices,
+  }),
+  async run({ instanceIds, mode, timeoutSeconds }, context) {
+    const { roster, caller, signal, workspaces } = context;
+    const ids = [...new Set(instanceIds.map((id) => reach(roster, caller, id).id))];
+    const stopNarrating = narrate(ids, context);
+    const request = { caller, ids, mode, signal, timeoutMs: timeoutSeconds * 1000 };
+    const [reason, seen] = await waitFor(context, request, () => describe(ids, context)).finally(stopNarrating);
+    if (caller) return { reason, ...seen, notices: [] };
+
+    const settled = seen.instances.flatMap(
+      ({ instanceId, settled }) => (settled && roster.find(instanceId)?.hierarchyId) || [],
+    );
+    try {
+      const notices = await Promise.all([...new Set(settled)].map((hierarchyId) => workspaces.save(hierarchyId)));
+      return { reason, ...seen, saved: settled.length > 0 || undefined, notices: notices.flat() };
+    } catch (error) {
+      const notices = [`The work is not on the host yet. ${toFailure(error).advice}`];
+      return { reason: 'attention' as const, ...seen, saved: false, notices };
+    }
+  },
+});
+
+function describe(ids: string[], { roster }: Context) {
+  const share = Math.floor(MAX_OUTPUT_CHARACTERS / ids.length / 2);
+  const capped = (text: string | undefined) => (text === undefined ? null : shorten(text, share));
+  const instances = ids.map((instanceId): z.input<typeof entry> => {
+    const instance = roster.find(instanceId);
+    return {
+      instanceId,
+      activity: instance ? roster.activity(instance) : 'dead',
+      settled: instance !== undefined && roster.standing(instance) === 'settled',
+      lastMessage: capped(instance?.agent.lastMessage),
+      outcome: instance?.result?.outcome ?? null,
+      summary: capped(instance?.result?.summary),
+      branch: instance?.place?.branch ?? null,
+    };
+  });
+  const attention = ids.flatMap((instanceId): z.input<typeof trouble>[] => {
+    const instance = roster.find(instanceId);
+    if (!instance) return [{ instanceId, activity: 'dead', reason: 'It was terminated.' }];
+    return roster
+      .subtree(instance)
+      .filter((member) => !roster.isInTransition(member) && roster.needsAttention(member))
+      .map((member) => ({ instanceId: member.id, activity: roster.activity(member), reason: roster.reason(member) }));
+  });
+  return { instances, attention };
+}
+
+/** Reports each change of activity below the awaited instances as progress. */
+function narrate(ids: string[], { state, roster, progress }: Context): () => void {
+  const said = new Map<string, string>();
+  const look = () => {
+    for (const member of ids.flatMap((id) => roster.find(id) ?? []).flatMap((instance) => roster.subtree(instance))) {
+      const activity = roster.activity(member);
+      if (activity === 'idle' && roster.messages(member.id).length > 0) continue;
+      const word = member.result && activity === 'idle' ? `finished: ${member.result.outcome}` : `is ${activity}`;
+      const why = member.agent.mendsItself ? `${word}. ${roster.reason(member)}` : word;
+      const now =
+        activity === 'idle' && member.agent.background ? `${word}, but a background task is still running` : why;
+      if (said.get(member.id) !== now) progress(`${member.id} ${now}`);
+      said.set(member.id, now);
+    }
+    for (const warning of ids.flatMap((id) => budgetWarnings(state, id))) {
+      if (!said.has(warning)) progress(warning);
+      said.set(warning, warning);
+    }
+  };
+  look();
+  return state.changes.listen(look);
+}

@@ -1,0 +1,73 @@
+import type { z } from 'zod';
+import type { Schedules } from '../../automation/schedule/schedules.ts';
+import type { Workflows } from '../../automation/workflow/workflows.ts';
+import type { Caller } from '../../hierarchy/access.ts';
+import type { Delegator } from '../../hierarchy/delegation.ts';
+import type { Origin } from '../../protocol/calls.ts';
+import type { ToolGroup } from '../../protocol/vocabulary.ts';
+import type { LostDeputies } from '../prune/orphan.ts';
+import type { Services } from '../services.ts';
+import type { Teamwork } from '../teamwork.ts';
+import type { Call } from './call.ts';
+
+/** What lives as long as the hub. */
+export interface HubParts extends Services, Teamwork {
+  call: Call;
+  workflows: Workflows;
+  delegator: Delegator;
+  lostDeputies: LostDeputies;
+  /** Runs an operation where the hierarchy that it names is: in this hub, or under a deputy. */
+  route<O extends Operation>(
+    name: string,
+    operation: O,
+    input: z.output<O['input']>,
+    context: Context,
+  ): Promise<z.input<O['output']>>;
+  schedules: Schedules;
+}
+
+export interface Context extends HubParts {
+  caller: Caller;
+  /** Empty for an instance, which has no folder or variables on the host. */
+  origin: Origin;
+  /** The same for every repeat of one call. */
+  requestKey: string;
+  signal: AbortSignal;
+  progress(message: string): void;
+  stopHub(): void;
+}
+
+/** Defined once. MCP, the bridge and the CLI are thin fronts on a table of these. */
+export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
+  title: string;
+  description: string;
+  /** Where it is listed as an MCP tool. Without one it is not listed. */
+  group?: ToolGroup;
+  /** `leads` are executives and managers. A specialist can call nothing. */
+  callers: 'operator' | 'leads' | 'operator and leads';
+  /** Arguments that an instance is neither shown nor allowed. */
+  operatorArguments?: readonly string[];
+  /** False keeps it out of an instance's tools, of which there are at most 16. The bridge still reaches it. */
+  listedForInstances?: false;
+  effect: 'reads' | 'changes' | 'destroys';
+  /** It can take hours, so a hub that stops cuts it short. It must then be safe to call again. */
+  lengthy?: true;
+  /** A repeat of its `requestKey` has no second effect, so its answer need not wait until the result is stored. */
+  keyed?: true;
+  /** Whether a second call with the same arguments changes nothing more. */
+  idempotent?: boolean;
+  /** Fields of the result that could hold a secret, and what is stored for a repeat of the call in their place. */
+  withheld?: Partial<z.input<Output>>;
+  input: Input;
+  output: Output;
+  run(input: z.output<Input>, context: Context): Promise<z.input<Output>>;
+}
+
+export function operation<Input extends z.ZodObject, Output extends z.ZodObject>(definition: Operation<Input, Output>) {
+  return definition;
+}
+
+/** How the caller is named in the header of a message. */
+export function senderOf({ caller }: Context): string {
+  return caller?.id ?? 'operator';
+}

@@ -1,0 +1,25 @@
+import { tmpdir } from 'node:os';
+import * as z from 'zod';
+import { compareWithCheckout } from '../../../git/review/carried.ts';
+import { diff as compareCommits } from '../../../git/review/diff.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { diffResult } from '../../../protocol/git.ts';
+import { diffArguments } from '../git/git-diff.ts';
+import { operation } from '../operation.ts';
+import { hostBranch, reviewArguments } from './host-branch.ts';
+
+export const diff = operation({
+  title: 'Review a branch',
+  description:
+    "Show what `merge` would bring into the user's checkout. Their own uncommitted changes, which were carried in, are left out.",
+  group: 'git',
+  callers: 'operator',
+  effect: 'reads',
+  input: z.strictObject({ ...reviewArguments, ...diffArguments }),
+  output: diffResult.extend({ notices: fields.notices }),
+  async run({ paths, cursor, ...which }, context) {
+    const { git, branch, tip, dossier, notices } = await hostBranch(context, which);
+    const { base } = await compareWithCheckout(git, tip, dossier, tmpdir());
+    return { branch, notices, ...(await compareCommits(git, base, tip, { paths, cursor })) };
+  },
+});

@@ -1,0 +1,83 @@
+import { Git, identityVariables } from '../../../git/git.ts';
+import { dossierOf, keepDossier, namedBranchOf } from '../../../git/review/branch-notes.ts';
+import { inspectSource } from '../../../git/workspace/source.ts';
+import { identityIn } from '../../../git/workspace/starting-point.ts';
+import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { openBranches } from '../../../hierarchy/merging/branches.ts';
+import { host } from '../../../platform/commands.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import { shorten } from '../../../platform/shorten.ts';
+import * as fields from '../../../protocol/fields.ts';
+import type { DossierRecord, InstanceRecord } from '../../../state/store/records.ts';
+import { hostPath } from '../host-path.ts';
+import type { Context } from '../operation.ts';
+import { bringFromDeputy } from './from-deputy.ts';
+
+export const reviewArguments = {
+  instanceId: fields.instanceId.describe('An id or name. It need not be running any more'),
+  workDir: fields.path
+    .optional()
+    .describe("Your checkout. Default: the hierarchy's own, or after `down` the current folder"),
+};
+
+/** An instance's branch as the host has it, brought up to date if the instance still runs. */
+export async function hostBranch(context: Context, { instanceId, workDir }: { instanceId: string; workDir?: string }) {
+  const { state, roster, origin } = context;
+  const instance = roster.find(instanceId);
+  const delegation = delegationOf(state, instanceId);
+  const folder =
+    workDir === undefined
+      ? ((instance && roster.hierarchyOf(instance).workDir) ?? delegation?.workDir ?? origin.cwd)
+      : hostPath(workDir, origin);
+  const { repository } = await inspectSource(folder);
+  if (!repository)
+    throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Run this in your checkout.');
+  const { checkout, gitDir } = repository;
+  const plain = new Git(host, checkout);
+  const git = plain.with(identityVariables(await identityIn(plain)));
+  const notices = instance ? await bringHome(context, instance) : await bringFromDeputy(context, instanceId);
+
+  const branch =
+    instance?.place?.branch ??
+    (delegation && mirroredInstance(delegation, instanceId)?.branch) ??
+    namedBranchOf(state, gitDir, instanceId) ??
+    `tmux-claude/${instanceId}`;
+  const workspaces = state.all('workspaces').flatMap((workspace) => ('branches' in workspace ? workspace : []));
+  const running = workspaces.find(
+    (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),
+  );
+  const dossier = dossierOf(state, gitDir, branch, running);
+  const saved = dossier.savedAs && (await git.commitOf(`refs/tmux-claude/${state.storeId}/${dossier.savedAs}`));
+  const visible = await git.commitOf(`refs/heads/${branch}`);
+  // The visible branch lags while it is checked out. If it has commits of the operator's own, it is theirs.
+  const isBehind = saved && (visible ? await git.isAncestor(visible, saved) : running !== undefined);
+  const tip = isBehind ? saved : visible;
+  if (!tip)
+    throw new Failure('not_found', `${checkout} has no branch ${branch}.`, 'See `git branch --list "tmux-claude/*"`.');
+  if (saved && !(await git.isAncestor(saved, tip))) {
+    notices.push(`This is ${branch} as you left it. It lacks later work, which is at ${saved.slice(0, 12)}.`);
+  }
+
+  const own = instance && { task: instance.task, summary: instance.result?.summary ?? instance.agent.lastMessage };
+  const { task, summary } = own ?? dossier;
+  const title = shorten(task?.trim().split('\n')[0] || `Work of ${branch}`, 72);
+  const message = [title, summary].filter(Boolean).join('\n\n').replaceAll('\0', '');
+  const remember = (more: DossierRecord) =>
+    state.change((draft) => keepDossier(state, draft, gitDir, branch, { ...dossier, ...more }));
+  return { git, branch, tip, dossier, remember, notices, title, summary, message };
+}
+
+async function bringHome(context: Context, instance: InstanceRecord): Promise<string[]> {
+  const { roster, environments, workspaces } = context;
+  if (environments.reach(roster.hierarchyOf(instance).environment) !== 'running') return [];
+  const branches = await openBranches(context, instance.hierarchyId);
+  const trouble = await branches.finished(await branches.ofInstance(instance.id)).then(
+    () => [],
+    (error) => [toFailure(error).message],
+  );
+  const early =
+    roster.standing(instance) === 'settled'
+      ? []
+      : [`${instance.id} is not settled; this is what it has committed so far.`];
+  return [...trouble, ...(await workspaces.save(instance.hierarchyId)), ...early];
+}

@@ -1,0 +1,64 @@
+import { tmpdir } from 'node:os';
+import * as z from 'zod';
+import { take } from '../../../git/review/take.ts';
+import { recordMerge } from '../../../hierarchy/merging/merge-events.ts';
+import { Failure } from '../../../platform/failure.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { conflict, listConflicts } from '../../../protocol/git.ts';
+import { operation } from '../operation.ts';
+import { hostBranch, reviewArguments } from './host-branch.ts';
+
+export const merge = operation({
+  title: "Merge into the user's checkout",
+  description:
+    "Merge an instance's branch into the branch that the user has checked out. Do this only when they ask for it. While " +
+    'the changes that were carried in are still uncommitted, it is applied to the files and nothing is committed.',
+  group: 'git',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject(reviewArguments),
+  output: z.object({
+    success: z.boolean(),
+    status: z.enum(['merged', 'applied', 'up_to_date', 'conflict', 'refused']),
+    branch: z.string(),
+    into: z.string(),
+    conflicts: z.array(conflict),
+    message: z.string(),
+    notices: fields.notices,
+  }),
+  async run(which, context) {
+    const { git, branch, tip, dossier, remember, notices, message } = await hostBranch(context, which);
+    const into = await git.ask(['symbolic-ref', '--quiet', '--short', 'HEAD']);
+    if (!into || (await git.commitOf('MERGE_HEAD'))) {
+      throw new Failure(
+        'wrong_state',
+        `${git.folder} is on no branch, or in the middle of a merge.`,
+        'Finish that, and check out a branch.',
+      );
+    }
+    const { status, conflicts, refusal, taken } = await context.upheavals.run(git.folder, () =>
+      take(git, into, { branch, tip, dossier, message, scratch: tmpdir() }),
+    );
+    if (taken) await remember({ taken });
+    const said = {
+      merged: `Merged ${branch} into ${into}.`,
+      applied: `Applied ${branch} to your files. Nothing is committed, since the changes that it started from are not either.`,
+      up_to_date: `Your checkout already has ${branch}.`,
+      conflict: `Nothing was changed: it conflicts with your work in ${listConflicts(conflicts)}. Commit that, and \`sync\` it in to have the conflict settled there.`,
+      refused: `Nothing was changed. ${refusal} Commit or stash yours first.`,
+    };
+    const owner = context.roster.all().find(({ place }) => place?.branch === branch);
+    const about = { hierarchyId: owner?.hierarchyId, instanceId: owner?.id };
+    await recordMerge(context, { status, source: branch, target: into, conflicts, message: said[status] }, about);
+    return {
+      success: status !== 'conflict' && status !== 'refused',
+      status,
+      branch,
+      into,
+      conflicts,
+      message: said[status],
+      notices,
+    };
+  },
+});

@@ -1,0 +1,36 @@
+import * as z from 'zod';
+import { openBranches } from '../../../hierarchy/merging/branches.ts';
+import { sendIn } from '../../../hierarchy/merging/send-in.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { mergeResult } from '../../../protocol/git.ts';
+import { operation } from '../operation.ts';
+
+export const sync = operation({
+  title: 'Send new commits in',
+  description:
+    "Bring the user's new commits to a running instance's branch: their own edits to that branch, then their HEAD or " +
+    '`onto`. After a conflict, `git_resolve` with the `source` and `target` of that merge settles it.',
+  group: 'git',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({
+    instanceId: fields.instanceId,
+    onto: fields.word.optional().describe('A ref on the host. Default: HEAD'),
+    rebase: z.boolean().default(false).describe("Put the instance's commits on top, in place of a merge"),
+  }),
+  output: z.object({ success: z.boolean(), branch: z.string(), merges: z.array(mergeResult), notices: fields.notices }),
+  async run({ instanceId, onto, rebase }, context) {
+    const { roster, workspaces, merges, signal, progress } = context;
+    const { id, hierarchyId } = roster.get(instanceId);
+    const branches = await openBranches(context, hierarchyId);
+    const target = await branches.ofInstance(id);
+    const results = await sendIn(context, merges, { branches, target, onto, rebase, signal, progress });
+    return {
+      success: results.every(({ success }) => success),
+      branch: target.name,
+      merges: results,
+      notices: await workspaces.save(hierarchyId),
+    };
+  },
+});

@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { BY_OPERATOR, resumeHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
+import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
+import { type Budget, isSpent, secondsIn } from '../../../protocol/budget.ts';
+import { gauge, timeLimit, tokenLimit, usdLimit } from '../../../protocol/budget-fields.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
+import { recordEvent } from '../../../state/store/history.ts';
+import type { HierarchyRecord } from '../../../state/store/records.ts';
+import { hierarchyOfRoot, rootInput } from '../instances/root.ts';
+import { type Context, operation } from '../operation.ts';
+
+export const budget = operation({
+  title: 'Change a budget',
+  description:
+    "Set a hierarchy's limits, as totals since its start; null removes one. If its budget paused it and nothing is " +
+    'spent any more, it is resumed, unless it is also on hold.',
+  group: 'core',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: rootInput.extend({
+    tokens: tokenLimit.nullish(),
+    usd: usdLimit.nullish(),
+    maxTime: timeLimit.nullish().describe('Seconds, or "30m", "2h"'),
+  }),
+  output: z.object({
+    hierarchyId: z.string(),
+    budget: z.array(gauge),
+    resumed: z.array(z.string()).describe('The instances that are back'),
+    held: z.boolean().optional().describe('It is on hold, and so waits for `resume`'),
+  }),
+  async run({ instanceId, tokens, usd, maxTime }, context) {
+    const { state, home } = context;
+    const { id: hierarchyId, environment } = hierarchyOfRoot(context, instanceId);
+    const { prices } = await loadSettings({ home, variables: {} });
+    const given = Object.entries({ tokens, usd, seconds: maxTime && secondsIn(maxTime) }).filter(
+      ([, limit]) => limit !== undefined,
+    );
+    const hierarchy = await state.change((draft) => {
+      const before = hierarchyOfRoot(context, hierarchyId);
+      const limits = Object.entries({ ...before.budget, ...Object.fromEntries(given) }).filter(([, limit]) => limit);
+      const data = Object.fromEntries(limits) as Budget;
+      const after = { ...before, budget: data, prices: { ...before.prices, ...prices } };
+      draft.put('hierarchies', hierarchyId, after);
+      const text = `The budget of ${hierarchyId} is changed.`;
+      if (given.length > 0) recordEvent(draft, { type: 'budget.changed', text, environment, hierarchyId, data });
+      return after;
+    });
+    const gauges = gaugesOf(state, hierarchy);
+    const resumed = gauges.some(isSpent) ? [] : await endBudgetPause(context, hierarchy);
+    const held = state.get('hierarchies', hierarchyId)?.paused?.hold || undefined;
+    return { hierarchyId, budget: gauges, resumed, held };
+  },
+});
+
+/** A hold takes the pause over, also one that comes while the environment is asked or started. */
+async function endBudgetPause(context: Context, { id, environment }: HierarchyRecord): Promise<string[]> {
+  const { state, environments, origin } = context;
+  const mayGoOn = () => {
+    const paused = state.get('hierarchies', id)?.paused;
+    return paused?.by === 'budget' && !paused.hold;
+  };
+  try {
+    if (mayGoOn()) await environments.visit(environment, origin);
+    return mayGoOn() ? await resumeHierarchy(context, id) : [];
+  } finally {
+    await state.change((draft) => {
+      const hierarchy = draft.get('hierarchies', id);
+      if (hierarchy?.paused?.by !== 'budget' || !hierarchy.paused.hold) return;
+      const paused = { ...hierarchy.paused, by: 'operator' as const, reason: BY_OPERATOR };
+      draft.put('hierarchies', id, { ...hierarchy, paused });
+    });
+  }
+}

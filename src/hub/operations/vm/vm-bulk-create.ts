@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import { cloudName } from '../../../protocol/vm-fields.ts';
+import { operation } from '../operation.ts';
+import { description } from './describe.ts';
+import { answer } from './site.ts';
+import { createOne, creation } from './vm-create.ts';
+
+/** Each takes a Pulumi engine and a provider on the host. */
+const AT_ONCE = 4;
+
+export const vmBulkCreate = operation({
+  title: 'Create several VMs',
+  description: 'Create the VMs PREFIX-1 to PREFIX-N, which cost money. It succeeds if at least one is made.',
+  group: 'vm',
+  callers: 'operator',
+  effect: 'changes',
+  input: z.strictObject({
+    namePrefix: cloudName(37),
+    count: z.int().min(1).max(10),
+    ...creation.shape,
+    spot: z.boolean().default(true),
+  }),
+  output: answer.extend({
+    created: z.number(),
+    failed: z.number(),
+    total: z.number(),
+    instances: z.array(description),
+    failures: z.array(z.object({ name: z.string(), error: z.string() })),
+  }),
+  async run({ namePrefix, count, ...wanted }, context) {
+    const lanes = new Lanes();
+    const attempt = (name: string) =>
+      createOne({ ...context, progress: (message) => context.progress(`${name}: ${message}`) }, name, wanted).catch(
+        (error: unknown) => ({ name, failure: toFailure(error) }),
+      );
+    const results = await Promise.all(
+      Array.from({ length: count }, (_, index) =>
+        lanes.run(String(index % AT_ONCE), () => attempt(`${namePrefix}-${index + 1}`)),
+      ),
+    );
+    const instances = results.flatMap((result) => ('instance' in result ? result.instance : []));
+    const failed = results.flatMap((result) => ('failure' in result ? result : []));
+    if (failed[0] && instances.length === 0) throw failed[0].failure;
+    return {
+      success: true as const,
+      message: `Created ${instances.length} of ${count} VMs.`,
+      created: instances.length,
+      failed: failed.length,
+      total: count,
+      instances,
+      failures: failed.map(({ name, failure }) => ({ name, error: failure.advice })),
+    };
+  },
+});

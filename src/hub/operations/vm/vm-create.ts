@@ -1,0 +1,122 @@
+import * as z from 'zod';
+import { createVm } from '../../../environment/providers/gcp/create.ts';
+import { DEFAULTS } from '../../../environment/providers/gcp/labels.ts';
+import { design, type Order } from '../../../environment/providers/gcp/plan-vm.ts';
+import { hourlyPrice, monthlyDiskPrice, PRICES_AS_OF } from '../../../environment/providers/gcp/prices.ts';
+import { Vm } from '../../../environment/providers/gcp/vm.ts';
+import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { Failure } from '../../../platform/failure.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { machineType, vmName, vmOptions } from '../../../protocol/vm-fields.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
+import { type Context, operation } from '../operation.ts';
+import { describeVm, description, price } from './describe.ts';
+import { answer, enrol, requireUsableName, siteOf } from './site.ts';
+
+export const creation = vmOptions.extend({
+  instanceType: machineType.optional().describe('The machine type. Default: e2-standard-4'),
+  spot: z.boolean().optional().describe('Cheaper, and may be stopped at any time; the disk is kept'),
+  imageId: fields.word.optional().describe('Default: the newest from vm_create_image, else Debian 13'),
+});
+
+type Creation = z.output<typeof creation>;
+
+const plan = price.extend({
+  project: z.string(),
+  zone: z.string(),
+  instanceType: z.string(),
+  image: z.string(),
+  diskSizeGb: z.number(),
+  sshFrom: z.array(z.string()),
+  idleMinutes: z.number(),
+  maxRunHours: z.number(),
+  steps: z.array(z.object({ operation: z.string(), type: z.string(), name: z.string() })),
+  pricesAsOf: z.string(),
+});
+
+export const vmCreate = operation({
+  title: 'Create a VM',
+  description:
+    'Create a Google Cloud VM, which costs money, and return when `spawn` can use it as its `environment`. ' +
+    'It takes some minutes. Calling it again finishes a creation that was interrupted.',
+  group: 'vm',
+  callers: 'operator',
+  effect: 'changes',
+  input: z.strictObject({
+    name: vmName,
+    ...creation.shape,
+    region: z.string().max(60).optional().describe('Stands for its zone b, unless `zone` is given'),
+    maxPrice: z.string().max(20).optional().describe('Ignored: spot machines on GCP take no bid'),
+    dryRun: z.boolean().default(false).describe('Make nothing, and return the plan with an estimated price'),
+  }),
+  output: answer.extend({
+    instance: description.optional(),
+    sshCommand: z.string().nullable().optional(),
+    plan: plan.optional(),
+    notices: fields.notices,
+  }),
+  async run({ name, region, maxPrice, dryRun, ...given }, context) {
+    const isRegion = region !== undefined && /^[a-z]+-[a-z]+\d+$/.test(region);
+    const wanted = { ...given, zone: given.zone ?? (isRegion ? `${region}-b` : undefined) };
+    const notices = [
+      ...(region !== undefined && !isRegion ? [`${region} is no region of Google Cloud, and was ignored.`] : []),
+      ...(maxPrice === undefined ? [] : ['maxPrice was ignored: spot machines on GCP take no bid.']),
+    ];
+    const done = { success: true as const, notices };
+    if (dryRun) return { ...done, message: 'Nothing was made.', plan: await planOne(context, name, wanted) };
+    return { ...done, message: `${name} is running.`, ...(await createOne(context, name, wanted)) };
+  },
+});
+
+export async function createOne(context: Context, name: string, wanted: Creation) {
+  const site = siteOf(context);
+  const vm = Vm.of(site, name);
+  const order = await orderFor(context, vm, wanted);
+  await inTurn(vm, async () => {
+    const phase = vm.exists && vm.record.phase;
+    // An earlier call, whose client went away, has got there meanwhile.
+    if (phase === 'ready') return;
+    if (phase === 'terminating') {
+      const next = `Run \`tmux-claude vm terminate ${name}\` first.`;
+      throw new Failure('wrong_state', `The termination of an earlier ${name} did not finish.`, next);
+    }
+    await createVm(site, order);
+    await enrol(context, vm);
+    vm.patch({ phase: 'ready' });
+  });
+  return describeVm(vm);
+}
+
+async function planOne(context: Context, name: string, wanted: Creation): Promise<z.input<typeof plan>> {
+  const site = siteOf(context);
+  const vm = Vm.of(site, name);
+  const { project, zone, made } = await design(site, await orderFor(context, vm, wanted));
+  const { steps = [] } = await vm.pulumi(made.stack, { verb: 'preview', program: { vm: made.spec } });
+  const spec = { ...DEFAULTS, image: '', ...made.spec };
+  const { machineType: instanceType, image, diskSizeGb, idleMinutes, maxRunHours } = spec;
+  return {
+    project,
+    zone,
+    instanceType,
+    image,
+    diskSizeGb,
+    idleMinutes,
+    maxRunHours,
+    steps,
+    pricesAsOf: PRICES_AS_OF,
+    sshFrom: [...(spec.allowSshFrom ?? []), ...(spec.iap ? ['IAP'] : [])],
+    usdPerHour: hourlyPrice(instanceType),
+    diskUsdPerMonth: monthlyDiskPrice(spec.diskType, diskSizeGb),
+  };
+}
+
+async function orderFor(context: Context, vm: Vm, { instanceType, imageId, ...rest }: Creation): Promise<Order> {
+  const { name } = vm;
+  requireUsableName(context, name);
+  if (vm.exists && vm.record.phase === 'ready') {
+    const next = `Choose another name, or use it with \`tmux-claude vm start ${name}\`.`;
+    throw new Failure('already_exists', `There already is a VM named ${name}.`, next);
+  }
+  const { vm: settings, imageBuild } = await loadSettings({ home: context.home, variables: context.origin.variables });
+  return { name, settings, sources: imageBuild, wishes: { ...rest, machineType: instanceType, image: imageId } };
+}

@@ -1,0 +1,46 @@
+import * as z from 'zod';
+import { admitCaller } from '../../../environment/providers/gcp/caller-address.ts';
+import { pinnedKeys } from '../../../environment/providers/gcp/host-keys.ts';
+import { commandText, requireRunning, sshArguments } from '../../../environment/providers/gcp/ssh-access.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { hostPath } from '../host-path.ts';
+import { operation } from '../operation.ts';
+import { answer, findVm, identifier } from './site.ts';
+
+export const vmSsh = operation({
+  title: "Get a VM's SSH command",
+  description: "Give the OpenSSH command for a running VM, once its firewall admits the caller's present address.",
+  group: 'vm',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({
+    identifier,
+    keyPath: fields.path.optional().describe("Default: the VM's own key"),
+    username: z
+      .string()
+      .regex(/^[a-z_][a-z0-9_-]{0,31}$/, { error: 'must be a Linux user name' })
+      .optional()
+      .describe('Default: claude'),
+  }),
+  output: answer.extend({ sshCommand: z.string(), argv: z.array(z.string()), instructions: z.array(z.string()) }),
+  async run({ identifier, keyPath, username }, context) {
+    const vm = findVm(context, identifier);
+    const instance = await requireRunning(vm);
+    await admitCaller(vm);
+    await pinnedKeys(vm, instance);
+    const argv =
+      sshArguments(vm, instance, { keyFile: keyPath && hostPath(keyPath, context.origin), user: username }) ?? [];
+    const instructions = [
+      `Run this command, or \`tmux-claude vm ssh ${vm.name}\`.`,
+      'It holds good until the VM stops, since its address then changes.',
+    ];
+    return {
+      success: true as const,
+      message: `${vm.name} takes SSH.`,
+      sshCommand: commandText(argv),
+      argv,
+      instructions,
+    };
+  },
+});

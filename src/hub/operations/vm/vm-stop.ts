@@ -1,0 +1,37 @@
+import * as z from 'zod';
+import { powerOff } from '../../../environment/providers/gcp/power.ts';
+import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { Failure } from '../../../platform/failure.ts';
+import * as fields from '../../../protocol/fields.ts';
+import { envStop } from '../environments/env-stop.ts';
+import { operation } from '../operation.ts';
+import { answer, findVm, identifier, isEnvironment } from './site.ts';
+
+export const vmStop = operation({
+  title: 'Stop a VM',
+  description: 'Save the work on a VM to the host and stop it. Its disk is kept, and its instances show as paused.',
+  group: 'vm',
+  callers: 'operator',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({ identifier }),
+  output: answer.extend({ notices: fields.notices }),
+  async run({ identifier }, context) {
+    const vm = findVm(context, identifier);
+    const { name } = vm;
+    return inTurn(vm, async () => {
+      if (!(await vm.look())) {
+        throw new Failure(
+          'not_found',
+          `The instance of ${name} does not exist.`,
+          `See \`tmux-claude vm status ${name}\`.`,
+        );
+      }
+      const done = { success: true as const, message: `${name} is stopped.`, notices: [] };
+      // After a termination that failed, the environment counts as missing, and the machine may still run.
+      if (!isEnvironment(context, name) || vm.record.phase === 'terminating') return powerOff(vm).then(() => done);
+      context.progress(`Saving the work on ${name} and stopping it`);
+      return { ...done, notices: (await envStop.run({ name }, context)).notices };
+    });
+  },
+});

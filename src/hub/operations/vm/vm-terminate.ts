@@ -1,0 +1,58 @@
+import * as z from 'zod';
+import { boot } from '../../../environment/providers/gcp/boot.ts';
+import { destroyVm } from '../../../environment/providers/gcp/destroy.ts';
+import type { Vm } from '../../../environment/providers/gcp/vm.ts';
+import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import type { Terminated } from '../../../hierarchy/lifecycle/terminate.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import { describeEnvironment } from '../environments/env-list.ts';
+import { endHierarchies } from '../environments/env-remove.ts';
+import { ended, force } from '../instances/terminate.ts';
+import { type Context, operation } from '../operation.ts';
+import { fromRecord } from './describe.ts';
+import { answer, findVm, identifier, isEnvironment, siteOf } from './site.ts';
+import { rememberTerminated } from './terminated.ts';
+
+export const vmTerminate = operation({
+  title: 'Terminate a VM',
+  description:
+    "Save the work of a VM's hierarchies to the host, then delete the VM and its disk for good. Ask the user first. " +
+    'An imported VM is only forgotten.',
+  group: 'vm',
+  callers: 'operator',
+  effect: 'destroys',
+  input: z.strictObject({ identifier, confirm: z.literal(true), force }),
+  output: answer.extend({ ...ended.shape, warning: z.string() }),
+  async run({ identifier, force }, context) {
+    const vm = findVm(context, identifier);
+    const { name } = vm;
+    return inTurn(vm, async () => {
+      const last = fromRecord(vm);
+      // Credentials that do not work should fail the call before any instance is ended.
+      if (!last.imported) await vm.look();
+      const result = await saveAndEnd(context, vm, force);
+      await destroyVm(vm);
+      if (isEnvironment(context, name)) await context.environments.destroy(name);
+      if (!last.imported) rememberTerminated(siteOf(context), last);
+      const [message, warning] = last.imported
+        ? [`${name} is forgotten.`, "It still exists: only the team's Pulumi project can delete it."]
+        : [`${name} is terminated.`, 'Its disk is deleted, and cannot be brought back.'];
+      return { success: true as const, message, warning, ...result };
+    });
+  },
+});
+
+async function saveAndEnd(context: Context, vm: Vm, force: boolean): Promise<Terminated> {
+  const { name } = vm;
+  if (!isEnvironment(context, name) || describeEnvironment(context, name).hierarchies.length === 0) {
+    return { terminated: [], notices: [] };
+  }
+  if (context.environments.reach(name) !== 'running') {
+    // Started once for all hierarchies. If that fails, ending the first says why the work cannot be saved.
+    await boot(vm)
+      .then(() => context.environments.start(name))
+      .catch((error) => context.log(`Starting ${name} to save its work failed: ${toFailure(error).message}`));
+  }
+  context.progress(`Saving the work on ${name}`);
+  return endHierarchies(context, name, force);
+}

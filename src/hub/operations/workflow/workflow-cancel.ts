@@ -1,0 +1,19 @@
+import * as z from 'zod';
+import { runNamed, summaryOf } from '../../../automation/workflow/records.ts';
+import { runId, runSummary } from '../../../protocol/workflow.ts';
+import { operation } from '../operation.ts';
+
+export const workflowCancel = operation({
+  title: 'Cancel a workflow run',
+  description: 'Stop a run for good, save its work and its files, and take its hierarchy down.',
+  group: 'workflow',
+  callers: 'operator',
+  effect: 'destroys',
+  idempotent: true,
+  input: z.strictObject({ runId }),
+  output: runSummary,
+  async run({ runId }, { workflows, state }) {
+    await workflows.cancel(runId);
+    return summaryOf(state, runNamed(state, runId));
+  },
+});

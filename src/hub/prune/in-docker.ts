@@ -1,0 +1,78 @@
+import {
+  containerName,
+  NAME_LABEL,
+  RELAY_FOLDER,
+  STORE_LABEL,
+} from '../../environment/providers/docker/container-spec.ts';
+import { findEngine } from '../../environment/providers/docker/discovery.ts';
+import { ask, type Connection, connect } from '../../environment/providers/docker/engine.ts';
+import { engineOn } from '../../environment/providers/docker/guest.ts';
+import { devImageTag } from '../../environment/providers/docker/image.ts';
+import { toFailure } from '../../platform/failure.ts';
+import { isLost, removeLost } from './lost-environment.ts';
+import type { Orphan, PruneParts, Search } from './orphan.ts';
+
+const IMAGES = ['tmux-claude-dev', 'tmux-claude-project'];
+
+/** On the client's engine, and on those of the environments and machines that answer. */
+export async function findInDocker(services: PruneParts, search: Search): Promise<Orphan[]> {
+  const { state, environments } = services;
+  const complain = (error: unknown) => void search.notice(toFailure(error).message);
+  const running = state.all('environments').filter(({ name }) => environments.reach(name) === 'running');
+  const found = await Promise.all([
+    findEngine(search.variables).catch(complain),
+    ...running.map((record) => {
+      const { endpoint = '', container: _container, storeId: _storeId, name: _name, ...access } = record.address;
+      if (record.kind === 'docker') return connect(endpoint, access);
+      // Most machines have no engine.
+      return record.kind === 'local' ? undefined : engineOn(record).catch(() => undefined);
+    }),
+  ]);
+  const engines = new Map(found.flatMap((engine) => (engine ? [[engine.endpoint, engine]] : [])));
+  const orphans = await Promise.all(
+    [...engines.values()].map((engine) => findOn(services, engine, search).catch(complain)),
+  );
+  return orphans.flatMap((some) => some ?? []);
+}
+
+async function findOn(services: PruneParts, engine: Connection, { notice }: Search): Promise<Orphan[]> {
+  const { storeId } = services.state;
+  const { docker, endpoint, access } = engine;
+  const label = [`${STORE_LABEL}=${storeId}`];
+  const [containers, { Volumes }, images] = await Promise.all([
+    ask(engine, (abortSignal) => docker.listContainers({ all: true, filters: { label }, abortSignal })),
+    ask(engine, (abortSignal) => docker.listVolumes({ filters: { label, dangling: ['true'] }, abortSignal })),
+    ask(engine, (abortSignal) => docker.listImages({ filters: { reference: IMAGES }, abortSignal })),
+  ]);
+  const old = images
+    .filter(({ Id }) => !containers.some(({ ImageID }) => ImageID === Id))
+    .flatMap(({ RepoTags }) => RepoTags ?? [])
+    .filter((tag) => IMAGES.some((name) => tag.startsWith(`${name}:`)) && !tag.startsWith(devImageTag()));
+  if (old.length > 0)
+    notice(
+      `Images are shared between stores, and are left alone. These at ${endpoint} are of other versions, or of projects that have no container here: ${old.join(' ')}`,
+    );
+
+  const lostContainers = containers.flatMap(({ Id, Names, Labels, State }): Orphan[] => {
+    const name = Labels[NAME_LABEL] ?? '';
+    // An image that was committed from one of ours passes our labels on to the user's own containers.
+    if (!Names.includes(`/${containerName(storeId, name)}`)) return [];
+    const address = { ...access, endpoint, container: Id, storeId, name };
+    const lost = { name, kind: 'docker' as const, address, relayFolder: RELAY_FOLDER };
+    if (!isLost(services, lost)) return [];
+    const description = `${containerName(storeId, name)} (${State}) at ${endpoint}`;
+    return [
+      { id: `container ${Id}`, kind: 'container', description, remove: (force) => removeLost(services, lost, force) },
+    ];
+  });
+  const caches = (Volumes ?? []).map(({ Name }): Orphan => {
+    const remove = () => ask(engine, (abortSignal) => docker.getVolume(Name).remove({ abortSignal })).then(() => []);
+    return {
+      id: `volume ${endpoint} ${Name}`,
+      kind: 'volume',
+      description: `${Name} at ${endpoint}, a package cache that no container has`,
+      remove,
+    };
+  });
+  return [...lostContainers, ...caches];
+}

@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import { connect } from '../../environment/connect.ts';
+import { providers } from '../../environment/providers/table.ts';
+import { deputyFolders } from '../../hierarchy/delegation.ts';
+import { Failure } from '../../platform/failure.ts';
+import type { EnvironmentRecord } from '../../state/store/records.ts';
+import type { PruneParts } from './orphan.ts';
+import { namesIn, salvage, unlessForced } from './save-orphan.ts';
+
+/** An environment as its record would have it. */
+export type LostEnvironment = Pick<EnvironmentRecord, 'name' | 'kind' | 'address' | 'relayFolder'>;
+
+/** Whether a place is no environment's. One that is being made or removed has no record for a moment. */
+export function isLost({ state, environments }: PruneParts, { name, kind, relayFolder }: LostEnvironment): boolean {
+  const record = state.get('environments', name);
+  // One machine can be reached by several addresses, so a namesake of the same kind is given the benefit of the doubt.
+  const isOnRecord = record && (record.kind === kind || record.relayFolder === relayFolder);
+  return !isOnRecord && !environments.isInTransition(name);
+}
+
+/** Links to it once more, ends its instances and its tmux server, saves its work and removes it. */
+export function removeLost(services: PruneParts, lost: LostEnvironment, force: boolean): Promise<string[]> {
+  const { home, environments, state, lostDeputies } = services;
+  const { name, kind, address, relayFolder } = lost;
+  const before = state.get('environments', name)?.created;
+  return environments.inTurn(name, async () => {
+    if (state.get('environments', name)?.created !== before)
+      throw new Failure('wrong_state', `There is an environment ${name} again.`, 'Run `prune` anew.');
+    const provider = await providers[kind]();
+    const save = async () => {
+      if ((await provider.status(address)) === 'stopped') await provider.start(address);
+      const record = { ...lost, mounts: [], ephemeral: true, stopped: false, journal: 0, created: '' };
+      const relay = await connect(provider, record, async (method) => {
+        if (method !== 'events') throw new Failure('forbidden', `${name} is being removed.`, 'Stop working.');
+      });
+      try {
+        const notices = (await lostDeputies.dismiss(relay, record).catch(unlessForced(force))) ?? [];
+        await relay.call('shutDown', {});
+        // With `force`, one that cannot be saved must not cost the others their rescue.
+        for (const work of [join(relayFolder, 'work'), join(deputyFolders(relayFolder).relay, 'work')])
+          for (const root of await namesIn(relay, work))
+            notices.push(...(await salvage(home, relay, join(work, root), name).catch(unlessForced(force))));
+        return notices;
+      } finally {
+        relay.link.close();
+      }
+    };
+    const notices = await save().catch(unlessForced(force));
+    await provider.destroy(address);
+    return notices;
+  });
+}

@@ -1,0 +1,22 @@
+import { Runs } from '../automation/tasks/runs.ts';
+import { Lookout } from '../hierarchy/merging/conflict-watcher.ts';
+import { MergeQueue } from '../hierarchy/merging/merge-queue.ts';
+import { dismiss } from '../hierarchy/merging/resolve.ts';
+import type { Services } from './services.ts';
+
+export type Teamwork = ReturnType<typeof createTeamwork>;
+
+/** The parts of a hub that let instances work side by side: merges, early warnings and runs of tasks. */
+export function createTeamwork(services: Services) {
+  const { state, roster } = services;
+  // The calls that an earlier hub's resolvers served are gone, and are made again if they are still wanted.
+  for (const { id, errand, ready } of roster.all())
+    if (errand === 'resolve' && ready) void dismiss(services, id, false);
+
+  const merges = new MergeQueue(services);
+  const runs = new Runs(services, merges);
+  const lookout = new Lookout(services, runs);
+  services.workListeners.add((instanceId, paths) => lookout.notice(instanceId, paths));
+  state.changes.listen(() => runs.review());
+  return { merges, lookout, runs };
+}

@@ -1,7 +1,0 @@
-import { Failure } from '../../contract/failure.ts';
-
-export function refuseReserved(name: string): void {
-  if (/^(local|docker(-\d+)?)$/.test(name)) {
-    throw new Failure('invalid_argument', `The name ${name} is reserved.`, 'Choose another name.');
-  }
-}

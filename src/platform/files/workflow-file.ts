@@ -1,0 +1,38 @@
+import { createReadStream } from 'node:fs';
+import { errnoOf, Failure, messageOf } from '../failure.ts';
+import { decodeText } from './decode-text.ts';
+
+/** Twice the limit on a workflow's text, for one in UTF-16. */
+const MAX_BYTES = 512 * 1024 + 2;
+
+export async function readWorkflowFile(path: string, input?: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of input ?? (createReadStream(path) as AsyncIterable<Buffer>)) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_BYTES) break;
+    }
+  } catch (error) {
+    if (errnoOf(error) === 'ENOENT') throw new Failure('not_found', `There is no file ${path}.`, 'Check the path.');
+    throw new Failure('invalid_argument', `Cannot read ${path}: ${messageOf(error)}.`, 'Name a YAML file.');
+  }
+  if (size > MAX_BYTES)
+    throw new Failure(
+      'invalid_argument',
+      `${path} is over the limit of 256 KiB.`,
+      'Move long prompts out with `prompt_file`.',
+    );
+  try {
+    return decodeText(withMark(Buffer.concat(chunks)));
+  } catch {
+    throw new Failure('invalid_argument', `${path} is not text in UTF-8 or UTF-16.`, 'Save it as UTF-8.');
+  }
+}
+
+/** YAML starts with an ASCII character, so a zero byte beside it gives away UTF-16 that has no byte order mark. */
+function withMark(bytes: Buffer): Buffer {
+  const mark = bytes[0] === 0 ? 'feff' : bytes[1] === 0 ? 'fffe' : '';
+  return Buffer.concat([Buffer.from(mark, 'hex'), bytes]);
+}

@@ -1,0 +1,156 @@
+import * as z from 'zod';
+import type { Command } from '../platform/commands.ts';
+import type { FileEntry } from '../platform/files/tree.ts';
+import type { Exits } from './network.ts';
+import { usageEvent } from './usage.ts';
+import type { PermissionMode } from './vocabulary.ts';
+import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
+import { conversationPage, gauges, terminalFrame } from './watching.ts';
+import type { ChoreName } from './workflow-jobs.ts';
+
+// The relay imports only types from here. The schemas are the hub's: nothing that comes up a link is trusted.
+
+const name = z.string().max(200);
+const path = z.string().max(4096);
+const sentence = z.string().max(4000);
+const count = z.number().int().nonnegative();
+const time = count.max(2 ** 43);
+const nothing = z.null();
+
+export const agentState = z.object({
+  activity: z.enum(agentActivities),
+  /** Whether a background shell or subagent will start a further turn. */
+  background: z.boolean(),
+  /** Counts the moments that a parent should hear of: the end of a turn, a dialog, a death. */
+  news: count,
+  lastMessage: z.string().max(MAX_LAST_MESSAGE_CHARACTERS).optional(),
+  reason: sentence.optional(),
+  /** Whether it waits for a permission, which only the operator can give. */
+  needsOperator: z.boolean().optional(),
+  /** Counts the launches that found work left undone by the process before. */
+  cuts: count.optional(),
+  /** How a dead one ended: by our hand, by `/exit`, or otherwise. */
+  ending: z.enum(['stopped', 'quit', 'crashed']).optional(),
+  /** Busy, with no sign of life for the hierarchy's `stallSeconds`. */
+  stalled: z.boolean().optional(),
+  /** For `limited` and `failed`: when the limit resets, when to try again, and whether nobody need act till then. */
+  resetsAt: time.optional(),
+  goOnAt: time.optional(),
+  mendsItself: z.boolean().optional(),
+});
+export type AgentState = z.infer<typeof agentState>;
+
+const agentEvent = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('state'), state: agentState }),
+  usageEvent,
+  z.object({ type: z.literal('worked'), paths: z.array(path).max(50) }),
+  z.object({
+    type: z.literal('message'),
+    messageId: name,
+    fate: z.enum(['accepted', 'queued', 'consumed', 'returned', 'refused']),
+  }),
+]);
+export type AgentEvent = z.infer<typeof agentEvent>;
+export type MessageFate = Extract<AgentEvent, { type: 'message' }>['fate'];
+
+export const journalEntries = z.array(z.object({ sequence: count, instanceId: name, event: agentEvent })).max(200);
+export type JournalEntry = z.infer<typeof journalEntries>[number];
+
+export const fileEntry = z.object({ path, kind: z.enum(['file', 'executable', 'link']), digest: name });
+
+export interface Launch {
+  instanceId: string;
+  hierarchyId: string;
+  token: string;
+  cwd: string;
+  /** Further folders by which Claude Code may look up its per-project settings. */
+  projectFolders: string[];
+  brief: string;
+  model?: string;
+  permissionMode: PermissionMode;
+  hasTools: boolean;
+  /** Further ones, such as for the user's own plugins. */
+  claudeArguments?: string[];
+  /** Credentials and provider settings; on the host itself, also the user's HOME, PATH and the like. */
+  variables: Record<string, string>;
+  /** Whether ANTHROPIC_BASE_URL is on the host's loopback, and so must be carried over the link. */
+  tunnelModel: boolean;
+  timeoutMs: number;
+  stallSeconds?: number;
+}
+
+interface OfInstance {
+  instanceId: string;
+}
+
+export interface RelayRequests {
+  hello: { journal: number };
+  ping: Record<string, never>;
+  missingTools: { path?: string };
+  /** Ahead of the first launch, which would otherwise wait for it. */
+  startTmux: Record<string, never>;
+  hasOwnLogin: Record<string, never>;
+  launch: Launch;
+  halt: OfInstance;
+  forget: OfInstance;
+  deliver: OfInstance & { messageId: string; from: string; text: string };
+  screen: OfInstance & { lines: number };
+  transcript: OfInstance & { lines: number; cursor?: string; waitMs: number };
+  frame: OfInstance & { cursor?: string; waitMs: number };
+  conversation: OfInstance & { cursor?: string; waitMs: number };
+  keys: OfInstance & { keys: string };
+  gauges: { isContainer: boolean };
+  tasks: { instanceIds: string[] };
+  interrupt: OfInstance;
+  answer: OfInstance & { choice: string; mayPermit: boolean };
+  attachCommand: OfInstance;
+  run: Command;
+  dialPort: { port: number };
+  openExits: Exits;
+  listFiles: { folder: string };
+  getFile: { folder: string; entry: FileEntry };
+  putFile: { folder: string; entry: FileEntry };
+  writeText: { path: string; text: string; append?: boolean };
+  /** Joins the call's stream to the socket of the hub whose home is `folder`. */
+  dialHub: { folder: string };
+  /** The chore and its reply go on the stream. `folder` is the relay's. */
+  chore: { name: ChoreName; folder: string };
+  shutDown: Record<string, never>;
+}
+
+export const relayReplies = {
+  hello: z.object({ protocol: count, bundle: name, home: path, isRoot: z.boolean() }),
+  ping: nothing,
+  missingTools: z.array(name).max(10),
+  startTmux: nothing,
+  hasOwnLogin: z.boolean(),
+  launch: nothing,
+  halt: nothing,
+  forget: nothing,
+  deliver: z.object({ delivery: z.enum(['delivered', 'queued', 'held']), reason: sentence.optional() }),
+  screen: z.string().max(MAX_OUTPUT_CHARACTERS),
+  transcript: z.object({ output: z.string().max(MAX_OUTPUT_CHARACTERS), cursor: name, more: z.boolean() }),
+  frame: terminalFrame,
+  conversation: conversationPage,
+  keys: nothing,
+  gauges,
+  tasks: z.object({ completed: count, inProgress: count, pending: count }),
+  interrupt: nothing,
+  answer: nothing,
+  attachCommand: z.array(path).max(20),
+  run: z.object({ code: z.number().int() }),
+  /** The entries come as notes, since a folder can hold more than fits one reply. */
+  listFiles: nothing,
+  dialPort: nothing,
+  /** The ports that could not be opened. */
+  openExits: z.array(count).max(1000),
+  getFile: nothing,
+  putFile: nothing,
+  writeText: nothing,
+  dialHub: nothing,
+  chore: nothing,
+  shutDown: nothing,
+} satisfies Record<keyof RelayRequests, z.ZodType>;
+
+export type RelayMethod = keyof RelayRequests;
+export type RelayReply<M extends RelayMethod> = z.infer<(typeof relayReplies)[M]>;

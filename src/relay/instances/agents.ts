@@ -1,0 +1,108 @@
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stateOf } from '../../claude/activity.ts';
+import type { Variables } from '../../claude/variables.ts';
+import { Failure } from '../../platform/failure.ts';
+import { readObjectIfPresent } from '../../platform/files/private-file.ts';
+import type { Launch } from '../../protocol/relay.ts';
+import type { Journal } from '../journal.ts';
+import { log } from '../log.ts';
+import { TmuxServer } from '../tmux/server.ts';
+import { Agent, type AgentHost, type AgentRecord } from './agent.ts';
+import { endProcesses } from './processes.ts';
+
+const SWEEP_MS = 2000;
+
+/** The instances of this environment. */
+export class Agents {
+  readonly #agents = new Map<string, Agent>();
+  readonly #host: AgentHost;
+  #news = 0;
+
+  constructor(folder: string, url: string, journal: Journal) {
+    const tmux = new TmuxServer(folder, () => void this.#checkPanes().catch((error) => log('Listing panes', error)));
+    this.#host = { folder, url, journal, tmux };
+  }
+
+  get tmux(): TmuxServer {
+    return this.#host.tmux;
+  }
+
+  /** Takes over the instances that an earlier relay left running, and starts the regular sweep. */
+  async adopt(): Promise<void> {
+    const folder = join(this.#host.folder, 'instances');
+    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+      const record = readObjectIfPresent(join(folder, name, 'agent.json')) as AgentRecord | undefined;
+      if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
+    }
+    await this.#sweep();
+  }
+
+  get(instanceId: string): Agent {
+    const agent = this.find(instanceId);
+    if (agent) return agent;
+    throw new Failure(
+      'wrong_state',
+      `${instanceId} is not running in its environment.`,
+      'Bring it back with `restart`.',
+    );
+  }
+
+  find(instanceId: string): Agent | undefined {
+    return this.#agents.get(instanceId);
+  }
+
+  withToken(token: string): Agent | undefined {
+    return [...this.#agents.values()].find(({ record }) => record.token === token);
+  }
+
+  launch(launch: Launch, variables: Variables, signal: AbortSignal): Promise<void> {
+    const agent = this.find(launch.instanceId) ?? new Agent(Agent.recordFor(launch, variables), this.#host);
+    this.#agents.set(launch.instanceId, agent);
+    return agent.launch(launch, variables, signal);
+  }
+
+  async forget(instanceId: string): Promise<void> {
+    await this.find(instanceId)?.forget();
+    this.#agents.delete(instanceId);
+  }
+
+  async haltAll(): Promise<void> {
+    await Promise.all([...this.#agents.values()].map((agent) => agent.halt()));
+    await this.tmux.kill();
+    // The client of a relay that was killed can hang, and the server then waits for it for ever.
+    await endProcesses(undefined, this.tmux.marker);
+  }
+
+  async #sweep(): Promise<void> {
+    try {
+      await this.#checkPanes();
+      await Promise.all([...this.#agents.values()].map((agent) => agent.sweep()));
+      this.#markActivity();
+    } catch (error) {
+      log('Sweeping', error);
+    }
+    setTimeout(() => void this.#sweep(), SWEEP_MS);
+  }
+
+  /** A VM's idle timer reads this file's time. The news count gives away a turn that fell between two sweeps. */
+  #markActivity(): void {
+    const states = [...this.#agents.values()].map(({ record }) => stateOf(record.memory.observed));
+    const news = states.reduce((sum, state) => sum + state.news, 0);
+    const isWorking = states.some(
+      ({ activity, background, mendsItself }) => background || mendsItself || ['busy', 'starting'].includes(activity),
+    );
+    if (isWorking || news !== this.#news) writeFileSync(join(this.#host.folder, 'active'), new Date().toISOString());
+    this.#news = news;
+  }
+
+  async #checkPanes(): Promise<void> {
+    // A pane that is made while the list is on its way is not in the list, and is not gone.
+    const running = [...this.#agents.values()].flatMap((agent) =>
+      agent.record.pane ? [[agent, agent.record.pane] as const] : [],
+    );
+    if (running.length === 0) return;
+    const panes = await this.tmux.panes();
+    for (const [agent, pane] of running) if (agent.record.pane === pane) agent.notice(panes);
+  }
+}

@@ -1,0 +1,106 @@
+import { join } from 'node:path';
+import { writePrivateFile } from '../../platform/files/private-file.ts';
+import { shellWord } from '../../platform/files/shell.ts';
+import { gitGuard, SHARED_WORKTREES_FILE } from '../../protocol/relay-folder.ts';
+
+/**
+ * Installs the `git` that instances find first. Specialists have no tools and commit with plain git, and git has no
+ * hook that can stop a switch of branch, so this is where the rules for an instance's own worktree are kept:
+ * a commit names its instance, and in a shared worktree changes take turns and the branch stays.
+ * In any other repository, such as one that a project's tests make, it is plain git.
+ */
+export function installGitGuard(folder: string): void {
+  const script = `#!/bin/sh
+folder=${shellWord(folder)}
+${GUARD}`;
+  writePrivateFile(gitGuard(folder), script, 0o700);
+  writePrivateFile(join(folder, 'locks', '.keep'), '');
+}
+
+const GUARD = `git=
+IFS=:
+for place in $PATH; do
+  case $place in */git-guard) continue ;; esac
+  if [ -x "$place/git" ] && [ ! -d "$place/git" ]; then git=$place/git; break; fi
+done
+unset IFS
+[ -n "$git" ] || { echo "git: not found" >&2; exit 127; }
+
+# Finds the subcommand, its position, and the folder that -C leads to.
+command= position=0 option= where=.
+for word do
+  position=$((position + 1))
+  case $option in
+    -C) case $word in /*) where=$word ;; *) where=$where/$word ;; esac; option=; continue ;;
+    -?*) option=; continue ;;
+  esac
+  case $word in
+    -C|-c|--git-dir|--work-tree|--namespace) option=$word ;;
+    -*) ;;
+    *) command=$word; break ;;
+  esac
+done
+case $command in
+  add|am|apply|checkout|cherry-pick|commit|merge|mv|pull|rebase|reset|restore|revert|rm|stash|switch) ;;
+  *) exec "$git" "$@" ;;
+esac
+top=$("$git" -C "$where" rev-parse --show-toplevel 2>/dev/null) || exec "$git" "$@"
+
+trailer="Tmux-Claude-Instance: $TMUX_CLAUDE_INSTANCE"
+if [ "$command" = commit ] && [ "$top" = "$TMUX_CLAUDE_WORKTREE" ]; then
+  count=0
+  for word do
+    shift
+    count=$((count + 1))
+    set -- "$@" "$word"
+    if [ $count = $position ]; then set -- "$@" --trailer "$trailer"; fi
+  done
+fi
+
+# A merge takes no --trailer, so the commit that it has just made is amended.
+finish() {
+  [ "$command" = merge ] && [ "$top" = "$TMUX_CLAUDE_WORKTREE" ] || { "$git" "$@"; exit; }
+  before=$("$git" -C "$top" rev-parse --quiet --verify HEAD)
+  "$git" "$@" || exit
+  case $("$git" -C "$top" log -g -1 --format='%P %gs' 2>/dev/null) in
+    "$before "*"Merge made by"*)
+      "$git" -C "$top" -c core.hooksPath=/dev/null commit --quiet --amend --only --no-edit --trailer "$trailer" ;;
+  esac
+  exit 0
+}
+if [ "$TMUX_CLAUDE_HOLDS" = "$top" ] || ! grep -qsxF -- "$top" "$folder/${SHARED_WORKTREES_FILE}"; then finish "$@"; fi
+
+switches() {
+  [ "$command" = switch ] && return 0
+  [ "$command" = checkout ] || return 1
+  shift $position
+  names=0 name=
+  for word do
+    case $word in
+      --orphan*|--detach|--track*|-) return 0 ;;
+      --*) ;;
+      -*[bBdt]*) return 0 ;;
+      -*) ;;
+      *) names=$((names + 1)) name=$word ;;
+    esac
+  done
+  case " $* " in *" -- "?*) return 1 ;; esac
+  [ $names = 1 ] && "$git" -C "$where" rev-parse --quiet --verify "$name^{commit}" >/dev/null
+}
+if switches "$@"; then
+  echo "tmux-claude: other instances work in this folder too, so its branch cannot be switched." >&2
+  exit 1
+fi
+
+# The link names its holder, so the lock of one that was killed can be taken over.
+lock=$folder/locks/$(printf %s "$top" | cksum | tr -d ' ')
+until complaint=$(LC_ALL=C ln -s $$ "$lock" 2>&1); do
+  case $complaint in *exists*) ;; *) echo "tmux-claude: $complaint" >&2; exit 1 ;; esac
+  holder=$(readlink "$lock") && ! kill -0 "$holder" 2>/dev/null && [ "$(readlink "$lock")" = "$holder" ] && rm -f "$lock"
+  sleep 0.05
+done
+trap 'rm -f "$lock"' EXIT
+trap 'exit 143' HUP INT TERM
+export TMUX_CLAUDE_HOLDS="$top"
+finish "$@"
+`;

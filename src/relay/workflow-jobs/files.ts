@@ -1,0 +1,55 @@
+import { appendFile, copyFile, mkdir, readdir, readFile, stat, unlink, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { errnoOf, Failure } from '../../platform/failure.ts';
+import { decodeText } from '../../platform/files/decode-text.ts';
+import type { Chores } from '../../protocol/workflow-jobs.ts';
+
+const MAX_READ_BYTES = 4 * 1024 * 1024;
+
+export const fileChores = {
+  async write({ path, text, append }: Chores['write']) {
+    await mkdir(dirname(path), { recursive: true });
+    await (append ? appendFile : writeFile)(path, text);
+    return { size: Buffer.byteLength(text) };
+  },
+
+  async read({ path }: Chores['read']) {
+    const stats = await stat(path);
+    const refuse = (why: string) => new Failure('invalid_argument', `${path} ${why}.`, 'Handle it with `run_script`.');
+    if (!stats.isFile() || stats.size > MAX_READ_BYTES) throw refuse('is not a file of at most 4 MiB');
+    const bytes = await readFile(path);
+    try {
+      return { text: decodeText(bytes), size: bytes.length };
+    } catch {
+      throw refuse('is not text');
+    }
+  },
+
+  remove: async ({ path }: Chores['remove']) => ({ existed: (await unlink(path).catch(ifMissing)) !== null }),
+
+  makeFolder: ({ path }: Chores['makeFolder']) => mkdir(path, { recursive: true }).then(() => null),
+
+  async copy({ source, destination }: Chores['copy']) {
+    const { size } = await stat(source);
+    await mkdir(dirname(destination), { recursive: true });
+    await copyFile(source, destination);
+    return { size };
+  },
+
+  async list({ path }: Chores['list']) {
+    const entries = await readdir(path, { withFileTypes: true });
+    return entries.map((entry) => ({ name: entry.name, isFile: entry.isFile(), isDirectory: entry.isDirectory() }));
+  },
+
+  async inspect({ path }: Chores['inspect']) {
+    const stats = await stat(path).catch(ifMissing);
+    if (!stats) return null;
+    const { size, mtime } = stats;
+    return { size, isFile: stats.isFile(), isDirectory: stats.isDirectory(), modified: mtime.toISOString() };
+  },
+};
+
+function ifMissing(error: unknown): null {
+  if (errnoOf(error) !== 'ENOENT' && errnoOf(error) !== 'ENOTDIR') throw error;
+  return null;
+}

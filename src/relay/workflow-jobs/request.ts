@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
+import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
+import { basename, dirname } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
+import type { ChoreReply, WebRequest } from '../../protocol/workflow-jobs.ts';
+import { sendRequest } from './send-request.ts';
+
+const MAX_REDIRECTS = 10;
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
+const MAX_UPLOAD_BYTES = 256 * 1024 * 1024;
+
+export async function request(chore: WebRequest, signal: AbortSignal): Promise<ChoreReply<'request'>> {
+  const form = chore.upload && (await formOf(chore.upload));
+  let { method } = chore;
+  let url = new URL(chore.url);
+  let body = form?.body ?? (chore.body === undefined ? undefined : Buffer.from(chore.body));
+  let headers = { ...chore.headers, ...form?.headers };
+  try {
+    for (let hop = 0; ; hop++) {
+      const response = await sendRequest({ url, method, headers, body, variables: chore.variables }, signal);
+      const { statusCode: status = 0, headers: given } = response;
+      if (![301, 302, 303, 307, 308].includes(status) || !given.location || hop === MAX_REDIRECTS) {
+        const flat = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, String(value)]));
+        const saveTo = status < 300 ? chore.saveTo : undefined;
+        return { status, headers: flat, ...(await (saveTo ? save(response, saveTo) : read(response))) };
+      }
+      response.destroy();
+      const next = new URL(given.location, url);
+      // Any header may be a credential.
+      if (next.origin !== url.origin)
+        headers = Object.fromEntries(Object.entries(headers).filter(([name]) => /^(content-type|accept)$/.test(name)));
+      if (status < 307 && method !== 'HEAD') [method, body] = ['GET', undefined];
+      url = next;
+    }
+  } catch (error) {
+    if (error instanceof Failure || (error instanceof Error && 'path' in error)) throw error;
+    const next = "It is made from inside the run's environment, where localhost is that environment.";
+    throw new Failure('not_found', `The request to ${url.origin} failed: ${messageOf(error) || errnoOf(error)}.`, next);
+  }
+}
+
+async function formOf({ path, field, fields }: NonNullable<WebRequest['upload']>) {
+  const stats = await stat(path);
+  if (!stats.isFile() || stats.size > MAX_UPLOAD_BYTES)
+    throw new Failure('invalid_argument', `${path} is not a file of at most 256 MiB.`, 'Send it with `run_script`.');
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  form.append(field, new Blob([await readFile(path)]), basename(path));
+  const encoded = new Response(form);
+  const headers = { 'content-type': encoded.headers.get('content-type') ?? '' };
+  return { headers, body: Buffer.from(await encoded.arrayBuffer()) };
+}
+
+async function read(response: IncomingMessage) {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES)
+      throw new Failure('invalid_argument', 'The response is over the limit of 4 MiB.', 'Use `download_file`.');
+    chunks.push(chunk);
+  }
+  return { size, body: Buffer.concat(chunks).toString() };
+}
+
+/** The file appears whole or not at all. */
+async function save(response: IncomingMessage, path: string) {
+  await mkdir(dirname(path), { recursive: true });
+  const draft = `${dirname(path)}/.tmux-claude-${randomUUID()}`;
+  try {
+    await pipeline(response, createWriteStream(draft));
+    await rename(draft, path);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  return { size: (await stat(path)).size, body: '' };
+}

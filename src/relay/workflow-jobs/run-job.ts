@@ -1,0 +1,73 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { repliesIn } from '../../claude/answer-text.ts';
+import { errnoOf, Failure, isDiskFull, messageOf } from '../../platform/failure.ts';
+import type { Exchange } from '../../protocol/link/exchange.ts';
+import type { ChoreName, ChoreReply, Chores } from '../../protocol/workflow-jobs.ts';
+import type { Agents } from '../instances/agents.ts';
+import type { Surroundings } from '../instances/shell-setup.ts';
+import { fileChores } from './files.ts';
+import { runScript } from './script.ts';
+
+type Table = { [N in ChoreName]: (chore: Chores[N], signal: AbortSignal) => Promise<ChoreReply<N>> };
+
+/** The hook that ends a turn can come before the transcript has the turn's last message. */
+const TRANSCRIPT_LAG_MS = 5000;
+const COMPARED_CHARACTERS = 200;
+const MARK_EVERY_MS = 5000;
+
+/** Does a workflow's work in this environment. A chore and its reply are JSON on the stream, since both can be large. */
+export function choreMethod(agents: Agents, { variablesFor }: Surroundings) {
+  const table: Table = {
+    ...fileChores,
+    script: (chore, signal) => runScript({ ...chore, variables: variablesFor(chore.variables) }, signal),
+    async request(chore, signal) {
+      // Most relays never need TLS, which takes time and memory to load.
+      const { request } = await import('./request.ts');
+      return request({ ...chore, variables: variablesFor(chore.variables) }, signal);
+    },
+    async replies({ instanceId, after, cursor }, signal) {
+      const { changes, memory } = agents.get(instanceId).monitor;
+      const read = () => repliesIn(memory.transcript?.path, after, cursor);
+      const last = memory.observed.lastMessage?.trim() ?? '';
+      const isWritten = () => {
+        const { texts, cursor: end } = read();
+        const opening = last.slice(0, COMPARED_CHARACTERS);
+        return end === cursor || texts.some((text) => text.startsWith(opening) || last.startsWith(text));
+      };
+      if (last) await changes.until(isWritten, { timeoutMs: TRANSCRIPT_LAG_MS, signal });
+      return read();
+    },
+  };
+
+  return async ({ name, folder }: { name: ChoreName; folder: string }, { stream, signal }: Exchange) => {
+    const chunks: Buffer[] = [];
+    for await (const chunk of stream.iterator({ destroyOnReturn: false })) chunks.push(chunk);
+    const mark = () => markActivity(folder);
+    const marking = setInterval(mark, MARK_EVERY_MS);
+    try {
+      mark();
+      const reply = await table[name](JSON.parse(Buffer.concat(chunks).toString()), signal);
+      await new Promise((resolve) => stream.write(JSON.stringify(reply), resolve));
+    } catch (error) {
+      throw errnoOf(error) && !isDiskFull(messageOf(error)) ? explain(error) : error;
+    } finally {
+      clearInterval(marking);
+    }
+  };
+}
+
+/** A VM's idle timer reads this file's time, and a long script is no idleness. */
+function markActivity(folder: string): void {
+  try {
+    writeFileSync(join(folder, 'active'), new Date().toISOString());
+  } catch {
+    // The chore may be the one that frees the disk.
+  }
+}
+
+function explain(error: unknown): unknown {
+  if (error instanceof Failure) return error;
+  const code = errnoOf(error) === 'ENOENT' ? 'not_found' : 'invalid_argument';
+  return new Failure(code, `${messageOf(error).replace(/^\w+: /, '')}.`, "Paths are in the run's environment.");
+}

@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import * as fields from '../../protocol/fields.ts';
+import { networkArguments } from '../../protocol/network.ts';
+import { notifySettings } from '../../protocol/notify.ts';
+import { passed, projectSettings } from '../../protocol/project.ts';
+import { prices } from '../../protocol/usage.ts';
+import { vmSettings } from '../../protocol/vm-fields.ts';
+import { permissionModes } from '../../protocol/vocabulary.ts';
+
+const count = z.int().min(0).max(1000);
+
+/** One source of settings: a file, the variables or the flags. */
+export const layerSchema = z.strictObject({
+  environment: fields.name.optional(),
+  image: fields.word.optional(),
+  permissionMode: z.enum(permissionModes).optional(),
+  ...networkArguments,
+  models: fields.models.optional(),
+  phase: fields.phase.optional(),
+  limits: z
+    .strictObject({
+      managers: count.optional(),
+      specialistsPerManager: count.optional(),
+      instances: count.min(1).optional(),
+    })
+    .optional(),
+  check: z.string().max(4000).optional(),
+  prices: prices.optional(),
+  checkSeconds: z.number().min(1).max(86_400).optional(),
+  setup: z.string().max(4000).optional(),
+  setupSeconds: z.number().min(1).max(86_400).optional(),
+  ...projectSettings,
+  /** By a project's top folder. */
+  projects: z.record(fields.path, passed.optional()).optional(),
+  startupSeconds: z.number().min(1).max(3600).optional(),
+  restarts: count.optional(),
+  stallSeconds: z.int().min(0).max(86_400).optional(),
+  resources: z
+    .strictObject({
+      memoryMb: z.int().min(256).optional(),
+      processes: z.int().min(64).optional(),
+      cpus: z.number().min(0.1).max(1024).optional(),
+    })
+    .optional(),
+  imageBuild: fields.imageSources.optional(),
+  vm: vmSettings.optional(),
+  notify: notifySettings.optional(),
+  keepAwake: z.boolean().optional(),
+});
+
+export type Layer = z.infer<typeof layerSchema>;
+
+/** An agent can write the project's file, so that file cannot choose anything that reaches the host. */
+export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
+  const refused: string[] = (
+    [
+      'permissionMode',
+      'projects',
+      'userConfig',
+      'userExtras',
+      'imageBuild',
+      'vm',
+      'networkAllow',
+      'notify',
+      'keepAwake',
+    ] as const
+  ).filter((key) => key in layer);
+  if (layer.prices) {
+    const message = "could defeat a budget, so it belongs in the user's config.yaml";
+    context.addIssue({ code: 'custom', path: ['prices'], input: layer, message });
+  }
+  if (layer.environment !== undefined && layer.environment !== 'docker') refused.push('environment');
+  for (const key of refused) {
+    const message = "could widen access to the host, so it belongs in a flag or in the user's config.yaml";
+    context.addIssue({ code: 'custom', path: [key], input: layer, message });
+  }
+});

@@ -1,0 +1,133 @@
+import { join } from 'node:path';
+import type { z } from 'zod';
+import { Failure } from '../../platform/failure.ts';
+import { describeIssue } from '../../protocol/fields.ts';
+import { stricter } from '../../protocol/network-modes.ts';
+import { readSettingsFile } from './file.ts';
+import type { Home } from './home.ts';
+import { withinLimits } from './project-resources.ts';
+import { type Layer, layerSchema, projectLayerSchema } from './schema.ts';
+
+export interface Limits {
+  managers: number;
+  specialistsPerManager: number;
+  instances: number;
+}
+
+export interface Settings
+  extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'>,
+    Pick<Layer, 'setup' | 'devcontainer' | 'userConfig' | 'userExtras' | 'projects'> {
+  imageFrom?: 'caller' | 'project';
+  setupSeconds: number;
+  /** What of the project's file was not granted. */
+  notices: string[];
+  models: NonNullable<Layer['models']>;
+  limits: Limits;
+  network?: Layer['network'];
+  networkAllow?: string[];
+  prices?: Layer['prices'];
+  startupSeconds: number;
+  checkSeconds: number;
+  restarts: number;
+  stallSeconds: number;
+  resources: { memoryMb: number; processes: number; cpus?: number };
+  imageBuild: NonNullable<Layer['imageBuild']>;
+  vm: NonNullable<Layer['vm']>;
+  notify: NonNullable<Layer['notify']>;
+  keepAwake?: boolean;
+}
+
+const DEFAULTS: Settings = {
+  models: {},
+  limits: { managers: 5, specialistsPerManager: 5, instances: 30 },
+  startupSeconds: 60,
+  checkSeconds: 1800,
+  restarts: 3,
+  stallSeconds: 900,
+  setupSeconds: 1800,
+  notices: [],
+  resources: { memoryMb: 8192, processes: 8192 },
+  imageBuild: {},
+  vm: {},
+  notify: {},
+};
+
+const PHASES: Record<1 | 2 | 3, Limits> = {
+  1: { managers: 1, specialistsPerManager: 1, instances: 3 },
+  2: { ...DEFAULTS.limits, specialistsPerManager: 3 },
+  3: { managers: 20, specialistsPerManager: 5, instances: 121 },
+};
+
+const VARIABLES: Record<string, (value: string) => unknown> = {
+  TMUX_CLAUDE_ENVIRONMENT: (environment) => ({ environment }),
+  TMUX_CLAUDE_IMAGE: (image) => ({ image }),
+  TMUX_CLAUDE_PERMISSION_MODE: (permissionMode) => ({ permissionMode }),
+  TMUX_CLAUDE_MODEL: (model) => ({ models: { executive: model, manager: model, specialist: model } }),
+  TMUX_CLAUDE_NETWORK: (network) => ({ network }),
+  TMUX_CLAUDE_NETWORK_ALLOW: (value) => ({ networkAllow: value.split(/[\s,]+/).filter(Boolean) }),
+  TMUX_CLAUDE_CHECK: (check) => ({ check }),
+  TMUX_CLAUDE_SETUP: (setup) => ({ setup }),
+  TMUX_CLAUDE_PHASE: (value) => ({ phase: Number(value) }),
+  TMUX_CLAUDE_MAX_MANAGERS: (value) => ({ limits: { managers: Number(value) } }),
+  TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: (value) => ({ limits: { specialistsPerManager: Number(value) } }),
+  TMUX_CLAUDE_MAX_INSTANCES: (value) => ({ limits: { instances: Number(value) } }),
+  TMUX_CLAUDE_STARTUP_SECONDS: (value) => ({ startupSeconds: Number(value) }),
+  TMUX_CLAUDE_RESTARTS: (value) => ({ restarts: Number(value) }),
+  TMUX_CLAUDE_STALL_SECONDS: (value) => ({ stallSeconds: Number(value) }),
+  TMUX_CLAUDE_NOTIFY_COMMAND: (command) => ({ notify: { command } }),
+  TMUX_CLAUDE_NOTIFY_WEBHOOK: (webhook) => ({ notify: { webhook } }),
+  TMUX_CLAUDE_KEEP_AWAKE: (value) => ({ keepAwake: { true: true, 1: true, false: false, 0: false }[value] ?? value }),
+  TMUX_CLAUDE_ADDRESS_URL: (addressUrl) => ({ vm: { addressUrl } }),
+};
+
+export interface SettingsSources {
+  home: Home;
+  projectFolder?: string;
+  variables: Record<string, string>;
+  flags?: Layer;
+}
+
+/** Flags beat variables, which beat the project's file, which beats the user's. */
+export async function loadSettings({ home, projectFolder, variables, flags = {} }: SettingsSources): Promise<Settings> {
+  const user = await readSettingsFile(home.configFile, layerSchema);
+  const project = projectFolder
+    ? await readSettingsFile(join(projectFolder, 'tmux-claude.yaml'), projectLayerSchema)
+    : {};
+  // A project can tighten the network, and never loosen it.
+  project.network = stricter(user.network, project.network);
+  const { resources, notices } = withinLimits(project.resources, overlay(DEFAULTS, user).resources, home.configFile);
+  const callers = [...variableLayers(variables), flags];
+  const imageFrom = callers.some(({ image }) => image) ? 'caller' : project.image ? 'project' : undefined;
+  return [user, { ...project, resources }, ...callers].reduce(overlay, { ...DEFAULTS, imageFrom, notices });
+}
+
+function variableLayers(variables: Record<string, string>): Layer[] {
+  return Object.entries(VARIABLES).flatMap(([name, toLayer]) => {
+    const value = variables[name];
+    if (!value) return [];
+    const parsed = layerSchema.safeParse(toLayer(value), { reportInput: true });
+    if (parsed.success) return parsed.data;
+    const problem = describeIssue(parsed.error.issues[0] as z.core.$ZodIssue);
+    const shown = name.endsWith('_WEBHOOK') ? name : `${name}=${value}`;
+    throw new Failure('invalid_settings', `${shown}: ${problem}.`, 'Correct or unset that variable.');
+  });
+}
+
+function overlay(
+  below: Settings,
+  { phase, limits, models, resources, imageBuild, vm, notify, ...plain }: Layer,
+): Settings {
+  return {
+    ...merge(below, plain),
+    limits: merge(phase ? PHASES[phase] : below.limits, limits),
+    models: merge(below.models, models),
+    resources: merge(below.resources, resources),
+    imageBuild: merge(below.imageBuild, imageBuild),
+    vm: merge(below.vm, vm),
+    notify: merge(below.notify, notify),
+  };
+}
+
+function merge<T extends object>(below: T, above: Partial<T> = {}): T {
+  return { ...below, ...Object.fromEntries(Object.entries(above).filter(([, value]) => value !== undefined)) };
+}

@@ -1,0 +1,259 @@
+import type { JsonObject } from '../../platform/json.ts';
+import type { Budget } from '../../protocol/budget.ts';
+import type { HistoryEvent } from '../../protocol/history.ts';
+import type { NetworkPolicy } from '../../protocol/network.ts';
+import type { NotificationRecord } from '../../protocol/notify.ts';
+import type { AgentState } from '../../protocol/relay.ts';
+import type { Prices } from '../../protocol/usage.ts';
+import type { EnvironmentKind, Outcome, PermissionMode, Role } from '../../protocol/vocabulary.ts';
+import type { Limits } from '../settings/settings.ts';
+import type {
+  DelegatedRunRecord,
+  DelegationRecord,
+  DeputyRecord,
+  OutboxRecord,
+  ReceiptRecord,
+} from './delegation-records.ts';
+import type { ForwardRecord } from './network-records.ts';
+import type { ScheduleRecord } from './schedule-records.ts';
+import type { UsageTables } from './usage-records.ts';
+import type { WorkflowTables } from './workflow-records.ts';
+
+// What is stored. A change that an older record does not satisfy needs a migration in migrations.ts.
+
+export interface EnvironmentRecord {
+  name: string;
+  kind: EnvironmentKind;
+  address: Record<string, string>;
+  relayFolder: string;
+  mounts: string[];
+  image?: string;
+  /** Set if it has no network of its own. */
+  network?: NetworkPolicy;
+  /** Made for a hierarchy, and removed with the last one in it. */
+  ephemeral: boolean;
+  /** Stopped by the operator, so not to be reconnected. */
+  stopped: boolean;
+  /** The sequence number of the last journal entry that was applied. */
+  journal: number;
+  /** Instances whose spawn was taken back while the link was down, and which may still run there. */
+  strays?: string[];
+  created: string;
+}
+
+export interface HierarchyRecord {
+  /** The id of its first root. */
+  id: string;
+  number: number;
+  environment: string;
+  /** On the host. */
+  workDir: string;
+  solo: boolean;
+  permissionMode: PermissionMode;
+  limits: Limits;
+  models: Partial<Record<Role, string>>;
+  startupSeconds: number;
+  /** How often in a row a dead instance is resumed. */
+  restarts?: number;
+  stallSeconds?: number;
+  keepAwake?: boolean;
+  /** The shell command that a merge must pass. */
+  check?: { command: string; timeoutSeconds: number };
+  budget?: Budget;
+  /** The user's own, which beat the list. */
+  prices?: Prices;
+  /** Which credential is in use, in words. */
+  credential: string;
+  /** With `hold`, no message ends the pause. */
+  paused?: { by: 'operator' | 'budget'; reason: string; at: string; hold?: boolean };
+}
+
+/** Where an instance works, as paths in its environment. */
+export interface Place {
+  projectPath: string;
+  /** The worktree or folder that holds `projectPath`. Instances in `shared` mode have the same one. */
+  root: string;
+  branch: string | null;
+}
+
+export interface InstanceRecord {
+  id: string;
+  name?: string;
+  hierarchyId: string;
+  role: Role;
+  parentId: string | null;
+  /** Its beginning only, for listings. */
+  task?: string;
+  model?: string;
+  tokenHash?: string;
+  /** False until its spawn has succeeded. */
+  ready: boolean;
+  place?: Place;
+  agent: AgentState;
+  /** The `agent.news` that its parent last heard. */
+  told: number;
+  result?: { outcome: Outcome; summary: string };
+  /** Set while the hub itself, not its parent, looks after it: `<run> <task>`, or `resolve`. */
+  errand?: string;
+  /** Files whose conflict its parent has been warned of. */
+  warned?: { path: string; with: string }[];
+  /** Files that it has written in a shared folder. */
+  wrote?: string[];
+  /** Of the call that spawned it. */
+  requestKey?: string;
+  startingSince?: number;
+  /** The hub's tries to resume it since it last finished a turn. `givenUp` says why there will be no more. */
+  resumes?: { count: number; at: number; error?: string; givenUp?: string };
+  /** The `agent.goOnAt` for which it has been told to go on. */
+  continuedFor?: number;
+  /** Set, to a new number each time, while its process has a credential that has been replaced. */
+  oldCredential?: number;
+  created: string;
+}
+
+/** Kept until it is in the conversation. */
+export interface MessageRecord {
+  id: string;
+  instanceId: string;
+  order: number;
+  from: string;
+  text: string;
+  accepted: boolean;
+  /** Accepted in the middle of a turn, as opposed to starting one. */
+  queued?: boolean;
+}
+
+export interface BranchRecord {
+  /** Its name under `refs/tmux-claude/<storeId>/`. */
+  savedAs: string;
+  start: string;
+  commitsAhead: number;
+  /** Where we last left the visible branch on the host. */
+  followed?: string;
+  /** Kept here because a branch outlives its instance. */
+  parentId?: string;
+  task?: string;
+}
+
+export interface GitWorkspaceRecord {
+  kind: 'clone' | 'mount';
+  /** On the host: the checkout and the git folder that its worktrees share. */
+  checkout: string;
+  gitDir: string;
+  /** The root's `workDir`, relative to the checkout. */
+  subfolder: string;
+  /** In the environment: holds the clone and the worktrees. */
+  folder: string;
+  /** The operator's commit, if there was one, and where the root starts: that commit or a snapshot on top of it. */
+  head?: string;
+  base: string;
+  /** The operator's commit that `sync` last sent in. */
+  upstream?: string;
+  /** The operator's own branches that the clone has a copy of. */
+  landmarks?: string[];
+  identity: { name: string; email: string };
+  submodules: { path: string; commit: string }[];
+  hasIncludes: boolean;
+  branches: Record<string, BranchRecord>;
+  /** On a deputy, which has no repository to save to: the host fetches from the clone, and removes it. */
+  forHost?: true;
+  /** The environment's refs as last saved on the host. */
+  saved: Record<string, string>;
+}
+
+export interface FolderWorkspaceRecord {
+  kind: 'folder' | 'copy';
+  hostFolder: string;
+  folder: string;
+  /** For a copy: each file's kind and digest when both sides last agreed on it. */
+  baseline: Record<string, string>;
+  /** On a deputy: the host's copy. */
+  forHost?: true;
+}
+
+export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
+
+/** What reviewing a branch needs to know, also after its hierarchy is gone. */
+export interface DossierRecord {
+  savedAs?: string;
+  /** The commit of the operator's uncommitted changes. */
+  carried?: string;
+  task?: string;
+  summary?: string;
+  /** The tip that `merge` last took, and the commit that it became. */
+  taken?: { tip: string; as?: string };
+  /** Commits that `pr` has offered for pushing. Only these may be overwritten on the remote. */
+  offered?: string[];
+}
+
+export interface TaskRecord {
+  id: string;
+  name?: string;
+  instruction: string;
+  context?: string;
+  dependsOn: string[];
+  model?: string;
+  /** `finished` awaits its merge. `blocked` could not be merged, and awaits the parent. */
+  state: 'pending' | 'running' | 'finished' | 'blocked' | 'done' | 'failed' | 'skipped';
+  /** Those that have ended. */
+  attempts: number;
+  instanceId?: string;
+  branch?: string;
+  tip?: string;
+  startedAt?: number;
+  durationMs?: number;
+  output?: string;
+  error?: string;
+}
+
+export interface RunRecord {
+  id: string;
+  parentId: string;
+  requestKey: string;
+  context?: string;
+  concurrency: number;
+  retries: number;
+  taskTimeoutSeconds: number;
+  merge: boolean;
+  resolve: boolean;
+  /** In merge order. */
+  tasks: TaskRecord[];
+  /** False once nothing more happens without the parent. */
+  active: boolean;
+  cancelled?: boolean;
+}
+
+export interface Tables extends UsageTables, WorkflowTables {
+  environments: EnvironmentRecord;
+  hierarchies: HierarchyRecord;
+  workspaces: WorkspaceRecord;
+  instances: InstanceRecord;
+  /** An instance's `context`. Apart from its record, which is written far more often. */
+  contexts: string;
+  messages: MessageRecord;
+  schedules: ScheduleRecord;
+  runs: RunRecord;
+  /** By environment and port. */
+  forwards: ForwardRecord;
+  /** By host git folder and branch. */
+  dossiers: DossierRecord;
+  /** By sequence number. */
+  events: HistoryEvent;
+  /** By root: whether it has had a turn since its last ending, and which troubles have been recorded. */
+  milestones: { hasWorked: boolean; told: string[] };
+  /** By environment. */
+  deputies: DeputyRecord;
+  delegations: DelegationRecord;
+  delegatedRuns: DelegatedRunRecord;
+  /** By request id. */
+  outbox: OutboxRecord;
+  /** By instance. */
+  receipts: ReceiptRecord;
+  /** By event and channel. */
+  notifications: NotificationRecord;
+  counters: number;
+  /** Results of calls that changed something, by caller and request id. */
+  requests: { at: number; result: JsonObject };
+}
+
+export type Table = keyof Tables;

@@ -1,0 +1,196 @@
+import { randomInt } from 'node:crypto';
+import { BlockList } from 'node:net';
+import { vmImages } from '../../../../bed/components.ts';
+import { createDisk, engine, Guest } from './guest.ts';
+import { GoogleError, notFound, PROJECT, SCHEMA_VERSIONS, validate } from './rules.ts';
+
+export const PREPARED_IMAGE = 'other-project/prepared';
+const LINK = 'https://compute.test/compute/v1/';
+
+const PATHS = {
+  Instance: ({ zone, name }) => `zones/${zone}/instances/${name}`,
+  Disk: ({ zone, name }) => `zones/${zone}/disks/${name}`,
+  Firewall: ({ name }) => `global/firewalls/${name}`,
+  Image: ({ name }) => `global/images/${name}`,
+  Network: ({ name }) => `global/networks/${name}`,
+  Subnetwork: ({ region, name }) => `regions/${region}/subnetworks/${name}`,
+  Account: ({ accountId }) => `serviceAccounts/${accountId}@${PROJECT}.iam.gserviceaccount.com`,
+  IAMCustomRole: ({ roleId }) => `roles/${roleId}`,
+  IAMMember: ({ role, member }) => `iam/${role}/${member}`,
+  InstanceIAMMember: ({ instanceName, role, member }) => `instanceIam/${instanceName}/${role}/${member}`,
+  TunnelInstanceIAMMember: ({ instance, role, member }) => `tunnelIam/${instance}/${role}/${member}`,
+};
+
+const DEFAULT_ALLOW_SSH = {
+  network: 'default',
+  priority: 65_534,
+  sourceRanges: ['0.0.0.0/0'],
+  allows: [{ protocol: 'all' }],
+};
+
+/** One Google Cloud project. Pulumi's provider and the REST API are two fronts on it. */
+export class Cloud {
+  resources = new Map();
+  /** Where the user's connections come from, as the lookup service and the firewall see it. */
+  callerAddress = '203.0.113.7';
+  isApiEnabled = true;
+  allowsGuestAttributes = true;
+  /** How many of the next reads of a serial port find it not ready. */
+  serialLapses = 0;
+  cpuQuota = 64;
+  exhaustedZones = [];
+  sshPort = 0;
+  /** A script that damages the disk of each new instance. */
+  beforeFirstBoot = undefined;
+  #commits = [];
+
+  all(kind) {
+    return [...this.resources.values()].filter((resource) => !kind || resource.kind === kind);
+  }
+
+  /** The resource whose name ends so. */
+  named(kind, ending) {
+    return this.all(kind).find(({ given }) => given.name?.endsWith(ending));
+  }
+
+  get(link) {
+    const id = link.replace(LINK, '');
+    if (!this.resources.has(id)) throw notFound(id);
+    return this.resources.get(id);
+  }
+
+  async create(kind, given) {
+    validate(kind, given);
+    const id = `projects/${given.project}/${PATHS[kind](given)}`;
+    if (this.resources.has(id) && !kind.endsWith('IAMMember')) {
+      throw new GoogleError(409, `The resource '${id}' already exists`);
+    }
+    const resource = { id, kind, given, ...(await this[`make${kind}`]?.(given)) };
+    this.resources.set(id, resource);
+    await resource.guest?.start(given, this.beforeFirstBoot);
+    return resource;
+  }
+
+  async update(id, given) {
+    const resource = this.get(id);
+    validate(resource.kind, given);
+    const needsStop = resource.guest?.status === 'RUNNING' && given.machineType !== resource.given.machineType;
+    if (needsStop && !given.allowStoppingForUpdate) throw new GoogleError(400, 'This change needs a stop.');
+    resource.given = given;
+    if (needsStop || given.desiredStatus === 'TERMINATED') await resource.guest.stop();
+    if (needsStop || given.desiredStatus === 'RUNNING') await resource.guest.start(given);
+    return resource;
+  }
+
+  async delete(id) {
+    const resource = this.resources.get(id);
+    if (!resource) return;
+    const { kind, given, guest, container } = resource;
+    const user = this.all().find((other) => other.uses?.includes(resource));
+    if (user) throw new GoogleError(400, `The resource '${id}' is already being used by '${user.id}'`);
+    await guest?.stop();
+    await container?.remove({ force: true });
+    this.resources.delete(id);
+    if (kind !== 'Instance') return;
+    for (const grant of this.all()) {
+      if ([grant.given.instanceName, grant.given.instance].includes(given.name)) this.resources.delete(grant.id);
+    }
+    if (given.bootDisk.autoDelete !== false) await this.delete(resource.disk.id);
+  }
+
+  /** As Pulumi's provider reports it. */
+  outputs({ id, kind, given, guest }) {
+    const computed = {
+      Instance: () => ({ instanceId: guest.id, currentStatus: guest.status }),
+      Account: () => ({ email: id.replace(/.*\//, '') }),
+      IAMCustomRole: () => ({ name: id }),
+    };
+    const version = SCHEMA_VERSIONS[kind] && { __meta: JSON.stringify({ schema_version: SCHEMA_VERSIONS[kind] }) };
+    return { ...given, selfLink: LINK + id, ...computed[kind]?.(), ...version };
+  }
+
+  async makeDisk({ image, sourceDisk, size }) {
+    const stock = {
+      'debian-cloud/debian-13': { image: vmImages.fresh, hasNetwork: true, size: 10 },
+      [PREPARED_IMAGE]: { image: vmImages.prepared, size: 10 },
+    };
+    const source = sourceDisk
+      ? await this.#snapshot(this.get(sourceDisk))
+      : (stock[image] ?? this.resources.get(image));
+    if (!source) throw new GoogleError(404, `Could not find image or family ${image}`);
+    if (size < source.size) throw new GoogleError(400, 'Requested disk size cannot be smaller than its source.');
+    return { container: await createDisk(source) };
+  }
+
+  makeImage({ sourceDisk }) {
+    const disk = this.get(sourceDisk);
+    if (this.all('Instance').some((one) => one.disk === disk && one.guest.status !== 'TERMINATED')) {
+      throw new GoogleError(400, `The disk resource '${disk.id}' is already being used by a running instance`);
+    }
+    return this.#snapshot(disk);
+  }
+
+  makeFirewall({ network }) {
+    return { uses: this.#network(network) };
+  }
+
+  makeInstance(given) {
+    const [{ network, subnetwork }] = given.networkInterfaces;
+    const disk = this.get(given.bootDisk.source);
+    const uses = [disk, ...this.#network(network), ...(subnetwork ? [this.get(subnetwork)] : [])];
+    this.checkCapacity(given);
+    const admits = () => this.admits(given.name, this.callerAddress, this.sshPort);
+    return { disk, uses, guest: new Guest(String(randomInt(2 ** 47)), disk.container, { port: this.sshPort, admits }) };
+  }
+
+  checkCapacity({ machineType, zone }) {
+    if (Number(machineType.replace(/.*-/, '')) > this.cpuQuota) {
+      throw new GoogleError(403, `Quota 'CPUS' exceeded.  Limit: ${this.cpuQuota}.0 in region us-central1.`);
+    }
+    if (!this.exhaustedZones.includes(zone)) return;
+    const place = `projects/${PROJECT}/zones/${zone}`;
+    throw new GoogleError(503, `The zone '${place}' does not have enough resources available to fulfill the request.`);
+  }
+
+  /** The lowest priority number decides, and a denial wins a tie. */
+  admits(instanceName, source, port) {
+    const { tags = [], networkInterfaces } = this.named('Instance', instanceName).given;
+    const covers = (range) => {
+      const [address, prefix = 32] = range.split('/');
+      const list = new BlockList();
+      list.addSubnet(address, Number(prefix));
+      return list.check(source);
+    };
+    const [rule] = [DEFAULT_ALLOW_SSH, ...this.all('Firewall').map(({ given }) => given)]
+      .filter(({ network, sourceRanges }) => network === networkInterfaces[0].network && sourceRanges.some(covers))
+      .filter(({ targetTags }) => !targetTags || targetTags.some((tag) => tags.includes(tag)))
+      .filter(({ allows, denies }) => (allows ?? denies).some(({ ports }) => !ports || ports.includes(String(port))))
+      .sort((one, other) => one.priority - other.priority || (one.denies ? -1 : 1));
+    return Boolean(rule?.allows);
+  }
+
+  /** `member` is undefined for the project's owner. */
+  permits(member, permission, instanceName = undefined) {
+    const holds = ({ given }) =>
+      given.member === member && this.resources.get(given.role)?.given.permissions.includes(permission);
+    const onInstance = this.all('InstanceIAMMember').filter(({ given }) => given.instanceName === instanceName);
+    return member === undefined || [...this.all('IAMMember'), ...onInstance].some(holds);
+  }
+
+  async close() {
+    await Promise.all(this.all('Instance').map(({ guest }) => guest.stop()));
+    await Promise.all(this.all('Disk').map(({ container }) => container.remove({ force: true })));
+    for (const image of this.#commits.reverse()) await engine.docker.getImage(image).remove({ noprune: true });
+  }
+
+  async #snapshot({ container, given }) {
+    const { Id } = await container.commit();
+    this.#commits.push(Id);
+    return { image: Id, size: given.size };
+  }
+
+  #network(network) {
+    if (network === 'default') return [];
+    return [this.get(network.includes('/') ? network : `projects/${PROJECT}/global/networks/${network}`)];
+  }
+}

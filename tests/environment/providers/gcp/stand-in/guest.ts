@@ -1,0 +1,111 @@
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { connect } from '../../../../../src/environment/providers/docker/engine.ts';
+import { openProcess, runProcess } from '../../../../../src/environment/providers/docker/process.ts';
+import { dockerHost } from '../../../../bed/components.ts';
+
+export const engine = connect(dockerHost ?? 'unix:///nonexistent');
+
+// As Google's guest agent does: new host keys once for each instance id, and users from the `ssh-keys` entry.
+const GUEST_AGENT = `
+mkdir -p /run/sshd
+if [ "$(cat /etc/google_instance_id 2>/dev/null)" != "$1" ]; then
+  rm -f /etc/ssh/ssh_host_*
+  for type in ed25519 ecdsa; do ssh-keygen -q -N '' -t $type -f /etc/ssh/ssh_host_\${type}_key; done
+  echo "$1" >/etc/google_instance_id
+  cat /etc/ssh/ssh_host_*_key.pub
+fi
+rm -f /home/*/.ssh/authorized_keys
+echo "$2" | while IFS=: read -r user key; do
+  [ -n "$user" ] || continue
+  id "$user" >/dev/null 2>&1 || useradd -m -s /bin/bash "$user"
+  usermod -p '*' "$user"
+  install -d -o "$user" -m 700 "/home/$user/.ssh"
+  echo "$key" >>"/home/$user/.ssh/authorized_keys"
+done`;
+
+/** A disk is a container, whose files last while it is stopped. Only a fresh Debian gets a network, to install from. */
+export function createDisk({ image, hasNetwork }) {
+  return engine.docker.createContainer({
+    Image: image,
+    User: 'root',
+    Cmd: ['sleep', 'infinity'],
+    HostConfig: { Init: true, NetworkMode: hasNetwork ? 'host' : 'none', Tmpfs: { '/run': 'exec,mode=755' } },
+  });
+}
+
+/** The running side of an instance: its boot, its serial port, and an address on loopback that leads to its sshd. */
+export class Guest {
+  status = 'TERMINATED';
+  natIP = undefined;
+  startedAt = undefined;
+  serial = '';
+  hostKeys = [];
+  boots = 0;
+  #off = Promise.resolve();
+
+  constructor(
+    readonly id,
+    readonly container,
+    private readonly network,
+  ) {}
+
+  async start({ metadata }, damage = undefined) {
+    if (this.status !== 'TERMINATED') return;
+    Object.assign(this, { status: 'STAGING', serial: '', boots: this.boots + 1 });
+    await this.container.start();
+    if (damage) await this.sh(damage);
+    const agent = await runProcess(engine, this.container, [
+      'sh',
+      '-ec',
+      GUEST_AGENT,
+      'sh',
+      this.id,
+      metadata['ssh-keys'] ?? '',
+    ]);
+    if (agent.stdout && metadata['enable-guest-attributes'] === 'TRUE') this.hostKeys = agent.stdout.trim().split('\n');
+
+    const natIP = `127.${randomInt(1, 255)}.${randomInt(1, 255)}.${randomInt(1, 255)}`;
+    const server = createServer((socket) => (this.network.admits() ? this.serveSsh(socket) : socket.destroy()));
+    await once(server.listen(this.network.port, natIP), 'listening');
+    this.#off = this.container.wait().then(() => {
+      server.close();
+      Object.assign(this, { status: 'TERMINATED', natIP: undefined });
+    });
+    Object.assign(this, { status: 'RUNNING', natIP, startedAt: new Date().toISOString() });
+
+    const script = await openProcess(engine, this.container, ['sh', '-c', 'cat >/run/boot && bash /run/boot 2>&1']);
+    script.stdin.end(metadata['startup-script'] ?? '');
+    script.stdout.on('data', (chunk) => {
+      this.serial += chunk;
+    });
+  }
+
+  async stop() {
+    if (this.status === 'RUNNING') {
+      this.status = 'STOPPING';
+      await this.container.stop({ t: 5 }).catch(() => {});
+    }
+    await this.#off;
+  }
+
+  /** The real sshd, as inetd would run it. */
+  async serveSsh(socket) {
+    socket.on('error', () => {});
+    const command = ['/usr/sbin/sshd', '-i', '-o', 'UsePAM=no'];
+    const sshd = await openProcess(engine, this.container, command).catch(() => void socket.destroy());
+    if (!sshd) return;
+    socket.setNoDelay(true).pipe(sshd.stdin);
+    sshd.stdout.pipe(socket);
+    socket.on('close', sshd.disconnect);
+    void sshd.exited.then(() => socket.end());
+  }
+
+  /** Runs a script as root, as if at the machine's console. */
+  async sh(script) {
+    const { code, stdout } = await runProcess(engine, this.container, ['sh', '-ec', `exec 2>&1\n${script}`]);
+    if (code !== 0) throw new Error(`${script} exited with ${code}: ${stdout}`);
+    return stdout.trim();
+  }
+}

@@ -1,0 +1,151 @@
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { startupScript } from '../../../../src/environment/providers/gcp/component/startup-script.ts';
+import { parseTeamConfig } from '../../../../src/environment/providers/gcp/component/team-config.ts';
+import { packageFile } from '../../../../src/platform/files/package-root.ts';
+import { bash } from '../../../world/model.ts';
+import { eventually } from '../../../world/world.ts';
+import { hasCloud, openCloud, SLOW } from './fixture.ts';
+import { PREPARED_IMAGE } from './stand-in/cloud.ts';
+
+const example = {
+  name: 'acme',
+  ...parse(readFileSync(packageFile('infra', 'Pulumi.example.yaml'), 'utf8')).config['tmux-claude-team:team'],
+};
+
+test("the team's example config is valid, and a mistake in one is named", () => {
+  expect(parseTeamConfig(example).members).toHaveLength(2);
+  const [alice] = example.members;
+  expect(() => parseTeamConfig({ ...example, members: [alice, alice] })).toThrow('different names');
+  expect(() => parseTeamConfig({ ...example, members: [{ ...alice, sshPublicKey: '~/.ssh/id.pub' }] })).toThrow(
+    'members.0.sshPublicKey',
+  );
+  expect(() => parseTeamConfig({ ...example, iap: false })).toThrow('nobody could connect');
+});
+
+test("a registry's password is kept out of the metadata, which every member can list", () => {
+  expect(() => startupScript({ npmRegistry: 'https://me:secret@npm.example.com' })).toThrow('holds credentials');
+});
+
+describe.skipIf(!hasCloud)('a team', SLOW, () => {
+  let google;
+  let cloud;
+  let admin;
+  let alice;
+  let project;
+  const members = {};
+
+  function pulumiUp(listed, more = {}) {
+    const config = { project: 'test-project', zone: 'europe-west1-b', image: PREPARED_IMAGE, members: listed, ...more };
+    const env = { ...admin.env, PULUMI_BACKEND_URL: `file://${admin.home.path}`, PULUMI_CONFIG_PASSPHRASE: 'x' };
+    const runner = packageFile('tests', 'environment', 'gcp', 'run-team-project.mjs');
+    return execa(process.execPath, [runner, JSON.stringify(config)], { cwd: project, env, extendEnv: false });
+  }
+
+  beforeAll(async () => {
+    google = await openCloud();
+    ({ cloud } = google);
+    admin = await google.user();
+    const variables = {
+      GOOGLE_OAUTH_ACCESS_TOKEN: undefined,
+      GOOGLE_PROJECT: undefined,
+      CLOUDSDK_CORE_ACCOUNT: 'alice@example.com',
+    };
+    alice = await google.user({ variables, hasPulumi: false });
+    const credential = JSON.stringify(google.web.userCredential('alice@example.com'));
+    alice.home.write({ '.config/gcloud/application_default_credentials.json': credential, '.ssh/config': '' });
+    for (const name of ['alice', 'bob', 'carol']) {
+      const file = name === 'alice' ? join(alice.home.path, '.ssh', 'id_ed25519') : join(admin.home.path, name);
+      await execa('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', file]);
+      members[name] = { name, identity: `${name}@example.com`, sshPublicKey: readFileSync(`${file}.pub`, 'utf8') };
+    }
+
+    project = join(admin.root, 'team');
+    await admin.run('vm init-team', project);
+    // What `npm install` makes of the project's dependencies.
+    const { dependencies } = JSON.parse(readFileSync(join(project, 'package.json'), 'utf8'));
+    mkdirSync(join(project, 'node_modules'));
+    symlinkSync(dependencies['tmux-claude'].replace('file:', ''), join(project, 'node_modules', 'tmux-claude'));
+    symlinkSync(packageFile('node_modules', '@pulumi'), join(project, 'node_modules', '@pulumi'));
+  });
+  afterAll(() => google.close());
+
+  test('gets one network and a VM for each member, who may use only their own', async () => {
+    const { stdout } = await pulumiUp([members.alice, { ...members.bob, machineType: 'e2-standard-8' }]);
+    expect(JSON.parse(stdout)).toEqual({ alice: 'tc-acme-alice', bob: 'tc-acme-bob' });
+    expect(cloud.all('Network')).toHaveLength(1);
+    expect(cloud.named('Instance', '-bob').given.machineType).toBe('e2-standard-8');
+    const may = (verb, vm) => cloud.permits('user:alice@example.com', `compute.instances.${verb}`, `tc-acme-${vm}`);
+    expect(['get', 'start', 'stop'].map((verb) => [may(verb, 'alice'), may(verb, 'bob')]).join()).toBe(
+      'true,false,'.repeat(3).slice(0, -1),
+    );
+    expect([may('delete', 'alice'), may('setMetadata', 'alice')]).toEqual([false, false]);
+    expect([cloud.admits('-alice', '35.235.240.9', 22), cloud.admits('-alice', cloud.callerAddress, 22)]).toEqual([
+      true,
+      false,
+    ]);
+    expect((await admin.cli(['vm', 'init-team', project])).stderr).toContain('already exists');
+  });
+
+  test('member imports, uses, stops and starts their VM with no Pulumi', async () => {
+    expect((await admin.cli(['vm', 'import'])).stderr).toContain('Name one: tc-acme-');
+    expect((await alice.cli(['vm', 'import', 'bob', '--project', 'test-project'])).stderr).toContain('no team VM bob');
+    const wrongKey = ['vm', 'import', '--project', 'test-project', '-i', join(admin.home.path, 'bob')];
+    expect((await alice.cli(wrongKey)).stderr).toContain('vm import -i FILE');
+    expect(await alice.run('vm import --project test-project')).toContain('alice is running.');
+    await alice.spawn({ environment: 'alice' });
+    await alice.run('vm stop alice');
+    expect(await alice.run('vm start alice')).toContain('Back: exec_1.');
+    await alice.act('exec_1', bash('git commit --allow-empty -qm "From the team VM"'));
+    await eventually(() => alice.repository.git('log', '--branches=tmux-claude', '--format=%s').includes('team VM'));
+    expect(alice.files().filter((path) => path.includes('/pulumi/'))).toEqual([]);
+  });
+
+  test("changes members without touching or waking the others' VMs, and loses no disk unasked", async () => {
+    await alice.run('vm stop alice');
+    const untouched = cloud.named('Instance', '-alice');
+    const { boots } = untouched.guest;
+    await expect(pulumiUp([members.alice])).rejects.toThrow(/protect/);
+    expect(cloud.named('Disk', '-bob')).toBeDefined();
+
+    const leaving = { ...members.bob, identity: members.alice.identity, protectDisk: false };
+    await pulumiUp([members.alice, leaving, members.carol], { idleMinutes: 45 });
+    await pulumiUp([members.alice, members.carol], { idleMinutes: 45 });
+    expect(cloud.all().filter(({ id }) => id.includes('bob'))).toEqual([]);
+    expect(cloud.permits('user:alice@example.com', 'compute.instances.list')).toBe(true);
+    expect(cloud.named('Instance', '-carol').guest).toMatchObject({ status: 'RUNNING', boots: 1 });
+    expect(cloud.named('Instance', '-alice').guest).toBe(untouched.guest);
+    expect(untouched.guest).toMatchObject({ status: 'TERMINATED', boots });
+  });
+
+  test('member keeps their grants and their disk when the instance is replaced, and terminate only forgets it', async () => {
+    await cloud.delete(cloud.named('Instance', '-carol').id);
+    await pulumiUp([{ ...members.alice, spot: true }, members.carol], { idleMinutes: 45 });
+    expect(cloud.permits('user:carol@example.com', 'compute.instances.start', 'tc-acme-carol')).toBe(true);
+    expect(await alice.run('vm start alice')).toContain('Back: exec_1.');
+    expect(await alice.run('vm terminate alice --yes')).toContain('alice is forgotten.');
+    expect(cloud.named('Instance', '-alice').guest.status).toBe('RUNNING');
+  });
+
+  test('can be reached from listed ranges, call Vertex AI, and do without the right to list', async () => {
+    const more = {
+      allowSshFrom: ['203.0.113.0/24'],
+      sshPort: cloud.sshPort,
+      vertex: 'test-project/us-east5',
+      listVms: false,
+    };
+    await pulumiUp([{ ...members.alice, spot: true }, members.carol], more);
+    const onProject = cloud
+      .all('IAMMember')
+      .map(({ given }) => [given.member, cloud.get(given.role).given.permissions]);
+    expect(onProject).toEqual([[expect.stringMatching(/^serviceAccount:/), ['aiplatform.endpoints.predict']]]);
+    expect(cloud.all('TunnelInstanceIAMMember')).toEqual([]);
+
+    expect((await alice.cli(['vm', 'import', '--project', 'test-project'])).stderr).toContain('--zone');
+    await alice.run('vm import tc-acme-alice --zone europe-west1-b --project test-project --name work');
+    expect(await alice.run('vm ssh work --print')).toContain(`claude@${cloud.named('Instance', '-alice').guest.natIP}`);
+  });
+});

@@ -1,0 +1,14 @@
+import { beforeEach, describe } from 'vitest';
+import { sshdProgram } from '../../../bed/components.ts';
+import { sshdHasTerminals } from '../../../bed/sshd.mjs';
+import { conformance } from '../conformance.ts';
+import { addHost } from './host.ts';
+import { startSshd } from './sshd.ts';
+
+describe.skipIf(!sshdProgram)('an SSH host', () => {
+  let sshd = {};
+  beforeEach(async () => {
+    sshd = await startSshd({ config: ['MaxSessions 10'] });
+  });
+  conformance((world, name) => addHost(world, sshd, name), { hasTerminals: sshdHasTerminals });
+});

@@ -1,0 +1,78 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { deriveImage, dockerHost, findProgram } from '../../../bed/components.ts';
+import { newWorld } from '../../../world/fixture.ts';
+import { bash, say } from '../../../world/model.ts';
+import { makeKey } from './sshd.ts';
+
+const dockerProgram = findProgram('docker');
+const IMAGE = `USER root
+RUN apt-get update && apt-get install -y --no-install-recommends openssh-server sudo && mkdir -p /run/sshd`;
+
+describe.skipIf(!dockerHost || !dockerProgram)('a Debian machine of its own, over SSH', () => {
+  let image = '';
+  beforeAll(async () => {
+    image = await deriveImage(IMAGE, { network: 'host' });
+  }, 300_000);
+
+  /** A container with no network, whose sshd is the ProxyCommand of the alias "machine". */
+  async function start() {
+    const docker = (...args) => execFileSync(dockerProgram, ['-H', dockerHost, ...args], { encoding: 'utf8' }).trim();
+    const id = docker('run', '--detach', '--init', '--network=none', image, 'sleep', '600');
+    onTestFinished(() => void docker('rm', '--force', id));
+    const asRoot = (script) => docker('exec', id, 'sh', '-ec', script);
+    const world = await newWorld({ environment: 'box' });
+    const { publicKey } = makeKey(join(world.home.path, '.ssh/id_ed25519'));
+    const hostKey = asRoot(`echo '${publicKey}' > /etc/ssh/keys; cat /etc/ssh/ssh_host_ed25519_key.pub`);
+    const sshd = `${dockerProgram} -H ${dockerHost} exec -i ${id} /usr/sbin/sshd -i -o AuthorizedKeysFile=/etc/ssh/keys`;
+    world.home.write({ '.ssh/config': `Host machine\nProxyCommand ${sshd}`, '.ssh/known_hosts': `machine ${hostKey}` });
+    const reboot = () => docker('restart', '-t', '0', id);
+    return { world, asRoot, reboot, add: (...args) => world.cli(['env', 'add', 'box', ...args]) };
+  }
+
+  test('is set up through sudo, and runs a hierarchy that comes back after a reboot', async () => {
+    const { world, asRoot, reboot, add } = await start();
+    asRoot('rm /etc/default/locale');
+    expect((await add('claude@machine', '--setup')).stderr).toMatch(
+      /no sudo without a password.*claude-dev-setup\.sh/s,
+    );
+
+    asRoot(`echo 'claude ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/claude`);
+    expect(await add('claude@machine', '--setup')).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining('Setting the locale'),
+    });
+    expect((await world.cli(['up', '--container'])).stderr).toMatch(
+      /has no docker command.*install -y docker\.io.*env shell box.*leave out --container/s,
+    );
+    world.model.plan('exec_1', bash('id -un > who.txt && git add . && git commit -m Who'), say('Done.'));
+    await world.spawn({ task: 'Say who you are.', permissionMode: 'bypassPermissions' });
+    await world.settle('exec_1');
+    expect(world.repository.git('show', 'tmux-claude/exec_1:who.txt')).toBe('claude');
+
+    reboot();
+    await world.call('send', { instanceId: 'exec_1', text: 'Still there?' });
+    await world.settle('exec_1');
+    expect(world.model.heard('exec_1')).toMatch(/Say who you are.*Still there/s);
+  });
+
+  test('is refused with what it lacks, and with the log of a set-up that fails', async () => {
+    const { world, asRoot, add } = await start();
+    asRoot('rm /usr/local/bin/claude /usr/bin/tmux /usr/bin/apt-get');
+    expect((await add('claude@machine')).stderr).toMatch(/lacks tmux, claude.*--setup/s);
+    expect((await add('root@machine', '--setup')).stderr).toMatch(/exit code 1.*this system has no apt-get/s);
+    expect((await world.call('env_list')).environments).toEqual([]);
+  });
+
+  test('gets no new account from a set-up as root, and root is refused the bypass', async () => {
+    const { world, asRoot, add } = await start();
+    const users = asRoot(
+      'userdel claude; echo KillUserProcesses=yes > /tmp/l; install -D /tmp/l /etc/systemd/logind.conf; cat /etc/passwd',
+    );
+    const { stdout } = await add('root@machine', '--setup', '--json');
+    expect(JSON.parse(stdout).notices).toEqual([expect.stringContaining('KillUserProcesses')]);
+    expect(asRoot('cat /etc/passwd')).toBe(users);
+    await expect(world.spawn({ permissionMode: 'bypassPermissions' })).rejects.toThrow('as root');
+  });
+});

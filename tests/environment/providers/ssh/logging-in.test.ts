@@ -1,0 +1,133 @@
+import { execFileSync } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { unlock } from '../../../../src/environment/providers/ssh/key-files.ts';
+import { resolveTarget } from '../../../../src/environment/providers/ssh/resolve.ts';
+import { sshTransport } from '../../../../src/environment/providers/ssh/transport.ts';
+import { sshdProgram } from '../../../bed/components.ts';
+import { folderAt } from '../../../world/repository.ts';
+import { startAgent } from './agent.ts';
+import { introduce } from './host.ts';
+import { makeKey, scratchFolder, startSshd } from './sshd.ts';
+
+/** A user who has been to the server before. `logIn` resolves with "in", or with the failure. */
+async function userOf(options = {}) {
+  const sshd = await startSshd(options);
+  const home = folderAt(scratchFolder(), {});
+  introduce({ home }, sshd);
+  const logIn = async (more = {}) => {
+    const address = { destination: sshd.url, HOME: home.path, PATH: '/usr/bin:/bin', ...more };
+    const transport = sshTransport(resolveTarget);
+    return transport
+      .run(address, ['printf', 'in'])
+      .then(({ stdout }) => stdout)
+      .catch(({ code, advice }) => `${code}: ${advice}`)
+      .finally(() => transport.drop(address));
+  };
+  return { sshd, home, logIn, newKey: (name, options) => makeKey(join(home.path, name), options) };
+}
+
+describe.skipIf(!sshdProgram)('logging in', () => {
+  test.each([
+    ['ed25519', []],
+    ['ecdsa', []],
+    ['rsa', []],
+    ['rsa', ['-m', 'PEM']],
+  ])('works with an encrypted %s key %j once it is unlocked', async (type, flags) => {
+    const { sshd, logIn, newKey } = await userOf();
+    const key = newKey('locked', { type, flags, passphrase: 'open sesame' });
+    sshd.authorize(key);
+    rmSync(`${key.file}.pub`);
+    expect(await logIn({ identity: key.file })).toMatch(/^locked_key: .*`ssh-add /);
+    expect(unlock('wrong')).toEqual([]);
+    expect(unlock('open sesame')).toEqual([key.file]);
+    expect(await logIn({ identity: key.file })).toBe('in');
+  });
+
+  test.each(['ed25519', 'ecdsa', 'rsa'])("works with an agent's %s key", async (type) => {
+    const { sshd, logIn, newKey } = await userOf();
+    newKey('.ssh/id_ed25519');
+    const key = newKey('held', { type });
+    sshd.authorize(key);
+    expect(await logIn({ SSH_AUTH_SOCK: (await startAgent(key)).socket })).toBe('in');
+  });
+
+  test('takes an encrypted key from the agent, ahead of more keys than the server lets anyone try', async () => {
+    const { sshd, logIn, newKey } = await userOf({ config: ['MaxAuthTries 2'] });
+    const { socket } = await startAgent(newKey('a'), newKey('b'), newKey('c'), sshd.key);
+    execFileSync('ssh-keygen', ['-q', '-p', '-a', '1', '-P', '', '-N', 'secret', '-f', sshd.key.file]);
+    expect(await logIn({ SSH_AUTH_SOCK: socket, identity: sshd.key.file })).toBe('in');
+  });
+
+  test("follows IdentityAgent, and holds back an agent's other keys under IdentitiesOnly", async () => {
+    const { sshd, home, logIn, newKey } = await userOf();
+    newKey('.ssh/id_ed25519');
+    const agent = `IdentityAgent ${(await startAgent(sshd.key)).socket}`;
+    home.write({ '.ssh/config': agent });
+    expect(await logIn()).toBe('in');
+    home.write({ '.ssh/config': `${agent}\nIdentitiesOnly yes` });
+    expect(await logIn()).toMatch(/^missing_credential/);
+    expect(await logIn({ identity: `${sshd.key.file}.pub` })).toBe('in');
+  });
+
+  test('asks for no passphrase of a key that the server would not take, and lists what it tried', async () => {
+    const { home, logIn, newKey } = await userOf();
+    const { file } = newKey('.ssh/id_ed25519', { passphrase: 'secret' });
+    home.write({ '.ssh/id_rsa': 'rubbish', dead: '' });
+    const failure = await logIn({ SSH_AUTH_SOCK: join(home.path, 'dead') });
+    expect(failure).toMatch(/^missing_credential: .* accepts none of these keys/);
+    for (const part of [file, 'id_rsa is not an Ed25519', 'dead does not answer']) expect(failure).toContain(part);
+  });
+
+  test('finds a hashed known_hosts entry, of a key type that is not our first choice', async () => {
+    const { sshd, home, logIn } = await userOf({ hostKeyTypes: ['ecdsa', 'ed25519'] });
+    execFileSync('ssh-keygen', ['-H', '-f', join(home.path, '.ssh/known_hosts')], { stdio: 'ignore' });
+    expect(home.read('.ssh/known_hosts')).not.toContain(sshd.knownAs);
+    expect(await logIn()).toBe('in');
+  });
+
+  test('refuses a revoked, a changed and an unknown host key, whatever StrictHostKeyChecking says', async () => {
+    const { sshd, home, logIn } = await userOf();
+    const known = home.read('.ssh/known_hosts');
+    home.write({ '.ssh/config': 'StrictHostKeyChecking no' });
+    home.write({ '.ssh/known_hosts': `${known}@revoked * ${sshd.hostKey.publicKey}\n` });
+    expect(await logIn()).toMatch(/^host_key_refused: .*revoked in .*known_hosts:2/);
+    const { fingerprint } = sshd.replaceHostKey();
+    expect(await logIn()).toMatch(/^host_key_refused: .*has changed.*known_hosts:1.*ssh-keygen -R/);
+    home.write({ '.ssh/known_hosts': '' });
+    expect(await logIn()).toContain(
+      `host_key_unknown: The host ${sshd.knownAs} is not known. It shows the ssh-ed25519 key ${fingerprint}`,
+    );
+    expect(sshd.logins()).toBe(0);
+  });
+
+  test('goes by a Host alias from an included file, through its ProxyCommand', async () => {
+    const { sshd, home, logIn } = await userOf();
+    home.write({
+      '.ssh/config': 'Include conf.d/*',
+      '.ssh/conf.d/box': `Host box\nHostName nowhere.invalid\nUser ${sshd.user}\nHostKeyAlias the-box
+        UserKnownHostsFile ~/hosts\nProxyCommand sh -c 'echo %h:%p > "$HOME/proxied"; exec ${sshd.command.join(' ')}'`,
+      hosts: `the-box ${sshd.hostKey.publicKey}`,
+    });
+    expect(await logIn({ destination: 'box' })).toBe('in');
+    expect(home.read('proxied')).toBe('nowhere.invalid:22\n');
+  });
+
+  test('verifies a jump host too, and says when that does not get through', async () => {
+    const { sshd, home, logIn } = await userOf();
+    const jump = await startSshd();
+    jump.authorize(sshd.key);
+    home.write({
+      '.ssh/config': `Host 127.0.0.1\nProxyJump hop\nHost hop\nHostName 127.0.0.1\nPort ${jump.port}\nUser ${jump.user}`,
+      '.ssh/known_hosts': `${home.read('.ssh/known_hosts')}${jump.knownAs} ${jump.hostKey.publicKey}\n`,
+    });
+    expect(await logIn()).toBe('in');
+    expect([jump.logins(), sshd.logins()]).toEqual([1, 1]);
+
+    sshd.stopListening();
+    expect(await logIn()).toMatch(/^unreachable: .* does not get through to it \(Connection refused\)/);
+    jump.replaceHostKey();
+    expect(await logIn()).toContain(`host_key_refused: The host key of ${jump.knownAs} has changed`);
+  });
+});

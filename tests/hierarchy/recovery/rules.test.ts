@@ -1,0 +1,81 @@
+import { PassThrough } from 'node:stream';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { observe, stateOf } from '../../../src/claude/activity.ts';
+import { apiFailure, outlook } from '../../../src/claude/api-failure.ts';
+import { closeWhenSilent } from '../../../src/environment/heartbeat.ts';
+import { Failure } from '../../../src/platform/failure.ts';
+import { Link } from '../../../src/protocol/link/link.ts';
+import { Relay } from '../../../src/protocol/relay-client.ts';
+import { Pulse } from '../../../src/relay/instances/stall-clock.ts';
+
+const status = (value, at) => ({ type: 'status', status: value, at });
+const after = (...signals) => stateOf(signals.reduce(observe, observe({ news: 0 }, status('idle', 1))));
+const inTurn = [{ type: 'prompt', at: 2 }, status('busy', 3)];
+const limit = apiFailure('rate_limit', 'Limit', 5);
+const limitLine = { type: 'reply', at: 4, text: 'Limit', failure: { ...limit, at: 4, resetsAt: 60_000 } };
+
+describe('the end of a turn', () => {
+  const reply = { type: 'reply', at: 4, text: 'Done.' };
+  const stop = { type: 'stop', at: 5, lastMessage: 'Done.', background: false };
+
+  test.each([
+    ['the hook comes first', [...inTurn, stop, status('idle', 6), reply]],
+    ['the transcript comes first', [...inTurn, reply, stop, status('idle', 6)]],
+    ['the whole turn passed with no relay', [{ type: 'step', at: 2 }, reply, status('idle', 6)]],
+  ])('is news once when %s', (_case, signals) => {
+    expect(after(...signals)).toMatchObject({ activity: 'idle', news: 1, lastMessage: 'Done.' });
+  });
+
+  test.each([
+    ['the hook comes first', [{ type: 'failure', ...limit }, status('idle', 6), limitLine]],
+    ['the transcript comes first', [limitLine, { type: 'failure', ...limit }, status('idle', 6)]],
+    ['the hook is lost', [limitLine, status('idle', 6)]],
+  ])('at a limit is news once, with the reset time, when %s', (_case, signals) => {
+    expect(after(...inTurn, ...signals)).toMatchObject({
+      activity: 'limited',
+      news: 1,
+      resetsAt: 60_000,
+      mendsItself: true,
+    });
+  });
+
+  test('counts as cut off only if the process died with work undone', () => {
+    const cuts = (...signals) =>
+      after(...signals, { type: 'exit', reason: '', expected: false }, { type: 'launch' }).cuts;
+    const ended = [...inTurn, stop, status('idle', 6)];
+    expect([cuts(), cuts(...ended), cuts(...inTurn, { type: 'interruption' }, status('idle', 6))]).toEqual([0, 0, 0]);
+    expect([cuts(...inTurn), cuts({ type: 'step', at: 2 }), cuts(...ended, status('shell', 7))]).toEqual([1, 1, 1]);
+  });
+});
+
+test('tries after an API error come ever later and then end, and an error that will not pass gets none', () => {
+  const overloaded = apiFailure('server_error', '529', 0);
+  expect([1, 2, 5, 6].map((count) => outlook(overloaded, count).goOnAt)).toEqual([5000, 60_000, 1_800_000, undefined]);
+  expect(outlook(apiFailure('billing_error', 'Too low', 0), 1)).toEqual({});
+  // A reset that has passed already must not set off a loop.
+  expect(outlook({ ...limit, resetsAt: 1 }, 1).goOnAt).toBe(60_005);
+});
+
+test('an instance in a call of ours is never quiet', async () => {
+  const pulse = new Pulse();
+  const call = pulse.during(Promise.resolve());
+  expect(pulse.isQuietFor(0, undefined)).toBe(false);
+  await call;
+  expect(pulse.isQuietFor(0, undefined)).toBe(true);
+});
+
+test('a link with nothing to say stays open, and one that carries nothing is closed', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [up, down] = [new PassThrough(), new PassThrough()];
+  const lost = (cause) => new Failure('unreachable', cause, '');
+  const link = new Link({ input: up, output: down, side: 'dialer', lost });
+  new Link({ input: down, output: up, side: 'listener', serve: async () => {}, lost });
+  closeWhenSilent(new Relay(link, 'box'), up);
+
+  await vi.advanceTimersByTimeAsync(120_000);
+  expect(link.isOpen).toBe(true);
+  down.pause();
+  await vi.advanceTimersByTimeAsync(25_000);
+  expect((await link.closed).message).toContain('silent');
+});
