@@ -6,8 +6,8 @@ import type { EnvironmentRecord } from '../state/store/records.ts';
 import { connect } from './connect.ts';
 import type { Provider } from './providers/provider.ts';
 
-export const reaches = ['running', 'stopped', 'missing', 'unreachable'] as const;
-export type Reach = (typeof reaches)[number];
+export const environmentStatuses = ['running', 'stopped', 'missing', 'unreachable'] as const;
+export type EnvironmentStatus = (typeof environmentStatuses)[number];
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 10_000;
@@ -31,7 +31,7 @@ const SLOW_START_MS = 10 * 60_000;
 
 /** Keeps the link to one environment up, until it is closed on purpose. */
 export class Connection {
-  reach: Reach = 'unreachable';
+  status: EnvironmentStatus = 'unreachable';
   refusal: Failure | undefined;
   #relay: Promise<Relay> | undefined;
   #retry: NodeJS.Timeout | undefined;
@@ -63,13 +63,13 @@ export class Connection {
 
   async #connect(): Promise<Relay> {
     clearTimeout(this.#retry);
-    let reach: Reach = 'unreachable';
+    let status: EnvironmentStatus = 'unreachable';
     try {
       const provider = await this.provider();
       const presence = await provider.status(this.record().address);
       if (presence === 'missing' || (presence === 'stopped' && !(await this.#startAgain()))) {
         const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
-        if (!mayBeRestarting) reach = presence;
+        if (!mayBeRestarting) status = presence;
         throw notRunning(this.record().name, presence, this.record().kind);
       }
       const relay = await connect(provider, this.record(), this.serve);
@@ -88,7 +88,7 @@ export class Connection {
       const failure = toFailure(error);
       this.refusal = REFUSALS.includes(failure.code) ? failure : undefined;
       // A container's engine cannot be asked while the VM that holds it is off.
-      this.#lose(this.record().address.machine && failure.code === 'wrong_state' ? 'stopped' : reach);
+      this.#lose(this.record().address.machine && failure.code === 'wrong_state' ? 'stopped' : status);
       throw failure;
     }
   }
@@ -109,19 +109,19 @@ export class Connection {
     return true;
   }
 
-  #lose(reach: Reach): void {
+  #lose(status: EnvironmentStatus): void {
     if (this.#isClosed) return;
     this.#relay = undefined;
-    const isOff = reach !== 'unreachable' && [this.record().kind, this.record().address.machineKind].includes('gcp');
+    const isOff = status !== 'unreachable' && [this.record().kind, this.record().address.machineKind].includes('gcp');
     const retryMs = Math.min(this.#retryMs, isOff ? LONGEST_RETRY_WHILE_OFF_MS : LONGEST_RETRY_MS);
     this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : retryMs);
     this.#retryMs = retryMs * 2;
-    this.#become(reach);
+    this.#become(status);
   }
 
-  #become(reach: Reach): void {
-    if (reach === this.reach) return;
-    this.reach = reach;
+  #become(status: EnvironmentStatus): void {
+    if (status === this.status) return;
+    this.status = status;
     this.onChange();
   }
 }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { Holds } from '../platform/async/busy-keys.ts';
-import { Lanes } from '../platform/async/keyed-mutex.ts';
+import { BusyKeys } from '../platform/async/busy-keys.ts';
+import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../platform/failure.ts';
 import type { Origin } from '../protocol/calls.ts';
 import type { Serve } from '../protocol/link/link.ts';
@@ -9,7 +9,7 @@ import type { EnvironmentKind } from '../protocol/vocabulary.ts';
 import type { Home } from '../state/settings/home.ts';
 import type { EnvironmentRecord } from '../state/store/records.ts';
 import type { State } from '../state/store/state.ts';
-import { Connection, notRunning, type Reach } from './connection.ts';
+import { Connection, type EnvironmentStatus, notRunning } from './connection.ts';
 import type { Created, CreateRequest, Provider } from './providers/provider.ts';
 import { providers } from './providers/table.ts';
 
@@ -29,8 +29,8 @@ export class Environments {
   /** Asked about one that is found stopped. Resolves with whether it runs again. */
   startIfKilled: (name: string) => Promise<boolean> = async () => false;
   readonly #connections = new Map<string, Connection>();
-  readonly #holds = new Holds();
-  readonly #lanes = new Lanes();
+  readonly #busy = new BusyKeys();
+  readonly #mutex = new KeyedMutex();
 
   constructor(
     private readonly state: State,
@@ -56,20 +56,20 @@ export class Environments {
     return providers[this.get(name).kind]();
   }
 
-  reach(name: string): Reach {
+  status(name: string): EnvironmentStatus {
     return this.state.get('environments', name)?.stopped
       ? 'stopped'
-      : (this.#connections.get(name)?.reach ?? 'unreachable');
+      : (this.#connections.get(name)?.status ?? 'unreachable');
   }
 
-  /** Being made, started, stopped or removed, so that its reach says nothing yet. */
+  /** Being made, started, stopped or removed, so that its status says nothing yet. */
   isInTransition(name: string): boolean {
-    return this.#lanes.isBusy(name);
+    return this.#mutex.isBusy(name);
   }
 
   /** Runs `work` while no environment of this name is made, started, stopped or removed. */
   inTurn<T>(name: string, work: () => Promise<T>): Promise<T> {
-    return this.#lanes.run(name, work);
+    return this.#mutex.run(name, work);
   }
 
   async relay(name: string): Promise<Relay> {
@@ -89,12 +89,12 @@ export class Environments {
 
   /** Resolves with the provider's notices once the environment is linked and has its tools. */
   create(request: NewEnvironment): Promise<string[]> {
-    return this.#lanes.run(request.name, () => this.#create(request));
+    return this.#mutex.run(request.name, () => this.#create(request));
   }
 
   /** Takes in a machine that was made elsewhere, and links to it. If that fails, the machine is left as it is. */
   add(name: string, kind: EnvironmentKind, made: Omit<Created, 'notices'>): Promise<void> {
-    return this.#lanes.run(name, async () => {
+    return this.#mutex.run(name, async () => {
       this.requireFree(name);
       const created = new Date().toISOString();
       const record = { ...made, name, kind, ephemeral: false, stopped: false, journal: 0, created };
@@ -126,22 +126,22 @@ export class Environments {
   ): Promise<T> {
     const make = async () => (request && !this.state.get('environments', name) ? this.#create(request) : []);
     try {
-      return await this.#holds.during([name], async () => work(await this.#lanes.run(name, make)));
+      return await this.#busy.during([name], async () => work(await this.#mutex.run(name, make)));
     } finally {
       await this.removeIfUnused(name);
     }
   }
 
   removeIfUnused(name: string): Promise<void> {
-    return this.#lanes.run(name, async () => {
+    return this.#mutex.run(name, async () => {
       const isUsed =
-        this.#holds.has(name) || this.state.all('hierarchies').some(({ environment }) => environment === name);
+        this.#busy.has(name) || this.state.all('hierarchies').some(({ environment }) => environment === name);
       if (this.state.get('environments', name)?.ephemeral && !isUsed) await this.#destroy(name);
     });
   }
 
   start(name: string): Promise<void> {
-    return this.#lanes.run(name, async () => {
+    return this.#mutex.run(name, async () => {
       await (await this.provider(name)).start(this.get(name).address);
       await this.state.change((draft) => draft.patch('environments', name, { stopped: false }));
       await this.relay(name);
@@ -151,7 +151,7 @@ export class Environments {
   }
 
   stop(name: string): Promise<void> {
-    return this.#lanes.run(name, async () => {
+    return this.#mutex.run(name, async () => {
       const provider = await this.provider(name);
       for (const guest of this.guests(name))
         await this.stop(guest).catch((error) => provider.isDisposable || Promise.reject(error));
@@ -169,7 +169,7 @@ export class Environments {
 
   /** Resolves with notices of what `force` has left behind. */
   destroy(name: string, force = false): Promise<string[]> {
-    return this.#lanes.run(name, async () => {
+    return this.#mutex.run(name, async () => {
       const isVm = this.get(name).kind === 'gcp';
       const ofGuests = await Promise.all(this.guests(name).map((guest) => this.destroy(guest, force || isVm)));
       try {

@@ -27,7 +27,12 @@ export function identify(roster: Roster, token: string | undefined, environment:
 }
 
 /** The instance that the caller names, if it is within the caller's reach. */
-export function reach(roster: Roster, caller: Caller, idOrName: string, scope: Scope = 'below'): InstanceRecord {
+export function accessibleInstance(
+  roster: Roster,
+  caller: Caller,
+  idOrName: string,
+  scope: Scope = 'below',
+): InstanceRecord {
   const target = roster.get(idOrName);
   if (!caller) return target;
   const isAllowed =

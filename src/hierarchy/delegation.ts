@@ -13,15 +13,15 @@ const REMEMBERED = 100;
 
 export interface Delegator {
   /** These two fail unless the hierarchy could go on with the host away. */
-  vet(environment: string, settings: Settings): void;
-  vetCredential(credential: Credential): void;
+  checkUnattended(environment: string, settings: Settings): void;
+  checkUnattendedCredential(credential: Credential): void;
   /** In place of `start`, after `delegate`. */
   handOver(hierarchy: HierarchyRecord, request: SpawnRequest, prepare: () => Promise<string[]>): Promise<Spawned>;
   /** What to run on its machine. Undefined for an instance of this hub's own. */
   attachCommand(instanceId: string): Promise<string[] | undefined>;
 }
 
-/** In place of `enrol`. From here on its ids and its name lead to the deputy. */
+/** In place of `recordInstance`. From here on its ids and its name lead to the deputy. */
 export function delegate(draft: Draft, hierarchy: HierarchyRecord, { role, name, requestKey }: SpawnRequest): void {
   const { id, number, environment, workDir, prices, credential } = hierarchy;
   const seen = new Date().toISOString();

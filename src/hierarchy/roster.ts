@@ -1,5 +1,5 @@
 import type { Environments } from '../environment/environments.ts';
-import { Holds } from '../platform/async/busy-keys.ts';
+import { BusyKeys } from '../platform/async/busy-keys.ts';
 import { Failure } from '../platform/failure.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 import type { Activity } from '../protocol/vocabulary.ts';
@@ -16,7 +16,7 @@ interface Index {
 
 /** Answers questions about instances: who they are, how they are related and how they stand. */
 export class Roster {
-  readonly #transitions = new Holds();
+  readonly #transitions = new BusyKeys();
   #index: Index | undefined;
 
   constructor(
@@ -84,10 +84,10 @@ export class Roster {
 
   activity(instance: InstanceRecord): Activity {
     const hierarchy = this.hierarchyOf(instance);
-    const reach = this.environments.reach(hierarchy.environment);
-    if (hierarchy.paused && reach !== 'missing') return 'paused';
-    if (reach !== 'running')
-      return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[reach];
+    const status = this.environments.status(hierarchy.environment);
+    if (hierarchy.paused && status !== 'missing') return 'paused';
+    if (status !== 'running')
+      return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[status];
     return instance.ready && !isToBeResumed(instance, hierarchy) ? instance.agent.activity : 'starting';
   }
 
@@ -101,10 +101,10 @@ export class Roster {
   reason(instance: InstanceRecord): string | undefined {
     const { environment, paused } = this.hierarchyOf(instance);
     const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
-    const reach = this.environments.reach(environment);
-    if (paused && reach !== 'missing') return paused.reason;
-    if (reach === 'running') return reasonWithOutlook(instance, this.hierarchyOf(instance));
-    return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[reach]}.`;
+    const status = this.environments.status(environment);
+    if (paused && status !== 'missing') return paused.reason;
+    if (status === 'running') return reasonWithOutlook(instance, this.hierarchyOf(instance));
+    return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[status]}.`;
   }
 
   standing(instance: InstanceRecord): Standing {

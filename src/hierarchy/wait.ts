@@ -32,7 +32,7 @@ export async function waitFor<T>(
   request: WaitRequest,
   describe: () => T,
 ): Promise<[WaitReason, T]> {
-  const { state, roster, reporter } = services;
+  const { state, roster, parentReporter } = services;
   const { caller, ids, mode, timeoutMs, signal } = request;
   const standings = () =>
     ids.map((id) => {
@@ -59,10 +59,10 @@ export async function waitFor<T>(
     return { reason, seen: describe(), told: caller ? roster.children(caller.id).filter(isTold) : [] };
   };
 
-  const release = caller && reporter.leaveToWait(caller.id, ids);
+  const release = caller && parentReporter.leaveToWait(caller.id, ids);
   try {
     const { reason, seen, told } = (await state.changes.until(look, { timeoutMs, signal })) ?? conclude('timeout');
-    await state.change((draft) => reporter.markTold(draft, told));
+    await state.change((draft) => parentReporter.markTold(draft, told));
     return [reason, seen];
   } finally {
     release?.();

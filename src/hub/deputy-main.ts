@@ -7,7 +7,7 @@ import { State } from '../state/store/state.ts';
 import { accountForDowntime } from './deputy/remote/downtime.ts';
 import { takeSocketLock } from './deputy/remote/lock.ts';
 import { serveHost } from './deputy/remote/serve-host.ts';
-import { settleIn, whereabouts } from './deputy/remote/set-up.ts';
+import { locateInstallation, setUpDeputy } from './deputy/remote/set-up.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
 
@@ -17,15 +17,15 @@ import { log } from './log.ts';
 const [program = '', command, environment = '', kind = ''] = process.argv.slice(1);
 
 async function serve(): Promise<string> {
-  const { home, bundle } = whereabouts(program);
+  const { home, bundle } = locateInstallation(program);
   if (!(await takeSocketLock(join(home, 'lock')))) return 'taken';
   process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
-  const post = { environment, bundle, folder: dirname(home) };
+  const site = { environment, bundle, folder: dirname(home) };
   const store = openLogFileStore(join(home, 'store.jsonl'));
-  await accountForDowntime(await State.load(store), post);
+  await accountForDowntime(await State.load(store), site);
   await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
     store,
-    serveHost: (parts, stop) => serveHost(parts, post, stop),
+    serveHost: (parts, stop) => serveHost(parts, site, stop),
   });
   log(`Started ${build.version} as process ${process.pid}`);
   return 'ready';
@@ -33,7 +33,7 @@ async function serve(): Promise<string> {
 
 process.stdout.on('error', () => {});
 if (command === 'install') {
-  settleIn(program, environment, kind).catch((error) => {
+  setUpDeputy(program, environment, kind).catch((error) => {
     process.stderr.write(toFailure(error).message, () => process.exit(1));
   });
 } else {

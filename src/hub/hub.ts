@@ -33,7 +33,7 @@ import { createTeamwork } from './teamwork.ts';
 
 const DRAIN_MS = 60_000;
 
-export interface Footing {
+export interface HubOptions {
   store: Store;
   /** Given where the hub is a deputy. */
   serveHost?(parts: HubParts, stop: () => void): Serve;
@@ -43,7 +43,7 @@ export interface Footing {
 export async function startHub(
   home: Home,
   log: (line: string) => void,
-  { store, serveHost: asDeputy }: Footing,
+  { store, serveHost: asDeputy }: HubOptions,
 ): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
   setMaxListeners(0);

@@ -63,7 +63,7 @@ function isAtWork({ state, roster, environments }: Services, byDefault: boolean)
   return roster.all().some((instance) => {
     if (instance.parentId) return false;
     const { keepAwake = byDefault, environment = '' } = state.get('hierarchies', instance.hierarchyId) ?? {};
-    if (!keepAwake || environments.reach(environment) !== 'running') return false;
+    if (!keepAwake || environments.status(environment) !== 'running') return false;
     const goesOn = (member: typeof instance) => ['busy', 'limited'].includes(roster.activity(member));
     if (roster.standing(instance) === 'working' || roster.subtree(instance).some(goesOn)) return true;
     // While a workflow runs a script, all its instances are idle.

@@ -7,17 +7,17 @@ import { takeLock } from '../state/store/lock.ts';
 import { openStore } from '../state/store/open.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
-import { Tenure } from './supervision/hub-lifetime.ts';
+import { HubLifetime } from './supervision/hub-lifetime.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
 // Its stderr is the log file.
 
 const home = findHome(process.env);
 process.stdout.on('error', () => {});
-const tenure = new Tenure(home, log);
+const lifetime = new HubLifetime(home, log);
 try {
   const release = takeLock(join(home.state, 'hub.lock'));
-  const isOurs = release && !tenure.isCalledOff;
+  const isOurs = release && !lifetime.isCalledOff;
   if (isOurs) {
     process.on('exit', release);
     process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
@@ -29,15 +29,15 @@ try {
       process.exit(0);
     };
     const store = await openStore(home, location, { log, onLost });
-    tenure.begin(location.setting);
+    lifetime.begin(location.setting);
     const { stop } = await startHub(home, log, { store });
-    tenure.onReady();
+    lifetime.onReady();
     process.on('SIGTERM', stop).on('SIGINT', stop);
     log(`Started ${build.version} as process ${process.pid}`);
   }
   process.stdout.write(isOurs ? 'ready\n' : 'taken\n');
 } catch (error) {
-  tenure.giveUp();
+  lifetime.giveUp();
   log(`Cannot start: ${toFailure(error).message}`);
   process.stdout.write(`${JSON.stringify(toFailure(error))}\n`, () => process.exit(1));
 }

@@ -4,11 +4,11 @@ import { Network } from '../environment/network/network.ts';
 import { Projects } from '../environment/project/projects.ts';
 import { Workspaces } from '../git/workspace/workspaces.ts';
 import { Credentials } from '../hierarchy/credentials.ts';
-import { Courier } from '../hierarchy/messages/message-queue.ts';
-import { Reporter } from '../hierarchy/messages/parent-reporter.ts';
+import { MessageQueue } from '../hierarchy/messages/message-queue.ts';
+import { ParentReporter } from '../hierarchy/messages/parent-reporter.ts';
 import { Roster } from '../hierarchy/roster.ts';
 import { CallTimes } from '../platform/async/call-times.ts';
-import { Lanes } from '../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import type { Home } from '../state/settings/home.ts';
 import type { State } from '../state/store/state.ts';
 
@@ -19,11 +19,11 @@ export function createServices(state: State, home: Home, log: (line: string) => 
   const environments = new Environments(state, home);
   const credentials = new Credentials(home);
   const roster = new Roster(state, environments);
-  const courier = new Courier(state, roster);
-  const reporter = new Reporter(state, roster, courier);
+  const messageQueue = new MessageQueue(state, roster);
+  const parentReporter = new ParentReporter(state, roster, messageQueue);
   state.changes.listen(() => {
-    courier.review();
-    reporter.review();
+    messageQueue.review();
+    parentReporter.review();
   });
   const workListeners = new Set<(instanceId: string, paths: string[]) => void>();
   return {
@@ -37,8 +37,8 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     state,
     environments,
     roster,
-    courier,
-    reporter,
+    messageQueue,
+    parentReporter,
     network: new Network(state, environments, home, (id) => credentials.of(id), log),
     forwards: new Forwards(state, environments, log),
     workspaces: new Workspaces(state, environments),
@@ -46,6 +46,6 @@ export function createServices(state: State, home: Home, log: (line: string) => 
     projects: new Projects(state, home, environments),
     callTimes: new CallTimes(),
     /** By hierarchy: restarts and terminations take turns. */
-    upheavals: new Lanes(),
+    locks: new KeyedMutex(),
   };
 }

@@ -1,5 +1,5 @@
 import { Runs } from '../automation/tasks/runs.ts';
-import { Lookout } from '../hierarchy/merging/conflict-watcher.ts';
+import { ConflictWatcher } from '../hierarchy/merging/conflict-watcher.ts';
 import { MergeQueue } from '../hierarchy/merging/merge-queue.ts';
 import { dismiss } from '../hierarchy/merging/resolve.ts';
 import type { Services } from './services.ts';
@@ -15,8 +15,8 @@ export function createTeamwork(services: Services) {
 
   const merges = new MergeQueue(services);
   const runs = new Runs(services, merges);
-  const lookout = new Lookout(services, runs);
-  services.workListeners.add((instanceId, paths) => lookout.notice(instanceId, paths));
+  const conflictWatcher = new ConflictWatcher(services, runs);
+  services.workListeners.add((instanceId, paths) => conflictWatcher.notice(instanceId, paths));
   state.changes.listen(() => runs.review());
-  return { merges, lookout, runs };
+  return { merges, conflictWatcher, runs };
 }

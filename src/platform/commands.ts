@@ -67,7 +67,7 @@ export async function collect(
 }
 
 /** Runs a file command such as `cp` or `rm`, which must succeed. */
-export async function must(machine: Machine, ...argv: string[]): Promise<string> {
+export async function runOrThrow(machine: Machine, ...argv: string[]): Promise<string> {
   const { code, stdout, stderr } = await collect(machine.start({ argv }));
   if (code !== 0) throw new Error(`${argv[0]} failed: ${stderr.trim()}`);
   return stdout;

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import * as fields from './fields.ts';
 
 /** What a devcontainer can ask for that reaches into the host. */
-export const hostReaches = [
+export const hostAccessKeys = [
   'initializeCommand',
   'mounts',
   'privileged',
@@ -14,7 +14,7 @@ export const hostReaches = [
   'outsideFiles',
   'imageMetadata',
 ] as const;
-export type HostReach = (typeof hostReaches)[number];
+export type HostAccessKey = (typeof hostAccessKeys)[number];
 
 /** The parts of the user's Claude Code that run programs, and so come along only when asked for. */
 export const userExtras = ['hooks', 'plugins', 'mcp'] as const;
@@ -56,7 +56,7 @@ export const projectSettings = {
 export const projectArguments = z.strictObject({
   container: z.boolean().optional().describe("Root only. On a VM or SSH host, run in the project's container there"),
   consent: z
-    .array(z.enum(hostReaches))
+    .array(z.enum(hostAccessKeys))
     .max(20)
     .optional()
     .describe('Root only. What the devcontainer may do on the host; the rest is left out. Ask the user first'),

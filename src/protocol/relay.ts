@@ -6,7 +6,7 @@ import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
 import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
 import { conversationPage, gauges, terminalFrame } from './watching.ts';
-import type { ChoreName } from './workflow-jobs.ts';
+import type { JobName } from './workflow-jobs.ts';
 
 // The relay imports only types from here. The schemas are the hub's: nothing that comes up a link is trusted.
 
@@ -113,8 +113,8 @@ export interface RelayRequests {
   writeText: { path: string; text: string; append?: boolean };
   /** Joins the call's stream to the socket of the hub whose home is `folder`. */
   dialHub: { folder: string };
-  /** The chore and its reply go on the stream. `folder` is the relay's. */
-  chore: { name: ChoreName; folder: string };
+  /** The job and its reply go on the stream. `folder` is the relay's. */
+  runJob: { name: JobName; folder: string };
   shutDown: Record<string, never>;
 }
 
@@ -148,7 +148,7 @@ export const relayReplies = {
   putFile: nothing,
   writeText: nothing,
   dialHub: nothing,
-  chore: nothing,
+  runJob: nothing,
   shutDown: nothing,
 } satisfies Record<keyof RelayRequests, z.ZodType>;
 

@@ -17,7 +17,7 @@ export interface WebRequest {
 }
 
 /** Paths are absolute. */
-export interface Chores {
+export interface WorkflowJobs {
   script: { script: string; args: string[]; cwd: string; variables: Variables; stdin: string };
   write: { path: string; text: string; append: boolean };
   read: { path: string };
@@ -34,7 +34,7 @@ export interface Chores {
 const size = z.object({ size: z.number() });
 const kind = { isFile: z.boolean(), isDirectory: z.boolean() };
 
-export const choreReplies = {
+export const jobReplies = {
   script: z.object({ code: z.int(), stdout: z.string(), stderr: z.string(), truncated: z.boolean() }),
   write: size,
   read: size.extend({ text: z.string() }),
@@ -45,7 +45,7 @@ export const choreReplies = {
   inspect: size.extend({ ...kind, modified: z.string() }).nullable(),
   request: size.extend({ status: z.int(), headers: z.record(z.string(), z.string()), body: z.string() }),
   replies: z.object({ texts: z.array(z.string()), cursor: z.string().max(200) }),
-} satisfies Record<keyof Chores, z.ZodType>;
+} satisfies Record<keyof WorkflowJobs, z.ZodType>;
 
-export type ChoreName = keyof Chores;
-export type ChoreReply<N extends ChoreName> = z.infer<(typeof choreReplies)[N]>;
+export type JobName = keyof WorkflowJobs;
+export type JobReply<N extends JobName> = z.infer<(typeof jobReplies)[N]>;

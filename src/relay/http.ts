@@ -17,7 +17,7 @@ export function serveInstances(agents: Agents, mcp: McpEndpoint) {
     if (request.method !== 'POST') return 405;
     const body = await readBody(request);
     if (!body) return 400;
-    if (request.url === '/mcp') return agent.monitor.pulse.during(mcp.serve(token, body, response));
+    if (request.url === '/mcp') return agent.monitor.stallClock.during(mcp.serve(token, body, response));
 
     const write = readWrite(body);
     if (write) agent.work.add(write.path);

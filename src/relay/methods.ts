@@ -12,12 +12,12 @@ import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../protocol/
 import { dialHub } from './dial-hub.ts';
 import { dialPort } from './inbound.ts';
 import type { Agents } from './instances/agents.ts';
-import type { Surroundings } from './instances/shell-setup.ts';
-import { onlookerMethods } from './instances/viewing.ts';
+import type { ShellSetup } from './instances/shell-setup.ts';
+import { viewingMethods } from './instances/viewing.ts';
 import type { Journal } from './journal.ts';
 import { isOnPath, run } from './run.ts';
 import type { Tunnels } from './tunnels.ts';
-import { choreMethod } from './workflow-jobs/run-job.ts';
+import { runJobMethod } from './workflow-jobs/run-job.ts';
 
 type Methods = {
   [M in Exclude<RelayMethod, 'hello'>]: (
@@ -30,12 +30,12 @@ export interface RelayParts {
   agents: Agents;
   journal: Journal;
   tunnels: Tunnels;
-  surroundings: Surroundings;
+  shellSetup: ShellSetup;
   exitWithLink(): void;
 }
 
 /** What the hub can ask of the relay. */
-export function relayMethods({ agents, journal, tunnels, surroundings, exitWithLink }: RelayParts): Methods {
+export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLink }: RelayParts): Methods {
   /** So that the hub already knows of an effect when it hears that the call is done. */
   const reported = async <T>(effect: Promise<T> | undefined, { signal }: Exchange) => {
     try {
@@ -50,12 +50,12 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
     startTmux: async () => void (await agents.tmux.panes()),
-    hasOwnLogin: async () => hasOwnLogin(claudeHome(surroundings.variablesFor({}))),
+    hasOwnLogin: async () => hasOwnLogin(claudeHome(shellSetup.variablesFor({}))),
 
     launch: async (launch, exchange) => {
       const port = launch.tunnelModel ? await tunnels.portFor(launch.hierarchyId) : undefined;
       const given = port ? throughTunnel(launch.variables, port) : launch.variables;
-      const variables = surroundings.variablesFor({ ...given, [TOKEN_VARIABLE]: launch.token });
+      const variables = shellSetup.variablesFor({ ...given, [TOKEN_VARIABLE]: launch.token });
       await reported(agents.launch(launch, variables, exchange.signal), exchange);
     },
     halt: ({ instanceId }, exchange) => reported(agents.find(instanceId)?.halt(), exchange),
@@ -95,14 +95,14 @@ export function relayMethods({ agents, journal, tunnels, surroundings, exitWithL
       const count = (wanted: string) => statuses.filter((status) => status === wanted).length;
       return { completed: count('completed'), inProgress: count('in_progress'), pending: count('pending') };
     },
-    ...onlookerMethods(agents),
+    ...viewingMethods(agents),
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
     run,
     dialHub,
     dialPort,
     openExits: (exits) => tunnels.openExits(exits),
-    chore: choreMethod(agents, surroundings),
+    runJob: runJobMethod(agents, shellSetup),
     listFiles: async ({ folder }, exchange) => {
       for (const entry of await listTree(folder)) exchange.note(entry);
     },

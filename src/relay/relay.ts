@@ -10,7 +10,7 @@ import { listenPrivately } from '../protocol/link/socket.ts';
 import type { RelayReply, RelayRequests } from '../protocol/relay.ts';
 import { serveInstances } from './http.ts';
 import { Agents } from './instances/agents.ts';
-import { prepareSurroundings } from './instances/shell-setup.ts';
+import { prepareShell } from './instances/shell-setup.ts';
 import { Journal } from './journal.ts';
 import { McpEndpoint } from './mcp-endpoint.ts';
 import { relayMethods } from './methods.ts';
@@ -28,7 +28,7 @@ const lost = (cause: string) => new Failure('unreachable', `The link to the hub 
 
 /** Starts the relay's servers. Resolves with the function that serves one link from the hub. */
 export async function startRelay({ folder, file, bundle }: RelayIdentity) {
-  const surroundings = prepareSurroundings(folder, file);
+  const shellSetup = prepareShell(folder, file);
   const uplink = new Uplink();
   const journal = new Journal(join(folder, 'journal.jsonl'), uplink);
   const ports = new Ports(folder);
@@ -41,9 +41,9 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
   const exitWithLink = () => {
     exitsWithLink = true;
   };
-  const methods = relayMethods({ agents, journal, tunnels, surroundings, exitWithLink });
+  const methods = relayMethods({ agents, journal, tunnels, shellSetup, exitWithLink });
   await tunnels.reopen();
-  await listenForCalls(surroundings.callSocket, uplink);
+  await listenForCalls(shellSetup.callSocket, uplink);
 
   // Not before the hub has said where its journal stands: adopting an instance adds events.
   let adopted: Promise<void> | undefined;
@@ -63,7 +63,7 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
     for (const exchange of held.splice(0)) route(...exchange);
     await adopted;
     await journal.stored();
-    return { protocol: PROTOCOL_VERSION, bundle, home: surroundings.home, isRoot: process.getuid?.() === 0 };
+    return { protocol: PROTOCOL_VERSION, bundle, home: shellSetup.home, isRoot: process.getuid?.() === 0 };
   };
 
   return (input: Readable, output: Writable): void => {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
-import { Lanes } from '../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import { poll } from '../platform/async/poll.ts';
 import { Failure } from '../platform/failure.ts';
 import { carrySocket } from '../protocol/link/carry.ts';
@@ -17,7 +17,7 @@ const MAX_CONNECTIONS = 512;
 export class Tunnels {
   readonly #models = new Map<string, Promise<number>>();
   readonly #hostPorts = new Map<number, Server[]>();
-  readonly #turns = new Lanes();
+  readonly #turns = new KeyedMutex();
   #proxy: Server | undefined;
 
   constructor(

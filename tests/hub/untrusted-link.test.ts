@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { issueToken } from '../../src/hierarchy/access.ts';
-import { enrol } from '../../src/hierarchy/spawning/spawn.ts';
+import { recordInstance } from '../../src/hierarchy/spawning/spawn.ts';
 import { Dispatcher } from '../../src/hub/dispatcher.ts';
 import { serveLink } from '../../src/hub/link-calls.ts';
 import { createServices } from '../../src/hub/services.ts';
@@ -26,7 +26,7 @@ async function twoEnvironments() {
       const hierarchy = { id, environment, models: {} };
       draft.put('environments', environment, { name: environment, journal: 0 });
       draft.put('hierarchies', id, hierarchy);
-      enrol(draft, id, hierarchy, null, { role: 'executive', context: '' });
+      recordInstance(draft, id, hierarchy, null, { role: 'executive', context: '' });
       draft.patch('instances', id, { tokenHash });
     }
   });

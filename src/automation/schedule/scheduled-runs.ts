@@ -8,20 +8,20 @@ import type { Home } from '../../state/settings/home.ts';
 import type { Firing } from './firing.ts';
 
 /** All that it takes to start a workflow as the client would have. */
-export interface RunOrder {
+export interface ScheduledRunRequest {
   input: InputOf<'workflow_run'>;
   origin: Origin;
 }
 
 /** An order holds credentials, so it rests in a file of mode 0600 and never in the store. */
-export class RunOrders {
+export class ScheduledRuns {
   readonly #folder: string;
 
   constructor(home: Home) {
     this.#folder = join(home.state, 'schedules');
   }
 
-  keep(scheduleId: string, order: RunOrder): void {
+  keep(scheduleId: string, order: ScheduledRunRequest): void {
     writePrivateFile(this.#file(scheduleId), JSON.stringify(order));
   }
 
@@ -45,8 +45,8 @@ export class RunOrders {
     });
   }
 
-  #read(scheduleId: string): RunOrder {
-    const order = readObjectIfPresent(this.#file(scheduleId)) as RunOrder | undefined;
+  #read(scheduleId: string): ScheduledRunRequest {
+    const order = readObjectIfPresent(this.#file(scheduleId)) as ScheduledRunRequest | undefined;
     if (order) return order;
     throw new Failure('missing_credential', `${this.#file(scheduleId)} is gone.`, 'Schedule the workflow again.');
   }

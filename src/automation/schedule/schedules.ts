@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Call } from '../../hub/operations/call.ts';
 import type { Services } from '../../hub/services.ts';
-import { reviewer } from '../../platform/async/reconciler.ts';
+import { reconciler } from '../../platform/async/reconciler.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
@@ -11,7 +11,7 @@ import { nextByCron } from './cron.ts';
 import { firingText, isOpen } from './describe.ts';
 import { Firing } from './firing.ts';
 import { sendMessages } from './messages.ts';
-import { type RunOrder, RunOrders } from './scheduled-runs.ts';
+import { type ScheduledRunRequest, ScheduledRuns } from './scheduled-runs.ts';
 import { localText } from './zone.ts';
 
 export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'action'>;
@@ -23,20 +23,20 @@ const RETRY_MS = 5000;
 /** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
 export class Schedules {
   readonly #firing = new Set<string>();
-  readonly #orders: RunOrders;
+  readonly #orders: ScheduledRuns;
 
   constructor(
     private readonly services: Services,
     private readonly call: Call,
   ) {
-    this.#orders = new RunOrders(services.home);
+    this.#orders = new ScheduledRuns(services.home);
   }
 
   /** For when the environments have been tried, so that a stopped one is known to be stopped. */
   start(): void {
     const { state } = this.services;
     for (const id of this.#orders.scheduleIds()) this.#tidy(id);
-    const review = reviewer(
+    const review = reconciler(
       async () => {
         const waiting = state.all('schedules').filter((record) => isOpen(record) && !this.#firing.has(record.id));
         const isDue = ({ at, status }: ScheduleRecord) => status === 'firing' || at <= now;
@@ -56,7 +56,7 @@ export class Schedules {
     return record;
   }
 
-  create(requestKey: string, given: NewSchedule, order?: RunOrder): Promise<ScheduleRecord> {
+  create(requestKey: string, given: NewSchedule, order?: ScheduledRunRequest): Promise<ScheduleRecord> {
     const { state } = this.services;
     const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
     return state.change((draft) => {

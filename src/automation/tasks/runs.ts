@@ -1,6 +1,6 @@
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import type { Services } from '../../hub/services.ts';
-import { Holds } from '../../platform/async/busy-keys.ts';
+import { BusyKeys } from '../../platform/async/busy-keys.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { RunRecord, TaskRecord } from '../../state/store/records.ts';
@@ -29,7 +29,7 @@ export function taskCounts(runs: RunRecord[]) {
 export class Runs {
   /** Steps under way, by run and task. */
   readonly #busy = new Map<string, AbortController>();
-  readonly #watched = new Holds();
+  readonly #watched = new BusyKeys();
 
   constructor(
     private readonly services: Services,
@@ -162,6 +162,6 @@ export class Runs {
     const text = [`The run ${id} has come to rest. \`run_tasks\` with its \`runId\` gives the details.`, ...lines].join(
       '\n',
     );
-    this.services.courier.post(draft, { instanceId: run.parentId, from: SERVER_NAME, text });
+    this.services.messageQueue.post(draft, { instanceId: run.parentId, from: SERVER_NAME, text });
   }
 }

@@ -2,8 +2,8 @@ import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { JsonObject } from '../../platform/json.ts';
 import { describeProblem, type Problem } from '../../protocol/workflow.ts';
-import { isForeignId, mayReach, reachable } from './engine/access.ts';
-import type { Terms } from './engine/run.ts';
+import { isForeignId, mayAccess, requireAccess } from './engine/access.ts';
+import type { RunOptions } from './engine/run.ts';
 import { stagesOf } from './engine/stages.ts';
 import { Budget } from './expression/budget.ts';
 import { holesOf, render } from './expression/template.ts';
@@ -14,7 +14,7 @@ import { outline } from './format/outline.ts';
 import { readWorkflow } from './format/read.ts';
 import type { Workflow } from './format/workflow.ts';
 
-export interface Wishes {
+export interface RunRequest {
   source: string;
   file: string;
   inputs: JsonObject;
@@ -23,7 +23,7 @@ export interface Wishes {
   instanceId?: string;
   /** As the operator's settings resolve it. */
   environment: string;
-  network?: Terms['network'];
+  network?: RunOptions['network'];
 }
 
 export type Prepared = ReturnType<typeof prepare>;
@@ -31,26 +31,27 @@ export type Prepared = ReturnType<typeof prepare>;
 const SHOWN_PROBLEMS = 20;
 
 /** Checks all that can be checked before a run starts. It changes nothing. */
-export function prepare(services: Services, wishes: Wishes) {
-  const { workflow, problems } = readWorkflow(wishes.source, wishes.file);
+export function prepare(services: Services, request: RunRequest) {
+  const { workflow, problems } = readWorkflow(request.source, request.file);
   if (!workflow) {
     const errors = problems.filter(({ severity }) => severity === 'error').slice(0, SHOWN_PROBLEMS);
-    const message = [`${wishes.file} is not a valid workflow.`, ...errors.map(describeProblem)].join('\n');
+    const message = [`${request.file} is not a valid workflow.`, ...errors.map(describeProblem)].join('\n');
     throw new Failure('invalid_argument', message, 'Correct it and try again. Nothing was started.');
   }
-  const inputs = resolveInputs(workflow, wishes.inputs);
-  const { environment, network } = wishes;
-  const terms: Terms = { inputs, environment, network, stages: checkStages(workflow, wishes.stages) };
-  const bound = boundInstance(services, workflow, terms, wishes.instanceId);
-  if (bound) Object.assign(terms, { bound: bound.id, environment: services.roster.hierarchyOf(bound).environment });
-  const warnings = [...problems, ...checkInstances(services, workflow, terms, wishes.file)];
-  const stages = stagesOf({ workflow, terms });
+  const inputs = resolveInputs(workflow, request.inputs);
+  const { environment, network } = request;
+  const runOptions: RunOptions = { inputs, environment, network, stages: checkStages(workflow, request.stages) };
+  const bound = boundInstance(services, workflow, runOptions, request.instanceId);
+  if (bound)
+    Object.assign(runOptions, { bound: bound.id, environment: services.roster.hierarchyOf(bound).environment });
+  const warnings = [...problems, ...checkInstances(services, workflow, runOptions, request.file)];
+  const stages = stagesOf({ workflow, runOptions });
   return {
     workflow,
-    terms,
+    runOptions,
     warnings,
     stages,
-    source: wishes.source,
+    source: request.source,
     plan: () => plan({ ...workflow, stages }, inputs),
   };
 }
@@ -69,7 +70,12 @@ function checkStages({ stages, fallsThrough, name }: Workflow, wanted: string[] 
 }
 
 /** The operator may name any instance. The file may name only those within its reach. */
-function boundInstance(services: Services, { settings, name }: Workflow, terms: Terms, given: string | undefined) {
+function boundInstance(
+  services: Services,
+  { settings, name }: Workflow,
+  runOptions: RunOptions,
+  given: string | undefined,
+) {
   const { roster } = services;
   const { existing_instance, target_instance, use_existing_instance, bind_to_existing } = settings;
   const switches = [use_existing_instance, bind_to_existing];
@@ -85,9 +91,9 @@ function boundInstance(services: Services, { settings, name }: Workflow, terms: 
     if (found) return found;
     throw new Failure('not_found', 'No instance is running.', 'Leave out --instance to get a new one.');
   }
-  if (named && roster.find(named)) return reachable(services, terms, [], named);
+  if (named && roster.find(named)) return requireAccess(services, runOptions, [], named);
   if (!named && switches.some((value) => String(value) === 'true')) {
-    const latest = free.findLast((instance) => mayReach(services, terms, [], instance));
+    const latest = free.findLast((instance) => mayAccess(services, runOptions, [], instance));
     if (latest) return latest;
     throw none('none is within its reach');
   }
@@ -97,7 +103,7 @@ function boundInstance(services: Services, { settings, name }: Workflow, terms: 
   return undefined;
 }
 
-function checkInstances(services: Services, { steps }: Workflow, terms: Terms, file: string): Problem[] {
+function checkInstances(services: Services, { steps }: Workflow, runOptions: RunOptions, file: string): Problem[] {
   const named = new Map<string, number>();
   for (const { params, line, action } of steps.values()) {
     const id = params.instance_id;
@@ -106,12 +112,12 @@ function checkInstances(services: Services, { steps }: Workflow, terms: Terms, f
   }
   return [...named].flatMap(([id, line]): Problem[] => {
     if (isForeignId(id) && !services.roster.find(id)) {
-      const message = `There is no ${id}, so ${terms.bound ?? "the run's own instance"} takes its place.`;
+      const message = `There is no ${id}, so ${runOptions.bound ?? "the run's own instance"} takes its place.`;
       return [{ severity: 'warning', file, line, column: 1, message }];
     }
     if (!services.roster.find(id))
       throw new Failure('not_found', `${file}:${line}: Instance not found: ${id}.`, 'See `tmux-claude ls`.');
-    reachable(services, terms, [], id);
+    requireAccess(services, runOptions, [], id);
     return [];
   });
 }

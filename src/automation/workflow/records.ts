@@ -59,7 +59,7 @@ export function summaryOf(state: State, record: WorkflowRunRecord): RunSummary {
 }
 
 /** Why `resume` cannot take it further, if that is so. */
-export function obstacleTo({ state }: Pick<Services, 'state'>, { runId, status, roots }: WorkflowRunRecord) {
+export function whyNotResumable({ state }: Pick<Services, 'state'>, { runId, status, roots }: WorkflowRunRecord) {
   if (status === 'running') return `${runId} is running.`;
   if (status === 'completed' || status === 'cancelled') return `${runId} is ${status}.`;
   const isDown = roots[0] !== undefined && !state.get('instances', roots[0]);
@@ -79,7 +79,7 @@ export async function forgetOld({ state, home }: Pick<Services, 'state' | 'home'
     const ended = state.all('workflowRuns').filter(({ status }) => status !== 'running');
     const isUp = ({ roots }: WorkflowRunRecord) => roots.some((id) => state.get('instances', id));
     const old = ended.slice(0, -RUNS_KEPT).filter((record) => !isUp(record));
-    const over = ended.filter((record) => old.includes(record) || obstacleTo({ state }, record));
+    const over = ended.filter((record) => old.includes(record) || whyNotResumable({ state }, record));
     for (const [table, records] of [['workflowJournal', over] as const, ['workflowLog', old] as const]) {
       const ids = new Set(records.map(({ runId }) => runId));
       for (const key of ids.size > 0 ? state.table(table).keys() : [])

@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import type { Services } from '../../hub/services.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { cancelled, Failure, messageOf } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
 import type { Remedy } from './engine/reopen.ts';
 import type { CallOperation } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
-import { forgetSecrets, keepSecrets, obstacleTo, type RunSecrets, recordRunEvent, runNamed } from './records.ts';
+import { forgetSecrets, keepSecrets, type RunSecrets, recordRunEvent, runNamed, whyNotResumable } from './records.ts';
 
 const RETRY_MS = 5000;
 const MAX_RUNNING = 50;
@@ -17,7 +17,7 @@ const MAX_RUNNING = 50;
 export class Workflows {
   readonly #driven = new Map<string, { cancellation: AbortController; ended: Promise<void> }>();
   readonly #closing = new AbortController();
-  readonly #turns = new Lanes();
+  readonly #turns = new KeyedMutex();
 
   constructor(
     private readonly services: Services,
@@ -29,7 +29,7 @@ export class Workflows {
     const { state, home } = this.services;
     for (const record of state.all('workflowRuns')) {
       if (record.status === 'running') this.#drive(record.runId);
-      else if (obstacleTo({ state }, record)) forgetSecrets(home, record.runId);
+      else if (whyNotResumable({ state }, record)) forgetSecrets(home, record.runId);
     }
   }
 
@@ -47,7 +47,7 @@ export class Workflows {
 
   async start(
     facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>,
-    { workflow, terms, stages, source }: Prepared,
+    { workflow, runOptions, stages, source }: Prepared,
     secrets: RunSecrets,
   ): Promise<void> {
     const { state, home, roster } = this.services;
@@ -55,11 +55,11 @@ export class Workflows {
     if (state.get('workflowRuns', runId)) return;
     if (this.#driven.size >= MAX_RUNNING)
       throw new Failure('limit_reached', `${MAX_RUNNING} workflows are running.`, 'Wait for one, or cancel it.');
-    const bound = terms.bound === undefined ? undefined : roster.get(terms.bound);
+    const bound = runOptions.bound === undefined ? undefined : roster.get(runOptions.bound);
     const { cleanup_instances: cleansUp } = workflow.settings;
     const record: WorkflowRunRecord = {
       ...facts,
-      ...(bound && { environment: terms.environment, branch: bound.place?.branch ?? undefined }),
+      ...(bound && { environment: runOptions.environment, branch: bound.place?.branch ?? undefined }),
       name: workflow.name,
       status: 'running',
       steps: 0,
@@ -74,7 +74,7 @@ export class Workflows {
     keepSecrets(home, runId, secrets);
     await state.change((draft) => {
       draft.put('workflowRuns', runId, record);
-      for (const [name, value] of Object.entries({ source, terms, wakes: true }))
+      for (const [name, value] of Object.entries({ source, terms: runOptions, wakes: true }))
         draft.put('workflowJournal', `${runId} /${name}`, value);
       recordRunEvent(draft, record, 'started');
     });

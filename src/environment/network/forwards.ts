@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure, messageOf } from '../../platform/failure.ts';
 import { DASHBOARD_PORT } from '../../protocol/dashboard-port.ts';
 import { carrySocket } from '../../protocol/link/carry.ts';
@@ -27,7 +27,7 @@ export function localPortsFor({ port, localPort }: ForwardRequest): number[] {
 export class Forwards {
   readonly #listeners = new Map<string, Listener>();
   readonly #connections = new Map<string, number>();
-  readonly #turns = new Lanes();
+  readonly #turns = new KeyedMutex();
 
   constructor(
     private readonly state: State,

@@ -2,7 +2,7 @@ import { access, constants, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { eachFile, sendFiles } from '../../git/workspace/file-transfer.ts';
-import { collect, must } from '../../platform/commands.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 
@@ -93,10 +93,10 @@ async function entriesBelow(top: string, path: string, left: { files: number; by
 /** Resolves with the paths at which the home keeps something of its own. */
 export async function linkIntoHome(relay: Relay, folder: string, paths: string[], replace: boolean) {
   if (paths.length === 0) return [];
-  return (await must(relay, 'sh', '-c', LINK, folder, String(replace), ...paths)).split('\0').filter(Boolean);
+  return (await runOrThrow(relay, 'sh', '-c', LINK, folder, String(replace), ...paths)).split('\0').filter(Boolean);
 }
 
 /** Removes the folder and its links. Where another hierarchy has brought the same file, that one takes over. */
 export async function withdraw(relay: Relay, folder: string, paths: string[]): Promise<void> {
-  await must(relay, 'sh', '-c', WITHDRAW, folder, ...paths);
+  await runOrThrow(relay, 'sh', '-c', WITHDRAW, folder, ...paths);
 }

@@ -8,13 +8,13 @@ import { devcontainerFiles } from '../../state/settings/devcontainer-files.ts';
 import { projectLayerSchema } from '../../state/settings/schema.ts';
 import { type Suggestion, suggestSettings } from './suggest.ts';
 
-export interface InitWishes extends Suggestion {
+export interface InitOptions extends Suggestion {
   cpus?: number;
   memoryMb?: number;
 }
 
 /** Writes tmux-claude.yaml at the project's top: what was asked for, and for the rest what its files suggest. */
-export async function initProject(folder: string, { cpus, memoryMb, ...given }: InitWishes, force: boolean) {
+export async function initProject(folder: string, { cpus, memoryMb, ...given }: InitOptions, force: boolean) {
   const source = await inspectSource(resolve(folder));
   const top = source.repository?.checkout ?? source.folder;
   const file = join(top, 'tmux-claude.yaml');

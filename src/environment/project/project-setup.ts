@@ -6,7 +6,7 @@ import type { Home } from '../../state/settings/home.ts';
 import type { Step } from './steps.ts';
 
 /** What a hierarchy was given for its project. It holds secrets, so it rests beside the credentials, not in the store. */
-export interface Outfit {
+export interface ProjectSetup {
   /** In the environment, private to the hierarchy. */
   folder: string;
   /** What is linked into the environment's home. */
@@ -24,16 +24,16 @@ export interface Outfit {
   hidden: string[];
 }
 
-export function keepOutfit(home: Home, hierarchyId: string, outfit: Outfit): void {
-  writePrivateFile(fileOf(home, hierarchyId), JSON.stringify(outfit));
+export function keepProjectSetup(home: Home, hierarchyId: string, projectSetup: ProjectSetup): void {
+  writePrivateFile(fileOf(home, hierarchyId), JSON.stringify(projectSetup));
 }
 
 /** Undefined for a hierarchy that was given nothing. */
-export function outfitOf(home: Home, hierarchyId: string): Outfit | undefined {
-  return readObjectIfPresent(fileOf(home, hierarchyId)) as Outfit | undefined;
+export function projectSetupOf(home: Home, hierarchyId: string): ProjectSetup | undefined {
+  return readObjectIfPresent(fileOf(home, hierarchyId)) as ProjectSetup | undefined;
 }
 
-export function forgetOutfit(home: Home, hierarchyId: string): void {
+export function forgetProjectSetup(home: Home, hierarchyId: string): void {
   rmSync(fileOf(home, hierarchyId), { force: true });
 }
 

@@ -1,8 +1,8 @@
 import { basename, join } from 'node:path';
 import type { Variables } from '../../claude/variables.ts';
 import { type Check, failedCheck } from '../../git/merging/check.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
-import { collect, must } from '../../platform/commands.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import { shellWord } from '../../platform/files/shell.ts';
 import type { Home } from '../../state/settings/home.ts';
@@ -12,7 +12,7 @@ import type { State } from '../../state/store/state.ts';
 import type { Environments } from '../environments.ts';
 import { inWorktree } from './devcontainer/substitute.ts';
 import { withdraw, writePrivately } from './home-files.ts';
-import { forgetOutfit, outfitOf } from './project-setup.ts';
+import { forgetProjectSetup, projectSetupOf } from './project-setup.ts';
 import { withoutSecrets } from './secrets.ts';
 import { failedStep, type Step, type StepPlace } from './steps.ts';
 
@@ -26,7 +26,7 @@ const START_MARK = '"$0/started-$(cut -d " " -f 22 /proc/1/stat)"';
 
 /** Runs what a project asks for in the worktrees of its hierarchies. */
 export class Projects {
-  readonly #starts = new Lanes();
+  readonly #starts = new KeyedMutex();
 
   constructor(
     private readonly state: State,
@@ -36,33 +36,33 @@ export class Projects {
 
   /** For any command that runs in `root`. They hold secrets. */
   variables(hierarchyId: string, root: string): Variables {
-    return inWorktree(outfitOf(this.home, hierarchyId)?.variables ?? {}, root);
+    return inWorktree(projectSetupOf(this.home, hierarchyId)?.variables ?? {}, root);
   }
 
   /** A file in the environment from which a shell in an instance's folder takes those variables. */
   async shellProfile(instance: InstanceRecord | undefined): Promise<string> {
-    const outfit = instance && outfitOf(this.home, instance.hierarchyId);
-    if (!outfit || !instance.place) return '/dev/null';
+    const projectSetup = instance && projectSetupOf(this.home, instance.hierarchyId);
+    if (!projectSetup || !instance.place) return '/dev/null';
     const name = `shell-${instance.id}.sh`;
-    const exports = Object.entries(inWorktree(outfit.variables, instance.place.root))
+    const exports = Object.entries(inWorktree(projectSetup.variables, instance.place.root))
       .filter(([key]) => /^[A-Za-z_]\w*$/.test(key))
       .map(([key, value]) => `export ${key}=${shellWord(value)}\n`);
-    await writePrivately(await this.#relay(instance.hierarchyId), outfit.folder, { [name]: exports.join('') });
-    return join(outfit.folder, name);
+    await writePrivately(await this.#relay(instance.hierarchyId), projectSetup.folder, { [name]: exports.join('') });
+    return join(projectSetup.folder, name);
   }
 
   /** Makes a new instance's place ready for work, or fails with the log. */
   async prepare({ id: instanceId, hierarchyId, place }: InstanceRecord, watcher: Watcher): Promise<void> {
-    const outfit = outfitOf(this.home, hierarchyId);
+    const projectSetup = projectSetupOf(this.home, hierarchyId);
     const workspace = this.state.get('workspaces', hierarchyId);
-    if (!outfit || !workspace || !place) return;
+    if (!projectSetup || !workspace || !place) return;
     const isRoot = instanceId === hierarchyId;
     const isPlain = 'baseline' in workspace;
     const isNew = isPlain ? isRoot : place.branch !== null && basename(place.root) === instanceId;
     const folder = isPlain ? workspace.folder : place.root;
-    const once = isRoot ? outfit.once : [];
+    const once = isRoot ? projectSetup.once : [];
     // A lifecycle command that stands in for `setup` is among `once` too, and must not run twice.
-    const setup = isNew ? outfit.setup.filter((step) => !once.some(({ name }) => name === step.name)) : [];
+    const setup = isNew ? projectSetup.setup.filter((step) => !once.some(({ name }) => name === step.name)) : [];
     const failure =
       (await this.#failed(hierarchyId, once, folder, 'keep', watcher)) ??
       (await this.#failed(hierarchyId, setup, folder, 'end', watcher));
@@ -71,27 +71,32 @@ export class Projects {
 
   /** Runs what is due after a start of the container. Resolves with what an instance is launched with. */
   async beforeLaunch(hierarchyId: string, instanceId: string, { root }: Place, signal?: AbortSignal) {
-    const outfit = outfitOf(this.home, hierarchyId);
-    if (outfit?.onStart.length) {
+    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    if (projectSetup?.onStart.length) {
       await this.#starts.run(hierarchyId, async () => {
         const relay = await this.#relay(hierarchyId);
-        const { code } = await collect(relay.start({ argv: ['sh', '-c', `test -e ${START_MARK}`, outfit.folder] }));
+        const { code } = await collect(
+          relay.start({ argv: ['sh', '-c', `test -e ${START_MARK}`, projectSetup.folder] }),
+        );
         if (code === 0) return;
         const top = this.state.get('instances', hierarchyId)?.place?.root ?? root;
         const workspace = this.state.get('workspaces', hierarchyId);
         const folder = workspace && 'baseline' in workspace ? workspace.folder : top;
-        const failure = await this.#failed(hierarchyId, outfit.onStart, folder, 'outlast', { signal });
+        const failure = await this.#failed(hierarchyId, projectSetup.onStart, folder, 'outlast', { signal });
         // Work that is under way must be able to come back. The event tells of the failure.
         if (failure && !this.state.get('instances', instanceId)?.ready) throw setupFailed(instanceId, failure);
-        await must(relay, 'sh', '-c', `: >${START_MARK}`, outfit.folder);
+        await runOrThrow(relay, 'sh', '-c', `: >${START_MARK}`, projectSetup.folder);
       });
     }
-    return { variables: inWorktree(outfit?.variables ?? {}, root), claudeArguments: outfit?.claudeArguments };
+    return {
+      variables: inWorktree(projectSetup?.variables ?? {}, root),
+      claudeArguments: projectSetup?.claudeArguments,
+    };
   }
 
   /** Sets up a worktree that holds a merge, and runs the check there. Resolves with the log if either fails. */
   async failedCheck(hierarchyId: string, root: string, check: Check, watcher: Watcher): Promise<string | undefined> {
-    const { setup = [], hidden = [] } = outfitOf(this.home, hierarchyId) ?? {};
+    const { setup = [], hidden = [] } = projectSetupOf(this.home, hierarchyId) ?? {};
     const relay = await this.#relay(hierarchyId);
     const output =
       (await this.#failed(hierarchyId, setup, root, 'end', watcher)) ??
@@ -101,18 +106,18 @@ export class Projects {
 
   /** Takes a hierarchy's secrets and other files back from its environment, if that can be reached, and forgets them. */
   async leave(hierarchyId: string, environment: string): Promise<void> {
-    const outfit = outfitOf(this.home, hierarchyId);
-    if (!outfit) return;
-    forgetOutfit(this.home, hierarchyId);
-    if (this.environments.reach(environment) !== 'running') throw new Error('it cannot be reached');
-    await withdraw(await this.environments.relay(environment), outfit.folder, outfit.linked);
+    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    if (!projectSetup) return;
+    forgetProjectSetup(this.home, hierarchyId);
+    if (this.environments.status(environment) !== 'running') throw new Error('it cannot be reached');
+    await withdraw(await this.environments.relay(environment), projectSetup.folder, projectSetup.linked);
   }
 
   /** Runs the steps until one fails, and resolves with that one's log. */
   async #failed(hierarchyId: string, steps: Step[], cwd: string, leftovers: StepPlace['leftovers'], watcher: Watcher) {
-    const outfit = outfitOf(this.home, hierarchyId);
-    if (!outfit) return undefined;
-    const { timeoutSeconds, folder, hidden } = outfit;
+    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    if (!projectSetup) return undefined;
+    const { timeoutSeconds, folder, hidden } = projectSetup;
     for (const step of steps) {
       watcher.progress?.(`Running ${step.name} in ${basename(cwd)}`);
       const startedAt = Date.now();
@@ -123,7 +128,7 @@ export class Projects {
         signal: watcher.signal,
         logFolder: join(folder, 'logs'),
         relay: await this.#relay(hierarchyId),
-        variables: inWorktree(outfit.variables, cwd),
+        variables: inWorktree(projectSetup.variables, cwd),
       });
       await this.state.change((draft) =>
         recordEvent(draft, {

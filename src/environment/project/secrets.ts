@@ -104,7 +104,7 @@ function readSecretFile(given: string, { origin, home, project }: SecretsPlace):
 }
 
 /** The texts to keep out of logs: the variables' values, and what looks like a secret in the files. */
-export function telltales({ variables, files }: Pick<Secrets, 'variables' | 'files'>): string[] {
+export function secretTexts({ variables, files }: Pick<Secrets, 'variables' | 'files'>): string[] {
   const tokens = Object.values(files).flatMap((content) =>
     SECRET_PATTERNS.flatMap((pattern) => [...content.toString().matchAll(pattern)].map(([, token = '']) => token)),
   );

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { claudeHome } from '../../claude/config.ts';
 import { readUserConfig } from '../../claude/user-config.ts';
 import type { Variables } from '../../claude/variables.ts';
-import { collect, must } from '../../platform/commands.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import { messageOf } from '../../platform/failure.ts';
 import { parseObject } from '../../platform/json.ts';
 import { listSome } from '../../protocol/git.ts';
@@ -15,15 +15,15 @@ import type { ProjectContainer } from './container.ts';
 import { inContainer } from './devcontainer/substitute.ts';
 import { copyFollowingLinks, linkIntoHome, writePrivately } from './home-files.ts';
 import type { ProjectPlan } from './plan.ts';
-import { keepOutfit, type Outfit } from './project-setup.ts';
-import { telltales } from './secrets.ts';
+import { keepProjectSetup, type ProjectSetup } from './project-setup.ts';
+import { secretTexts } from './secrets.ts';
 import { cacheVariables, corepackStep, nodeToolsOf } from './toolchain.ts';
 
 const PROXY_VARIABLE = /^(https?|all|no)_proxy$/i;
 const MAX_VARIABLES_BYTES = 1024 * 1024;
 
 /** Gives a new hierarchy its secrets, its user's Claude Code and its project's commands. Resolves with notices. */
-export async function outfitHierarchy(
+export async function setUpHierarchy(
   { home, environments }: { home: Home; environments: Environments },
   hierarchy: HierarchyRecord,
   plan: ProjectPlan,
@@ -49,7 +49,7 @@ export async function outfitHierarchy(
   const files = isHost ? {} : secrets.files;
   const { once = [], perWorktree = [], onStart = [], variables = {} } = container?.lifecycle ?? {};
   const folder = join(relayFolder, 'projects', hierarchy.id);
-  const outfit: Outfit = {
+  const projectSetup: ProjectSetup = {
     folder,
     once,
     onStart,
@@ -58,26 +58,26 @@ export async function outfitHierarchy(
     linked: [...Object.keys(inHome), ...Object.keys(files)],
     variables,
     claudeArguments: flags.flatMap(([flag, path]) => [flag, join(folder, path)]),
-    hidden: [...telltales(secrets), ...telltales({ variables: plan.devcontainer?.fromHost ?? {}, files: {} })],
+    hidden: [...secretTexts(secrets), ...secretTexts({ variables: plan.devcontainer?.fromHost ?? {}, files: {} })],
   };
-  const hasCommands = [once, outfit.setup, onStart].some(({ length }) => length > 0) || !!plan.devcontainer;
-  if (!hasCommands && [outfit.linked, flags, Object.keys(secrets.variables)].every(({ length }) => length === 0))
+  const hasCommands = [once, projectSetup.setup, onStart].some(({ length }) => length > 0) || !!plan.devcontainer;
+  if (!hasCommands && [projectSetup.linked, flags, Object.keys(secrets.variables)].every(({ length }) => length === 0))
     return notices;
 
   const relay = await environments.relay(hierarchy.environment);
   if (hasCommands) {
     const cache = isHost ? undefined : (container?.cache ?? join(relayFolder, 'caches', plan.key));
     const own = isHost ? { PATH: client.PATH ?? '' } : await variablesIn(relay);
-    Object.assign(outfit, withToolchain(inContainer(outfit, own), plan, own, cache));
+    Object.assign(projectSetup, withToolchain(inContainer(projectSetup, own), plan, own, cache));
   }
-  Object.assign(outfit.variables, secrets.variables);
+  Object.assign(projectSetup.variables, secrets.variables);
   // Under a network policy only our own proxy leads anywhere.
-  for (const name of Object.keys(outfit.variables))
-    if (network && PROXY_VARIABLE.test(name)) delete outfit.variables[name];
+  for (const name of Object.keys(projectSetup.variables))
+    if (network && PROXY_VARIABLE.test(name)) delete projectSetup.variables[name];
   // Before anything is sent, so that a spawn that fails takes it all back.
-  keepOutfit(home, hierarchy.id, outfit);
+  keepProjectSetup(home, hierarchy.id, projectSetup);
 
-  await must(relay, 'sh', '-c', 'umask 077 && mkdir -p "$0"', folder);
+  await runOrThrow(relay, 'sh', '-c', 'umask 077 && mkdir -p "$0"', folder);
   const skipped = await copyFollowingLinks(relay, folder, { ...below('home', inHome), ...aside });
   await writePrivately(relay, folder, { ...below('home', files), ...generated });
   const copied = Object.keys(inHome).filter((path) => !skipped.includes(join('home', path)));
@@ -111,9 +111,14 @@ export function rememberPassed(home: Home, { top, secrets }: ProjectPlan): strin
 }
 
 /** What the image or the project sets wins over the caches. On the host, the user's own caches serve. */
-function withToolchain(outfit: Outfit, { top, devcontainer }: ProjectPlan, own: Variables, cache?: string): Outfit {
+function withToolchain(
+  projectSetup: ProjectSetup,
+  { top, devcontainer }: ProjectPlan,
+  own: Variables,
+  cache?: string,
+): ProjectSetup {
   const tools = nodeToolsOf(top);
-  const bin = join(outfit.folder, 'bin');
+  const bin = join(projectSetup.folder, 'bin');
   const ownNames = Object.keys(own).map((name) => name.toLowerCase());
   const caches = Object.entries(cache ? cacheVariables(cache, tools) : {});
   const variables = {
@@ -121,11 +126,15 @@ function withToolchain(outfit: Outfit, { top, devcontainer }: ProjectPlan, own: 
     COREPACK_ENABLE_DOWNLOAD_PROMPT: '0',
     // Or it would write a version into package.json.
     COREPACK_ENABLE_AUTO_PIN: '0',
-    ...outfit.variables,
+    ...projectSetup.variables,
     // A login shell would add the last one, where pip and others put a user's programs.
-    PATH: [bin, outfit.variables.PATH ?? own.PATH, ...(devcontainer ? [`${own.HOME}/.local/bin`] : [])].join(':'),
+    PATH: [bin, projectSetup.variables.PATH ?? own.PATH, ...(devcontainer ? [`${own.HOME}/.local/bin`] : [])].join(':'),
   };
-  return { ...outfit, variables, once: tools.isNode ? [corepackStep(bin, tools), ...outfit.once] : outfit.once };
+  return {
+    ...projectSetup,
+    variables,
+    once: tools.isNode ? [corepackStep(bin, tools), ...projectSetup.once] : projectSetup.once,
+  };
 }
 
 async function variablesIn(relay: Relay): Promise<Variables> {

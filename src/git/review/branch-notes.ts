@@ -1,11 +1,16 @@
-import type { DossierRecord, GitWorkspaceRecord } from '../../state/store/records.ts';
+import type { BranchNotes, GitWorkspaceRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import { branchOf } from '../saving/fetch-out.ts';
 
-const KEPT_DOSSIERS = 2000;
+const KEPT_NOTES = 2000;
 
 /** What is known of a branch on the host. `workspace` is its hierarchy's, while that runs. */
-export function dossierOf(state: State, gitDir: string, branch: string, workspace?: GitWorkspaceRecord): DossierRecord {
+export function branchNotesOf(
+  state: State,
+  gitDir: string,
+  branch: string,
+  workspace?: GitWorkspaceRecord,
+): BranchNotes {
   const stored = state.get('dossiers', `${gitDir} ${branch}`) ?? {};
   const savedAs = workspace && branchOf(workspace, branch)?.savedAs;
   if (!workspace || !savedAs) return stored;
@@ -22,7 +27,7 @@ export function namedBranchOf(state: State, gitDir: string, instanceId: string):
   return key?.slice(gitDir.length + 1);
 }
 
-export function keepDossier(state: State, draft: Draft, gitDir: string, branch: string, dossier: DossierRecord): void {
-  for (const key of [...state.table('dossiers').keys()].slice(0, -KEPT_DOSSIERS)) draft.remove('dossiers', key);
-  draft.put('dossiers', `${gitDir} ${branch}`, dossier);
+export function keepBranchNotes(state: State, draft: Draft, gitDir: string, branch: string, notes: BranchNotes): void {
+  for (const key of [...state.table('dossiers').keys()].slice(0, -KEPT_NOTES)) draft.remove('dossiers', key);
+  draft.put('dossiers', `${gitDir} ${branch}`, notes);
 }

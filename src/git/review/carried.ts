@@ -1,4 +1,4 @@
-import type { DossierRecord } from '../../state/store/records.ts';
+import type { BranchNotes } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
 import { changedPaths } from '../merging/land.ts';
 import { trialMergeFrom } from '../merging/trial.ts';
@@ -60,12 +60,12 @@ export async function compare(git: Git, { tip, upstream, carried: known, scratch
 
 /**
  * The same against a checkout. Work that builds on carried changes is taken as copies of its commits, so git's
- * history cannot tell what an earlier `merge` has brought. The dossier can.
+ * history cannot tell what an earlier `merge` has brought. The branch's notes can.
  */
 export async function compareWithCheckout(
   git: Git,
   tip: string,
-  { carried, taken }: DossierRecord,
+  { carried, taken }: BranchNotes,
   scratch: string,
 ): Promise<Comparison> {
   const comparison = await compare(git, { tip, upstream: await git.commitOf('HEAD'), carried, scratch });

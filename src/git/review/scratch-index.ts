@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { must } from '../../platform/commands.ts';
+import { runOrThrow } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 
 /** Runs `work` with an index of its own that starts as `commit`. The real index is not touched. */
@@ -16,7 +16,7 @@ export async function withScratchIndex<T>(
     await aside.run(['read-tree', commit]);
     return await work(aside);
   } finally {
-    await must(git.machine, 'rm', '-f', index);
+    await runOrThrow(git.machine, 'rm', '-f', index);
   }
 }
 

@@ -1,7 +1,7 @@
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Conflict, listSome } from '../../protocol/git.ts';
-import type { DossierRecord } from '../../state/store/records.ts';
+import type { BranchNotes } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
 import { changedPaths, land } from '../merging/land.ts';
 import { trialMerge, trialMergeFrom } from '../merging/trial.ts';
@@ -15,23 +15,23 @@ export interface Taken {
   status: 'merged' | 'applied' | 'up_to_date' | 'conflict' | 'refused';
   conflicts: Conflict[];
   refusal?: string;
-  /** For the dossier, if anything was taken. */
-  taken?: DossierRecord['taken'];
+  /** For the branch's notes, if anything was taken. */
+  taken?: BranchNotes['taken'];
 }
 
-export interface Offer {
+export interface MergeOffer {
   branch: string;
   tip: string;
-  dossier: DossierRecord;
+  notes: BranchNotes;
   /** For a commit that stands in for the branch's history. */
   message: string;
   scratch: string;
 }
 
 /** Takes a hierarchy's branch into the operator's checkout. Unless that succeeds, nothing there changes. */
-export async function take(git: Git, current: string, offer: Offer): Promise<Taken> {
+export async function take(git: Git, current: string, offer: MergeOffer): Promise<Taken> {
   const head = await git.commitOf('HEAD');
-  const comparison = await compareWithCheckout(git, offer.tip, offer.dossier, offer.scratch);
+  const comparison = await compareWithCheckout(git, offer.tip, offer.notes, offer.scratch);
   if (!head || (await isStillUncommitted(git, comparison))) return applyToFiles(git, offer, comparison);
 
   const { commit, conflicts } = await mergedOnto(git, head, offer, comparison);
@@ -46,7 +46,12 @@ export async function take(git: Git, current: string, offer: Offer): Promise<Tak
   };
 }
 
-async function mergedOnto(git: Git, head: string, { branch, tip, message, scratch }: Offer, comparison: Comparison) {
+async function mergedOnto(
+  git: Git,
+  head: string,
+  { branch, tip, message, scratch }: MergeOffer,
+  comparison: Comparison,
+) {
   const { carried, fork } = comparison;
   if (carried) return withoutCarried(git, { tip, comparison, message, scratch, onto: head, squash: false });
   if (fork === tip || fork === head) return { commit: fork === tip ? head : tip, conflicts: [] };
@@ -74,7 +79,7 @@ async function isStillUncommitted(git: Git, { carried }: Comparison): Promise<bo
 }
 
 /** Work that builds on uncommitted changes cannot be committed without them, so it joins them in the files. */
-async function applyToFiles(git: Git, { tip, scratch }: Offer, { base }: Comparison): Promise<Taken> {
+async function applyToFiles(git: Git, { tip, scratch }: MergeOffer, { base }: Comparison): Promise<Taken> {
   const { commit: files } = await snapshot(git, 'The working tree');
   const { tree, conflicts } = await trialMergeFrom(git, base, files, tip, scratch);
   if (!tree) return { status: 'conflict', conflicts };

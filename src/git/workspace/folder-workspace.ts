@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { collect, must } from '../../platform/commands.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import { describe, listTree, pathWithin, removeEntry } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
@@ -23,7 +23,7 @@ export class FolderWorkspace implements Workspace {
     const { relay, record } = this.parts;
     if (mode === 'shared') {
       const projectPath = parent?.folder ?? parent?.place.projectPath ?? record.folder;
-      await must(relay, 'mkdir', '-p', projectPath);
+      await runOrThrow(relay, 'mkdir', '-p', projectPath);
       return { projectPath, root: parent?.place.root ?? record.folder, branch: null };
     }
     const root = join(parent?.folder ?? record.folder, instanceId);
@@ -34,7 +34,7 @@ export class FolderWorkspace implements Workspace {
   async unplace({ root }: Place): Promise<void> {
     const { relay, record } = this.parts;
     if (root === record.folder) return;
-    await must(relay, 'rm', '-f', join(root, 'CLAUDE.md'));
+    await runOrThrow(relay, 'rm', '-f', join(root, 'CLAUDE.md'));
     await collect(relay.start({ argv: ['rmdir', root] }));
   }
 
@@ -77,14 +77,14 @@ export class FolderWorkspace implements Workspace {
 
   async destroy(): Promise<void> {
     const { relay, record } = this.parts;
-    if (record.kind === 'copy') await must(relay, 'rm', '-rf', record.folder);
+    if (record.kind === 'copy') await runOrThrow(relay, 'rm', '-rf', record.folder);
   }
 }
 
 /** Resolves with the baseline of the copy. */
 export async function copyIn(relay: Relay, hostFolder: string, folder: string): Promise<Record<string, string>> {
   const entries = await listTree(hostFolder);
-  await must(relay, 'mkdir', '-p', folder);
+  await runOrThrow(relay, 'mkdir', '-p', folder);
   await sendFiles(relay, hostFolder, folder, entries);
   return baselineOf(entries);
 }

@@ -1,5 +1,5 @@
 import { join, relative } from 'node:path';
-import { must } from '../../platform/commands.ts';
+import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Place } from '../../state/store/records.ts';
 import { byInstance } from '../git.ts';
@@ -23,7 +23,7 @@ export class GitWorkspace implements Workspace {
     const within = parent ? relative(parent.place.root, parent.folder ?? parent.place.projectPath) : subfolder;
     const at = async (root: string, branch: string | null): Promise<Place> => {
       // git keeps no empty folder.
-      if (within) await must(there.machine, 'mkdir', '-p', join(root, within));
+      if (within) await runOrThrow(there.machine, 'mkdir', '-p', join(root, within));
       return { root, branch, projectPath: join(root, within) };
     };
     if (parent && mode === 'shared') return at(parent.place.root, parent.place.branch);
@@ -87,7 +87,7 @@ export class GitWorkspace implements Workspace {
 
   async destroy(): Promise<void> {
     if (this.repository.record.forHost) return;
-    await must(this.repository.there.machine, 'rm', '-rf', this.repository.record.folder);
+    await runOrThrow(this.repository.there.machine, 'rm', '-rf', this.repository.record.folder);
   }
 
   async #countInPlace(): Promise<string[]> {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
-import { must } from '../../platform/commands.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
@@ -18,7 +18,7 @@ interface Environments {
   get(name: string): { relayFolder: string };
 }
 
-export interface Arrival {
+export interface WorkspaceRequest {
   source: Source;
   start?: StartingPoint;
   /** If it was begun while the environment was made. */
@@ -31,7 +31,7 @@ export interface Arrival {
 
 /** The workspaces of all hierarchies. Work on one of them takes turns. */
 export class Workspaces {
-  readonly #lanes = new Lanes();
+  readonly #mutex = new KeyedMutex();
   readonly #queuedSaves = new Map<string, Promise<string[]>>();
 
   constructor(
@@ -40,7 +40,7 @@ export class Workspaces {
   ) {}
 
   /** Brings a new hierarchy's files into its environment. Resolves with notices. */
-  async bringIn(hierarchy: HierarchyRecord, arrival: Arrival): Promise<string[]> {
+  async bringIn(hierarchy: HierarchyRecord, arrival: WorkspaceRequest): Promise<string[]> {
     const { source, start, live, relayFolder } = arrival;
     const relay = await this.environments.relay(hierarchy.environment);
     const folder = join(relayFolder ?? this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
@@ -67,20 +67,20 @@ export class Workspaces {
       await this.#store(hierarchy.id, record);
       return notices;
     } catch (error) {
-      await must(relay, 'rm', '-rf', folder).catch(() => {});
+      await runOrThrow(relay, 'rm', '-rf', folder).catch(() => {});
       throw error;
     }
   }
 
   use<T>(hierarchyId: string, work: (workspace: Workspace) => Promise<T>): Promise<T> {
-    return this.#lanes.run(hierarchyId, async () => work(await this.#open(hierarchyId)));
+    return this.#mutex.run(hierarchyId, async () => work(await this.#open(hierarchyId)));
   }
 
   /** Callers that come while a save is still queued share it. */
   save(hierarchyId: string): Promise<string[]> {
     const saving =
       this.#queuedSaves.get(hierarchyId) ??
-      this.#lanes.run(hierarchyId, async () => {
+      this.#mutex.run(hierarchyId, async () => {
         this.#queuedSaves.delete(hierarchyId);
         return (await this.#open(hierarchyId)).save();
       });
@@ -104,7 +104,7 @@ export class Workspaces {
       relayFolder: this.environments.get(environment).relayFolder,
       storeId: this.state.storeId,
       store: (next) => this.#store(hierarchyId, next),
-      inTurn: (work) => this.#lanes.run(hierarchyId, work),
+      inTurn: (work) => this.#mutex.run(hierarchyId, work),
     });
   }
 

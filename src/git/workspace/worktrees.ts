@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { collect, must } from '../../platform/commands.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { layout } from './layout.ts';
@@ -23,13 +23,13 @@ export async function addWorktree(
       .run(['clone', '--quiet', '--shared', '--no-checkout', layout.submodule(record.folder, index), target]);
     await there.in(target).run(['checkout', '--quiet', '--detach', commit]);
   }
-  if (record.hasIncludes) await must(there.machine, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
+  if (record.hasIncludes) await runOrThrow(there.machine, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
 }
 
 export async function removeWorktree(git: Git, root: string): Promise<void> {
   // Never `worktree prune`: in a mounted repository it would drop the user's own worktrees.
   await collect(git.start(['worktree', 'remove', '--force', '--force', root]));
-  await must(git.machine, 'rm', '-rf', root);
+  await runOrThrow(git.machine, 'rm', '-rf', root);
 }
 
 /** Runs `work` in a worktree of its own at `commit`, on no branch, and removes that afterwards. */

@@ -4,7 +4,7 @@ import type { Draft, Edit } from '../../state/store/state.ts';
 import { recordMessage, whereIs } from '../messages/message-events.ts';
 
 /** Records what a write means, in the change that makes it. So no event costs a commit, and none can be forgotten. */
-export function chronicle(draft: Draft, edit: Edit): void {
+export function recordChangeEvents(draft: Draft, edit: Edit): void {
   if (edit.table === 'instances') {
     const where = whereIs(draft, edit.after ?? edit.before);
     for (const event of ofInstance(edit.before, edit.after)) recordEvent(draft, { ...event, ...where });

@@ -1,13 +1,13 @@
 import type { Services } from '../../hub/services.ts';
-import { chronicle } from './change-events.ts';
-import { logReaches } from './link-events.ts';
+import { recordChangeEvents } from './change-events.ts';
+import { recordLinkEvents } from './link-events.ts';
 import { Milestones, noteWork } from './milestones.ts';
 import { Notifier } from './notify/notifier.ts';
 
 /** Has events recorded, and the operator notified, from now on. Returns what to call once each environment has been tried. */
 export function keepHistory(services: Services): () => void {
   const { state } = services;
-  state.onEdit(chronicle);
+  state.onEdit(recordChangeEvents);
   state.onEdit(noteWork);
   const milestones = new Milestones(services);
   const notifier = new Notifier(services);
@@ -17,5 +17,5 @@ export function keepHistory(services: Services): () => void {
     notifier.review();
   });
   notifier.review();
-  return () => logReaches(services);
+  return () => recordLinkEvents(services);
 }

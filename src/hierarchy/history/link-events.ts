@@ -1,9 +1,9 @@
-import type { Reach } from '../../environment/connection.ts';
+import type { EnvironmentStatus } from '../../environment/connection.ts';
 import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
 
-const WORDS: Record<Reach, [type: string, text: string]> = {
+const WORDS: Record<EnvironmentStatus, [type: string, text: string]> = {
   running: ['environment.reachable', 'answers again'],
   unreachable: ['environment.unreachable', 'does not answer'],
   stopped: ['environment.unreachable', 'was stopped from outside'],
@@ -11,21 +11,22 @@ const WORDS: Record<Reach, [type: string, text: string]> = {
 };
 
 /** Records links that go down and come back. To be started once each environment has been tried. */
-export function logReaches({ state, environments, log }: Services): void {
-  const noted = new Map<string, Reach>();
+export function recordLinkEvents({ state, environments, log }: Services): void {
+  const noted = new Map<string, EnvironmentStatus>();
   for (const { type, environment = '', data } of state.table('events').values())
-    if (type.startsWith('environment.')) noted.set(environment, (data?.reach as Reach | undefined) ?? 'running');
+    if (type.startsWith('environment.'))
+      noted.set(environment, (data?.reach as EnvironmentStatus | undefined) ?? 'running');
 
   const look = () => {
     for (const name of noted.keys()) if (!state.get('environments', name)) noted.delete(name);
     for (const { name, stopped } of state.table('environments').values()) {
       if (stopped) noted.delete(name);
       if (stopped || environments.isInTransition(name)) continue;
-      const reach = environments.reach(name);
-      if (reach === (noted.get(name) ?? 'running')) continue;
-      noted.set(name, reach);
-      const [type, words] = WORDS[reach];
-      const event = { type, text: `The environment ${name} ${words}`, environment: name, data: { reach } };
+      const status = environments.status(name);
+      if (status === (noted.get(name) ?? 'running')) continue;
+      noted.set(name, status);
+      const [type, words] = WORDS[status];
+      const event = { type, text: `The environment ${name} ${words}`, environment: name, data: { reach: status } };
       state
         .change((draft) => recordEvent(draft, event))
         .catch((error) => log(`An event could not be stored: ${toFailure(error).message}`));

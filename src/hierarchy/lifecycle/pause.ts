@@ -36,18 +36,18 @@ export async function pauseHierarchy(services: Services, hierarchyId: string, by
 
 /** The pause is on record first, so one that a lost link or hub cuts short is carried out later. */
 export function carryOutPause(services: Services, hierarchyId: string): Promise<Paused> {
-  const { state, roster, environments, workspaces, upheavals } = services;
-  return upheavals.run(hierarchyId, async () => {
+  const { state, roster, environments, workspaces, locks } = services;
+  return locks.run(hierarchyId, async () => {
     const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
     // A spawn can take many minutes, during which the others must not work on. What fails here is tried again below.
     if (!isComplete() && hierarchyNamed(services, hierarchyId).paused)
       await haltReady(services, hierarchyId).catch(() => {});
     await state.changes.until(isComplete);
     const { environment, paused } = hierarchyNamed(services, hierarchyId);
-    const reach = environments.reach(environment);
-    if (!paused || reach !== 'running') {
+    const status = environments.status(environment);
+    if (!paused || status !== 'running') {
       const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
-      return { environmentStopped: reach === 'stopped', notices: paused && reach === 'unreachable' ? [later] : [] };
+      return { environmentStopped: status === 'stopped', notices: paused && status === 'unreachable' ? [later] : [] };
     }
     await haltReady(services, hierarchyId);
     const notices = await workspaces
@@ -66,18 +66,18 @@ export function carryOutPause(services: Services, hierarchyId: string): Promise<
 
 /** Starts the environment if it is stopped, and resolves with the instances that came back. */
 export function resumeHierarchy(services: Services, hierarchyId: string): Promise<string[]> {
-  const { state, environments, upheavals } = services;
+  const { state, environments, locks } = services;
   const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
   // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
   const refuseIfPausedAnew = () => {
     const hierarchy = hierarchyNamed(services, hierarchyId);
     if (hierarchy.paused?.at !== pausedAt) refuseIfPaused(hierarchy);
   };
-  return upheavals.run(hierarchyId, () => {
+  return locks.run(hierarchyId, () => {
     const { environment } = hierarchyNamed(services, hierarchyId);
     const bringUp = async () => {
       refuseIfPausedAnew();
-      if (environments.reach(environment) === 'stopped') await environments.start(environment);
+      if (environments.status(environment) === 'stopped') await environments.start(environment);
       await environments.relay(environment);
       await state.change((draft) => {
         refuseIfPausedAnew();
@@ -95,7 +95,7 @@ export function resumeHierarchy(services: Services, hierarchyId: string): Promis
 export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
   const { roster, environments } = services;
   const { id, paused, environment } = roster.hierarchyOf(instance);
-  const stoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
+  const stoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
   if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
 }
 
@@ -110,8 +110,8 @@ async function haltReady({ roster }: Services, hierarchyId: string): Promise<voi
 }
 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */
-function inTurnOf<T>({ upheavals }: Services, environment: string, work: () => Promise<T>): Promise<T> {
-  return upheavals.run(`environment ${environment}`, work);
+function inTurnOf<T>({ locks }: Services, environment: string, work: () => Promise<T>): Promise<T> {
+  return locks.run(`environment ${environment}`, work);
 }
 
 function hierarchyNamed({ state }: Services, id: string): HierarchyRecord {

@@ -1,4 +1,4 @@
-import { dossierOf, keepDossier } from '../../git/review/branch-notes.ts';
+import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
 import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
@@ -18,7 +18,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
   if (
     survivors().length === 0 &&
     state.get('workspaces', hierarchyId) &&
-    environments.reach(environment) === 'running'
+    environments.status(environment) === 'running'
   ) {
     await workspaces
       .use(hierarchyId, (workspace) => workspace.destroy())
@@ -36,7 +36,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
       draft.remove('contexts', id);
     }
     for (const run of state.all('runs')) if (ids.has(run.parentId)) draft.remove('runs', run.id);
-    keepDossiers(services, draft, hierarchyId, instances, survivors().length === 0);
+    keepNotesOfBranches(services, draft, hierarchyId, instances, survivors().length === 0);
     if (survivors().length > 0) return false;
     draft.remove('hierarchies', hierarchyId);
     // A deputy keeps it until the host has the work.
@@ -54,7 +54,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
 }
 
 /** Branches outlive their hierarchy, and can still be reviewed, merged and pushed. */
-function keepDossiers(
+function keepNotesOfBranches(
   { state }: Services,
   draft: Draft,
   hierarchyId: string,
@@ -67,8 +67,8 @@ function keepDossiers(
     const owner = leaving.find(({ place }) => place?.branch === branch);
     if (!owner && !isOver) continue;
     const words = owner && { task: owner.task, summary: owner.result?.summary ?? owner.agent.lastMessage };
-    keepDossier(state, draft, workspace.gitDir, branch, {
-      ...dossierOf(state, workspace.gitDir, branch, workspace),
+    keepBranchNotes(state, draft, workspace.gitDir, branch, {
+      ...branchNotesOf(state, workspace.gitDir, branch, workspace),
       ...words,
     });
   }

@@ -6,8 +6,8 @@ import { refuseIfPaused } from './refuse-if-paused.ts';
 
 /** Resumes the instance's own conversation in a new process. Resolves false if it runs and `force` is not set. */
 export function restart(services: Services, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
-  const { roster, upheavals } = services;
-  return upheavals.run(hierarchyId, () => {
+  const { roster, locks } = services;
+  return locks.run(hierarchyId, () => {
     refuseIfPaused(roster.hierarchyOf(roster.get(id)));
     return relaunchIfDead(services, roster.get(id), force);
   });
@@ -37,7 +37,7 @@ export async function reviveAll(
 }
 
 export function relaunch(services: Services, id: string): Promise<void> {
-  const { roster, state, reporter } = services;
+  const { roster, state, parentReporter } = services;
   return roster.inTransition([id], async () => {
     const { oldCredential, agent } = roster.get(id);
     const lastEnding = agent.news - Number(agent.activity === 'dead' && agent.ending !== 'stopped');
@@ -45,7 +45,7 @@ export function relaunch(services: Services, id: string): Promise<void> {
     // Its death is no longer news, and "settled" would pass a turn that was cut off for one that ended.
     await state.change((draft) => {
       const now = roster.get(id);
-      if (now.agent.lastMessage === undefined || now.told >= lastEnding) reporter.markTold(draft, [now]);
+      if (now.agent.lastMessage === undefined || now.told >= lastEnding) parentReporter.markTold(draft, [now]);
       if (oldCredential && now.oldCredential === oldCredential)
         draft.patch('instances', id, { oldCredential: undefined });
     });

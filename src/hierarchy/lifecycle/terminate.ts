@@ -13,15 +13,15 @@ export interface Terminated {
  * everything in them. `select` runs when it is this call's turn.
  */
 export function terminate(services: Services, hierarchyId: string, select: () => InstanceRecord[], force: boolean) {
-  const { state, roster, upheavals } = services;
-  return upheavals.run(hierarchyId, async (): Promise<Terminated> => {
+  const { state, roster, locks } = services;
+  return locks.run(hierarchyId, async (): Promise<Terminated> => {
     // A spawn under way either succeeds or takes itself back.
     const instances = (await state.changes.until(() => select().every(({ ready }) => ready) && select())) ?? [];
     const ids = instances.map(({ id }) => id);
     if (ids.length === 0) return { terminated: [], notices: [] };
     // A stopped environment is started only for the saving, and nobody in it is to be resumed meanwhile.
     const { environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
-    const isStopped = services.environments.reach(environment) === 'stopped';
+    const isStopped = services.environments.status(environment) === 'stopped';
     const held = isStopped ? roster.inEnvironment(environment).map(({ id }) => id) : ids;
     return { terminated: ids, notices: await roster.inTransition(held, () => end(services, instances, force)) };
   });
@@ -54,7 +54,7 @@ async function end(services: Services, instances: InstanceRecord[], force: boole
   };
   const rescue = (final: boolean) => workspaces.use(hierarchyId, (workspace) => workspace.rescue(places, final));
 
-  const wasStopped = environments.reach(environment) === 'stopped';
+  const wasStopped = environments.status(environment) === 'stopped';
   try {
     if (wasStopped) await orRefuse(() => environments.start(environment).then(() => undefined));
     // Tried first with the instances alive, so that a refusal leaves them running.

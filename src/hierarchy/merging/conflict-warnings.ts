@@ -1,11 +1,11 @@
 import { type Conflict, listConflicts } from '../../protocol/git.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { Draft } from '../../state/store/state.ts';
-import type { Courier } from '../messages/message-queue.ts';
+import type { MessageQueue } from '../messages/message-queue.ts';
 import type { Branch } from './branches.ts';
 import { recordConflictAhead } from './merge-events.ts';
 
-export interface Verdict {
+export interface TrialResult {
   one: Branch;
   other: Branch;
   /** All that git reports. */
@@ -15,16 +15,16 @@ export interface Verdict {
 }
 
 /** What one look at the branch `own` has found. */
-export interface Look {
+export interface ConflictCheck {
   own: Branch;
   parent: Branch | undefined;
-  verdicts: Verdict[];
+  verdicts: TrialResult[];
   /** Branches that a run has yet to merge. Their instances may be gone, and then they have no verdict. */
   due: string[];
 }
 
 /** Tells parents of the conflicts of `own` that they have not heard of, and forgets those that are over. */
-export function warn(draft: Draft, courier: Courier, { own, parent, verdicts, due }: Look): void {
+export function warn(draft: Draft, messageQueue: MessageQueue, { own, parent, verdicts, due }: ConflictCheck): void {
   const warnedOf = (id = '') => draft.get('instances', id)?.warned ?? [];
   const keep = (id = '', stays: (entry: { path: string; with: string }) => boolean) => {
     if (!warnedOf(id).every(stays)) draft.patch('instances', id, { warned: warnedOf(id).filter(stays) });
@@ -53,7 +53,7 @@ export function warn(draft: Draft, courier: Courier, { own, parent, verdicts, du
       `Conflict ahead: the work of ${own.ownerId} and of ${other.ownerId} does not merge in ${listConflicts(fresh)}. ` +
       'You can steer one of them now, or merge the first and let `git_resolve` settle the second.';
     recordConflictAhead(draft, own, other, fresh);
-    courier.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
+    messageQueue.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
     for (const side of sides) {
       const entries = fresh.map(({ path }) => ({ path, with: side === own ? other.name : own.name }));
       draft.patch('instances', side.ownerId ?? '', { warned: [...warnedOf(side.ownerId), ...entries] });

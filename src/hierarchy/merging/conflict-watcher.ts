@@ -2,12 +2,12 @@ import type { Runs } from '../../automation/tasks/runs.ts';
 import { changedPaths } from '../../git/merging/land.ts';
 import { trialMerge } from '../../git/merging/trial.ts';
 import type { Services } from '../../hub/services.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Conflict } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord } from '../../state/store/records.ts';
 import { type Branch, type Branches, openBranches } from './branches.ts';
-import { type Verdict, warn } from './conflict-warnings.ts';
+import { type TrialResult, warn } from './conflict-warnings.ts';
 import { noteWrites } from './shared-writes.ts';
 
 /** What is known of a hierarchy's branches. It is only a cache, and is rebuilt after a restart of the hub. */
@@ -19,8 +19,8 @@ interface Knowledge {
 }
 
 /** Warns a parent, once, as soon as work below it would not merge. */
-export class Lookout {
-  readonly #lanes = new Lanes();
+export class ConflictWatcher {
+  readonly #mutex = new KeyedMutex();
   readonly #queued = new Set<string>();
   readonly #knowledge = new Map<string, Knowledge>();
 
@@ -45,7 +45,7 @@ export class Lookout {
       this.#queued.delete(instanceId);
       return this.#look(roster.get(instanceId));
     };
-    this.#lanes.run(instance.hierarchyId, look).catch(complain);
+    this.#mutex.run(instance.hierarchyId, look).catch(complain);
   }
 
   /** Tries each pair, after a new look at the files of `changed`. Only a pair with a changed side is merged again. */
@@ -53,12 +53,12 @@ export class Lookout {
     branches: Branches,
     pairs: [Branch, Branch][],
     changed = pairs.flat(),
-  ): Promise<{ verdicts: Verdict[]; merges: number }> {
-    return this.#lanes.run(branches.hierarchyId, () => this.#try(branches, pairs, changed));
+  ): Promise<{ verdicts: TrialResult[]; merges: number }> {
+    return this.#mutex.run(branches.hierarchyId, () => this.#try(branches, pairs, changed));
   }
 
   async #look(instance: InstanceRecord): Promise<void> {
-    const { roster, state, courier } = this.services;
+    const { roster, state, messageQueue } = this.services;
     const branches = await openBranches(this.services, instance.hierarchyId);
     const own = await branches.ofInstance(instance.id);
     const parent = await branches.parentOf(own);
@@ -75,7 +75,7 @@ export class Lookout {
     const due = own.parentId ? dueBranches(this.runs.of(own.parentId)) : [];
     const changed = parent && own.owner?.warned?.length ? [own, parent] : [own];
     const { verdicts } = await this.#try(branches, pairs, changed);
-    await state.change((draft) => warn(draft, courier, { own, parent, verdicts, due }));
+    await state.change((draft) => warn(draft, messageQueue, { own, parent, verdicts, due }));
   }
 
   async #try(branches: Branches, pairs: [Branch, Branch][], changed: Branch[]) {
@@ -87,7 +87,7 @@ export class Lookout {
       return commit;
     };
 
-    const found: Verdict[] = [];
+    const found: TrialResult[] = [];
     let merges = 0;
     for (const [one, other] of pairs) {
       // One that is being removed just now has nothing to conflict with.

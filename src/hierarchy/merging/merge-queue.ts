@@ -2,11 +2,11 @@ import { byInstance, type Git } from '../../git/git.ts';
 import { unmergedIn } from '../../git/merging/conflicts.ts';
 import { land } from '../../git/merging/land.ts';
 import { startMerge } from '../../git/merging/trial.ts';
-import { dossierOf, keepDossier } from '../../git/review/branch-notes.ts';
+import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
 import { type Taken, take } from '../../git/review/take.ts';
 import { inScratchWorktree } from '../../git/workspace/worktrees.ts';
 import type { Services } from '../../hub/services.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { collect } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts, type MergeResult } from '../../protocol/git.ts';
@@ -34,13 +34,13 @@ const MAX_ATTEMPTS = 5;
 
 /** One queue per target branch. A merge is made aside, checked, and only then landed. A failure changes nothing. */
 export class MergeQueue {
-  readonly #lanes = new Lanes();
+  readonly #mutex = new KeyedMutex();
 
   constructor(private readonly services: Services) {}
 
   async merge(request: MergeRequest): Promise<MergeResult> {
     const { branches, target } = request;
-    const result = await this.#lanes.run(`${branches.hierarchyId} ${target.name}`, () => this.#merge(request));
+    const result = await this.#mutex.run(`${branches.hierarchyId} ${target.name}`, () => this.#merge(request));
     await recordMerge(this.services, result, { hierarchyId: branches.hierarchyId, instanceId: request.source.ownerId });
     if (result.status !== 'merged') return result;
     const notices = await this.services.workspaces
@@ -99,12 +99,12 @@ export class MergeQueue {
   async #takeIntoCheckout({ branches, source, target }: MergeRequest, tip: string): Promise<Taken> {
     const { state } = this.services;
     const { record } = branches.repository;
-    const dossier = dossierOf(state, record.gitDir, source.name, record);
-    const offer = { branch: source.name, tip, dossier, message: `Merge ${source.name}`, scratch: record.folder };
+    const notes = branchNotesOf(state, record.gitDir, source.name, record);
+    const offer = { branch: source.name, tip, notes, message: `Merge ${source.name}`, scratch: record.folder };
     const result = await take(branches.gitFor(target), target.name, offer);
     const { taken } = result;
     if (taken)
-      await state.change((draft) => keepDossier(state, draft, record.gitDir, source.name, { ...dossier, taken }));
+      await state.change((draft) => keepBranchNotes(state, draft, record.gitDir, source.name, { ...notes, taken }));
     return result;
   }
 

@@ -101,7 +101,7 @@ async function supervise(
   merge: Merge,
   task: string,
 ): Promise<Resolution> {
-  const { state, roster, courier } = services;
+  const { state, roster, messageQueue } = services;
   const { branches, source, target, signal, timeoutSeconds } = request;
   const { git, conflicts } = merge;
   const deadline = Date.now() + timeoutSeconds * 1000;
@@ -114,7 +114,7 @@ async function supervise(
   };
 
   for (let turn = 1, text = task; ; turn++) {
-    await courier.send({ instanceId, from: SERVER_NAME, text, wakes: false }, () => {});
+    await messageQueue.send({ instanceId, from: SERVER_NAME, text, wakes: false }, () => {});
     const isInTime = await state.changes.until(isOver, { timeoutMs: Math.max(0, deadline - Date.now()), signal });
     const instance = roster.get(instanceId);
     const failed = (reason: string): Resolution => ({

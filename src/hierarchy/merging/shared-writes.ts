@@ -6,7 +6,11 @@ import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 const MAX_REMEMBERED_FILES = 500;
 
 /** Warns of two writers of one file in a shared folder, where no merge would ever show it. */
-export function noteWrites({ state, roster, courier }: Services, instanceId: string, paths: string[]): Promise<void> {
+export function noteWrites(
+  { state, roster, messageQueue }: Services,
+  instanceId: string,
+  paths: string[],
+): Promise<void> {
   return state.change((draft) => {
     const instance = roster.get(instanceId);
     const root = instance.place?.root ?? '';
@@ -24,7 +28,7 @@ export function noteWrites({ state, roster, courier }: Services, instanceId: str
       const recipient = other.parentId === instanceId ? instanceId : instance.parentId;
       if (both.length === 0 || !recipient) continue;
       const text = `${instanceId} and ${other.id} share a folder, and both have written ${listSome(both)}. Check that neither undid the other's work.`;
-      courier.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
+      messageQueue.post(draft, { instanceId: recipient, from: SERVER_NAME, text });
     }
   });
 }

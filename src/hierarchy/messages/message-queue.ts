@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { RelayReply } from '../../protocol/relay.ts';
 import type { InstanceRecord, MessageRecord } from '../../state/store/records.ts';
@@ -8,7 +8,7 @@ import type { Roster } from '../roster.ts';
 
 export type Delivery = RelayReply<'deliver'>;
 
-export interface Letter {
+export interface NewMessage {
   instanceId: string;
   from: string;
   text: string;
@@ -25,10 +25,10 @@ const RETRY_MS = 1000;
 const CONFIRMATION_MS = 10_000;
 
 /** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
-export class Courier {
+export class MessageQueue {
   /** Resumes a paused recipient where that is allowed. */
   wake: (instance: InstanceRecord) => Promise<void> = async () => {};
-  readonly #lanes = new Lanes();
+  readonly #mutex = new KeyedMutex();
   readonly #running = new Set<string>();
   readonly #resting = new Set<string>();
   readonly #awaited = new Map<string, Delivery | undefined>();
@@ -39,7 +39,7 @@ export class Courier {
   ) {}
 
   /** Stores a message as part of a larger change. `review` will see to it. */
-  post(draft: Draft, { instanceId, from, text, mustFit, key = randomUUID() }: Letter): string {
+  post(draft: Draft, { instanceId, from, text, mustFit, key = randomUUID() }: NewMessage): string {
     const id = messageId(key);
     if (draft.get('messages', id)) return id;
     if (!mustFit && this.roster.messages(instanceId).length >= MAX_PENDING_MESSAGES) {
@@ -51,17 +51,17 @@ export class Courier {
   }
 
   /** Stores a message, together with whatever `alongside` changes, and resolves with how far it got. */
-  async send(letter: Letter, alongside: (draft: Draft) => void): Promise<Delivery & { messageId: string }> {
-    const { key = randomUUID(), instanceId } = letter;
+  async send(message: NewMessage, alongside: (draft: Draft) => void): Promise<Delivery & { messageId: string }> {
+    const { key = randomUUID(), instanceId } = message;
     const id = messageId(key);
     this.#awaited.set(id, undefined);
     try {
       await this.state.change((draft) => {
         this.roster.get(instanceId);
-        this.post(draft, { ...letter, key });
+        this.post(draft, { ...message, key });
         alongside(draft);
       });
-      const held = (await this.#wakeFor(letter)) ?? (await this.#run(instanceId, id));
+      const held = (await this.#wakeFor(message)) ?? (await this.#run(instanceId, id));
       return { messageId: id, ...(this.#awaited.get(id) ?? held ?? { delivery: 'delivered' }) };
     } finally {
       this.#awaited.delete(id);
@@ -83,7 +83,7 @@ export class Courier {
   }
 
   /** Resolves with a hold if the recipient could not be woken. */
-  async #wakeFor({ instanceId, from, wakes = !this.state.get('instances', from) }: Letter) {
+  async #wakeFor({ instanceId, from, wakes = !this.state.get('instances', from) }: NewMessage) {
     const instance = this.roster.find(instanceId);
     try {
       if (wakes && instance) await this.wake(instance);
@@ -95,7 +95,7 @@ export class Courier {
 
   /** Delivers the instance's messages, up to `last` if given. Resolves with the hold that stopped it, if any. */
   #run(instanceId: string, last?: string): Promise<Delivery | undefined> {
-    return this.#lanes.run(instanceId, async () => {
+    return this.#mutex.run(instanceId, async () => {
       for (let previous = ''; !last || !this.#awaited.get(last); ) {
         const message = this.roster.messages(instanceId).find(({ accepted }) => !accepted);
         const instance = this.state.get('instances', instanceId);

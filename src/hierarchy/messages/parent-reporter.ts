@@ -2,19 +2,19 @@ import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import type { Roster } from '../roster.ts';
-import type { Courier } from './message-queue.ts';
+import type { MessageQueue } from './message-queue.ts';
 
 const RETRY_MS = 1000;
 
 /** Tells parents when their children settle, need input or die. */
-export class Reporter {
+export class ParentReporter {
   readonly #waits = new Set<{ parentId: string; ids: string[] }>();
   #isWriting = false;
 
   constructor(
     private readonly state: State,
     private readonly roster: Roster,
-    private readonly courier: Courier,
+    private readonly messageQueue: MessageQueue,
   ) {}
 
   /** While a parent's `wait` covers a child, that wait is the one to tell it. Returns how to end that. */
@@ -44,7 +44,7 @@ export class Reporter {
     const write = (draft: Draft) => {
       for (const { parent, children } of this.#due()) {
         const text = children.map((child) => this.#describe(child)).join('\n\n');
-        this.courier.post(draft, { instanceId: parent.id, from: SERVER_NAME, text, mustFit: true });
+        this.messageQueue.post(draft, { instanceId: parent.id, from: SERVER_NAME, text, mustFit: true });
         this.markTold(draft, children);
       }
     };
@@ -54,7 +54,7 @@ export class Reporter {
   /** Good news keeps until the parent's turn is over, so that it piles up into one message. Trouble goes at once. */
   #due(): { parent: InstanceRecord; children: InstanceRecord[] }[] {
     const { roster } = this;
-    // One on an errand of the hub's concerns its parent only when it cannot go on without help.
+    // One that the hub has given an assignment concerns its parent only when it cannot go on without help.
     const hasNews = ({ agent, told, errand }: InstanceRecord) =>
       agent.news > told && (!errand || agent.activity === 'waiting' || agent.activity === 'limited');
     const withNews = roster.all().filter(hasNews);

@@ -31,11 +31,11 @@ export function noteAgentState(services: Services, draft: Draft, instance: Insta
 }
 
 /** One such message that is still unread serves for a later occasion too. */
-export function tellToGoOn({ roster, courier }: Services, draft: Draft, instanceId: string, text: string): void {
+export function tellToGoOn({ roster, messageQueue }: Services, draft: Draft, instanceId: string, text: string): void {
   const isPending = roster
     .messages(instanceId)
     .some((message) => message.from === SERVER_NAME && message.text === text && draft.get('messages', message.id));
-  if (!isPending) courier.post(draft, { instanceId, from: SERVER_NAME, text, mustFit: true });
+  if (!isPending) messageQueue.post(draft, { instanceId, from: SERVER_NAME, text, mustFit: true });
 }
 
 export function recordRecovery(

@@ -2,7 +2,7 @@ import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { wake } from '../lifecycle/pause.ts';
 import { startIfKilled } from './killed-environment.ts';
-import { type Chore, findChores } from './repairs.ts';
+import { findRepairs, type Repair } from './repairs.ts';
 
 const RETRY_MS = 1000;
 /** A timer stands still while the host sleeps, so a distant time is approached in steps. */
@@ -10,14 +10,14 @@ const LONGEST_TIMER_MS = 30_000;
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
 export function startRecovery(services: Services): void {
-  const { state, courier, environments, log } = services;
-  courier.wake = (instance) => wake(services, instance);
+  const { state, messageQueue, environments, log } = services;
+  messageQueue.wake = (instance) => wake(services, instance);
   environments.startIfKilled = (name) => startIfKilled(services, name);
   saveAfterOutages(services);
 
   const running = new Set<string>();
   let timer: NodeJS.Timeout | undefined;
-  const take = ({ key, run }: Chore) => {
+  const take = ({ key, run }: Repair) => {
     running.add(key);
     const again = () => {
       running.delete(key);
@@ -32,10 +32,10 @@ export function startRecovery(services: Services): void {
     clearTimeout(timer);
     const now = Date.now();
     let next = Infinity;
-    for (const chore of findChores(services)) {
-      if (running.has(chore.key)) continue;
-      if (chore.at <= now) take(chore);
-      else next = Math.min(next, chore.at);
+    for (const repair of findRepairs(services)) {
+      if (running.has(repair.key)) continue;
+      if (repair.at <= now) take(repair);
+      else next = Math.min(next, repair.at);
     }
     if (next < Infinity) timer = setTimeout(review, Math.min(next - now, LONGEST_TIMER_MS));
   };
@@ -47,7 +47,7 @@ function saveAfterOutages({ state, roster, environments, workspaces, log }: Serv
   let linked = new Set<string>();
   state.changes.listen(() => {
     const before = linked;
-    linked = new Set([...state.table('environments').keys()].filter((name) => environments.reach(name) === 'running'));
+    linked = new Set([...state.table('environments').keys()].filter((name) => environments.status(name) === 'running'));
     for (const { id, environment } of state.table('hierarchies').values()) {
       if (before.has(environment) || !linked.has(environment) || state.get('workspaces', id)?.kind !== 'clone')
         continue;

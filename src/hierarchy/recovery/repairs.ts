@@ -7,7 +7,7 @@ import { resumeOrGiveUp } from './resume.ts';
 import { continueAt, resumeAt } from './rules.ts';
 
 /** Something that the records say is to be done. Doing it changes them, so that it is not found again. */
-export interface Chore {
+export interface Repair {
   key: string;
   at: number;
   run(): Promise<unknown>;
@@ -17,16 +17,16 @@ const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you l
 const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off.';
 
 /** Only in environments that answer: of the others, nothing is known. */
-export function findChores(services: Services): Chore[] {
+export function findRepairs(services: Services): Repair[] {
   const { state, environments } = services;
-  const isRunning = (name: string) => environments.reach(name) === 'running';
+  const isRunning = (name: string) => environments.status(name) === 'running';
   return [
-    ...state.all('environments').flatMap((record) => (isRunning(record.name) ? strayChores(services, record) : [])),
-    ...state.all('hierarchies').flatMap((record) => (isRunning(record.environment) ? choresOf(services, record) : [])),
+    ...state.all('environments').flatMap((record) => (isRunning(record.name) ? strayRepairs(services, record) : [])),
+    ...state.all('hierarchies').flatMap((record) => (isRunning(record.environment) ? repairsOf(services, record) : [])),
   ];
 }
 
-function choresOf(services: Services, hierarchy: HierarchyRecord): Chore[] {
+function repairsOf(services: Services, hierarchy: HierarchyRecord): Repair[] {
   const { roster } = services;
   const { id, paused } = hierarchy;
   const members = roster.members(id).filter((member) => !roster.isInTransition(member));
@@ -35,13 +35,13 @@ function choresOf(services: Services, hierarchy: HierarchyRecord): Chore[] {
     return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => carryOutPause(services, id) }] : [];
   }
   const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
-  const chores: Chore[] = [];
-  if (launchAt < Infinity) chores.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
+  const repairs: Repair[] = [];
+  if (launchAt < Infinity) repairs.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
   for (const member of members) {
     const at = member.oldCredential ? undefined : continueAt(member);
-    if (at !== undefined) chores.push({ key: `continue ${member.id}`, at, run: () => goOn(services, member.id, at) });
+    if (at !== undefined) repairs.push({ key: `continue ${member.id}`, at, run: () => goOn(services, member.id, at) });
   }
-  return chores;
+  return repairs;
 }
 
 /** A process keeps the credential that it started with, so it is replaced as soon as that costs no work. */
@@ -52,10 +52,10 @@ function launchTime(instance: InstanceRecord, hierarchy: HierarchyRecord): numbe
 }
 
 function launchDue(services: Services, hierarchyId: string): Promise<void> {
-  const { state, roster, environments, upheavals } = services;
-  return upheavals.run(hierarchyId, async () => {
+  const { state, roster, environments, locks } = services;
+  return locks.run(hierarchyId, async () => {
     const hierarchy = state.get('hierarchies', hierarchyId);
-    if (!hierarchy || hierarchy.paused || environments.reach(hierarchy.environment) !== 'running') return;
+    if (!hierarchy || hierarchy.paused || environments.status(hierarchy.environment) !== 'running') return;
     const launches = roster
       .members(hierarchyId)
       .filter((member) => !roster.isInTransition(member) && launchTime(member, hierarchy) <= Date.now())
@@ -80,7 +80,7 @@ async function goOn(services: Services, id: string, at: number): Promise<void> {
   });
 }
 
-function strayChores({ state, environments }: Services, { name, strays = [] }: EnvironmentRecord): Chore[] {
+function strayRepairs({ state, environments }: Services, { name, strays = [] }: EnvironmentRecord): Repair[] {
   const forget = async (instanceId: string) => {
     await (await environments.relay(name)).call('forget', { instanceId });
     await state.change((draft) => {

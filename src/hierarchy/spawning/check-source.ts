@@ -7,13 +7,13 @@ import { Failure, messageOf } from '../../platform/failure.ts';
 import { readIfPresent } from '../../platform/files/private-file.ts';
 import type { Home } from '../../state/settings/home.ts';
 
-export interface SourceWishes {
+export interface SourceOptions {
   from?: string;
   mount?: boolean;
 }
 
 /** Refuses what can be seen to go wrong from the folder alone. */
-export function checkSource({ folder, repository }: Source, { from, mount }: SourceWishes): void {
+export function checkSource({ folder, repository }: Source, { from, mount }: SourceOptions): void {
   if (from !== undefined && !repository) {
     throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Leave out `from`.');
   }
@@ -31,7 +31,7 @@ export function checkSource({ folder, repository }: Source, { from, mount }: Sou
 /** Refuses to hand an environment the user's home, or the hub's state with its credentials and its socket. */
 export async function checkExposure(
   { folder, repository }: Source,
-  { mount }: SourceWishes,
+  { mount }: SourceOptions,
   home: Home,
   userHome: string | undefined,
   onHost: boolean,

@@ -15,7 +15,7 @@ export interface Choice {
   request: NewEnvironment | undefined;
 }
 
-type Wishes = Pick<CreateRequest, 'variables' | 'mounts' | 'progress' | 'signal'>;
+type ProviderRequest = Pick<CreateRequest, 'variables' | 'mounts' | 'progress' | 'signal'>;
 
 const NO_DOCKER =
   'NO DOCKER ENGINE IS SET UP, so this hierarchy runs directly on this machine, with nothing between it and your ' +
@@ -25,7 +25,7 @@ const NO_DOCKER =
 export async function chooseEnvironment(
   { state, environments }: Services,
   settings: Settings,
-  wishes: Wishes,
+  wishes: ProviderRequest,
   namedImage: string | undefined,
 ): Promise<Choice> {
   const fallsBack = settings.environment === undefined && !namedImage && !(await isDockerSetUp(wishes.variables));

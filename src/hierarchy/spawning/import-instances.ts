@@ -69,7 +69,7 @@ export async function importInstances(services: Services, { instances, ...wishes
           permissionMode,
         });
         draft.put('workspaces', id, { kind: 'folder', hostFolder: workDir, folder: workDir, baseline: {} });
-        for (const member of members) enrolInactive(draft, id, member);
+        for (const member of members) recordInactive(draft, id, member);
       }
     }),
   );
@@ -80,7 +80,7 @@ export async function importInstances(services: Services, { instances, ...wishes
   return notices;
 }
 
-function enrolInactive(draft: Draft, hierarchyId: string, instance: ForeignInstance): void {
+function recordInactive(draft: Draft, hierarchyId: string, instance: ForeignInstance): void {
   const { instanceId: id, role, parentId = null, projectDir, created = new Date().toISOString() } = instance;
   draft.put('instances', id, {
     id,

@@ -1,6 +1,6 @@
 import type { NewEnvironment } from '../../environment/environments.ts';
 import { type ProjectRequest, planProject } from '../../environment/project/plan.ts';
-import { outfitHierarchy, rememberPassed } from '../../environment/project/set-up-hierarchy.ts';
+import { rememberPassed, setUpHierarchy } from '../../environment/project/set-up-hierarchy.ts';
 import type { Source } from '../../git/workspace/source.ts';
 import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
@@ -28,7 +28,7 @@ export async function openProject(
     environment: wanted && { ...wanted, ...container?.request },
     /** For when the hierarchy is on record and has its files. Resolves with notices. */
     async arrive(hierarchy: HierarchyRecord): Promise<string[]> {
-      const notices = await outfitHierarchy(services, hierarchy, plan, container);
+      const notices = await setUpHierarchy(services, hierarchy, plan, container);
       const ports = await forwardPorts(services, hierarchy, container?.lifecycle?.ports ?? []);
       return [...notices, ...rememberPassed(services.home, plan), ...ports];
     },

@@ -47,7 +47,7 @@ export async function planRoot(services: Services, request: RootRequest) {
   const machine = containerHost(settings.environment, request.container, (name) => environments.get(name));
   if (machine) settings.environment = 'docker';
   const choice = await chooseEnvironment(services, settings, { variables, mounts, progress, signal }, flags.image);
-  delegator?.vet(choice.name, settings);
+  delegator?.checkUnattended(choice.name, settings);
   const existing = state.get('environments', choice.name);
   if (existing) requirePolicy(choice.name, existing.network, settings, flags);
   else if (choice.request) choice.request.network = newPolicy(settings, flags);
@@ -59,7 +59,7 @@ export async function planRoot(services: Services, request: RootRequest) {
   const credential = supplied
     ? credentials.suppliedBy(variables, supplied)
     : credentials.choose(variables, choice.isHost, hasLoginThere);
-  delegator?.vetCredential(credential);
+  delegator?.checkUnattendedCredential(credential);
   const permissionMode = settings.permissionMode ?? (choice.isDisposable ? 'bypassPermissions' : 'default');
   const project = await openProject(services, source, settings, request, choice.request, machine);
   const startAt = repository && (await startingPoint(repository, request));

@@ -3,8 +3,8 @@ import type { Services } from '../../hub/services.ts';
 import { SHARED_WORKTREES_FILE } from '../../protocol/relay-folder.ts';
 
 /** Tells an environment's git guard which worktrees have more than one instance in them now. */
-export function listSharedWorktrees({ roster, environments, upheavals }: Services, environment: string): Promise<void> {
-  return upheavals.run(`shared ${environment}`, async () => {
+export function listSharedWorktrees({ roster, environments, locks }: Services, environment: string): Promise<void> {
+  return locks.run(`shared ${environment}`, async () => {
     const roots = roster.inEnvironment(environment).flatMap(({ place }) => place?.root ?? []);
     const shared = new Set(roots.filter((root, index) => roots.indexOf(root) !== index));
     const path = join(environments.get(environment).relayFolder, SHARED_WORKTREES_FILE);

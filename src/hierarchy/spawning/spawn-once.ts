@@ -24,7 +24,8 @@ export async function spawnOnce(
       return await spawn();
     } catch (error) {
       if (!environment || attempt === MAX_ATTEMPTS || toFailure(error).code !== 'unreachable') throw error;
-      const isOver = () => !state.get('environments', environment) || environments.reach(environment) !== 'unreachable';
+      const isOver = () =>
+        !state.get('environments', environment) || environments.status(environment) !== 'unreachable';
       await state.changes.until(isOver, { signal });
     }
   }

@@ -11,7 +11,7 @@ import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
 import { watchForEmergencyStop } from '../lifecycle/emergency-stops.ts';
 import { checkName, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
-import { enrol, nextId, type Spawned, start } from './spawn.ts';
+import { nextId, recordInstance, type Spawned, start } from './spawn.ts';
 
 /** The plan, with what is known only once its environment exists. */
 interface PlacedPlan extends RootPlan {
@@ -49,7 +49,7 @@ export async function spawnRoot(services: Services, request: RootRequest): Promi
       return recordHierarchy(draft, request, placed);
     });
     const prepare = async () => {
-      const notices = await furnish(services, request, placed, hierarchy);
+      const notices = await provision(services, request, placed, hierarchy);
       return [...choice.notices, ...environmentNotices, ...networkNotices, ...notices];
     };
     if (delegator) return delegator.handOver(hierarchy, request, prepare);
@@ -110,12 +110,12 @@ function recordHierarchy(draft: Draft, request: RootRequest, plan: PlacedPlan): 
   };
   draft.put('hierarchies', id, record);
   if (request.delegator) delegate(draft, record, request);
-  else enrol(draft, id, record, null, request);
+  else recordInstance(draft, id, record, null, request);
   return record;
 }
 
 /** Gives a hierarchy that is on record its secrets, its files and what its project asks for. Resolves with notices. */
-async function furnish(
+async function provision(
   { home, credentials, workspaces }: Services,
   { delegator, progress }: RootRequest,
   plan: PlacedPlan,

@@ -58,7 +58,7 @@ export async function spawnChild(services: Services, parentId: string, request: 
     if (request.errand !== 'resolve') checkRoom(request.role, parent, members, hierarchy);
     const folder = childFolder(services, parent, request.workDir);
     const instanceId = nextId(draft, request.role, hierarchy.number, parent.id);
-    enrol(draft, instanceId, hierarchy, parent.id, request);
+    recordInstance(draft, instanceId, hierarchy, parent.id, request);
     return { instanceId, folder };
   });
   return start(services, instanceId, request, { folder });
@@ -71,7 +71,7 @@ export function nextId(draft: Draft, role: Role, firstNumber: number, parentId: 
 }
 
 /** Records an instance that is not ready yet. From here on it counts against the limits. */
-export function enrol(
+export function recordInstance(
   draft: Draft,
   id: string,
   hierarchy: HierarchyRecord,
@@ -97,14 +97,14 @@ export function enrol(
   });
 }
 
-/** Gives an enrolled instance its place, its process and its task. If any of it fails, nothing of it is left. */
+/** Gives a recorded instance its place, its process and its task. If any of it fails, nothing of it is left. */
 export async function start(
   services: Services,
   instanceId: string,
   request: SpawnRequest,
   { folder, prepare }: { folder?: string; prepare?: () => Promise<string[]> },
 ): Promise<Spawned> {
-  const { state, roster, workspaces, courier } = services;
+  const { state, roster, workspaces, messageQueue } = services;
   const { name, context, task, signal, startAt, workspaceMode: mode } = request;
   const { hierarchyId, parentId } = roster.get(instanceId);
   try {
@@ -135,7 +135,7 @@ export async function start(
     return {
       instanceId,
       notices,
-      task: await courier.send({ instanceId, from: request.sender, text: task, wakes: false }, markReady),
+      task: await messageQueue.send({ instanceId, from: request.sender, text: task, wakes: false }, markReady),
     };
   } catch (error) {
     await abandon(services, instanceId);

@@ -67,7 +67,7 @@ function newAccount(state: State, { id, environment, workDir }: HierarchyRecord)
 
 /** Unknown while it does not answer. */
 function isUp({ environments }: Services, name: string): boolean | undefined {
-  const reach = environments.reach(name);
+  const reach = environments.status(name);
   return reach === 'unreachable' ? undefined : reach === 'running';
 }
 

@@ -1,5 +1,5 @@
 import type { Services } from '../../hub/services.ts';
-import { reviewer } from '../../platform/async/reconciler.ts';
+import { reconciler } from '../../platform/async/reconciler.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Gauge, gaugeText, isSpent, raiseCommand } from '../../protocol/budget.ts';
 import { recordEvent } from '../../state/store/history.ts';
@@ -25,7 +25,7 @@ export function watchUsage(services: Services): void {
       .finally(() => pausing.delete(id));
   };
 
-  const review = reviewer(
+  const review = reconciler(
     async () => {
       await keepAccounts(services);
       const warnings: Promise<void>[] = [];

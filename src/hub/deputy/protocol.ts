@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import type { Wishes } from '../../automation/workflow/prepare.ts';
+import type { RunRequest } from '../../automation/workflow/prepare.ts';
 import type { Variables } from '../../claude/variables.ts';
-import type { Outfit } from '../../environment/project/project-setup.ts';
+import type { ProjectSetup } from '../../environment/project/project-setup.ts';
 import type { Credential } from '../../hierarchy/credentials.ts';
 import type { SpawnRequest } from '../../hierarchy/spawning/spawn.ts';
 import type { OperationCall } from '../../protocol/calls.ts';
@@ -38,7 +38,7 @@ export interface Handover {
   hierarchy: HierarchyRecord;
   workspace: WorkspaceRecord;
   variables: Variables;
-  outfit: Outfit | undefined;
+  projectSetup: ProjectSetup | undefined;
   /** The command is for the host's own desktop, and stays there. */
   notify: Omit<NotifySettings, 'command'>;
   root: Omit<SpawnRequest, 'signal' | 'progress'>;
@@ -93,7 +93,7 @@ export interface DeputyRequests {
   'deputy.copySchedule': ScheduleRecord;
   'deputy.workflow': {
     facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>;
-    wishes: Wishes;
+    request: RunRequest;
     env: Variables;
     dryRun: boolean;
   };
@@ -101,7 +101,7 @@ export interface DeputyRequests {
     requestId: string;
     when: Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone'>;
     workflow: string;
-    run: Pick<Wishes, 'source' | 'file' | 'inputs' | 'stages'> & { instanceId: string; keep?: boolean };
+    run: Pick<RunRequest, 'source' | 'file' | 'inputs' | 'stages'> & { instanceId: string; keep?: boolean };
     env: Variables;
   };
   operation: OperationCall;

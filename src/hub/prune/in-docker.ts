@@ -18,7 +18,7 @@ const IMAGES = ['tmux-claude-dev', 'tmux-claude-project'];
 export async function findInDocker(services: PruneParts, search: Search): Promise<Orphan[]> {
   const { state, environments } = services;
   const complain = (error: unknown) => void search.notice(toFailure(error).message);
-  const running = state.all('environments').filter(({ name }) => environments.reach(name) === 'running');
+  const running = state.all('environments').filter(({ name }) => environments.status(name) === 'running');
   const found = await Promise.all([
     findEngine(search.variables).catch(complain),
     ...running.map((record) => {

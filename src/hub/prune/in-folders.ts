@@ -2,12 +2,12 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
 import { looksLikeId } from '../../hierarchy/ids.ts';
-import { must } from '../../platform/commands.ts';
+import { runOrThrow } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
 import { isLost, type LostEnvironment, removeLost } from './lost-environment.ts';
 import type { Orphan, PruneParts, Search } from './orphan.ts';
-import { namesIn, salvage, unlessForced } from './save-orphan.ts';
+import { namesIn, saveOrphan, unlessForced } from './save-orphan.ts';
 
 /** Relay folders on the host and on the SSH hosts that answer, and what is left inside living environments. */
 export async function findInFolders(services: PruneParts, search: Search): Promise<Orphan[]> {
@@ -15,7 +15,7 @@ export async function findInFolders(services: PruneParts, search: Search): Promi
   const look = async (record: EnvironmentRecord) => {
     const { name, kind } = record;
     try {
-      if (environments.reach(name) !== 'running') throw new Error(`It is ${environments.reach(name)}.`);
+      if (environments.status(name) !== 'running') throw new Error(`It is ${environments.status(name)}.`);
       return [...(await leftInside(services, record)), ...(kind === 'ssh' ? await onSshHost(services, record) : [])];
     } catch (error) {
       search.notice(`${name} was not searched. ${toFailure(error).message}`);
@@ -83,9 +83,9 @@ async function leftInside(services: PruneParts, record: EnvironmentRecord): Prom
       .map((root): Orphan => {
         const remove = async (force: boolean) => {
           const notices = (await quieten(root).catch(unlessForced(force))) ?? [];
-          notices.push(...(await salvage(home, relay, join(work, root), name).catch(unlessForced(force))));
+          notices.push(...(await saveOrphan(home, relay, join(work, root), name).catch(unlessForced(force))));
           // The second holds the files that were passed to it, which can be secrets.
-          await must(relay, 'rm', '-rf', join(work, root), join(relayFolder, 'projects', root));
+          await runOrThrow(relay, 'rm', '-rf', join(work, root), join(relayFolder, 'projects', root));
           await tidy();
           return notices;
         };

@@ -5,7 +5,7 @@ import { deputyFolders } from '../../hierarchy/delegation.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
 import type { PruneParts } from './orphan.ts';
-import { namesIn, salvage, unlessForced } from './save-orphan.ts';
+import { namesIn, saveOrphan, unlessForced } from './save-orphan.ts';
 
 /** An environment as its record would have it. */
 export type LostEnvironment = Pick<EnvironmentRecord, 'name' | 'kind' | 'address' | 'relayFolder'>;
@@ -39,7 +39,7 @@ export function removeLost(services: PruneParts, lost: LostEnvironment, force: b
         // With `force`, one that cannot be saved must not cost the others their rescue.
         for (const work of [join(relayFolder, 'work'), join(deputyFolders(relayFolder).relay, 'work')])
           for (const root of await namesIn(relay, work))
-            notices.push(...(await salvage(home, relay, join(work, root), name).catch(unlessForced(force))));
+            notices.push(...(await saveOrphan(home, relay, join(work, root), name).catch(unlessForced(force))));
         return notices;
       } finally {
         relay.link.close();

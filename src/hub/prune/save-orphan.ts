@@ -6,7 +6,7 @@ import { emptyRepositories, snapshot } from '../../git/saving/snapshot.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { unsavedRepositories } from '../../git/workspace/submodules.ts';
 import type { Running } from '../../platform/commands.ts';
-import { collect, must } from '../../platform/commands.ts';
+import { collect, runOrThrow } from '../../platform/commands.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { Home } from '../../state/settings/home.ts';
@@ -18,14 +18,16 @@ const IDENTITY = identityVariables({ name: 'tmux-claude', email: 'tmux-claude@lo
 export async function namesIn(relay: Relay, folder: string): Promise<string[]> {
   const script =
     '[ -d "$0" ] || exit 0; cd "$0" || exit; for name in *; do [ ! -e "$name" ] || printf "%s\\0" "$name"; done';
-  return (await must(relay, 'sh', '-c', script, folder)).split('\0').filter((name) => name && !name.includes('/'));
+  return (await runOrThrow(relay, 'sh', '-c', script, folder))
+    .split('\0')
+    .filter((name) => name && !name.includes('/'));
 }
 
 /**
  * Saves a hierarchy's folder whose record is gone, and with it the knowledge of which repository it came from.
  * So the work goes to files in the home: a git bundle, and an archive of whatever a bundle cannot hold.
  */
-export async function salvage(home: Home, relay: Relay, folder: string, environment: string): Promise<string[]> {
+export async function saveOrphan(home: Home, relay: Relay, folder: string, environment: string): Promise<string[]> {
   const stamp = new Date().toISOString().replace(/\D/g, '').slice(0, 17);
   const stem = join(home.state, 'rescued', `${environment}-${basename(folder)}-${stamp}`.replace(/[^\w.-]/g, '_'));
   mkdirSync(join(home.state, 'rescued'), { recursive: true, mode: 0o700 });

@@ -6,7 +6,7 @@ import { hasSuccessor, hubCommand, nextHubProgram } from './hub-program.ts';
 import { isHubWanted, REVIVED_VARIABLE, Supervisor } from './supervisor.ts';
 
 /** Sees to it that there is a hub from now until one is stopped on purpose. The process holds the home's lock. */
-export class Tenure {
+export class HubLifetime {
   /** Above 0 if a supervisor has started this hub. */
   readonly #deaths = Number(process.env[REVIVED_VARIABLE]) || 0;
   readonly #isManaged = Boolean(process.env[MANAGED_VARIABLE]);

@@ -1,5 +1,5 @@
 /** Knows which keys some work is under way for. Any number of jobs may hold the same key. */
-export class Holds {
+export class BusyKeys {
   readonly #counts = new Map<string, number>();
 
   has(key: string): boolean {

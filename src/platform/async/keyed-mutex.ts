@@ -1,5 +1,5 @@
 /** Runs the jobs of one key one after another, and those of different keys side by side. */
-export class Lanes {
+export class KeyedMutex {
   readonly #tails = new Map<string, Promise<unknown>>();
 
   isBusy(key: string): boolean {

@@ -3,7 +3,7 @@ const RETRY_MS = 5000;
 const LONGEST_STEP_MS = 30_000;
 
 /** Runs `review` when asked, one run at a time, and again at the moment that it resolves with, if any. */
-export function reviewer(review: () => Promise<number | undefined>, onError: (error: unknown) => void): () => void {
+export function reconciler(review: () => Promise<number | undefined>, onError: (error: unknown) => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   let isRunning = false;
   let isWanted = false;

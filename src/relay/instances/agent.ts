@@ -8,7 +8,7 @@ import { claudeSwitches, prepareCommand } from '../../claude/launch.ts';
 import { messageIdsIn } from '../../claude/prompt-text.ts';
 import { hasConversation } from '../../claude/transcript.ts';
 import type { Variables } from '../../claude/variables.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure } from '../../platform/failure.ts';
 import { readIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
 import { launchScript } from '../../platform/files/shell.ts';
@@ -20,7 +20,7 @@ import { log } from '../log.ts';
 import type { Pane, TmuxServer } from '../tmux/server.ts';
 import { type Memory, Monitor } from './monitor.ts';
 import { endProcesses } from './processes.ts';
-import { Meter } from './token-counter.ts';
+import { TokenCounter } from './token-counter.ts';
 import { WorkNotes } from './work-notes.ts';
 
 /** Kept in `agent.json`. A later relay must be able to read what an earlier one wrote. */
@@ -50,8 +50,8 @@ export class Agent {
   readonly monitor: Monitor;
   readonly work: WorkNotes;
   readonly #folder: string;
-  readonly #meter: Meter;
-  readonly #turns = new Lanes();
+  readonly #tokenCounter: TokenCounter;
+  readonly #turns = new KeyedMutex();
   #keyboard: Keyboard | undefined;
   #isUnsaved = false;
 
@@ -78,9 +78,11 @@ export class Agent {
       host.journal.add(record.instanceId, event);
       this.#rememberSoon();
     });
-    const meterFile = join(this.#folder, 'meter.json');
-    this.#meter = new Meter(meterFile, record.memory.launchedAt, (event) => host.journal.add(record.instanceId, event));
-    this.monitor.changes.listen(() => void this.#meter.count(record.memory.transcript?.path));
+    const countsFile = join(this.#folder, 'meter.json');
+    this.#tokenCounter = new TokenCounter(countsFile, record.memory.launchedAt, (event) =>
+      host.journal.add(record.instanceId, event),
+    );
+    this.monitor.changes.listen(() => void this.#tokenCounter.count(record.memory.transcript?.path));
   }
 
   /** Starts Claude Code, in its earlier conversation if it has one, and resolves when it takes input. */
@@ -197,7 +199,7 @@ export class Agent {
     await endProcesses(pane?.ending ? undefined : pane?.pid, `${MARK_VARIABLE}=${record.mark}`);
     await host.tmux.killSession(sessionName(record.instanceId));
     this.monitor.refresh();
-    await this.#meter.count(record.memory.transcript?.path);
+    await this.#tokenCounter.count(record.memory.transcript?.path);
   }
 
   #paneAmong(panes: Pane[]): Pane | undefined {

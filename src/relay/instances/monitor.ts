@@ -9,7 +9,7 @@ import { findTranscript, signalOfLine } from '../../claude/turn-signals.ts';
 import { Changes } from '../../platform/async/changes.ts';
 import type { AgentEvent, MessageFate } from '../../protocol/relay.ts';
 import { watchFolder } from './folder-watch.ts';
-import { Pulse } from './stall-clock.ts';
+import { StallClock } from './stall-clock.ts';
 
 /** What a new relay needs in order to go on watching an instance. */
 export interface Memory {
@@ -36,7 +36,7 @@ const RESET_TIME_MS = 3000;
 /** Follows one Claude Code through its hooks, status file and transcript, and reports what changes. */
 export class Monitor {
   readonly changes = new Changes();
-  readonly pulse = new Pulse();
+  readonly stallClock = new StallClock();
   /** How many interruptions the transcript has shown. */
   interruptions = 0;
   #reported = '';
@@ -156,8 +156,9 @@ export class Monitor {
     const { observed, stallSeconds, transcript } = this.memory;
     if (observed.awaitsResetTime && Date.now() - (observed.endedAt ?? 0) > RESET_TIME_MS)
       this.signal({ type: 'noResetTime' });
-    if (this.activity !== 'busy') this.pulse.beat();
-    const seconds = stallSeconds && this.pulse.isQuietFor(stallSeconds, transcript?.path) ? stallSeconds : undefined;
+    if (this.activity !== 'busy') this.stallClock.beat();
+    const seconds =
+      stallSeconds && this.stallClock.isQuietFor(stallSeconds, transcript?.path) ? stallSeconds : undefined;
     if (seconds !== observed.quietSeconds) this.signal({ type: 'quiet', seconds });
   }
 
@@ -176,7 +177,7 @@ export class Monitor {
       const found = ids.filter((messageId) => messageId in memory.inFlight);
       if (found.length > 0) memory.consumed = [...memory.consumed, ...found].slice(-REMEMBERED_MESSAGES);
       this.interruptions += entries.filter(isInterruption).length;
-      if (entries.length > 0) this.pulse.beat();
+      if (entries.length > 0) this.stallClock.beat();
       const signal = signalOfLine(line);
       if (signal) memory.observed = observe(memory.observed, signal);
       if (transcript) transcript.offset = end;

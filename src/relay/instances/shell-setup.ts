@@ -8,7 +8,7 @@ import { gitGuard } from '../../protocol/relay-folder.ts';
 import { AUTHORITIES, PARKED_AUTHORITIES, RELAY_VARIABLE } from '../../protocol/vocabulary.ts';
 import { installGitGuard } from './git-guard.ts';
 
-export interface Surroundings {
+export interface ShellSetup {
   home: string;
   /** Where `tmux-claude bridge` reaches the relay. */
   callSocket: string;
@@ -16,7 +16,7 @@ export interface Surroundings {
 }
 
 /** Gives instances a home that they can write to, and a `tmux-claude` command. */
-export function prepareSurroundings(folder: string, relayFile: string): Surroundings {
+export function prepareShell(folder: string, relayFile: string): ShellSetup {
   // A container's user may be a bare uid that the image has never heard of.
   const home = isWritable(process.env.HOME) ? process.env.HOME : join(folder, 'home');
   mkdirSync(home, { recursive: true, mode: 0o700 });

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** How long an instance has shown no sign of life. The clock is one that stands still while the machine sleeps. */
-export class Pulse {
+export class StallClock {
   #last = performance.now();
   #openCalls = 0;
   #subagentBytes = 0;

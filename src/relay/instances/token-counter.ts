@@ -19,7 +19,7 @@ interface Sources {
 const BYTES_PER_TURN = 1024 * 1024;
 
 /** Counts the tokens of one instance, in all the conversations that it has had. */
-export class Meter {
+export class TokenCounter {
   readonly #sources: Sources;
   readonly #readers = new Map<string, { offset: number; replyIn: ReturnType<typeof replyReader> }>();
   readonly #counted = new Map<string, Counts>();

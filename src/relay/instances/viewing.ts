@@ -10,7 +10,7 @@ import { GaugeReader } from '../gauges.ts';
 import type { Agents } from './agents.ts';
 
 /** What lets a person look on. No tmux client attaches, so looking resizes nothing and keeps no VM awake. */
-export function onlookerMethods(agents: Agents) {
+export function viewingMethods(agents: Agents) {
   const gauges = new GaugeReader();
   const paneOf = (instanceId: string) => {
     const { pane } = agents.get(instanceId).record;

@@ -2,18 +2,18 @@ import { appendFile, copyFile, mkdir, readdir, readFile, stat, unlink, writeFile
 import { dirname } from 'node:path';
 import { errnoOf, Failure } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
-import type { Chores } from '../../protocol/workflow-jobs.ts';
+import type { WorkflowJobs } from '../../protocol/workflow-jobs.ts';
 
 const MAX_READ_BYTES = 4 * 1024 * 1024;
 
-export const fileChores = {
-  async write({ path, text, append }: Chores['write']) {
+export const fileJobs = {
+  async write({ path, text, append }: WorkflowJobs['write']) {
     await mkdir(dirname(path), { recursive: true });
     await (append ? appendFile : writeFile)(path, text);
     return { size: Buffer.byteLength(text) };
   },
 
-  async read({ path }: Chores['read']) {
+  async read({ path }: WorkflowJobs['read']) {
     const stats = await stat(path);
     const refuse = (why: string) => new Failure('invalid_argument', `${path} ${why}.`, 'Handle it with `run_script`.');
     if (!stats.isFile() || stats.size > MAX_READ_BYTES) throw refuse('is not a file of at most 4 MiB');
@@ -25,23 +25,23 @@ export const fileChores = {
     }
   },
 
-  remove: async ({ path }: Chores['remove']) => ({ existed: (await unlink(path).catch(ifMissing)) !== null }),
+  remove: async ({ path }: WorkflowJobs['remove']) => ({ existed: (await unlink(path).catch(ifMissing)) !== null }),
 
-  makeFolder: ({ path }: Chores['makeFolder']) => mkdir(path, { recursive: true }).then(() => null),
+  makeFolder: ({ path }: WorkflowJobs['makeFolder']) => mkdir(path, { recursive: true }).then(() => null),
 
-  async copy({ source, destination }: Chores['copy']) {
+  async copy({ source, destination }: WorkflowJobs['copy']) {
     const { size } = await stat(source);
     await mkdir(dirname(destination), { recursive: true });
     await copyFile(source, destination);
     return { size };
   },
 
-  async list({ path }: Chores['list']) {
+  async list({ path }: WorkflowJobs['list']) {
     const entries = await readdir(path, { withFileTypes: true });
     return entries.map((entry) => ({ name: entry.name, isFile: entry.isFile(), isDirectory: entry.isDirectory() }));
   },
 
-  async inspect({ path }: Chores['inspect']) {
+  async inspect({ path }: WorkflowJobs['inspect']) {
     const stats = await stat(path).catch(ifMissing);
     if (!stats) return null;
     const { size, mtime } = stats;

@@ -5,26 +5,26 @@ import type { IncomingMessage } from 'node:http';
 import { basename, dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
-import type { ChoreReply, WebRequest } from '../../protocol/workflow-jobs.ts';
+import type { JobReply, WebRequest } from '../../protocol/workflow-jobs.ts';
 import { sendRequest } from './send-request.ts';
 
 const MAX_REDIRECTS = 10;
 const MAX_BODY_BYTES = 4 * 1024 * 1024;
 const MAX_UPLOAD_BYTES = 256 * 1024 * 1024;
 
-export async function request(chore: WebRequest, signal: AbortSignal): Promise<ChoreReply<'request'>> {
-  const form = chore.upload && (await formOf(chore.upload));
-  let { method } = chore;
-  let url = new URL(chore.url);
-  let body = form?.body ?? (chore.body === undefined ? undefined : Buffer.from(chore.body));
-  let headers = { ...chore.headers, ...form?.headers };
+export async function request(job: WebRequest, signal: AbortSignal): Promise<JobReply<'request'>> {
+  const form = job.upload && (await formOf(job.upload));
+  let { method } = job;
+  let url = new URL(job.url);
+  let body = form?.body ?? (job.body === undefined ? undefined : Buffer.from(job.body));
+  let headers = { ...job.headers, ...form?.headers };
   try {
     for (let hop = 0; ; hop++) {
-      const response = await sendRequest({ url, method, headers, body, variables: chore.variables }, signal);
+      const response = await sendRequest({ url, method, headers, body, variables: job.variables }, signal);
       const { statusCode: status = 0, headers: given } = response;
       if (![301, 302, 303, 307, 308].includes(status) || !given.location || hop === MAX_REDIRECTS) {
         const flat = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, String(value)]));
-        const saveTo = status < 300 ? chore.saveTo : undefined;
+        const saveTo = status < 300 ? job.saveTo : undefined;
         return { status, headers: flat, ...(await (saveTo ? save(response, saveTo) : read(response))) };
       }
       response.destroy();

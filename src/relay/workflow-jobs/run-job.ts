@@ -3,28 +3,28 @@ import { join } from 'node:path';
 import { repliesIn } from '../../claude/answer-text.ts';
 import { errnoOf, Failure, isDiskFull, messageOf } from '../../platform/failure.ts';
 import type { Exchange } from '../../protocol/link/exchange.ts';
-import type { ChoreName, ChoreReply, Chores } from '../../protocol/workflow-jobs.ts';
+import type { JobName, JobReply, WorkflowJobs } from '../../protocol/workflow-jobs.ts';
 import type { Agents } from '../instances/agents.ts';
-import type { Surroundings } from '../instances/shell-setup.ts';
-import { fileChores } from './files.ts';
+import type { ShellSetup } from '../instances/shell-setup.ts';
+import { fileJobs } from './files.ts';
 import { runScript } from './script.ts';
 
-type Table = { [N in ChoreName]: (chore: Chores[N], signal: AbortSignal) => Promise<ChoreReply<N>> };
+type Table = { [N in JobName]: (job: WorkflowJobs[N], signal: AbortSignal) => Promise<JobReply<N>> };
 
 /** The hook that ends a turn can come before the transcript has the turn's last message. */
 const TRANSCRIPT_LAG_MS = 5000;
 const COMPARED_CHARACTERS = 200;
 const MARK_EVERY_MS = 5000;
 
-/** Does a workflow's work in this environment. A chore and its reply are JSON on the stream, since both can be large. */
-export function choreMethod(agents: Agents, { variablesFor }: Surroundings) {
+/** Does a workflow's work in this environment. A job and its reply are JSON on the stream, since both can be large. */
+export function runJobMethod(agents: Agents, { variablesFor }: ShellSetup) {
   const table: Table = {
-    ...fileChores,
-    script: (chore, signal) => runScript({ ...chore, variables: variablesFor(chore.variables) }, signal),
-    async request(chore, signal) {
+    ...fileJobs,
+    script: (job, signal) => runScript({ ...job, variables: variablesFor(job.variables) }, signal),
+    async request(job, signal) {
       // Most relays never need TLS, which takes time and memory to load.
       const { request } = await import('./request.ts');
-      return request({ ...chore, variables: variablesFor(chore.variables) }, signal);
+      return request({ ...job, variables: variablesFor(job.variables) }, signal);
     },
     async replies({ instanceId, after, cursor }, signal) {
       const { changes, memory } = agents.get(instanceId).monitor;
@@ -40,7 +40,7 @@ export function choreMethod(agents: Agents, { variablesFor }: Surroundings) {
     },
   };
 
-  return async ({ name, folder }: { name: ChoreName; folder: string }, { stream, signal }: Exchange) => {
+  return async ({ name, folder }: { name: JobName; folder: string }, { stream, signal }: Exchange) => {
     const chunks: Buffer[] = [];
     for await (const chunk of stream.iterator({ destroyOnReturn: false })) chunks.push(chunk);
     const mark = () => markActivity(folder);
@@ -62,7 +62,7 @@ function markActivity(folder: string): void {
   try {
     writeFileSync(join(folder, 'active'), new Date().toISOString());
   } catch {
-    // The chore may be the one that frees the disk.
+    // The job may be the one that frees the disk.
   }
 }
 

@@ -3,7 +3,7 @@ import { stat } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { errnoOf, Failure } from '../../platform/failure.ts';
-import type { ChoreReply, Chores } from '../../protocol/workflow-jobs.ts';
+import type { JobReply, WorkflowJobs } from '../../protocol/workflow-jobs.ts';
 import { trySignal } from '../instances/processes.ts';
 
 const KEPT_BYTES = 1024 * 1024;
@@ -11,10 +11,10 @@ const KILL_AFTER_MS = 2000;
 /** A server that the script has started may hold its output open for good. */
 const LATE_OUTPUT_MS = 1000;
 
-export async function runScript(chore: Chores['script'], signal: AbortSignal): Promise<ChoreReply<'script'>> {
-  await stat(chore.cwd);
+export async function runScript(job: WorkflowJobs['script'], signal: AbortSignal): Promise<JobReply<'script'>> {
+  await stat(job.cwd);
   signal.throwIfAborted();
-  const child = start(chore);
+  const child = start(job);
   const [stdout, stderr] = [keep(child.stdout), keep(child.stderr)];
   const stop = () => {
     const { pid } = child;
@@ -23,7 +23,7 @@ export async function runScript(chore: Chores['script'], signal: AbortSignal): P
     setTimeout(() => trySignal(-pid, 'SIGKILL'), KILL_AFTER_MS);
   };
   signal.addEventListener('abort', stop);
-  child.stdin.on('error', () => {}).end(chore.stdin);
+  child.stdin.on('error', () => {}).end(job.stdin);
   const code = await new Promise<number>((resolve, reject) => {
     const end = (status: number | null, by: NodeJS.Signals | null) =>
       resolve(status ?? 128 + (by ? constants.signals[by] : 0));
@@ -34,7 +34,7 @@ export async function runScript(chore: Chores['script'], signal: AbortSignal): P
   return { code, stdout: stdout.text(), stderr: stderr.text(), truncated: stdout.isCut() || stderr.isCut() };
 }
 
-function start({ script, args, cwd, variables }: Chores['script']) {
+function start({ script, args, cwd, variables }: WorkflowJobs['script']) {
   try {
     return spawn('/bin/sh', ['-c', script, 'sh', ...args], { cwd, env: variables, detached: true });
   } catch (error) {

@@ -93,7 +93,7 @@ export interface InstanceRecord {
   /** The `agent.news` that its parent last heard. */
   told: number;
   result?: { outcome: Outcome; summary: string };
-  /** Set while the hub itself, not its parent, looks after it: `<run> <task>`, or `resolve`. */
+  /** Its assignment, while the hub itself and not its parent looks after it: `<run> <task>`, or `resolve`. */
   errand?: string;
   /** Files whose conflict its parent has been warned of. */
   warned?: { path: string; with: string }[];
@@ -174,7 +174,7 @@ export interface FolderWorkspaceRecord {
 export type WorkspaceRecord = GitWorkspaceRecord | FolderWorkspaceRecord;
 
 /** What reviewing a branch needs to know, also after its hierarchy is gone. */
-export interface DossierRecord {
+export interface BranchNotes {
   savedAs?: string;
   /** The commit of the operator's uncommitted changes. */
   carried?: string;
@@ -235,8 +235,8 @@ export interface Tables extends UsageTables, WorkflowTables {
   runs: RunRecord;
   /** By environment and port. */
   forwards: ForwardRecord;
-  /** By host git folder and branch. */
-  dossiers: DossierRecord;
+  /** Notes on branches, by host git folder and branch. */
+  dossiers: BranchNotes;
   /** By sequence number. */
   events: HistoryEvent;
   /** By root: whether it has had a turn since its last ending, and which troubles have been recorded. */

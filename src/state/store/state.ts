@@ -1,5 +1,5 @@
 import { Changes } from '../../platform/async/changes.ts';
-import { Lanes } from '../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import type { Table, Tables } from './records.ts';
 import type { Store, Write } from './store.ts';
 
@@ -21,7 +21,7 @@ export type Edit = { [T in Table]: { table: T; key: string; before?: Tables[T]; 
 export class State {
   readonly changes = new Changes();
   readonly #tables = new Map<Table, Map<string, unknown>>();
-  readonly #turns = new Lanes();
+  readonly #turns = new KeyedMutex();
   readonly #editListeners: ((draft: Draft, edit: Edit) => void)[] = [];
 
   static async load(store: Store): Promise<State> {

@@ -9,7 +9,7 @@ import { contributionsIn, lifecycleOf } from '../../../src/environment/project/d
 import { parseDevcontainer } from '../../../src/environment/project/devcontainer/read.ts';
 import { stage } from '../../../src/environment/project/devcontainer/stage.ts';
 import { inContainer, onHost } from '../../../src/environment/project/devcontainer/substitute.ts';
-import { telltales, withoutSecrets } from '../../../src/environment/project/secrets.ts';
+import { secretTexts, withoutSecrets } from '../../../src/environment/project/secrets.ts';
 import { scriptOf } from '../../../src/environment/project/steps.ts';
 import { suggestSettings } from '../../../src/environment/project/suggest.ts';
 import { projectsIn, rememberSecrets } from '../../../src/state/settings/remembered-secrets.ts';
@@ -127,7 +127,7 @@ test.each([
   '{"auths":{"example.com":{"auth":"s3cr3t-value"}}}',
   'npmAuthToken: "s3cr3t-value"',
 ])('the secret in the file %j is kept out of a log', (line) => {
-  const hidden = telltales({ variables: {}, files: { file: Buffer.from(`${line}\n`) } });
+  const hidden = secretTexts({ variables: {}, files: { file: Buffer.from(`${line}\n`) } });
   expect(withoutSecrets('401 from example.com for s3cr3t-value', hidden)).toBe('401 from example.com for [secret]');
 });
 

@@ -6,7 +6,7 @@ import { closeWhenSilent } from '../../../src/environment/heartbeat.ts';
 import { Failure } from '../../../src/platform/failure.ts';
 import { Link } from '../../../src/protocol/link/link.ts';
 import { Relay } from '../../../src/protocol/relay-client.ts';
-import { Pulse } from '../../../src/relay/instances/stall-clock.ts';
+import { StallClock } from '../../../src/relay/instances/stall-clock.ts';
 
 const status = (value, at) => ({ type: 'status', status: value, at });
 const after = (...signals) => stateOf(signals.reduce(observe, observe({ news: 0 }, status('idle', 1))));
@@ -57,7 +57,7 @@ test('tries after an API error come ever later and then end, and an error that w
 });
 
 test('an instance in a call of ours is never quiet', async () => {
-  const pulse = new Pulse();
+  const pulse = new StallClock();
   const call = pulse.during(Promise.resolve());
   expect(pulse.isQuietFor(0, undefined)).toBe(false);
   await call;

@@ -11,7 +11,7 @@ import { applyUsage } from '../../../src/hierarchy/usage/usage-event.ts';
 import { packageFile } from '../../../src/platform/files/package-root.ts';
 import { countsBy, tokensIn } from '../../../src/protocol/tally.ts';
 import { usageEvent } from '../../../src/protocol/usage.ts';
-import { Meter } from '../../../src/relay/instances/token-counter.ts';
+import { TokenCounter } from '../../../src/relay/instances/token-counter.ts';
 import { openSqliteStore } from '../../../src/state/store/sqlite.ts';
 import { State } from '../../../src/state/store/state.ts';
 
@@ -38,7 +38,7 @@ function metered() {
   const folder = mkdtempSync(join(root, 'meter-'));
   let reported = [];
   const start = () =>
-    new Meter(join(folder, 'meter.json'), SINCE, (event) => (reported = usageEvent.parse(event).tallies));
+    new TokenCounter(join(folder, 'meter.json'), SINCE, (event) => (reported = usageEvent.parse(event).tallies));
   let meter = start();
   return {
     write(name, text) {

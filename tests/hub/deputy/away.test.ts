@@ -49,10 +49,10 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
     const { projectPath } = await world.spawn();
     await eventually(isAtRest);
 
-    const chore = { source: CHORE, instanceId: 'exec_1', passEnv: ['PASSED'] };
-    const farChore = await call('schedule_workflow', { ...chore, time: '+2h' });
+    const order = { source: CHORE, instanceId: 'exec_1', passEnv: ['PASSED'] };
+    const farOrder = await call('schedule_workflow', { ...order, time: '+2h' });
     await eventually(() => !isAtRest());
-    await call('schedule_cancel', { scheduleId: farChore.scheduleId });
+    await call('schedule_cancel', { scheduleId: farOrder.scheduleId });
     const far = await call('schedule_create', { time: '+2h', to: 'exec_1', text: 'Too late.' });
     const forAll = await call('schedule_create', { cron: '0 9 1 1 *', text: 'Too late as well.' });
     expect((await call('schedule_list')).schedules.map(({ scheduleId }) => scheduleId).sort()).toEqual(
@@ -72,7 +72,7 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
         time: new Date(Date.now() + ms).toISOString(),
       }).catch((error) => (error.code === 'invalid_time' ? soon(input, 2 * ms) : Promise.reject(error)));
     const [, copied] = await Promise.all(
-      [{ to: 'exec_1', text: 'For one.' }, { text: 'For all.' }, chore].map((input) => soon(input)),
+      [{ to: 'exec_1', text: 'For one.' }, { text: 'For all.' }, order].map((input) => soon(input)),
     );
     await world.cli(['hub', 'stop']);
     sshd.goDown();

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { delegate, delegationOf } from '../../../src/hierarchy/delegation.ts';
 import { checked } from '../../../src/hub/deputy/host/channel.ts';
-import { vetCredential } from '../../../src/hub/deputy/host/check-unattended.ts';
+import { checkUnattendedCredential } from '../../../src/hub/deputy/host/check-unattended.ts';
 import { mirrorEvents, mirrorHierarchies, ownBranches } from '../../../src/hub/deputy/host/mirror.ts';
 import { deputyReplies } from '../../../src/hub/deputy/protocol.ts';
 import { openLogFileStore } from '../../../src/state/store/log-file.ts';
@@ -143,8 +143,10 @@ describe("a deputy's report", () => {
 });
 
 test("every spelling of the host's loopback is refused as a model's address", () => {
-  const vet = (host) => () => vetCredential({ variables: { ANTHROPIC_BEDROCK_BASE_URL: `http://${host}:4000` } });
+  const checkUnattended = (host) => () =>
+    checkUnattendedCredential({ variables: { ANTHROPIC_BEDROCK_BASE_URL: `http://${host}:4000` } });
   for (const host of ['localhost', 'a.localhost.', '127.1', '2130706433', '0.0.0.0', '[::1]', '[::ffff:127.0.0.1]'])
-    expect(vet(host), host).toThrow('loopback');
-  for (const host of ['gateway.example', 'localhost.example', '10.0.0.1']) expect(vet(host), host).not.toThrow();
+    expect(checkUnattended(host), host).toThrow('loopback');
+  for (const host of ['gateway.example', 'localhost.example', '10.0.0.1'])
+    expect(checkUnattended(host), host).not.toThrow();
 });

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { Frame } from '../engine/frame.ts';
-import type { Run, Setting } from '../engine/run.ts';
+import type { Run, StepScope } from '../engine/run.ts';
 import type { Scope } from '../expression/evaluate.ts';
 import type { Step } from '../format/workflow.ts';
 
@@ -14,14 +14,14 @@ export interface Turn {
   step: Step;
   /** What it must remember in order to go on after a crash. Cleared when it is done. */
   frame: Frame;
-  setting: Setting;
+  setting: StepScope;
   scope: Scope;
   signal: AbortSignal;
   /** Whether it had begun before a hub or a link was lost. */
   isReplay: boolean;
   /** The same in a replay. */
   requestId(): string;
-  runSteps(steps: Step[], frame: Frame, setting?: Setting, keepsResult?: boolean): Promise<unknown>;
+  runSteps(steps: Step[], frame: Frame, setting?: StepScope, keepsResult?: boolean): Promise<unknown>;
 }
 
 type Repeat = 'safe' | 'never';

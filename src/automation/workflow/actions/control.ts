@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { runRounds } from '../engine/rounds.ts';
-import type { Setting } from '../engine/run.ts';
+import type { StepScope } from '../engine/run.ts';
 import { beforeStep } from '../engine/step-count.ts';
 import { isCatchable } from '../engine/step-endings.ts';
 import { scopeOf } from '../engine/variables.ts';
@@ -15,7 +15,7 @@ import { action } from './action.ts';
 
 export const atOnce = z.int().min(1).max(LIMITS.concurrency);
 
-const addingNames = (setting: Setting, names: Setting['names']) => ({
+const addingNames = (setting: StepScope, names: StepScope['names']) => ({
   ...setting,
   names: { ...setting.names, ...names },
 });

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { Failure, messageOf } from '../../../platform/failure.ts';
 import { path } from '../../../protocol/fields.ts';
-import { chore } from '../engine/remote-job.ts';
-import { openSite, pathIn } from '../engine/workplace.ts';
+import { runJob } from '../engine/remote-job.ts';
+import { openWorkplace, pathIn } from '../engine/workplace.ts';
 import { parseBlocks, renderBlocks } from '../expression/blocks.ts';
 import { formula } from '../expression/condition.ts';
 import { type Scope, withNames } from '../expression/evaluate.ts';
@@ -62,8 +62,8 @@ export const dataActions = {
     declares: ({ functions }) => Object.keys(Object(functions)),
     async run({ template, template_file = '', functions }, { run, scope, signal }) {
       const read = async () => {
-        const path = pathIn(run, template_file, await openSite(run));
-        return (await chore(run, 'read', { path }, signal)).text;
+        const path = pathIn(run, template_file, await openWorkplace(run));
+        return (await runJob(run, 'read', { path }, signal)).text;
       };
       const text = template ?? (await read());
       try {

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import { path } from '../../../protocol/fields.ts';
-import { chore } from '../engine/remote-job.ts';
+import { runJob } from '../engine/remote-job.ts';
 import { toSave } from '../engine/saved-files.ts';
 import { pathIn } from '../engine/workplace.ts';
 import { regex } from '../expression/regex.ts';
@@ -12,7 +12,7 @@ import { action, type Turn } from './action.ts';
 const there = { needs: 'environment', repeat: 'safe' } as const;
 
 async function write({ run, signal }: Turn, given: string, text: string, append: boolean): Promise<number> {
-  const { size } = await chore(run, 'write', { path: toSave(run, given), text, append }, signal);
+  const { size } = await runJob(run, 'write', { path: toSave(run, given), text, append }, signal);
   run.journal.log('debug', `${append ? 'Added to' : 'Saved'} ${given}`);
   return size;
 }
@@ -49,7 +49,7 @@ export const fileActions = {
     input: z.object({ path }),
     ...there,
     async run({ path }, { run, signal }) {
-      const { text, size } = await chore(run, 'read', { path: pathIn(run, path) }, signal);
+      const { text, size } = await runJob(run, 'read', { path: pathIn(run, path) }, signal);
       return { content: text, path, size };
     },
   }),
@@ -59,7 +59,7 @@ export const fileActions = {
     input: z.object({ path, ignore_missing: z.boolean().default(false) }),
     ...there,
     async run({ path, ignore_missing }, { run, signal, isReplay }) {
-      const { existed } = await chore(run, 'remove', { path: pathIn(run, path) }, signal);
+      const { existed } = await runJob(run, 'remove', { path: pathIn(run, path) }, signal);
       if (existed || isReplay) return { deleted: true, path };
       if (ignore_missing) return { deleted: false, path, reason: 'File not found' };
       throw new Failure('not_found', `There is no file ${path}.`, 'Add "ignore_missing: true" if that can be.');
@@ -71,7 +71,7 @@ export const fileActions = {
     input: z.object({ path }),
     ...there,
     async run({ path }, { run, signal }) {
-      await chore(run, 'makeFolder', { path: pathIn(run, path) }, signal);
+      await runJob(run, 'makeFolder', { path: pathIn(run, path) }, signal);
       return { created: true, path };
     },
   }),
@@ -81,7 +81,7 @@ export const fileActions = {
     input: z.object({ source: path, destination: path }),
     ...there,
     async run({ source, destination }, { run, signal }) {
-      await chore(run, 'copy', { source: pathIn(run, source), destination: toSave(run, destination) }, signal);
+      await runJob(run, 'copy', { source: pathIn(run, source), destination: toSave(run, destination) }, signal);
       return { copied: true, source, destination };
     },
   }),
@@ -92,7 +92,7 @@ export const fileActions = {
     kinds: { pattern: 'pattern' },
     ...there,
     async run({ path, pattern }, { run, signal, scope }) {
-      const files = (await chore(run, 'list', { path: pathIn(run, path) }, signal))
+      const files = (await runJob(run, 'list', { path: pathIn(run, path) }, signal))
         .filter(({ name }) => pattern === undefined || regex(scope.budget, 'test', new Pattern(pattern, ''), name))
         .sort((a, b) => (a.name < b.name ? -1 : 1))
         .map(({ name, ...kind }) => ({ name, path: join(path, name), ...kind }));
@@ -105,7 +105,7 @@ export const fileActions = {
     input: z.object({ path }),
     ...there,
     async run({ path }, { run, signal }) {
-      const facts = await chore(run, 'inspect', { path: pathIn(run, path) }, signal);
+      const facts = await runJob(run, 'inspect', { path: pathIn(run, path) }, signal);
       return { exists: facts !== null, path, ...facts };
     },
   }),

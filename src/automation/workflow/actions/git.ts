@@ -4,7 +4,7 @@ import * as fields from '../../../protocol/fields.ts';
 import { isForeignId } from '../engine/access.ts';
 import { instanceNamed } from '../engine/instances.ts';
 import { StepFailure } from '../engine/step-endings.ts';
-import { rootOf, siteOf } from '../engine/workplace.ts';
+import { rootOf, workplaceOf } from '../engine/workplace.ts';
 import { timeout } from '../format/schema.ts';
 import { type Action, action, type Turn } from './action.ts';
 
@@ -36,8 +36,8 @@ function gitAction(name: string, description: string, shape: z.ZodRawShape, need
 
 /** An instance that is gone still stands for its branch. */
 async function subjectOf({ run }: Turn, id: string | undefined): Promise<string> {
-  if (id === undefined) return siteOf(run).id;
-  const workspace = run.services.state.get('workspaces', siteOf(run).hierarchyId);
+  if (id === undefined) return workplaceOf(run).id;
+  const workspace = run.services.state.get('workspaces', workplaceOf(run).hierarchyId);
   const branches = Object.values(workspace && 'branches' in workspace ? workspace.branches : {});
   const isOurs = !isForeignId(id) && branches.some(({ savedAs }) => savedAs === id);
   return isOurs ? id : (await instanceNamed(run, id)).id;

@@ -2,9 +2,9 @@ import * as z from 'zod';
 import { objectsIn } from '../../../platform/json.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { sessionName } from '../../../protocol/vocabulary.ts';
-import { mayReach } from '../engine/access.ts';
+import { mayAccess } from '../engine/access.ts';
 import { addressed, chosen } from '../engine/asking.ts';
-import { instanceNamed, recruit } from '../engine/instances.ts';
+import { instanceNamed, spawnOnceForFrame } from '../engine/instances.ts';
 import { workspaceMode } from '../format/schema.ts';
 import { action } from './action.ts';
 
@@ -27,7 +27,7 @@ export const instanceActions = {
       const { settings } = run.workflow;
       const { workspace_mode: workspaceMode = settings.workspace_mode, model = settings.model } = given;
       const wanted = { role, context, workDir, parentId, workspaceMode, model };
-      const { id, place } = await recruit(run, frame.child('new'), wanted);
+      const { id, place } = await spawnOnceForFrame(run, frame.child('new'), wanted);
       const result = { instanceId: id, paneId: `${sessionName(id)}:0.0`, projectPath: place?.projectPath };
       return { success: true, ...result, branch: place?.branch, result };
     },
@@ -74,11 +74,11 @@ export const instanceActions = {
     input: z.object({ role: fields.role.optional(), parent_id: fields.instanceId.optional() }),
     repeat: 'safe',
     async run({ role, parent_id: parentId }, { run, signal }) {
-      const { services, terms, journal } = run;
+      const { services, runOptions, journal } = run;
       const instances = objectsIn((await run.call('list', { role, parentId }, { signal })).instances).filter(
         (entry) => {
           const instance = services.roster.find(String(entry.instanceId));
-          return instance && mayReach(services, terms, journal.record.roots, instance);
+          return instance && mayAccess(services, runOptions, journal.record.roots, instance);
         },
       );
       return { success: true, instances, count: instances.length };

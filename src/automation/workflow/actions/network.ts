@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import { path } from '../../../protocol/fields.ts';
 import type { WebRequest } from '../../../protocol/workflow-jobs.ts';
-import { chore } from '../engine/remote-job.ts';
+import { runJob } from '../engine/remote-job.ts';
 import { toSave } from '../engine/saved-files.ts';
 import { StepFailure } from '../engine/step-endings.ts';
 import { pathIn, variablesOf } from '../engine/workplace.ts';
@@ -55,7 +55,7 @@ async function send({ run, signal }: Turn, order: Order) {
     body: isData ? JSON.stringify(body) : body,
   };
   const { status, size, ...response } = await withDeadline(order.timeout, signal, (either) =>
-    chore(run, 'request', request, either),
+    runJob(run, 'request', request, either),
   );
   const success = expect_status === undefined ? status < (saveTo ? 300 : 400) : [expect_status].flat().includes(status);
   const result = { status, headers: response.headers, body: parsed(response), success };

@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { Frame } from '../engine/frame.ts';
 import { awaitBackground, inBackground, runRounds } from '../engine/rounds.ts';
-import type { Run, Setting } from '../engine/run.ts';
-import { gravest } from '../engine/step-endings.ts';
+import type { Run, StepScope } from '../engine/run.ts';
+import { mostSevere } from '../engine/step-endings.ts';
 import { steps } from '../format/schema.ts';
 import type { Step } from '../format/workflow.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
@@ -12,14 +12,14 @@ import { atOnce } from './control.ts';
 /** A parallel block, as the journal keeps one that nothing waits for. */
 interface Block {
   address: string;
-  names: Setting['names'];
+  names: StepScope['names'];
   atOnce: number;
   goesOn: boolean;
 }
 
-type RunSteps = (steps: Step[], frame: Frame, setting: Setting, keepsResult?: boolean) => Promise<unknown>;
+type RunSteps = (steps: Step[], frame: Frame, setting: StepScope, keepsResult?: boolean) => Promise<unknown>;
 
-const APART: Setting = { names: {}, outputs: [], isBackground: true };
+const APART: StepScope = { names: {}, outputs: [], isBackground: true };
 
 export const parallelActions = {
   parallel: action({
@@ -60,7 +60,7 @@ export const parallelActions = {
       if (setting.isBackground) throw new LimitReached('A background block cannot wait for itself.', 'Move it out.');
       const waited = run.background.size;
       const errors = await awaitBackground(run);
-      if (errors.length > 0) throw gravest(errors);
+      if (errors.length > 0) throw mostSevere(errors);
       return { waited };
     },
   }),
@@ -74,7 +74,7 @@ export function restartBackground(run: Run, runSteps: RunSteps): void {
   }
 }
 
-function runBlock(run: Run, block: Block, frame: Frame, around: Setting, runSteps: RunSteps) {
+function runBlock(run: Run, block: Block, frame: Frame, around: StepScope, runSteps: RunSteps) {
   const step = run.workflow.steps.get(block.address);
   const [branches, keepsResults] = [step?.lists.actions ?? [], step?.outputVar !== undefined];
   const setting = { ...around, names: block.names };

@@ -1,5 +1,5 @@
 import { Failure } from '../../../platform/failure.ts';
-import { chore } from '../engine/remote-job.ts';
+import { runJob } from '../engine/remote-job.ts';
 import { pathIn } from '../engine/workplace.ts';
 import { render } from '../expression/template.ts';
 import type { Turn } from './action.ts';
@@ -9,7 +9,7 @@ export async function promptFrom(
   file: string,
   section: string | undefined,
 ): Promise<string> {
-  const { text } = await chore(run, 'read', { path: pathIn(run, file) }, signal);
+  const { text } = await runJob(run, 'read', { path: pathIn(run, file) }, signal);
   const part = section === undefined ? text : sectionOf(text, section);
   if (part !== undefined) return render(part, scope);
   throw new Failure('not_found', `${file} has no heading "${section}".`, 'Give the text of a Markdown heading.');

@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { addressed, ask, chosen, tell } from '../engine/asking.ts';
-import { type Reply, say } from '../engine/conversation.ts';
-import { instanceNamed, recruit, stageInstance } from '../engine/instances.ts';
+import { type Reply, sendPrompt } from '../engine/conversation.ts';
+import { instanceNamed, spawnOnceForFrame, stageInstance } from '../engine/instances.ts';
 import { Jump } from '../engine/step-endings.ts';
 import { noteStage, setOutput, setVariable } from '../engine/variables.ts';
 import { regex } from '../expression/regex.ts';
@@ -93,7 +93,7 @@ export const promptActions = {
       const { workspace_mode = run.workflow.settings.workspace_mode, model = run.workflow.settings.model } = input;
       const wanted = { role: input.role, context: input.spawn_context, workspaceMode: workspace_mode, model };
       const instance = await chosen(turn, () =>
-        target === 'new_instance' ? recruit(run, frame.child('new'), wanted) : addressed(turn, instance_id),
+        target === 'new_instance' ? spawnOnceForFrame(run, frame.child('new'), wanted) : addressed(turn, instance_id),
       );
       const waits = input.wait ?? (step.outputVar ?? extract_pattern) !== undefined;
       if (wait_for_keyword === undefined && !(waits && prompt)) return tell(turn, instance, prompt);
@@ -130,7 +130,7 @@ export const promptActions = {
     }),
     ...agents,
     async run({ message, instance_id, send_message }, turn) {
-      if (send_message) await say(turn, await chosen(turn, () => addressed(turn, instance_id)), message);
+      if (send_message) await sendPrompt(turn, await chosen(turn, () => addressed(turn, instance_id)), message);
       turn.run.memory.set('stays', true);
       if (turn.step.nextStage === undefined) throw new Jump();
       return { success: true };

@@ -4,9 +4,9 @@ import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { addressed, ask, chosen } from '../engine/asking.ts';
 import { instanceNamed } from '../engine/instances.ts';
-import { chore } from '../engine/remote-job.ts';
+import { runJob } from '../engine/remote-job.ts';
 import { StepFailure } from '../engine/step-endings.ts';
-import { pathIn, siteOf, variablesOf } from '../engine/workplace.ts';
+import { pathIn, variablesOf, workplaceOf } from '../engine/workplace.ts';
 import { shellScript } from '../expression/shell.ts';
 import { texts, timeout } from '../format/schema.ts';
 import { action, type Turn } from './action.ts';
@@ -51,10 +51,10 @@ export const runScript = action({
 
 async function directly(job: z.output<typeof input>, { run, signal }: Turn) {
   const { script, args, stdin, working_dir, instance_id } = job;
-  const beside = instance_id ? await instanceNamed(run, instance_id) : siteOf(run);
+  const beside = instance_id ? await instanceNamed(run, instance_id) : workplaceOf(run);
   const cwd = pathIn(run, working_dir, beside);
   const order = { script, args, stdin, cwd, variables: { ...(await variablesOf(run, beside)), ...job.env } };
-  const ran = await withDeadline(job.timeout, signal, (either) => chore(run, 'script', order, either, beside));
+  const ran = await withDeadline(job.timeout, signal, (either) => runJob(run, 'script', order, either, beside));
   const result = { stdout: ran.stdout.trim(), stderr: ran.stderr.trim(), exit_code: ran.code };
   return ran.truncated ? { ...result, truncated: true } : result;
 }

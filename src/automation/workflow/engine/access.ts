@@ -2,7 +2,7 @@ import type { Services } from '../../../hub/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { isLooser } from '../../../protocol/network-modes.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
-import type { Terms } from './run.ts';
+import type { RunOptions } from './run.ts';
 
 /** The ids of tmux-claude-mcp-server end in six digits. Its example files are full of ones that are long gone. */
 export function isForeignId(id: string): boolean {
@@ -10,22 +10,27 @@ export function isForeignId(id: string): boolean {
 }
 
 /** An agent can write a workflow file, so the file alone reaches no instance with more access than the run has. */
-export function mayReach(
+export function mayAccess(
   { roster, state }: Services,
-  terms: Terms,
+  runOptions: RunOptions,
   roots: string[],
   instance: InstanceRecord,
 ): boolean {
   const { id, environment } = roster.hierarchyOf(instance);
   const { kind, network, mounts = [] } = state.get('environments', environment) ?? {};
-  if (roots.includes(id) || (terms.bound && roster.find(terms.bound)?.hierarchyId === id)) return true;
-  if (isLooser(network?.mode ?? 'open', terms.network ?? 'open')) return false;
-  return [environment, 'local'].includes(terms.environment) || (kind === 'docker' && mounts.length === 0);
+  if (roots.includes(id) || (runOptions.bound && roster.find(runOptions.bound)?.hierarchyId === id)) return true;
+  if (isLooser(network?.mode ?? 'open', runOptions.network ?? 'open')) return false;
+  return [environment, 'local'].includes(runOptions.environment) || (kind === 'docker' && mounts.length === 0);
 }
 
-export function reachable(services: Services, terms: Terms, roots: string[], idOrName: string): InstanceRecord {
+export function requireAccess(
+  services: Services,
+  runOptions: RunOptions,
+  roots: string[],
+  idOrName: string,
+): InstanceRecord {
   const instance = services.roster.get(idOrName);
-  if (mayReach(services, terms, roots, instance)) return instance;
+  if (mayAccess(services, runOptions, roots, instance)) return instance;
   const { environment } = services.roster.hierarchyOf(instance);
   const message = `${idOrName} runs in ${environment}, which a workflow file cannot reach by itself.`;
   throw new Failure('forbidden', message, `Allow it with --instance ${idOrName}.`);

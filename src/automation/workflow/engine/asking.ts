@@ -1,7 +1,7 @@
 import { toFailure } from '../../../platform/failure.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import type { Turn } from '../actions/action.ts';
-import { hear, say } from './conversation.ts';
+import { awaitReply, sendPrompt } from './conversation.ts';
 import { currentInstance, instanceNamed } from './instances.ts';
 import { StepFailure } from './step-endings.ts';
 
@@ -27,14 +27,14 @@ export function ask(
   keyword?: string,
   seconds?: number,
 ) {
-  const { lanes, workflow, memory } = turn.run;
-  return lanes.run(`ask ${instance.id}`, async () => {
+  const { mutex, workflow, memory } = turn.run;
+  return mutex.run(`ask ${instance.id}`, async () => {
     turn.signal.throwIfAborted();
     const question: Question = { keyword, seconds: seconds ?? workflow.settings.timeout };
     if (!turn.frame.get('question')) await hearOpenQuestion(turn, instance);
     turn.frame.set('question', question);
-    if (text !== undefined) await say(turn, instance, text);
-    const reply = await hear(turn, instance, keyword, question.seconds).catch((error) => {
+    if (text !== undefined) await sendPrompt(turn, instance, text);
+    const reply = await awaitReply(turn, instance, keyword, question.seconds).catch((error) => {
       if (error instanceof StepFailure || toFailure(error).code === 'timeout') turn.frame.set('question', undefined);
       throw error;
     });
@@ -50,7 +50,7 @@ async function hearOpenQuestion(turn: Turn, instance: InstanceRecord): Promise<v
     const question = frame.get<Question>('question');
     if (!question || frame.get('instanceId') !== instance.id || !frame.get('messageId') || frame.get('failure'))
       continue;
-    await hear({ ...turn, frame }, instance, question.keyword, question.seconds).catch((error) => {
+    await awaitReply({ ...turn, frame }, instance, question.keyword, question.seconds).catch((error) => {
       if (toFailure(error).code !== 'timeout') throw error;
     });
   }
@@ -58,7 +58,7 @@ async function hearOpenQuestion(turn: Turn, instance: InstanceRecord): Promise<v
 
 /** A following stage that has a keyword and no prompt waits for the answer to this. */
 export async function tell(turn: Turn, instance: InstanceRecord, text: string | undefined) {
-  if (text !== undefined) await say(turn, instance, text);
+  if (text !== undefined) await sendPrompt(turn, instance, text);
   turn.run.memory.set('addressee', instance.id);
   return { success: true, instanceId: instance.id };
 }

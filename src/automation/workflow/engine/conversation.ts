@@ -3,7 +3,7 @@ import type { InstanceRecord } from '../../../state/store/records.ts';
 import type { Turn } from '../actions/action.ts';
 import { LimitReached } from '../limits.ts';
 import { keywordIn } from './keywords.ts';
-import { chore } from './remote-job.ts';
+import { runJob } from './remote-job.ts';
 import { StepFailure } from './step-endings.ts';
 import { RECONNECT_MS } from './workplace.ts';
 
@@ -25,7 +25,11 @@ interface Thread {
 const SHOWN_CHARACTERS = 300;
 
 /** Sends the text, once for each step. */
-export async function say({ run, frame, signal, requestId }: Turn, { id: instanceId }: InstanceRecord, text: string) {
+export async function sendPrompt(
+  { run, frame, signal, requestId }: Turn,
+  { id: instanceId }: InstanceRecord,
+  text: string,
+) {
   if (frame.get('messageId')) return;
   const { memory, journal, workflow } = run;
   const { max_prompts } = workflow.settings;
@@ -41,7 +45,7 @@ export async function say({ run, frame, signal, requestId }: Turn, { id: instanc
 }
 
 /** Waits for the end of a turn in which the instance has said the keyword; with none, for the end of its turn. */
-export async function hear(turn: Turn, instance: InstanceRecord, keyword: string | undefined, seconds: number) {
+export async function awaitReply(turn: Turn, instance: InstanceRecord, keyword: string | undefined, seconds: number) {
   const { run, frame, signal } = turn;
   const { journal, services } = run;
   const { id: instanceId } = instance;
@@ -56,7 +60,8 @@ export async function hear(turn: Turn, instance: InstanceRecord, keyword: string
     if (!rested) throw late(turn, instanceId, { keyword, seconds, last });
     const { cursor, unheard } = threads.get<Thread>(instanceId) ?? {};
     const own = frame.get<string>('messageId') ?? unheard;
-    const since = (after: string | undefined) => chore(run, 'replies', { instanceId, after, cursor }, signal, instance);
+    const since = (after: string | undefined) =>
+      runJob(run, 'replies', { instanceId, after, cursor }, signal, instance);
     const { texts, cursor: end } = await since(own);
     const output = texts.join('\n\n');
     // The answer to an earlier message that nothing waited for counts too.
@@ -84,12 +89,12 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
     const isRoot = run.journal.record.roots[0] === id;
     const activity = roster.isInTransition(instance) ? 'starting' : roster.activity(instance);
     const isQuiet = activity === 'idle' && !instance.agent.background && roster.messages(id).length === 0;
-    const isSettled = isQuiet && (roster.standing(instance) === 'settled' || (isRoot && hasOnlyErrands(id)));
+    const isSettled = isQuiet && (roster.standing(instance) === 'settled' || (isRoot && hasOnlyAssignedChildren(id)));
     if (isSettled && instance.agent.news !== heard) return 'rested';
     if (activity === 'failed' && instance.agent.mendsItself) return 'held up';
     return activity === 'failed' && roster.messages(id).length > 0 ? 'busy' : activity;
   };
-  const hasOnlyErrands = (parentId: string) =>
+  const hasOnlyAssignedChildren = (parentId: string) =>
     roster
       .children(parentId)
       .every((child) => child.errand || (child.agent.news <= child.told && roster.standing(child) === 'settled'));

@@ -1,23 +1,23 @@
 import type { Services } from '../../../hub/services.ts';
-import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
 import { restartBackground } from '../actions/parallel.ts';
 import { readWorkflow } from '../format/read.ts';
 import type { Workflow } from '../format/workflow.ts';
 import { forgetOld, recordRunEvent, secretsOf } from '../records.ts';
-import { errandOf } from './instances.ts';
+import { assignmentOf } from './instances.ts';
 import { Journal } from './journal.ts';
-import { Secrecy } from './redactor.ts';
+import { Redactor } from './redactor.ts';
 import { awaitBackground } from './rounds.ts';
-import type { CallOperation, Run, Terms } from './run.ts';
+import type { CallOperation, Run, RunOptions } from './run.ts';
 import { fetchSavedFiles } from './saved-files.ts';
 import { markStage, runStages } from './stages.ts';
-import { gravest, Halt, Interrupted } from './step-endings.ts';
+import { Halt, Interrupted, mostSevere } from './step-endings.ts';
 import { runSteps } from './steps.ts';
-import { openSite } from './workplace.ts';
+import { openWorkplace } from './workplace.ts';
 
-export interface Reins {
+export interface RunControls {
   services: Services;
   call: CallOperation;
   /** This hub is stopping. */
@@ -28,10 +28,10 @@ export interface Reins {
 type Ending = NonNullable<WorkflowRunRecord['ending']>;
 
 /** Takes a run from where its journal stands to its end. Throws only if this hub cannot. */
-export async function drive(runId: string, { services, call, closing, cancellation }: Reins): Promise<void> {
+export async function drive(runId: string, { services, call, closing, cancellation }: RunControls): Promise<void> {
   const kept = secretsOf(services.home, runId);
   const secrets = kept ?? { origin: { cwd: '/', variables: {} }, env: {}, root: {} };
-  const journal = new Journal(services.state, runId, new Secrecy(secrets.env));
+  const journal = new Journal(services.state, runId, new Redactor(secrets.env));
   const memory = journal.root;
   const { workflow } = readWorkflow(memory.get<string>('source') ?? '', journal.record.file);
   const stop = new AbortController();
@@ -52,8 +52,8 @@ export async function drive(runId: string, { services, call, closing, cancellati
     signal: stop.signal,
     // Without one, only the ending below is reached, which does not need it.
     workflow: workflow as Workflow,
-    terms: memory.get<Terms>('terms') ?? { inputs: {}, environment: '' },
-    lanes: new Lanes(),
+    runOptions: memory.get<RunOptions>('terms') ?? { inputs: {}, environment: '' },
+    mutex: new KeyedMutex(),
     background: new Map(),
     warned: new Set(),
   };
@@ -77,7 +77,7 @@ export async function drive(runId: string, { services, call, closing, cancellati
 async function runToEnd(run: Run): Promise<unknown[]> {
   const errors: unknown[] = [];
   try {
-    if (run.workflow.needs.size > 0) await openSite(run);
+    if (run.workflow.needs.size > 0) await openWorkplace(run);
     restartBackground(run, (...args) => runSteps(run, ...args));
     await runStages(run);
   } catch (error) {
@@ -88,7 +88,7 @@ async function runToEnd(run: Run): Promise<unknown[]> {
 
 function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
   if (errors.length === 0) return { status: 'completed' };
-  const error = gravest(errors);
+  const error = mostSevere(errors);
   if (error instanceof Halt || closing.aborted) throw error;
   if (run.cancellation.aborted) return { status: 'cancelled' };
   const { code, message, advice } = toFailure(error);
@@ -99,13 +99,13 @@ function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
 
 /** Each part can be done again, since a hub may end in the middle of it. */
 async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
-  const { services, journal, memory, terms } = run;
-  const { state, roster, reporter } = services;
+  const { services, journal, memory, runOptions } = run;
+  const { state, roster, parentReporter } = services;
   const { status, error } = journal.record.ending as Ending;
   // A cancellation can come between the spawn of the root and its record.
   const roots = [...new Set([...journal.record.roots, roster.find(run.id)?.id ?? []].flat())];
   journal.note({ roots });
-  if (roster.find(terms.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
+  if (roster.find(runOptions.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
   if (journal.record.stages.some((stage) => stage.status === 'running')) markStage(run, 'failed');
   await journal.store();
 
@@ -118,7 +118,7 @@ async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
       },
       (cause) => (closing.aborted ? Promise.reject(cause) : journal.log('warn', toFailure(cause).advice)),
     );
-  const ours = () => roster.all().filter(({ errand }) => errand?.startsWith(`${errandOf(run.id)} `));
+  const ours = () => roster.all().filter(({ errand }) => errand?.startsWith(`${assignmentOf(run.id)} `));
   const isBusy = (id: string) => roster.find(id)?.agent.activity === 'busy';
   if (status === 'cancelled')
     for (const id of Object.keys(memory.child('threads').values()).filter(isBusy)) await attempt('interrupt', id);
@@ -128,7 +128,7 @@ async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
   journal.note({ status, error, ending: undefined, ended: new Date().toISOString() });
   const { record } = journal;
   await journal.store((draft) => {
-    reporter.markTold(draft, ours());
+    parentReporter.markTold(draft, ours());
     recordRunEvent(draft, record, status);
     if (isOver) for (const { id } of ours()) draft.patch('instances', id, { errand: undefined });
   });

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Role, WorkspaceMode } from '../../../protocol/vocabulary.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
-import { isForeignId, reachable } from './access.ts';
+import { isForeignId, requireAccess } from './access.ts';
 import type { Frame } from './frame.ts';
 import type { Run } from './run.ts';
-import { pathIn, rootOf, siteOf, spawnRootNamed } from './workplace.ts';
+import { pathIn, rootOf, spawnRootNamed, workplaceOf } from './workplace.ts';
 
-export interface Recruit {
+export interface InstanceRequest {
   role: Role;
   context: string;
   workspaceMode: WorkspaceMode;
@@ -16,15 +16,15 @@ export interface Recruit {
 }
 
 /** Marks an instance as the run's, so that its parent is not told of each of its turns. */
-export function errandOf(runId: string): string {
+export function assignmentOf(runId: string): string {
   return `workflow ${runId}`;
 }
 
 /** The instance that a workflow names. One of tmux-claude-mcp-server's ids stands for the run's first. */
 export async function instanceNamed(run: Run, idOrName: string): Promise<InstanceRecord> {
-  const { services, terms, journal } = run;
+  const { services, runOptions, journal } = run;
   if (isForeignId(idOrName) && !services.roster.find(idOrName)) return stageInstance(run, {});
-  return reachable(services, terms, journal.record.roots, idOrName);
+  return requireAccess(services, runOptions, journal.record.roots, idOrName);
 }
 
 /** The one that the run spoke to last in a stage's name, or else its first. */
@@ -35,27 +35,27 @@ export function currentInstance(run: Run): Promise<InstanceRecord> {
 
 /** Stages share the run's first instance, which works in the run's folder, unless one asks for another kind. */
 export function stageInstance(run: Run, wanted: { role?: Role; mode?: WorkspaceMode }): Promise<InstanceRecord> {
-  const { memory, workflow, terms, services } = run;
-  if (terms.bound) return Promise.resolve(siteOf(run));
-  return run.lanes.run('crew', async () => {
+  const { memory, workflow, runOptions, services } = run;
+  if (runOptions.bound) return Promise.resolve(workplaceOf(run));
+  return run.mutex.run('crew', async () => {
     const { instance_role, context, model } = workflow.settings;
     const first = memory.once('first', () => ({ role: wanted.role ?? instance_role, mode: wanted.mode ?? 'shared' }));
     const { role = first.role, mode: workspaceMode = first.mode } = wanted;
-    if (role === 'executive') return siteOf(run);
+    if (role === 'executive') return workplaceOf(run);
     const frame = memory.child('crew').child(`${role} ${workspaceMode}`);
     if (!services.roster.find(frame.get('instanceId') ?? '') && frame.get('instanceId')) frame.clear();
-    return recruit(run, frame, { role, workspaceMode, context, model });
+    return spawnOnceForFrame(run, frame, { role, workspaceMode, context, model });
   });
 }
 
 /** Spawns an instance, once for each frame. */
-export async function recruit(run: Run, frame: Frame, wanted: Recruit): Promise<InstanceRecord> {
+export async function spawnOnceForFrame(run: Run, frame: Frame, wanted: InstanceRequest): Promise<InstanceRecord> {
   const { services, journal, signal, secrets } = run;
   const { state, roster } = services;
   const known = frame.get<string>('instanceId');
   if (known) return roster.get(known);
   const isReplay = frame.get('mark') !== undefined;
-  const mark = frame.once('mark', () => `${errandOf(run.id)} ${run.memory.count('spawns')}`);
+  const mark = frame.once('mark', () => `${assignmentOf(run.id)} ${run.memory.count('spawns')}`);
   await journal.store();
   const parentId = wanted.parentId ? (await instanceNamed(run, wanted.parentId)).id : await rootOf(run);
   const { role, context, workspaceMode, model } = wanted;
@@ -63,7 +63,7 @@ export async function recruit(run: Run, frame: Frame, wanted: Recruit): Promise<
   const spawn = async () => {
     if (role === 'executive') {
       const name = `${run.id}-${createHash('sha256').update(mark).digest('hex').slice(0, 4)}`;
-      const { environment } = roster.hierarchyOf(siteOf(run));
+      const { environment } = roster.hierarchyOf(workplaceOf(run));
       return spawnRootNamed(run, name, { context, workspaceMode, model, environment, image: undefined });
     }
     const workDir = wanted.workDir && pathIn(run, wanted.workDir);
@@ -80,7 +80,7 @@ export async function recruit(run: Run, frame: Frame, wanted: Recruit): Promise<
 }
 
 /** The instance that an earlier hub spawned for this step, even if it went before it could mark it. */
-async function adopt(run: Run, parentId: string, mark: string, { role, context }: Recruit) {
+async function adopt(run: Run, parentId: string, mark: string, { role, context }: InstanceRequest) {
   const { state, roster } = run.services;
   return state.change((draft) => {
     const children = roster.children(parentId).filter(({ ready }) => ready);

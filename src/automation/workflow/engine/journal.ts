@@ -6,7 +6,7 @@ import type { Draft, State } from '../../../state/store/state.ts';
 import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
 import { LOG_LINES_KEPT, rowsOf } from '../records.ts';
 import { Frame, type Ledger } from './frame.ts';
-import type { Secrecy } from './redactor.ts';
+import type { Redactor } from './redactor.ts';
 import { Halt } from './step-endings.ts';
 
 const MAX_LINE_CHARACTERS = 4000;
@@ -25,11 +25,11 @@ export class Journal {
   constructor(
     private readonly state: State,
     readonly runId: string,
-    private readonly secrecy: Secrecy,
+    private readonly redactor: Redactor,
   ) {
     this.root = new Frame(this.#ledger);
     for (const key of rowsOf(state, 'workflowJournal', runId))
-      this.root.restore(key.slice(runId.length + 1), secrecy.reveal(state.get('workflowJournal', key)));
+      this.root.restore(key.slice(runId.length + 1), redactor.reveal(state.get('workflowJournal', key)));
     this.#ledger.changed.clear();
   }
 
@@ -58,7 +58,7 @@ export class Journal {
 
   /** Must come before a text is cut, since a part of a secret is not recognised. */
   mask(text: string): string {
-    return this.secrecy.mask(text);
+    return this.redactor.mask(text);
   }
 
   /** Between two steps: stores now and then, and lets the hub see to other things. */
@@ -85,7 +85,7 @@ export class Journal {
     const { runId, record } = this;
     for (const [name, value] of this.#ledger.changed) {
       const key = `${runId} ${name}`;
-      if (value !== undefined) draft.put('workflowJournal', key, this.secrecy.hide(value));
+      if (value !== undefined) draft.put('workflowJournal', key, this.redactor.hide(value));
       else if (draft.get('workflowJournal', key) !== undefined) draft.remove('workflowJournal', key);
     }
     let { logged } = record;

@@ -7,7 +7,7 @@ const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 const STAND_IN = new RegExp(`${OPEN}(\\d*)${CLOSE}`, 'g');
 
 /** Keeps the values of passed variables out of what is stored, also where a script has printed one. */
-export class Secrecy {
+export class Redactor {
   readonly #secrets: string[];
 
   constructor(variables: Record<string, string>) {

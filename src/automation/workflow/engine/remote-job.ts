@@ -1,19 +1,19 @@
 import { collect } from '../../../platform/commands.ts';
 import { Failure } from '../../../platform/failure.ts';
-import { type ChoreName, type ChoreReply, type Chores, choreReplies } from '../../../protocol/workflow-jobs.ts';
+import { type JobName, type JobReply, jobReplies, type WorkflowJobs } from '../../../protocol/workflow-jobs.ts';
 import type { Run } from './run.ts';
-import { siteOf } from './workplace.ts';
+import { workplaceOf } from './workplace.ts';
 
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;
 
 /** Has the relay do one job, such as a script or a request, in the environment of `beside`. */
-export async function chore<N extends ChoreName>(
+export async function runJob<N extends JobName>(
   run: Run,
   name: N,
-  input: Chores[N],
+  input: WorkflowJobs[N],
   signal: AbortSignal | undefined,
-  beside = siteOf(run),
-): Promise<ChoreReply<N>> {
+  beside = workplaceOf(run),
+): Promise<JobReply<N>> {
   const { roster, environments, state } = run.services;
   const { relayFolder: folder, name: environment } = environments.get(roster.hierarchyOf(beside).environment);
   const relay = await roster.relayOf(beside);
@@ -26,12 +26,12 @@ export async function chore<N extends ChoreName>(
     hold.abort(new Failure('unreachable', `${beside.hierarchyId} is paused.`, 'Resume it.'));
   look();
   const stopLooking = state.changes.listen(look);
-  const { exchange, result } = relay.open('chore', { name, folder }, { signal: either });
+  const { exchange, result } = relay.open('runJob', { name, folder }, { signal: either });
   exchange.stream.end(JSON.stringify(input));
   const ended = result.finally(stopLooking).then(() => ({ code: 0, stderr: '' }));
   const { stdout } = await collect({ stdout: exchange.stream, ended }, MAX_REPLY_BYTES);
   try {
-    return choreReplies[name].parse(JSON.parse(stdout)) as ChoreReply<N>;
+    return jobReplies[name].parse(JSON.parse(stdout)) as JobReply<N>;
   } catch {
     throw new Failure('unreachable', `${environment} gave a malformed reply.`, 'Stop and start the environment.');
   }

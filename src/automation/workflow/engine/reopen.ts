@@ -1,9 +1,9 @@
 import type { Services } from '../../../hub/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { Origin } from '../../../protocol/calls.ts';
-import { keepSecrets, obstacleTo, recordRunEvent, runNamed, secretsOf } from '../records.ts';
+import { keepSecrets, recordRunEvent, runNamed, secretsOf, whyNotResumable } from '../records.ts';
 import { Journal } from './journal.ts';
-import { Secrecy } from './redactor.ts';
+import { Redactor } from './redactor.ts';
 
 export type Remedy = 'rerun' | 'skip';
 
@@ -12,13 +12,13 @@ export async function reopen(services: Services, runId: string, origin: Origin, 
   const { state, home } = services;
   const record = runNamed(state, runId);
   const secrets = secretsOf(home, runId);
-  const obstacle = obstacleTo(services, record) ?? (secrets ? undefined : `The credentials of ${runId} are gone.`);
+  const obstacle = whyNotResumable(services, record) ?? (secrets ? undefined : `The credentials of ${runId} are gone.`);
   if (obstacle || !secrets) {
     const next =
       record.status === 'running' ? `Follow it with \`workflow status ${runId} --wait\`.` : 'Start a new run.';
     throw new Failure('wrong_state', obstacle ?? '', next);
   }
-  const journal = new Journal(state, runId, new Secrecy(secrets.env));
+  const journal = new Journal(state, runId, new Redactor(secrets.env));
   const memory = journal.root;
   const frames = [memory.child('visit'), memory.child('background')].flatMap((frame) => frame.all());
   if (!remedy && frames.some((frame) => frame.get('cut'))) {

@@ -2,7 +2,7 @@ import { toFailure } from '../../../platform/failure.ts';
 import { asData } from '../expression/values.ts';
 import type { Frame } from './frame.ts';
 import type { Run } from './run.ts';
-import { gravest, isCatchable, Jump } from './step-endings.ts';
+import { isCatchable, Jump, mostSevere } from './step-endings.ts';
 
 export interface Rounds {
   count: number;
@@ -46,7 +46,7 @@ export async function runRounds(run: Run, frame: Frame, { count, atOnce, goesOn,
   await Promise.all(
     Array.from({ length: Math.min(atOnce, count) }, () => work().catch((error) => endings.push(error))),
   );
-  if (endings.length > 0) throw gravest(endings);
+  if (endings.length > 0) throw mostSevere(endings);
   return {
     completed: frame.get<number>('completed') ?? 0,
     failed: frame.get<number>('failed') ?? 0,

@@ -1,5 +1,5 @@
 import type { Services } from '../../../hub/services.ts';
-import type { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import type { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { Origin } from '../../../protocol/calls.ts';
 import type { NetworkMode } from '../../../protocol/network-modes.ts';
@@ -16,7 +16,7 @@ export type CallOperation = (
 ) => Promise<JsonObject>;
 
 /** What was settled when the run was started. */
-export interface Terms {
+export interface RunOptions {
   inputs: JsonObject;
   /** Only these stages, in this order. */
   stages?: string[];
@@ -31,7 +31,7 @@ export interface Terms {
 export interface Run {
   id: string;
   workflow: Workflow;
-  terms: Terms;
+  runOptions: RunOptions;
   secrets: RunSecrets;
   services: Services;
   call: CallOperation;
@@ -42,14 +42,14 @@ export interface Run {
   signal: AbortSignal;
   /** Ends the steps that cannot be repeated. A hub that stops lets them finish. */
   cancellation: AbortSignal;
-  lanes: Lanes;
+  mutex: KeyedMutex;
   /** The parallel blocks that nothing has waited for yet. Each resolves with its error, if any. */
   background: Map<string, Promise<unknown>>;
   warned: Set<string>;
 }
 
 /** What a step takes from the blocks around it. */
-export interface Setting {
+export interface StepScope {
   names: Record<string, unknown>;
   /** Where loop rounds run side by side, each sees its own `output_var`s. */
   outputs: Frame[];

@@ -5,9 +5,9 @@ import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { filesFolder } from '../records.ts';
-import { chore } from './remote-job.ts';
+import { runJob } from './remote-job.ts';
 import type { Run } from './run.ts';
-import { pathIn, siteOf } from './workplace.ts';
+import { pathIn, workplaceOf } from './workplace.ts';
 
 /** Notes a file that the run writes, for `fetchSavedFiles`. Returns its path in the environment. */
 export function toSave(run: Run, given: string): string {
@@ -26,7 +26,7 @@ export async function fetchSavedFiles(run: Run): Promise<SavedFile[]> {
     const within = relative(pathIn(run, '.'), path);
     const name = /^\.\.(\/|$)/.test(within) ? `outside${path}` : within;
     try {
-      if ((await chore(run, 'inspect', { path }, undefined))?.isFile)
+      if ((await runJob(run, 'inspect', { path }, undefined))?.isFile)
         files.push({ path: name, size: await fetchFile(run, path, name) });
     } catch (error) {
       run.journal.log('warn', `${path} could not be brought to the host. ${toFailure(error).message}`);
@@ -40,7 +40,7 @@ async function fetchFile(run: Run, path: string, name: string): Promise<number> 
   const { roster, home } = run.services;
   const over = new AbortController();
   const entry = { path, kind: 'file' as const, digest: '' };
-  const relay = await roster.relayOf(siteOf(run));
+  const relay = await roster.relayOf(workplaceOf(run));
   const { exchange, result } = relay.open('getFile', { folder: '/', entry }, { signal: over.signal });
   let size = 0;
   const counted = new Transform({

@@ -4,17 +4,17 @@ import { holds } from '../expression/condition.ts';
 import { interpolate } from '../expression/template.ts';
 import { didYouMean } from '../format/nearest.ts';
 import type { Stage } from '../format/workflow.ts';
-import type { Run, Setting } from './run.ts';
+import type { Run, StepScope } from './run.ts';
 import { beforeStep, countStep } from './step-count.ts';
 import { isCatchable, Jump, StepFailure } from './step-endings.ts';
 import { runSteps } from './steps.ts';
 import { noteStage, scopeOf, setVariable } from './variables.ts';
 
-const TOP: Setting = { names: {}, outputs: [] };
+const TOP: StepScope = { names: {}, outputs: [] };
 
-/** The stages of a run, which `terms.stages` may have narrowed. */
-export function stagesOf({ workflow, terms }: Pick<Run, 'workflow' | 'terms'>): Stage[] {
-  return terms.stages?.flatMap((id) => workflow.stages.find((stage) => stage.id === id) ?? []) ?? workflow.stages;
+/** The stages of a run, which `runOptions.stages` may have narrowed. */
+export function stagesOf({ workflow, runOptions }: Pick<Run, 'workflow' | 'runOptions'>): Stage[] {
+  return runOptions.stages?.flatMap((id) => workflow.stages.find((stage) => stage.id === id) ?? []) ?? workflow.stages;
 }
 
 /** Resolves when the workflow has completed. */
@@ -50,10 +50,10 @@ export function markStage(run: Run, status: StageState['status']): void {
 }
 
 function begin(run: Run, first: Stage | undefined): void {
-  const { memory, workflow, terms } = run;
-  for (const [name, value] of Object.entries(terms.inputs)) memory.child('vars').set(name, value);
+  const { memory, workflow, runOptions } = run;
+  for (const [name, value] of Object.entries(runOptions.inputs)) memory.child('vars').set(name, value);
   for (const [name, value] of Object.entries(workflow.variables))
-    if (!Object.hasOwn(terms.inputs, name)) setVariable(run, name, interpolate(value, scopeOf(run, TOP, 1)));
+    if (!Object.hasOwn(runOptions.inputs, name)) setVariable(run, name, interpolate(value, scopeOf(run, TOP, 1)));
   memory.set('stage', first?.id);
 }
 

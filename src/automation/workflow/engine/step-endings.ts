@@ -33,7 +33,7 @@ export function isCatchable(error: unknown): boolean {
 }
 
 /** Of the ways in which parallel steps have ended, the one that decides. */
-export function gravest(errors: unknown[]): unknown {
+export function mostSevere(errors: unknown[]): unknown {
   const rank = (error: unknown) => (error instanceof Halt ? 3 : error instanceof Jump ? 0 : isCatchable(error) ? 1 : 2);
   return errors.toSorted((a, b) => rank(b) - rank(a))[0];
 }

@@ -11,17 +11,17 @@ import { sentenceOf } from '../format/reader.ts';
 import type { Step } from '../format/workflow.ts';
 import { LimitReached } from '../limits.ts';
 import type { Frame } from './frame.ts';
-import type { Run, Setting } from './run.ts';
+import type { Run, StepScope } from './run.ts';
 import { beforeStep, countStep } from './step-count.ts';
 import { Halt, Interrupted, isCatchable, Jump, StepFailure } from './step-endings.ts';
 import { scopeOf, setOutput } from './variables.ts';
-import { openSite } from './workplace.ts';
+import { openWorkplace } from './workplace.ts';
 
 const LOST_LINK_ATTEMPTS = 5;
 const AS_WRITTEN = ['expression', 'function', 'script', 'template'];
 
 /** Runs the steps in order, from where `frame` says that they stand. With `keepsResult`, gives the last one's result. */
-export async function runSteps(run: Run, steps: Step[], frame: Frame, setting: Setting, keepsResult = false) {
+export async function runSteps(run: Run, steps: Step[], frame: Frame, setting: StepScope, keepsResult = false) {
   for (;;) {
     const [at, jump] = [frame.get<number>('at') ?? 0, frame.get<string>('jump')];
     if (jump !== undefined) throw new Jump(jump);
@@ -44,7 +44,7 @@ export async function runSteps(run: Run, steps: Step[], frame: Frame, setting: S
   }
 }
 
-async function handlingFailure(run: Run, step: Step, frame: Frame, setting: Setting): Promise<unknown> {
+async function handlingFailure(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
   try {
     return await perform(run, step, frame.child('attempt'), setting);
   } catch (error) {
@@ -60,7 +60,7 @@ async function handlingFailure(run: Run, step: Step, frame: Frame, setting: Sett
 }
 
 /** A failure is remembered with its step, so that a hub which comes back does not run that step a second time. */
-async function perform(run: Run, step: Step, frame: Frame, setting: Setting): Promise<unknown> {
+async function perform(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
   const earlier = frame.get<FailureData & { result?: unknown }>('failure');
   if (earlier) throw new StepFailure(earlier, earlier.result);
   if (frame.get('skip')) return { success: false, skipped: true };
@@ -81,7 +81,7 @@ async function perform(run: Run, step: Step, frame: Frame, setting: Setting): Pr
   }
 }
 
-async function attempt(run: Run, step: Step, frame: Frame, setting: Setting): Promise<unknown> {
+async function attempt(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
   const action = actionOf(step);
   const scope = scopeOf(run, setting, step.line);
   const turn: Turn = {
@@ -107,7 +107,7 @@ async function attempt(run: Run, step: Step, frame: Frame, setting: Setting): Pr
   };
   if (isOnce && turn.isReplay) throw cutOff();
   for (let tries = 1; ; tries++) {
-    if (action.needs) await openSite(run);
+    if (action.needs) await openWorkplace(run);
     run.signal.throwIfAborted();
     turn.requestId();
     await run.journal.store();

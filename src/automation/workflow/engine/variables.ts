@@ -4,19 +4,19 @@ import { Budget } from '../expression/budget.ts';
 import type { Scope } from '../expression/evaluate.ts';
 import { asData, isRecord, member } from '../expression/values.ts';
 import { LIMITS } from '../limits.ts';
-import type { Run, Setting } from './run.ts';
+import type { Run, StepScope } from './run.ts';
 
 const MAX_WARNINGS = 100;
 
-const ROOTS = new Map<string, (run: Run, setting: Setting) => unknown>(
+const ROOTS = new Map<string, (run: Run, setting: StepScope) => unknown>(
   Object.entries({
-    vars: ({ memory }: Run, { names }: Setting) => ({ ...memory.child('vars').values(), ...names }),
-    actions: ({ memory }: Run, { outputs }: Setting) =>
+    vars: ({ memory }: Run, { names }: StepScope) => ({ ...memory.child('vars').values(), ...names }),
+    actions: ({ memory }: Run, { outputs }: StepScope) =>
       Object.fromEntries([memory.child('actions'), ...outputs].flatMap((frame) => Object.entries(frame.values()))),
     stages: ({ memory }: Run) => memory.child('stages').values(),
     stage: ({ memory }: Run) => memory.child('stages').get(memory.get('stage') ?? ''),
     response: ({ memory }: Run) => memory.get('response'),
-    inputs: ({ terms }: Run) => terms.inputs,
+    inputs: ({ runOptions }: Run) => runOptions.inputs,
     env: ({ secrets }: Run) => secrets.env,
     settings: ({ workflow }: Run) => workflow.settings,
     workflow({ id, workflow, journal }: Run) {
@@ -31,7 +31,7 @@ const ROOTS = new Map<string, (run: Run, setting: Setting) => unknown>(
 );
 
 /** A bare name is a loop's, a variable or an `output_var`, in that order, and only then one of the roots. */
-export function scopeOf(run: Run, setting: Setting, line: number): Scope {
+export function scopeOf(run: Run, setting: StepScope, line: number): Scope {
   const { memory, workflow, journal, warned } = run;
   const get = (name: string): unknown => {
     if (Object.hasOwn(setting.names, name)) return setting.names[name];
@@ -60,7 +60,7 @@ export function setVariable({ memory }: Run, path: string, value: unknown): void
   vars.set(name, withPart(vars.get(name), below, asData(value)));
 }
 
-export function setOutput({ memory }: Run, { outputs }: Setting, name: string, result: unknown): void {
+export function setOutput({ memory }: Run, { outputs }: StepScope, name: string, result: unknown): void {
   const value = asData(result);
   for (const frame of [memory.child('actions'), ...outputs.slice(-1)]) frame.set(name, value);
   if (memory.child('vars').get(name) !== undefined) memory.child('vars').set(name, value);

@@ -13,10 +13,10 @@ import type { Run } from './run.ts';
 export const RECONNECT_MS = 5 * 60_000;
 
 /** The instance whose folder is the run's, once its environment runs and it is not paused. */
-export function openSite(run: Run): Promise<InstanceRecord> {
-  return run.lanes.run('site', async () => {
+export function openWorkplace(run: Run): Promise<InstanceRecord> {
+  return run.mutex.run('site', async () => {
     const { roster } = run.services;
-    const id = run.terms.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
+    const id = run.runOptions.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
     if (!roster.find(id)) throw new Failure('not_found', `${id} has been taken down.`, 'Start a new run.');
     await awaitReady(run, roster.get(id));
     run.memory.set('wakes', undefined);
@@ -26,23 +26,23 @@ export function openSite(run: Run): Promise<InstanceRecord> {
 
 /** The instance under which the run spawns others. */
 export async function rootOf(run: Run): Promise<string> {
-  const { hierarchyId } = await openSite(run);
+  const { hierarchyId } = await openWorkplace(run);
   // A deputy cannot make roots, since the host allots their numbers.
   if (run.services.state.get('workspaces', hierarchyId)?.forHost) return hierarchyId;
-  return run.lanes.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
+  return run.mutex.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
 }
 
-export function siteOf({ terms, journal, services }: Run): InstanceRecord {
-  return services.roster.get(terms.bound ?? journal.record.roots[0] ?? '');
+export function workplaceOf({ runOptions, journal, services }: Run): InstanceRecord {
+  return services.roster.get(runOptions.bound ?? journal.record.roots[0] ?? '');
 }
 
 /** A path as the workflow writes it, in the environment. */
-export function pathIn(run: Run, path: string, beside = siteOf(run)): string {
+export function pathIn(run: Run, path: string, beside = workplaceOf(run)): string {
   return resolve(beside.place?.projectPath ?? '/', path);
 }
 
 /** What a script gets, beyond the environment's own variables. No credential for a model is among them. */
-export async function variablesOf(run: Run, beside = siteOf(run)): Promise<Record<string, string>> {
+export async function variablesOf(run: Run, beside = workplaceOf(run)): Promise<Record<string, string>> {
   const { services, secrets, id } = run;
   const hierarchy = services.roster.hierarchyOf(beside);
   const workspace = services.state.get('workspaces', hierarchy.id);
@@ -84,15 +84,15 @@ export async function spawnRootNamed(run: Run, name: string, input: JsonObject):
 }
 
 async function spawnRoot(run: Run): Promise<string> {
-  const { services, journal, terms } = run;
-  if (services.state.get('environments', terms.environment)) await startIfStopped(run, terms.environment);
-  const beside = terms.bound ? { environment: terms.environment } : {};
+  const { services, journal, runOptions } = run;
+  if (services.state.get('environments', runOptions.environment)) await startIfStopped(run, runOptions.environment);
+  const beside = runOptions.bound ? { environment: runOptions.environment } : {};
   const id = await spawnRootNamed(run, run.id, { ...beside, ...ROOT_INPUT });
   // If the new root is paused, that came after the run's start.
   run.memory.set('wakes', undefined);
   const root = services.roster.get(id);
   const [{ environment }, branch] = [services.roster.hierarchyOf(root), root.place?.branch ?? undefined];
-  if (!terms.bound) journal.note({ environment, branch });
+  if (!runOptions.bound) journal.note({ environment, branch });
   journal.log('info', `Working in ${environment}${branch ? `, on the branch ${branch}` : ''}`);
   await journal.store();
   return id;
@@ -111,9 +111,9 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
     journal.tell('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
     await state.changes.until(() => !isHeld(), { signal });
   }
-  if (environments.reach(environment) === 'running') return;
+  if (environments.status(environment) === 'running') return;
   await startIfStopped(run, environment);
-  await state.changes.until(() => environments.reach(environment) !== 'unreachable', {
+  await state.changes.until(() => environments.status(environment) !== 'unreachable', {
     signal,
     timeoutMs: RECONNECT_MS,
   });
@@ -125,7 +125,7 @@ async function startIfStopped({ services, journal, secrets, signal, call }: Run,
   const options = { origin: secrets.origin, signal, progress: (message: string) => journal.tell('debug', message) };
   await environments.visit(name, secrets.origin);
   await environments.relay(name).catch(() => {});
-  if (environments.reach(name) !== 'stopped') return;
+  if (environments.status(name) !== 'stopped') return;
   journal.tell('info', `${name} is stopped, and is started for this run.`);
   if (environments.get(name).kind === 'gcp') await call('vm_start', { identifier: name }, options);
   else await call('env_start', { name }, options);

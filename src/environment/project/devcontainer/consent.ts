@@ -1,11 +1,11 @@
 import { Failure } from '../../../platform/failure.ts';
 import { shorten } from '../../../platform/shorten.ts';
-import type { HostReach } from '../../../protocol/project.ts';
+import type { HostAccessKey } from '../../../protocol/project.ts';
 import type { Config } from './schema.ts';
 import { onHost } from './substitute.ts';
 
 /** What a devcontainer asks of the host, each with the value that the operator is to judge. */
-export type Asked = Partial<Record<HostReach, string>>;
+export type Asked = Partial<Record<HostAccessKey, string>>;
 
 const PLAIN_KEYS = ['initializeCommand', 'mounts', 'privileged', 'capAdd', 'securityOpt', 'runArgs'] as const;
 const MAX_SHOWN_CHARACTERS = 4000;
@@ -14,8 +14,8 @@ const MAX_SHOWN_CHARACTERS = 4000;
 export function askedOfHost(config: Config, outside: string[] = []): Asked {
   const localEnv = new Set<string>();
   onHost(config, { top: '', id: '', localEnv: (name) => void localEnv.add(name) });
-  const values: [HostReach, unknown][] = [
-    ...PLAIN_KEYS.map((key): [HostReach, unknown] => [key, config[key]]),
+  const values: [HostAccessKey, unknown][] = [
+    ...PLAIN_KEYS.map((key): [HostAccessKey, unknown] => [key, config[key]]),
     ['buildOptions', config.build?.options],
     ['localEnv', [...localEnv]],
     ['outsideFiles', outside],
@@ -24,7 +24,7 @@ export function askedOfHost(config: Config, outside: string[] = []): Asked {
   return Object.fromEntries(values.flatMap(([key, value]) => (isEmpty(value) ? [] : [[key, JSON.stringify(value)]])));
 }
 
-export function withConsentOnly<T extends Config>(config: T, consent: readonly HostReach[]): T {
+export function withConsentOnly<T extends Config>(config: T, consent: readonly HostAccessKey[]): T {
   const refused: string[] = PLAIN_KEYS.filter((key) => !consent.includes(key));
   const kept = Object.fromEntries(Object.entries(config).filter(([key]) => !refused.includes(key))) as T;
   return !config.build || consent.includes('buildOptions')
@@ -33,8 +33,8 @@ export function withConsentOnly<T extends Config>(config: T, consent: readonly H
 }
 
 /** Fails until the operator has decided. Returns notices of what was decided. */
-export function requireDecision(file: string, asked: Asked, consent: readonly HostReach[] | undefined): string[] {
-  const keys = Object.keys(asked) as HostReach[];
+export function requireDecision(file: string, asked: Asked, consent: readonly HostAccessKey[] | undefined): string[] {
+  const keys = Object.keys(asked) as HostAccessKey[];
   if (keys.length === 0) return [];
   // Nobody can agree to a value of which they were shown only the start.
   const tooLong = keys.find((key) => (asked[key]?.length ?? 0) > MAX_SHOWN_CHARACTERS && consent?.includes(key));

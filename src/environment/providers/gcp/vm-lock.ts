@@ -1,7 +1,7 @@
-import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import type { Vm } from './vm.ts';
 
-const lanes = new Lanes();
+const mutex = new KeyedMutex();
 const waiting = new Map<string, number>();
 
 /** Changes to one VM take turns. None listens for its client's going away: stopping halfway would help nobody. */
@@ -10,7 +10,7 @@ export async function inTurn<T>(vm: Vm, change: () => Promise<T>): Promise<T> {
   if (isChanging(vm)) vm.progress(`Waiting for an earlier command on ${vm.name}`);
   count(1);
   try {
-    return await lanes.run(vm.folder, change);
+    return await mutex.run(vm.folder, change);
   } finally {
     count(-1);
   }

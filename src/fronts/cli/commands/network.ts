@@ -58,6 +58,6 @@ export function addNetwork(program: Command, session: Session): void {
 }
 
 function printPolicy({ environment, network, allow }: Omit<ResultOf<'network_allow'>, 'notices'>): void {
-  const reach = network === 'open' ? 'nothing is filtered' : ["the model's API", ...allow].join(', ');
-  print(`${paint('bold', environment)} (${network}): ${reach}`);
+  const allowed = network === 'open' ? 'nothing is filtered' : ["the model's API", ...allow].join(', ');
+  print(`${paint('bold', environment)} (${network}): ${allowed}`);
 }

@@ -51,11 +51,11 @@ export class Notifier {
   /** Called after every change. Those of one hierarchy and channel go in order. */
   review(): void {
     for (const [key, { event, channel }] of this.services.state.table('notifications')) {
-      const lane = `${event.hierarchyId} ${channel}`;
-      if (this.#sending.has(lane)) continue;
-      this.#sending.add(lane);
+      const queue = `${event.hierarchyId} ${channel}`;
+      if (this.#sending.has(queue)) continue;
+      this.#sending.add(queue);
       void this.#deliver(key).then(() => {
-        this.#sending.delete(lane);
+        this.#sending.delete(queue);
         this.#mayHaveSpareTargets = true;
         this.review();
       });

@@ -7,7 +7,7 @@ import type { Settings } from '../../../state/settings/settings.ts';
 
 const THIS_MACHINE = /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f\w\w:\w+\])$/;
 
-export function vet(kind: EnvironmentKind | undefined, { network, notify }: Settings): void {
+export function checkUnattended(kind: EnvironmentKind | undefined, { network, notify }: Settings): void {
   if (kind !== 'gcp' && kind !== 'ssh') {
     const next = 'Name one as the environment and ask for no container on it, or leave out `unattended`.';
     throw new Failure('invalid_argument', 'Only a VM or an SSH host can go on while this machine is away.', next);
@@ -21,7 +21,7 @@ export function vet(kind: EnvironmentKind | undefined, { network, notify }: Sett
   if (notify.webhook) requireElsewhere('The webhook', notify.webhook);
 }
 
-export function vetCredential({ variables }: Credential): void {
+export function checkUnattendedCredential({ variables }: Credential): void {
   for (const [name, value] of Object.entries(variables)) {
     if (name.endsWith('_BASE_URL')) requireElsewhere(name, value);
   }

@@ -5,7 +5,7 @@ import type { Relay } from '../../../protocol/relay-client.ts';
 import type { Services } from '../../services.ts';
 import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
 import type { Channel } from './channel.ts';
-import { reachDeputy } from './install.ts';
+import { connectToDeputy } from './install.ts';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 30_000;
@@ -13,7 +13,7 @@ const LONGEST_RETRY_MS = 30_000;
 const PATIENCE_MS = 60_000;
 
 /** Keeps a channel to one deputy open for as long as its environment runs. */
-export class Contact {
+export class DeputyConnection {
   /** Why there is none, if the environment itself answers. */
   failure: Failure | undefined;
   #open: Channel | undefined;
@@ -34,7 +34,7 @@ export class Contact {
 
   /** Called after every change. */
   review(): void {
-    const isWanted = this.services.environments.reach(this.environment) === 'running';
+    const isWanted = this.services.environments.status(this.environment) === 'running';
     if (isWanted && !this.#opening && !this.#retry) this.channel().catch(() => {});
   }
 
@@ -46,13 +46,13 @@ export class Contact {
   }
 
   /** Repeats the call on the next channel if this one is lost under it, so it must be safe to repeat. */
-  async insist<M extends DeputyMethod>(
+  async callUntilAnswered<M extends DeputyMethod>(
     method: M,
     params: DeputyRequests[M],
     options: CallOptions = {},
   ): Promise<DeputyReply<M>> {
     const { state, environments } = this.services;
-    const isOff = () => ['stopped', 'missing'].includes(environments.reach(this.environment));
+    const isOff = () => ['stopped', 'missing'].includes(environments.status(this.environment));
     for (let channel = await this.channel(); ; ) {
       try {
         return await channel.call(method, params, options);
@@ -74,7 +74,7 @@ export class Contact {
       // Not before `channel()` has stored this promise.
       await Promise.resolve();
       const relay = given ?? (await environments.relay(this.environment));
-      channel = await reachDeputy(relay, environments.get(this.environment));
+      channel = await connectToDeputy(relay, environments.get(this.environment));
       await this.onOpen(channel);
     } catch (error) {
       channel?.link.close();
@@ -99,7 +99,7 @@ export class Contact {
     this.#open = undefined;
     this.#opening = undefined;
     // The link below has pauses of its own.
-    if (environments.reach(this.environment) !== 'running') this.#retryMs = FIRST_RETRY_MS;
+    if (environments.status(this.environment) !== 'running') this.#retryMs = FIRST_RETRY_MS;
     clearTimeout(this.#retry);
     this.#retry = setTimeout(() => {
       this.#retry = undefined;

@@ -2,7 +2,7 @@ import { toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { Services } from '../../services.ts';
 import { Deputy } from './deputy.ts';
-import { awaitsCollection, collect } from './fetch-from-stopped.ts';
+import { fetchFromStopped, hasUnfetchedWork } from './fetch-from-stopped.ts';
 import { openRuns } from './mirror-runs.ts';
 
 /** A start costs money, so one that brought nothing is not soon repeated. */
@@ -46,22 +46,22 @@ export class Deputies {
       const deputy = this.of(record);
       deputy.review();
       // A message that waits keeps a collected VM up. A deputy that never takes it must not earn further starts by that.
-      const isInUse = deputy.contact.current && !deputy.collection && deputy.outbox.pending.length === 0;
+      const isInUse = deputy.connection.current && !deputy.fetching && deputy.outbox.pending.length === 0;
       if (isInUse) this.#collected.delete(record.environment);
-      else this.#collect(deputy);
+      else this.#fetchFromStopped(deputy);
     }
   }
 
-  #collect(deputy: Deputy): void {
+  #fetchFromStopped(deputy: Deputy): void {
     const { state, log } = this.services;
     const { environment } = deputy;
     const isRecent = Date.now() - (this.#collected.get(environment) ?? 0) < COLLECT_AGAIN_MS;
-    if (deputy.collection || isRecent || !awaitsCollection(this.services, deputy)) return;
+    if (deputy.fetching || isRecent || !hasUnfetchedWork(this.services, deputy)) return;
     this.#collected.set(environment, Date.now());
-    deputy.collection = collect(this.services, deputy)
+    deputy.fetching = fetchFromStopped(this.services, deputy)
       .catch((error) => log(`Fetching from ${environment} failed: ${toFailure(error).message}`))
       .then(() => {
-        deputy.collection = undefined;
+        deputy.fetching = undefined;
         state.changes.announce();
       });
   }

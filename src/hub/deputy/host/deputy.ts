@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { delegationsIn } from '../../../hierarchy/delegation.ts';
-import { Holds } from '../../../platform/async/busy-keys.ts';
-import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { BusyKeys } from '../../../platform/async/busy-keys.ts';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
@@ -10,8 +10,8 @@ import type { Services } from '../../services.ts';
 import { EVENTS_PER_REPORT, type HierarchyReport } from '../protocol.ts';
 import { exchangeSchedules } from '../routing/schedules.ts';
 import type { Channel } from './channel.ts';
-import { Contact } from './connection.ts';
-import { bringHome, forgetDelegation, removeFiles } from './fetch-work.ts';
+import { DeputyConnection } from './connection.ts';
+import { fetchWork, forgetDelegation, removeFiles } from './fetch-work.ts';
 import { lostDeputies } from './lost.ts';
 import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
 import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
@@ -27,16 +27,16 @@ const CONCLUDED = 'concluded';
 
 /** The host's end of one environment's deputy: it mirrors what happens there, and brings the work home. */
 export class Deputy {
-  readonly contact: Contact;
+  readonly connection: DeputyConnection;
   /** The instances that came back when it was last woken, until somebody has told the operator. */
   restarted: string[] = [];
   /** While its VM is started to fetch what happened there. Never rejects. */
-  collection: Promise<void> | undefined;
+  fetching: Promise<void> | undefined;
   /** Counts the operator's calls that give it something to do. */
   uses = 0;
   readonly outbox: Outbox;
-  readonly #lanes = new Lanes();
-  readonly #held = new Holds();
+  readonly #mutex = new KeyedMutex();
+  readonly #held = new BusyKeys();
   readonly #queued = new Set<string>();
   #reports = new Map<string, HierarchyReport>();
   #isDismissed = false;
@@ -47,8 +47,8 @@ export class Deputy {
     private readonly services: Services,
     readonly environment: string,
   ) {
-    this.contact = new Contact(services, environment, (channel) => this.#greet(channel));
-    this.outbox = new Outbox(services, environment, this.contact);
+    this.connection = new DeputyConnection(services, environment, (channel) => this.#greet(channel));
+    this.outbox = new Outbox(services, environment, this.connection);
   }
 
   get delegations(): DelegationRecord[] {
@@ -57,13 +57,13 @@ export class Deputy {
 
   review(): void {
     if (this.#isDismissed) return;
-    this.contact.review();
+    this.connection.review();
     this.outbox.review();
   }
 
   /** Resolves when the mirror has all that had happened before this call. */
   async refresh(): Promise<void> {
-    await this.#sync(await this.contact.insist('deputy.hello', {}).then(() => this.contact.channel()));
+    await this.#sync(await this.connection.callUntilAnswered('deputy.hello', {}).then(() => this.connection.channel()));
   }
 
   /** Whether, at the last report, the deputy still ran it. */
@@ -74,17 +74,17 @@ export class Deputy {
   /** Resolves with notices. */
   async save(id: string): Promise<string[]> {
     await this.refresh();
-    return this.#lanes.run(id, () => bringHome(this.services, id, this.#reports.get(id)));
+    return this.#mutex.run(id, () => fetchWork(this.services, id, this.#reports.get(id)));
   }
 
   /** Resolves when the host has all the work and files that there were before this call. */
   async fetchAll(): Promise<void> {
-    const { services, contact } = this;
+    const { services, connection } = this;
     const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
     await this.refresh();
-    for (const { id } of expected) await this.#lanes.run(id, () => this.#tend(id));
+    for (const { id } of expected) await this.#mutex.run(id, () => this.#tend(id));
     for (const { runId } of openRuns(services.state, this.environment))
-      await this.#lanes.run(runId, () => fetchRun(services, contact, runId));
+      await this.#mutex.run(runId, () => fetchRun(services, connection, runId));
   }
 
   /** While `work` runs, it alone may conclude the hierarchy. */
@@ -95,7 +95,7 @@ export class Deputy {
   /** If the hierarchy is over, saves its work and then removes what is left of it at both ends. Resolves with notices. */
   async conclude(id: string): Promise<string[]> {
     await this.refresh();
-    return this.#lanes.run(id, () => this.#conclude(id));
+    return this.#mutex.run(id, () => this.#conclude(id));
   }
 
   /** Runs `work` on a machine that is stopped, and that `work` starts and stops again. */
@@ -106,16 +106,16 @@ export class Deputy {
     } finally {
       this.#isVisit = false;
       // If the machine has stayed up after all, the next channel wakes the deputy.
-      this.contact.current?.link.close();
+      this.connection.current?.link.close();
     }
   }
 
   /** Before its environment is stopped or removed. */
   async dismiss(relay: Relay | undefined): Promise<void> {
-    if (!relay && !this.contact.current) return;
+    if (!relay && !this.connection.current) return;
     this.#isDismissed = true;
     try {
-      const channel = await this.contact.channel(relay);
+      const channel = await this.connection.channel(relay);
       const signal = AbortSignal.timeout(ANSWER_MS);
       await channel.call('deputy.halt', {}, { signal });
       await this.#sync(channel);
@@ -170,7 +170,7 @@ export class Deputy {
 
   /** Resolves with the version of the deputy's state that the mirror now has. */
   #sync(channel: Channel): Promise<number> {
-    return this.#lanes.run('', async () => {
+    return this.#mutex.run('', async () => {
       const { state } = this.services;
       // Of one that is being handed over, a report's silence says nothing.
       const expected = this.delegations.filter(({ id }) => !this.#held.has(id));
@@ -193,7 +193,7 @@ export class Deputy {
         if ((hasNewRuns || report.events.length === EVENTS_PER_REPORT) && page < MAX_PAGES) continue;
         await exchangeSchedules(state, this.environment, channel, report.schedules);
         for (const { id } of expected) void this.#once(id, () => this.#tend(id));
-        for (const id of runIds) void this.#once(id, () => fetchRun(this.services, this.contact, id));
+        for (const id of runIds) void this.#once(id, () => fetchRun(this.services, this.connection, id));
         return report.version;
       }
     });
@@ -203,7 +203,7 @@ export class Deputy {
   async #once(id: string, job: () => Promise<void>): Promise<void> {
     if (this.#queued.has(id)) return;
     this.#queued.add(id);
-    await this.#lanes
+    await this.#mutex
       .run(id, async () => {
         this.#queued.delete(id);
         if (!this.#isDismissed) await job();
@@ -217,7 +217,7 @@ export class Deputy {
     const report = this.#reports.get(id);
     if (!report || report.isOver) await this.#conclude(id);
     else if (report.work !== this.services.state.get('delegations', id)?.savedWork)
-      await bringHome(this.services, id, report);
+      await fetchWork(this.services, id, report);
   }
 
   async #conclude(id: string): Promise<string[]> {
@@ -227,10 +227,10 @@ export class Deputy {
     if (!delegation || (report && !report.isOver)) return [];
     // An earlier attempt may have got as far as removing the files.
     const notices =
-      delegation.savedWork === CONCLUDED ? [] : await bringHome(services, id, report && { ...report, work: CONCLUDED });
+      delegation.savedWork === CONCLUDED ? [] : await fetchWork(services, id, report && { ...report, work: CONCLUDED });
     // A deputy that has lost its store knows nothing of uncommitted work, so then the files stay.
     if (report || delegation.work === undefined) await removeFiles(services, id);
-    await this.contact.insist('deputy.release', { hierarchyId: id });
+    await this.connection.callUntilAnswered('deputy.release', { hierarchyId: id });
     await services.state.change((draft) => forgetDelegation(services, draft, id));
     return notices;
   }

@@ -7,9 +7,9 @@ import { openRuns } from './mirror-runs.ts';
 const SEEN_OFF_MS = 30_000;
 
 /** Whether a VM has stopped by itself with things on it that the host has not seen. */
-export function awaitsCollection({ state, environments }: Services, { environment, delegations }: Deputy): boolean {
+export function hasUnfetchedWork({ state, environments }: Services, { environment, delegations }: Deputy): boolean {
   const record = state.get('environments', environment);
-  if (record?.kind !== 'gcp' || record.stopped || environments.reach(environment) !== 'stopped') return false;
+  if (record?.kind !== 'gcp' || record.stopped || environments.status(environment) !== 'stopped') return false;
   return (
     openRuns(state, environment).some(({ last }) => last) ||
     delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork)
@@ -17,7 +17,7 @@ export function awaitsCollection({ state, environments }: Services, { environmen
 }
 
 /** Starts the VM, fetches events and work, and stops it again, unless the operator has begun to use it meanwhile, or the cloud had taken it away in mid-work. */
-export async function collect(services: Services, deputy: Deputy): Promise<void> {
+export async function fetchFromStopped(services: Services, deputy: Deputy): Promise<void> {
   const { state, environments } = services;
   const { environment } = deputy;
   const [{ inTurn }, { Vm }] = await Promise.all([
@@ -32,7 +32,7 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
   await inTurn(Vm.at(address), async () => {
     const provider = await environments.provider(environment);
     // An earlier command may have started it, or stopped it on purpose.
-    if (!awaitsCollection(services, deputy) || (await provider.status(address)) !== 'stopped') return;
+    if (!hasUnfetchedWork(services, deputy) || (await provider.status(address)) !== 'stopped') return;
     const wasKilled = await provider.wasKilled?.(address);
     await tell(
       'deputy.collecting',
@@ -46,13 +46,14 @@ export async function collect(services: Services, deputy: Deputy): Promise<void>
         await tell('deputy.collection_failed', `Not all came from ${environment}. ${toFailure(error).advice}`);
       }
       const isWanted = demand() > before || deputy.outbox.pending.length > 0;
-      if (!isWanted && !(wasKilled && deputy.delegations.some(({ isBusy }) => isBusy))) await rest(services, deputy);
+      if (!isWanted && !(wasKilled && deputy.delegations.some(({ isBusy }) => isBusy)))
+        await stopUntilNeeded(services, deputy);
     });
   });
 }
 
 /** Stops a VM, and leaves it as one that has stopped by itself: a message starts it again. */
-export async function rest({ state, environments }: Services, deputy: Deputy): Promise<void> {
+export async function stopUntilNeeded({ state, environments }: Services, deputy: Deputy): Promise<void> {
   const { environment } = deputy;
   const relay = await environments.relay(environment).catch(() => undefined);
   try {
@@ -62,5 +63,5 @@ export async function rest({ state, environments }: Services, deputy: Deputy): P
     relay?.link.close();
   }
   // For a while a machine that is off is taken to be restarting.
-  await state.changes.until(() => environments.reach(environment) === 'stopped', { timeoutMs: SEEN_OFF_MS });
+  await state.changes.until(() => environments.status(environment) === 'stopped', { timeoutMs: SEEN_OFF_MS });
 }

@@ -1,4 +1,4 @@
-import { dossierOf, keepDossier } from '../../../git/review/branch-notes.ts';
+import { branchNotesOf, keepBranchNotes } from '../../../git/review/branch-notes.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import { worktreeOf } from '../../../git/workspace/worktrees.ts';
 import { toFailure } from '../../../platform/failure.ts';
@@ -12,7 +12,7 @@ import { ownBranches } from './mirror.ts';
 // The host fetches from the clone through its own relay, as for any hierarchy. The deputy only says whose each branch is.
 
 /** Brings an unattended hierarchy's work to the host. Resolves with notices. */
-export async function bringHome(
+export async function fetchWork(
   services: Services,
   id: string,
   report: HierarchyReport | undefined,
@@ -57,9 +57,9 @@ async function learnBranches({ state, workspaces }: Services, owner: DelegationR
   await state.change((draft) => {
     const { record } = repository;
     for (const { name, task, summary } of reported) {
-      const dossier = { ...dossierOf(state, record.gitDir, name, record), task, summary };
+      const notes = { ...branchNotesOf(state, record.gitDir, name, record), task, summary };
       const stored = state.get('dossiers', `${record.gitDir} ${name}`);
-      if (JSON.stringify(stored) !== JSON.stringify(dossier)) keepDossier(state, draft, record.gitDir, name, dossier);
+      if (JSON.stringify(stored) !== JSON.stringify(notes)) keepBranchNotes(state, draft, record.gitDir, name, notes);
     }
   });
 }

@@ -1,4 +1,4 @@
-import { forgetOutfit, outfitOf } from '../../../environment/project/project-setup.ts';
+import { forgetProjectSetup, projectSetupOf } from '../../../environment/project/project-setup.ts';
 import { type Delegator, delegationOf } from '../../../hierarchy/delegation.ts';
 import { targetsOf } from '../../../hierarchy/history/notify/targets.ts';
 import type { Spawned, SpawnRequest } from '../../../hierarchy/spawning/spawn.ts';
@@ -6,7 +6,7 @@ import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../../../state/store/records.ts';
 import type { Services } from '../../services.ts';
 import type { Handover } from '../protocol.ts';
-import { vet, vetCredential } from './check-unattended.ts';
+import { checkUnattended, checkUnattendedCredential } from './check-unattended.ts';
 import type { Deputies } from './deputies.ts';
 import { forgetDelegation, removeFiles } from './fetch-work.ts';
 
@@ -15,12 +15,13 @@ const PROMPTS_ARE_ON =
 
 export function delegator(services: Services, deputies: Deputies): Delegator {
   return {
-    vet: (environment, settings) => vet(services.state.get('environments', environment)?.kind, settings),
-    vetCredential,
+    checkUnattended: (environment, settings) =>
+      checkUnattended(services.state.get('environments', environment)?.kind, settings),
+    checkUnattendedCredential,
     handOver: (hierarchy, request, prepare) => handOver(services, deputies, hierarchy, request, prepare),
     async attachCommand(instanceId) {
       const delegation = delegationOf(services.state, instanceId);
-      return delegation && deputies.of(delegation).contact.insist('deputy.attachCommand', { instanceId });
+      return delegation && deputies.of(delegation).connection.callUntilAnswered('deputy.attachCommand', { instanceId });
     },
   };
 }
@@ -41,7 +42,7 @@ function handOver(
 
   const pack = async (): Promise<{ handover: Handover; notices: string[] }> => {
     progress(`Starting the deputy on ${environment}`);
-    await deputy.contact.channel();
+    await deputy.connection.channel();
     const notices = await prepare();
     if (hierarchy.permissionMode === 'default') notices.push(PROMPTS_ARE_ON);
     signal.throwIfAborted();
@@ -52,13 +53,13 @@ function handOver(
       hierarchy: state.get('hierarchies', id) ?? hierarchy,
       workspace: asSeenThere(workspace),
       variables: credentials.of(id),
-      outfit: outfitOf(home, id),
+      projectSetup: projectSetupOf(home, id),
       notify: { webhook, on },
       root: { role, name, context, workspaceMode, task, model, sender },
     };
     await state.change((draft) => draft.remove('hierarchies', id));
     credentials.forget(id);
-    forgetOutfit(home, id);
+    forgetProjectSetup(home, id);
     return { handover, notices };
   };
   return deputy.holding(id, async () => {
@@ -68,9 +69,11 @@ function handOver(
       throw error;
     });
     const onNote = (note: unknown) => progress(String(note).slice(0, 200));
-    const adopted = await deputy.contact.insist('deputy.adopt', handover, { signal, onNote }).catch(toFailure);
+    const adopted = await deputy.connection
+      .callUntilAnswered('deputy.adopt', handover, { signal, onNote })
+      .catch(toFailure);
     // This takes back one that did not start. Whatever is missed here is made up for after the next report.
-    if (deputy.contact.current) await deputy.conclude(id).catch(() => {});
+    if (deputy.connection.current) await deputy.conclude(id).catch(() => {});
     if (adopted instanceof Failure) throw adopted;
     const delegated = { place: adopted, environment, credential };
     return { instanceId: id, task: adopted.task, notices: [...notices, ...adopted.notices], delegated };

@@ -39,7 +39,7 @@ export function deputyBundle(): { code: Buffer; hash: string } {
 }
 
 /** Connects to an environment's deputy, starting or replacing it as needed. Its instances notice neither. */
-export async function reachDeputy(relay: Relay, environment: EnvironmentRecord): Promise<Channel> {
+export async function connectToDeputy(relay: Relay, environment: EnvironmentRecord): Promise<Channel> {
   const { home } = deputyFolders(environment.relayFolder);
   const { hash } = deputyBundle();
   const greet = async () => {
@@ -63,7 +63,7 @@ export async function reachDeputy(relay: Relay, environment: EnvironmentRecord):
 async function start(relay: Relay, { name, kind, relayFolder }: EnvironmentRecord, folder: string): Promise<void> {
   const run = (argv: string[], input?: Readable) =>
     collect(relay.start({ argv }, input, AbortSignal.timeout(START_MS)), 4096);
-  const must = async (argv: string[], input?: Readable) => {
+  const runOrThrow = async (argv: string[], input?: Readable) => {
     const { code, stderr } = await run(argv, input);
     if (code === 0) return;
     if (isDiskFull(stderr)) throw diskFull(`in ${name}`);
@@ -77,7 +77,7 @@ async function start(relay: Relay, { name, kind, relayFolder }: EnvironmentRecor
       'dist/deputy.cjs': deputyBundle().code.toString(),
       'dist/relay.cjs': relayBundle().code.toString(),
     };
-    await must(['node', '-e', UNPACK, folder], Readable.from([gzipSync(JSON.stringify(files))]));
+    await runOrThrow(['node', '-e', UNPACK, folder], Readable.from([gzipSync(JSON.stringify(files))]));
   }
-  await must(['node', join(folder, 'dist', 'deputy.cjs'), 'install', name, kind]);
+  await runOrThrow(['node', join(folder, 'dist', 'deputy.cjs'), 'install', name, kind]);
 }

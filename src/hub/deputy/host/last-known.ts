@@ -12,8 +12,8 @@ const overdue = new WeakSet<Deputy>();
 
 /** Whether the mirror could be brought up to date in a moment. One that is late already is not waited for again. */
 export async function refreshBriefly({ environments }: Services, deputy: Deputy): Promise<boolean> {
-  const { contact, environment } = deputy;
-  if (environments.reach(environment) !== 'running' || overdue.has(deputy) || contact.failure) return false;
+  const { connection, environment } = deputy;
+  if (environments.status(environment) !== 'running' || overdue.has(deputy) || connection.failure) return false;
   let isOver = false;
   const refreshed = deputy.refresh().then(
     () => true,
@@ -59,16 +59,16 @@ export function present(
   });
 }
 
-export function absenceOf({ environments }: Services, { environment, contact, collection }: Deputy) {
-  const reach = environments.reach(environment);
+export function absenceOf({ environments }: Services, { environment, connection, fetching }: Deputy) {
+  const status = environments.status(environment);
   const say = (activity: Activity, reason: string) => ({
     activity,
     reason,
     ...(activity !== 'unreachable' && { status: 'inactive' }),
   });
-  if (collection) return say('unreachable', `${environment} is being started to fetch what happened there.`);
-  if (reach === 'stopped') return say('paused', `Its environment ${environment} is stopped.`);
-  if (reach === 'missing') return say('dead', `Its environment ${environment} no longer exists.`);
-  const failure = reach === 'running' ? contact.failure : environments.refusal(environment);
+  if (fetching) return say('unreachable', `${environment} is being started to fetch what happened there.`);
+  if (status === 'stopped') return say('paused', `Its environment ${environment} is stopped.`);
+  if (status === 'missing') return say('dead', `Its environment ${environment} no longer exists.`);
+  const failure = status === 'running' ? connection.failure : environments.refusal(environment);
   return say('unreachable', failure?.advice ?? `Its environment ${environment} does not answer.`);
 }

@@ -7,7 +7,7 @@ import type { EnvironmentRecord } from '../../../state/store/records.ts';
 import type { LostDeputies } from '../../prune/orphan.ts';
 import { namesIn } from '../../prune/save-orphan.ts';
 import type { Channel } from './channel.ts';
-import { reachDeputy } from './install.ts';
+import { connectToDeputy } from './install.ts';
 
 // A deputy has a relay and a tmux server of its own, and resumes whatever is ended behind its back.
 
@@ -37,7 +37,7 @@ async function withDeputy(
   record: EnvironmentRecord,
   work: (channel: Channel, signal: AbortSignal) => Promise<void>,
 ): Promise<void> {
-  const channel = await reachDeputy(relay, record);
+  const channel = await connectToDeputy(relay, record);
   await work(channel, AbortSignal.timeout(ANSWER_MS)).finally(() => channel.link.close());
 }
 

@@ -11,7 +11,7 @@ import { workflowFile } from '../../operations/workflow/workflow-file.ts';
 import type { Services } from '../../services.ts';
 import type { Report } from '../protocol.ts';
 import { checked } from './channel.ts';
-import type { Contact } from './connection.ts';
+import type { DeputyConnection } from './connection.ts';
 
 // The host allots the id of a workflow's run, follows it until it has ended, and then keeps it with its own.
 
@@ -46,16 +46,16 @@ export function mirrorRuns(state: State, draft: Draft, environment: string, { ru
 }
 
 /** If the run has ended, brings its saved files to the host. */
-export async function fetchRun(services: Services, contact: Contact, runId: string): Promise<void> {
+export async function fetchRun(services: Services, connection: DeputyConnection, runId: string): Promise<void> {
   const { state, log } = services;
   const { last, environment = '' } = state.get('delegatedRuns', runId) ?? {};
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
   const files: SavedFile[] = [];
   for (const { path } of last.files.slice(0, LIMITS.savedFiles)) {
     try {
-      files.push({ path, size: await fetchFile(services, contact, environment, runId, path) });
+      files.push({ path, size: await fetchFile(services, connection, environment, runId, path) });
     } catch (error) {
-      if (!contact.current) throw error;
+      if (!connection.current) throw error;
       log(`${path} of ${runId} could not be brought to the host: ${toFailure(error).message}`);
     }
   }
@@ -76,12 +76,23 @@ export async function fetchRun(services: Services, contact: Contact, runId: stri
   });
 }
 
-async function fetchFile({ home }: Services, contact: Contact, environment: string, runId: string, path: string) {
+async function fetchFile(
+  { home }: Services,
+  connection: DeputyConnection,
+  environment: string,
+  runId: string,
+  path: string,
+) {
   let size = 0;
   async function* pages() {
     for (let more = true; more; ) {
       const call = { name: 'workflow_file', input: { runId, path, offset: size, encoding: 'base64' }, requestId: '' };
-      const page = checked(workflowFile.output, await contact.insist('operation', call), environment, call.name);
+      const page = checked(
+        workflowFile.output,
+        await connection.callUntilAnswered('operation', call),
+        environment,
+        call.name,
+      );
       const bytes = Buffer.from(page.content, 'base64');
       size += bytes.length;
       if (size > LIMITS.savedFileBytes) throw new Failure('limit_reached', 'It is over the limit.', 'Commit it.');

@@ -3,7 +3,7 @@ import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { OutboxRecord } from '../../../state/store/delegation-records.ts';
 import { recordEvent } from '../../../state/store/history.ts';
 import type { Services } from '../../services.ts';
-import type { Contact } from './connection.ts';
+import type { DeputyConnection } from './connection.ts';
 
 const MAX_PENDING_MESSAGES = 1000;
 const RETRY_MS = 1000;
@@ -16,7 +16,7 @@ export class Outbox {
   constructor(
     private readonly services: Services,
     private readonly environment: string,
-    private readonly contact: Contact,
+    private readonly connection: DeputyConnection,
   ) {}
 
   get pending(): OutboxRecord[] {
@@ -50,7 +50,7 @@ export class Outbox {
 
   /** Called after every change. */
   review(): void {
-    if (!this.contact.current) return;
+    if (!this.connection.current) return;
     for (const { instanceId } of this.pending) {
       if (this.#running.has(instanceId)) continue;
       this.#running.add(instanceId);
@@ -66,7 +66,7 @@ export class Outbox {
     const { state } = this.services;
     for (;;) {
       const message = this.pending.find((each) => each.instanceId === instanceId);
-      const channel = this.contact.current;
+      const channel = this.connection.current;
       if (!message || !channel) return;
       const { requestId, hierarchyId, text } = message;
       const outcome = await channel.call('deputy.send', { requestId, instanceId, text }).catch(toFailure);

@@ -1,14 +1,14 @@
-import { keepOutfit } from '../../../environment/project/project-setup.ts';
+import { keepProjectSetup } from '../../../environment/project/project-setup.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { keepTargets } from '../../../hierarchy/history/notify/targets.ts';
-import { enrol, start } from '../../../hierarchy/spawning/spawn.ts';
+import { recordInstance, start } from '../../../hierarchy/spawning/spawn.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { writePrivateFile } from '../../../platform/files/private-file.ts';
 import type { Exchange } from '../../../protocol/link/exchange.ts';
 import type { HubParts } from '../../operations/operation.ts';
 import type { Handover } from '../protocol.ts';
 import { bootNotices } from './boot.ts';
-import type { Post } from './serve-host.ts';
+import type { DeputySite } from './serve-host.ts';
 import { ownVariables } from './set-up.ts';
 
 const NUMBERS_APART = 100_000;
@@ -16,8 +16,8 @@ const NUMBERS_APART = 100_000;
 /** Takes over a hierarchy that the host has numbered and brought in, and starts its root. */
 export async function adopt(
   parts: HubParts,
-  post: Post,
-  { hierarchy, workspace, variables, outfit, notify, root }: Handover,
+  site: DeputySite,
+  { hierarchy, workspace, variables, projectSetup, notify, root }: Handover,
   exchange: Exchange,
 ) {
   const { state, roster, credentials } = parts;
@@ -27,7 +27,7 @@ export async function adopt(
     return {
       projectPath: place?.projectPath ?? '/',
       branch: place?.branch ?? null,
-      notices: bootNotices(deputyFolders(post.folder).home),
+      notices: bootNotices(deputyFolders(site.folder).home),
     };
   };
   // An earlier deputy was killed before the host had its answer.
@@ -42,13 +42,13 @@ export async function adopt(
   signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
   const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
   credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
-  if (outfit) keepOutfit(parts.home, id, outfit);
+  if (projectSetup) keepProjectSetup(parts.home, id, projectSetup);
   await state.change((draft) => {
     draft.put('hierarchies', id, hierarchy);
     draft.put('workspaces', id, workspace);
     // So that the ids of runs of tasks differ from the host's and from any other deputy's.
     draft.next('run', hierarchy.number * NUMBERS_APART - 1);
-    enrol(draft, id, hierarchy, null, request);
+    recordInstance(draft, id, hierarchy, null, request);
   });
   keepTargets(parts.home, id, notify);
   // For what outlives a hierarchy, such as the end of its workflow.

@@ -5,10 +5,10 @@ import { dial, socketPath } from '../../../protocol/link/socket.ts';
 import { keptEvents } from '../../../state/store/history.ts';
 import type { State } from '../../../state/store/state.ts';
 import { activeFile, wasAtRest } from './busy.ts';
-import type { Post } from './serve-host.ts';
+import type { DeputySite } from './serve-host.ts';
 
 /** A deputy that starts has been off, perhaps for a night with its machine. This comes before its hub sees the records. */
-export async function accountForDowntime(state: State, { folder, environment }: Post): Promise<void> {
+export async function accountForDowntime(state: State, { folder, environment }: DeputySite): Promise<void> {
   const lastEvent = Date.parse(state.get('events', String(keptEvents(state).last))?.at ?? '') || 0;
   const lastAlive = Math.max(lastEvent, statSync(activeFile(folder), { throwIfNoEntry: false })?.mtimeMs ?? 0);
   const relay = await dial(socketPath(deputyFolders(folder).relay, 'calls.sock'));

@@ -16,7 +16,7 @@ import { report } from './report.ts';
 import { ownVariables } from './set-up.ts';
 import { keepSchedule, runScheduled, runWorkflow, type ScheduledRun } from './workflows.ts';
 
-export interface Post {
+export interface DeputySite {
   /** What the host calls this machine. The deputy's one environment, a local one, has the same name. */
   environment: string;
   /** The folder of the host's relay, which holds the deputy's home. */
@@ -32,9 +32,9 @@ type Methods = {
 };
 
 /** What a hub does besides, as a deputy. Its host is trusted, and calls operations as any operator does. */
-export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve {
+export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): Serve {
   const { state, roster, environments, call } = parts;
-  const { environment, folder, bundle } = post;
+  const { environment, folder, bundle } = site;
   const adoptions = new Map<string, Promise<DeputyReply<'deputy.adopt'>>>();
   let version = 0;
   state.changes.listen(() => version++);
@@ -53,11 +53,11 @@ export function serveHost(parts: HubParts, post: Post, stop: () => void): Serve 
       stop();
     },
     'deputy.halt': () => environments.stop(environment),
-    'deputy.wake': () => parts.upheavals.run('deputy', async () => ({ restarted: await wake(parts, post) })),
+    'deputy.wake': () => parts.locks.run('deputy', async () => ({ restarted: await wake(parts, site) })),
 
     'deputy.adopt'(handover, exchange) {
       const { id } = handover.hierarchy;
-      const adoption = adoptions.get(id) ?? adopt(parts, post, handover, exchange);
+      const adoption = adoptions.get(id) ?? adopt(parts, site, handover, exchange);
       adoptions.set(id, adoption);
       return adoption;
     },
@@ -122,7 +122,7 @@ function hierarchyNamed({ state }: HubParts, id: string): HierarchyRecord {
 }
 
 /** Makes its environment, or starts it again after a halt. Resolves with the instances that came back. */
-async function wake(parts: HubParts, { environment, folder }: Post): Promise<string[]> {
+async function wake(parts: HubParts, { environment, folder }: DeputySite): Promise<string[]> {
   const { state, environments } = parts;
   const { relay: relayFolder } = deputyFolders(folder);
   const address = { folder: relayFolder, path: process.env.PATH ?? '', home: process.env.HOME ?? '' };

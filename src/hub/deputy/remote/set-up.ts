@@ -16,14 +16,14 @@ export function ownVariables(): Record<string, string> {
 }
 
 /** `program` is `<home>/program-<bundle>/dist/deputy.cjs`. */
-export function whereabouts(program: string): { home: string; bundle: string } {
+export function locateInstallation(program: string): { home: string; bundle: string } {
   const folder = dirname(dirname(program));
   return { home: dirname(folder), bundle: basename(folder).replace('program-', '') };
 }
 
 /** Starts the deputy so that it outlives this process, its link and its machine's uptime. Resolves once it answers. */
-export async function settleIn(program: string, environment: string, kind: string): Promise<void> {
-  const { home, bundle } = whereabouts(program);
+export async function setUpDeputy(program: string, environment: string, kind: string): Promise<void> {
+  const { home, bundle } = locateInstallation(program);
   writeStartScript(home, [process.execPath, program, 'serve', environment], ownVariables());
   if (kind !== 'gcp') await addToBoot(home);
 

@@ -6,8 +6,8 @@ type Scheduled = DeputyRequests['deputy.scheduleWorkflow'];
 /** The input of a firing's `workflow_run`. Its origin holds the passed variables and no others. */
 export type ScheduledRun = Scheduled['run'];
 
-export async function runWorkflow(parts: HubParts, { facts, wishes, env, dryRun }: DeputyRequests['deputy.workflow']) {
-  const prepared = (await import('../../../automation/workflow/prepare.ts')).prepare(parts, wishes);
+export async function runWorkflow(parts: HubParts, { facts, request, env, dryRun }: DeputyRequests['deputy.workflow']) {
+  const prepared = (await import('../../../automation/workflow/prepare.ts')).prepare(parts, request);
   const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
   if (dryRun) return { ...answer, plan: prepared.plan() };
   await parts.workflows.start(facts, prepared, { origin: { cwd: '/', variables: ownVariables() }, env, root: {} });
@@ -28,6 +28,6 @@ export async function runScheduled(parts: HubParts, { keep, ...run }: ScheduledR
   const { roster, workflows } = parts;
   const { environment, workDir } = roster.hierarchyOf(roster.get(run.instanceId));
   const facts = { runId: workflows.idFor(requestKey), file: run.file, workDir, keep };
-  const request = { facts, wishes: { ...run, environment }, env: origin.variables, dryRun: false };
+  const request = { facts, request: { ...run, environment }, env: origin.variables, dryRun: false };
   return { ...(await runWorkflow(parts, request)), runId: facts.runId };
 }

@@ -3,7 +3,7 @@ import { STORED_LOGIN } from '../../../hierarchy/credentials.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { InputOf } from '../../operations/call.ts';
-import { vetCredential } from '../host/check-unattended.ts';
+import { checkUnattendedCredential } from '../host/check-unattended.ts';
 import type { Routed } from './forward.ts';
 
 /** The host chooses the credential, as it does for a new root. */
@@ -16,8 +16,10 @@ export async function reauth({ context, deputies }: Routed, { id: hierarchyId, e
     ? credentials.suppliedBy(origin.variables, supplied)
     : credentials.choose(origin.variables, false, hasLoginThere);
   const credential = { label, variables: providerSettings(variables) };
-  vetCredential(credential);
-  const instances = await deputies.of({ environment }).contact.insist('deputy.reauth', { hierarchyId, credential });
+  checkUnattendedCredential(credential);
+  const instances = await deputies
+    .of({ environment })
+    .connection.callUntilAnswered('deputy.reauth', { hierarchyId, credential });
   await context.state.change((draft) => {
     const delegation = draft.get('delegations', hierarchyId);
     if (delegation) draft.put('delegations', hierarchyId, { ...delegation, credential: label });
@@ -29,10 +31,10 @@ export async function reauth({ context, deputies }: Routed, { id: hierarchyId, e
 export async function login({ operation, input, context, deputies }: Routed<InputOf<'login'>>) {
   const result = await operation.run(input, context);
   const updated = [...(result.updated as string[])];
-  for (const { contact, delegations, environment } of deputies.active) {
+  for (const { connection, delegations, environment } of deputies.active) {
     const users = delegations.flatMap(({ id, credential }) => (credential === STORED_LOGIN ? id : []));
     if (input.token === null || users.length === 0) continue;
-    await contact.insist('deputy.login', { secret: input.token }).then(
+    await connection.callUntilAnswered('deputy.login', { secret: input.token }).then(
       () => updated.push(...users),
       (error) => context.log(`The new login did not reach ${environment}: ${toFailure(error).message}`),
     );

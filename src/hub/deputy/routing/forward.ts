@@ -44,7 +44,7 @@ export async function forward<O extends Operation = Operation>(
   const { params, options } = operationCall(call);
   const changes = call.operation.effect !== 'reads';
   if (changes) deputy.uses++;
-  const reply = await deputy.contact.insist('operation', params, options);
+  const reply = await deputy.connection.callUntilAnswered('operation', params, options);
   const result = checked(call.operation.output, reply, deputy.environment, call.name);
   // So that its events are on the host, and the mirror knows of new instances, when the caller hears back.
   if (changes) await deputy.refresh().catch(() => {});
@@ -55,9 +55,9 @@ export async function forward<O extends Operation = Operation>(
 export async function powerOn({ environments, origin }: Context, deputy: Deputy): Promise<boolean> {
   const { environment } = deputy;
   deputy.uses++;
-  await deputy.collection;
+  await deputy.fetching;
   await environments.visit(environment, origin);
-  if (environments.reach(environment) !== 'stopped') return false;
+  if (environments.status(environment) !== 'stopped') return false;
   await environments.start(environment);
   return true;
 }

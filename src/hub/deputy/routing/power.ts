@@ -2,7 +2,7 @@ import { isOpen } from '../../../automation/schedule/describe.ts';
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
 import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
-import { rest } from '../host/fetch-from-stopped.ts';
+import { stopUntilNeeded } from '../host/fetch-from-stopped.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
 
 // The operations that stop or start a deputy's machine, which only the host can do.
@@ -12,8 +12,8 @@ export async function pause(call: Routed, delegation: DelegationRecord) {
   const { state, environments } = call.context;
   const { id, environment } = delegation;
   const deputy = call.deputies.of(delegation);
-  await deputy.collection;
-  if (environments.reach(environment) === 'stopped') {
+  await deputy.fetching;
+  if (environments.status(environment) === 'stopped') {
     if (call.input.hold) await state.change((draft) => draft.patch('environments', environment, { stopped: true }));
     const paused = delegation.instances.map(({ instanceId }) => instanceId);
     const notices = [`${environment} is stopped already. ${id} goes on when that is started.`];
@@ -28,7 +28,7 @@ export async function pause(call: Routed, delegation: DelegationRecord) {
     deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
     state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
   const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;
-  if (environmentStopped) await rest(call.context, deputy);
+  if (environmentStopped) await stopUntilNeeded(call.context, deputy);
   return { ...result, environment, environmentStopped, notices };
 }
 
@@ -44,18 +44,18 @@ export async function resume(call: Routed, delegation: DelegationRecord) {
 export async function budget(call: Routed, delegation: DelegationRecord) {
   const { state, environments } = call.context;
   const isQuestion = [call.input.tokens, call.input.usd, call.input.maxTime].every((limit) => limit === undefined);
-  if (!isQuestion || environments.reach(delegation.environment) !== 'stopped') return resume(call, delegation);
+  if (!isQuestion || environments.status(delegation.environment) !== 'stopped') return resume(call, delegation);
   return { hierarchyId: delegation.id, budget: gaugesOf(state, delegation), resumed: [] };
 }
 
 /** A deputy brings its instances back as soon as the host reaches it. */
 export async function started(call: Routed) {
   const { environments } = call.context;
-  const stopped = call.deputies.active.filter(({ environment }) => environments.reach(environment) !== 'running');
+  const stopped = call.deputies.active.filter(({ environment }) => environments.status(environment) !== 'running');
   for (const deputy of stopped) deputy.restarted = [];
   const result = await call.operation.run(call.input, call.context);
   const restarted = [...(result.restarted as string[])];
-  for (const deputy of stopped.filter(({ environment }) => environments.reach(environment) === 'running')) {
+  for (const deputy of stopped.filter(({ environment }) => environments.status(environment) === 'running')) {
     await deputy.refresh();
     restarted.push(...deputy.restarted.splice(0));
   }

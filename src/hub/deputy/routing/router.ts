@@ -60,7 +60,7 @@ async function hereOrThere(call: Routed): Promise<JsonObject> {
         return await forward(deputy, call);
       } catch (refusal) {
         if (isUnknown(refusal)) continue;
-        if (deputy.contact.current) throw refusal;
+        if (deputy.connection.current) throw refusal;
         trouble = refusal;
       }
     }

@@ -15,7 +15,7 @@ import { sendCommits } from './send-commits.ts';
 import { startWorkflow } from './start-workflow.ts';
 import { takeDown } from './take-down.ts';
 import { waitAcross } from './wait-across.ts';
-import { listRuns, runStatus, steerRun } from './workflows.ts';
+import { listRuns, resumeOrCancelRun, runStatus } from './workflows.ts';
 
 // The operations that take more than passing the call on. Any other is forwarded as it is.
 
@@ -57,8 +57,8 @@ export const acrossAll: Record<string, (call: Routed<never>) => Promise<JsonObje
   workflow_run: startWorkflow,
   workflow_list: listRuns,
   workflow_status: runStatus,
-  workflow_resume: steerRun,
-  workflow_cancel: steerRun,
+  workflow_resume: resumeOrCancelRun,
+  workflow_cancel: resumeOrCancelRun,
   env_start: started,
   vm_start: started,
 };
@@ -93,7 +93,7 @@ async function list(call: Routed<InputOf<'list'>>): Promise<JsonObject> {
       (input.activity ?? activity) === activity &&
       (!parent || parentId === parent.instanceId),
   );
-  const fetching = asked.flatMap(({ environment, collection }) => (collection ? environment : []));
+  const fetching = asked.flatMap(({ environment, fetching }) => (fetching ? environment : []));
   return {
     instances: [...own, ...matching].sort((a, b) => String(a.created).localeCompare(String(b.created))),
     fetching: fetching.length > 0 ? fetching : undefined,
@@ -106,12 +106,13 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
   const deputy = deputies.of(delegation);
   deputy.uses++;
   // Only `env stop` and `vm stop` are meant to last.
-  const hasStoppedByItself = environments.reach(environment) === 'stopped' && !environments.get(environment).stopped;
+  const hasStoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
   if (hasStoppedByItself)
     await powerOn(context, deputy)
       .then(() => deputy.refresh())
       .catch(() => {});
-  if (!deputy.contact.current || !mirroredInstance(delegation, input.instanceId)) await refreshBriefly(context, deputy);
+  if (!deputy.connection.current || !mirroredInstance(delegation, input.instanceId))
+    await refreshBriefly(context, deputy);
   const instanceId = mirroredInstance(
     state.get('delegations', hierarchyId) ?? delegation,
     input.instanceId,
@@ -136,7 +137,7 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
 async function pull({ context, deputies }: Routed, { id, workDir, environment }: DelegationRecord) {
   const { state } = context;
   const deputy = deputies.of({ environment });
-  const isCollected = await deputy.collection?.then(() => {
+  const isCollected = await deputy.fetching?.then(() => {
     const now = state.get('delegations', id);
     return now && now.work === now.savedWork;
   });

@@ -20,7 +20,7 @@ export async function scheduleWorkflow(call: Routed<z.output<OnHost['input']>>):
   const { source, file } = await sourceOf(input, context.origin);
   const { env } = await readProject(context, delegation.workDir, input);
   const deputy = deputies.of(delegation);
-  const scheduleId = await deputy.contact.insist('deputy.scheduleWorkflow', {
+  const scheduleId = await deputy.connection.callUntilAnswered('deputy.scheduleWorkflow', {
     requestId: requestIdOf(context),
     when: { at: Date.parse(checked.at), cron, timeZone: checked.timeZone },
     workflow: checked.workflow,

@@ -24,7 +24,7 @@ export async function sendCommits(
   const target = { name: branch, ownerId: repository.record.branches[branch]?.savedAs };
   const merges = await sendInThrough(repository, { ...input, target }, (source, commit, strategy) => {
     const upstream = source === 'host/upstream' ? commit : undefined;
-    return deputy.contact.insist('deputy.bring', { instanceId, source, strategy, upstream }, { signal });
+    return deputy.connection.callUntilAnswered('deputy.bring', { instanceId, source, strategy, upstream }, { signal });
   });
   return { success: merges.every(({ success }) => success), branch, merges, notices: await deputy.save(id) };
 }

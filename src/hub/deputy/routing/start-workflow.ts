@@ -70,12 +70,12 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
     ).instanceId;
 
   const deputy = deputies.of({ environment });
-  const wishes = { source, file, inputs, stages, instanceId, environment };
+  const request = { source, file, inputs, stages, instanceId, environment };
   try {
     if (!dryRun) await state.change((draft) => draft.put('delegatedRuns', runId, { runId, environment }));
-    const answer = await deputy.contact.insist('deputy.workflow', {
+    const answer = await deputy.connection.callUntilAnswered('deputy.workflow', {
       facts: { runId, file, workDir, keep },
-      wishes,
+      request,
       env,
       dryRun,
     });
@@ -83,7 +83,7 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
     return { ...answer, runId: dryRun ? null : runId };
   } catch (error) {
     // With the link lost it may have started, and the next report says so.
-    if (!deputy.contact.current) throw error;
+    if (!deputy.connection.current) throw error;
     await state.change((draft) => draft.remove('delegatedRuns', runId));
     if (!bound) await context.call('down', { instanceId: hierarchyId }).catch(() => {});
     throw error;

@@ -35,8 +35,8 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
     branch: root?.branch ?? null,
   };
 
-  await deputy.collection;
-  const wasStopped = context.environments.reach(environment) === 'stopped';
+  await deputy.fetching;
+  const wasStopped = context.environments.status(environment) === 'stopped';
   const end = async () => {
     try {
       const isReached = await orRefuse(refused, async () => {
@@ -66,5 +66,5 @@ async function giveUp({ context, deputies }: Routed<Input>, { id, environment }:
     const record = draft.get('deputies', environment);
     if (record) draft.put('deputies', environment, { ...record, abandoned: [...record.abandoned, id] });
   });
-  deputies.of({ environment }).contact.current?.link.close();
+  deputies.of({ environment }).connection.current?.link.close();
 }

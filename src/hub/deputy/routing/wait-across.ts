@@ -64,10 +64,10 @@ async function waitThere(deputy: Deputy, call: Routed<Input>): Promise<Result> {
   // A message that the deputy has yet to get is work that it does not know of.
   const hasAll = () =>
     !deputy.outbox.pending.some(({ hierarchyId }) => delegations.some(({ id }) => id === hierarchyId));
-  const ready = () => !deputy.collection && hasAll() && deputy.contact.current;
-  const isOff = () => !deputy.contact.current && absenceOf(context, deputy).activity !== 'unreachable';
+  const ready = () => !deputy.fetching && hasAll() && deputy.connection.current;
+  const isOff = () => !deputy.connection.current && absenceOf(context, deputy).activity !== 'unreachable';
 
-  if (!deputy.contact.current) await refreshBriefly(context, deputy);
+  if (!deputy.connection.current) await refreshBriefly(context, deputy);
   for (;;) {
     await state.changes.until(() => ready() || isOff(), { timeoutMs: left(), signal });
     const channel = ready();
@@ -112,7 +112,7 @@ function lastKnown(deputy: Deputy, call: Routed<Input>, isOff: boolean): Result 
     const delegation = delegationOf(context.state, id);
     const instance =
       delegation &&
-      present(context, deputy, delegation, !!deputy.contact.current).find(({ instanceId }) => instanceId === id);
+      present(context, deputy, delegation, !!deputy.connection.current).find(({ instanceId }) => instanceId === id);
     if (!delegation || !instance)
       throw new Failure('not_found', `Instance not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
     // One that was at rest stays so, and there is nothing more to wait for once its work is here.

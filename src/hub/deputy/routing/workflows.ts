@@ -33,14 +33,14 @@ export async function runStatus(call: Routed<InputOf<'workflow_status'>>): Promi
     return { ...status, files, filesFolder: files.length > 0 ? filesFolder(home, runId) : undefined };
   };
 
-  await deputy.collection;
+  await deputy.fetching;
   await refreshAll(context, deputies);
   for (;;) {
-    await state.changes.until(() => deputy.contact.current || state.get('workflowRuns', runId), {
+    await state.changes.until(() => deputy.connection.current || state.get('workflowRuns', runId), {
       timeoutMs: left(),
       signal,
     });
-    if (!deputy.contact.current) break;
+    if (!deputy.connection.current) break;
     try {
       const status = await forward<typeof workflowStatus>(deputy, {
         ...call,
@@ -49,7 +49,7 @@ export async function runStatus(call: Routed<InputOf<'workflow_status'>>): Promi
       if (status.status !== 'running') await deputy.fetchAll();
       return withFiles(status);
     } catch (error) {
-      if (signal.aborted || deputy.contact.current) throw error;
+      if (signal.aborted || deputy.connection.current) throw error;
     }
   }
   const last = state.get('delegatedRuns', runId)?.last;
@@ -58,7 +58,7 @@ export async function runStatus(call: Routed<InputOf<'workflow_status'>>): Promi
 }
 
 /** `workflow_resume` and `workflow_cancel`. */
-export async function steerRun(call: Routed<{ runId: string }>): Promise<JsonObject | undefined> {
+export async function resumeOrCancelRun(call: Routed<{ runId: string }>): Promise<JsonObject | undefined> {
   const { input, context, deputies } = call;
   const { state } = context;
   const run = state.get('delegatedRuns', input.runId);

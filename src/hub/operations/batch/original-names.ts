@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type NewTask, taskCounts } from '../../../automation/tasks/runs.ts';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { hierarchyFor } from '../git/scope.ts';
@@ -71,7 +71,7 @@ export const getParallelStatus = operation({
   effect: 'reads',
   input: z.strictObject({ managerId: fields.instanceId }),
   async run({ managerId }, { roster, caller, runs }) {
-    const all = runs.of(reach(roster, caller, managerId, 'below or self').id);
+    const all = runs.of(accessibleInstance(roster, caller, managerId, 'below or self').id);
     if (all.length === 0) return { status: 'no_executor', managerId };
     const { active, queued, completed, failed } = taskCounts(all);
     return {
@@ -99,7 +99,12 @@ export const distributeWork = operation({
   }),
   async run({ tasks, strategy, executiveId }, context) {
     const { roster, caller, runs } = context;
-    const executive = reach(roster, caller, executiveId ?? caller?.id ?? hierarchyFor(context, {}), 'below or self');
+    const executive = accessibleInstance(
+      roster,
+      caller,
+      executiveId ?? caller?.id ?? hierarchyFor(context, {}),
+      'below or self',
+    );
     const managers = roster
       .children(executive.id)
       .filter((child) => child.role === 'manager' && ['idle', 'busy'].includes(roster.activity(child)));

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { NewTask } from '../../../automation/tasks/runs.ts';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { checkRoom } from '../../../hierarchy/spawning/limits.ts';
 import { takeFreshMessages } from '../../../hierarchy/wait.ts';
 import { Failure } from '../../../platform/failure.ts';
@@ -85,7 +85,7 @@ export const runTasks = operation({
       );
     }
     const id = runId ?? (await startRun(context, parentId, tasks ?? [], options));
-    reach(roster, caller, runs.get(id).parentId, 'below or self');
+    accessibleInstance(roster, caller, runs.get(id).parentId, 'below or self');
     const reason = await runs.watching(id, async () => {
       if (runId) await (cancel ? runs.cancel(id) : runs.resume(id));
       return awaitRun(context, id, { timeoutMs: timeoutSeconds * 1000, wakesForMessages: true });
@@ -104,7 +104,7 @@ export function startRun(
   const named = parentId ?? caller?.id;
   if (!named)
     throw new Failure('invalid_argument', '"parentId" is required of the operator.', 'Name an executive or a manager.');
-  const parent = reach(roster, caller, named, 'below or self');
+  const parent = accessibleInstance(roster, caller, named, 'below or self');
   checkRoom('specialist', parent, [], roster.hierarchyOf(parent));
   if (Buffer.byteLength(JSON.stringify([tasks, options])) > MAX_RUN_BYTES) {
     throw new Failure(

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reaches } from '../../../environment/connection.ts';
+import { environmentStatuses } from '../../../environment/connection.ts';
 import { environmentKinds } from '../../../protocol/vocabulary.ts';
 import type { Services } from '../../services.ts';
 import { operation } from '../operation.ts';
@@ -7,7 +7,7 @@ import { operation } from '../operation.ts';
 export const environment = z.object({
   name: z.string(),
   kind: z.enum(environmentKinds),
-  status: z.enum(reaches),
+  status: z.enum(environmentStatuses),
   image: z.string().optional(),
   destination: z.string().optional().describe('Of an SSH host; for a container on a VM or SSH host, the name of that'),
   ephemeral: z.boolean().describe('Removed with its last hierarchy'),
@@ -25,7 +25,7 @@ export function describeEnvironment({ environments, state }: Services, name: str
     ),
   ];
   const { destination = address.machine } = address;
-  return { name, kind, status: environments.reach(name), image, destination, ephemeral, hierarchies, created };
+  return { name, kind, status: environments.status(name), image, destination, ephemeral, hierarchies, created };
 }
 
 export const envList = operation({

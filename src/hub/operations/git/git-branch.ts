@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
@@ -30,7 +30,7 @@ export const gitBranch = operation({
     const scope = { ...given, instanceId: given.instanceId ?? manager_id };
     const branches = await branchesFor(context, scope);
     const { repository } = branches;
-    const { id, parentId } = reach(
+    const { id, parentId } = accessibleInstance(
       roster,
       caller,
       scope.instanceId ?? caller?.id ?? branches.hierarchyId,

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { byInstance } from '../../../git/git.ts';
 import { unmergedIn } from '../../../git/merging/conflicts.ts';
 import { uncommittedFiles } from '../../../git/workspace/worktrees.ts';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { repositoryPath } from '../../../protocol/git.ts';
@@ -32,7 +32,12 @@ export const gitCommit = operation({
   async run({ message, files, ...scope }, context) {
     const { roster, caller, workspaces } = context;
     const branches = await branchesFor(context, scope);
-    const { id } = reach(roster, caller, scope.instanceId ?? caller?.id ?? branches.hierarchyId, 'below or self');
+    const { id } = accessibleInstance(
+      roster,
+      caller,
+      scope.instanceId ?? caller?.id ?? branches.hierarchyId,
+      'below or self',
+    );
     const branch = await branches.ofInstance(id);
     const { parts } = branches.repository;
     const git = branches.gitFor(branch).as(gitGuard(parts.relayFolder)).with({ GIT_LITERAL_PATHSPECS: '1' });

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Branch, Branches } from '../../../hierarchy/merging/branches.ts';
-import type { Verdict } from '../../../hierarchy/merging/conflict-warnings.ts';
+import type { TrialResult } from '../../../hierarchy/merging/conflict-warnings.ts';
 import { branchName, conflict } from '../../../protocol/git.ts';
 import { type Context, operation } from '../operation.ts';
 import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';
@@ -30,7 +30,7 @@ export const gitConflicts = operation({
     if (branch1 !== undefined || branch2 !== undefined) {
       const other =
         branch2 === undefined ? await counterpartOf(branches, subject, undefined) : await branches.named(branch2);
-      const { verdicts, merges } = await context.lookout.clashes(branches, [
+      const { verdicts, merges } = await context.conflictWatcher.clashes(branches, [
         [subject, branches.require(other, 'read')],
       ]);
       // Asked about these two, the answer is what merging them would give.
@@ -48,7 +48,7 @@ export const gitConflicts = operation({
 });
 
 /** Each of `open` against its parent and its siblings among them; or only the pairs that `only` is in. */
-export async function findClashes({ lookout }: Context, branches: Branches, open: Branch[], only?: Branch) {
+export async function findClashes({ conflictWatcher }: Context, branches: Branches, open: Branch[], only?: Branch) {
   const parents = await Promise.all(open.map((branch) => branches.parentOf(branch)));
   const pairs = open.flatMap((branch, index) => {
     const parent = parents[index];
@@ -56,7 +56,7 @@ export async function findClashes({ lookout }: Context, branches: Branches, open
     return [...(parent ? [parent] : []), ...siblings].map((other): [Branch, Branch] => [branch, other]);
   });
   return shape(
-    await lookout.clashes(
+    await conflictWatcher.clashes(
       branches,
       pairs.filter((pair) => !only || pair.some(({ name }) => name === only.name)),
       // The hub has looked at the others whenever their tools ran.
@@ -65,7 +65,7 @@ export async function findClashes({ lookout }: Context, branches: Branches, open
   );
 }
 
-function shape({ verdicts, merges }: { verdicts: Verdict[]; merges: number }): z.input<typeof result> {
+function shape({ verdicts, merges }: { verdicts: TrialResult[]; merges: number }): z.input<typeof result> {
   const clashes = verdicts.filter((verdict) => verdict.conflicts.length > 0);
   const conflicts = clashes.map(({ one, other, conflicts: files }) => ({ branches: [one.name, other.name], files }));
   return { hasConflicts: conflicts.length > 0, conflicts, trialMerges: merges };

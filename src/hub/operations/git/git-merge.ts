@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { branchName, mergeResult } from '../../../protocol/git.ts';
 import { type Context, operation } from '../operation.ts';
@@ -33,7 +33,7 @@ export const gitMerge = operation({
     const named = given.source_branch === undefined ? context.roster.find(given.instanceId ?? '') : undefined;
     const parent = context.roster.find(named?.parentId ?? '');
     if (named && parent && named.place?.root === parent.place?.root) {
-      const { id } = reach(context.roster, context.caller, named.id);
+      const { id } = accessibleInstance(context.roster, context.caller, named.id);
       const { name } = await (await branchesFor(context, given)).ofInstance(id);
       const message = `${id} works in the folder of ${parent.id}, so there is nothing to merge. \`git_commit\` commits its files.`;
       return { success: true, status: 'up_to_date' as const, source: name, target: name, conflicts: [], message };

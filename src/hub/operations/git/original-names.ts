@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { branchName, listSome, type MergeResult } from '../../../protocol/git.ts';
 import { type Context, operation } from '../operation.ts';
@@ -161,7 +161,7 @@ export const getGitBranch = operation({
   effect: 'reads',
   input: z.strictObject({ instanceId: fields.instanceId }),
   async run({ instanceId }, context) {
-    const { id, role } = reach(context.roster, context.caller, instanceId, 'below or self');
+    const { id, role } = accessibleInstance(context.roster, context.caller, instanceId, 'below or self');
     const branches = await branchesFor(context, { instanceId: id });
     return { instanceId: id, branchName: (await branches.ofInstance(id)).name, role };
   },

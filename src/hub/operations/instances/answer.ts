@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 import { newActivity } from './interrupt.ts';
@@ -19,7 +19,7 @@ export const answer = operation({
   }),
   output: newActivity,
   async run({ instanceId: given, choice }, { roster, caller }) {
-    const instance = reach(roster, caller, given);
+    const instance = accessibleInstance(roster, caller, given);
     const instanceId = instance.id;
     await (await roster.relayOf(instance)).call('answer', { instanceId, choice: String(choice), mayPermit: !caller });
     const now = roster.get(instanceId);

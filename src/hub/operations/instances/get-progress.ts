@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
@@ -22,7 +22,7 @@ export const getProgress = operation({
     message: z.string(),
   }),
   async run({ instanceId }, { roster, caller }) {
-    const instance = reach(roster, caller, instanceId, 'below or self');
+    const instance = accessibleInstance(roster, caller, instanceId, 'below or self');
     const instanceIds = roster.subtree(instance).map(({ id }) => id);
     const counts = await (await roster.relayOf(instance)).call('tasks', { instanceIds });
     const total = counts.completed + counts.inProgress + counts.pending;

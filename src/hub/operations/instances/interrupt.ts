@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
@@ -18,7 +18,7 @@ export const interrupt = operation({
   input: z.strictObject({ instanceId: fields.instanceId }),
   output: newActivity,
   async run({ instanceId: given }, { roster, caller }) {
-    const instance = reach(roster, caller, given);
+    const instance = accessibleInstance(roster, caller, given);
     const instanceId = instance.id;
     await (await roster.relayOf(instance)).call('interrupt', { instanceId });
     const now = roster.get(instanceId);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { taskCounts } from '../../../automation/tasks/runs.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
@@ -66,7 +66,7 @@ export const list = operation({
   }),
   async run({ parentId, environment, role, activity }, context) {
     const { roster, caller, state, environments } = context;
-    const parent = parentId === undefined ? undefined : reach(roster, caller, parentId, 'below or self');
+    const parent = parentId === undefined ? undefined : accessibleInstance(roster, caller, parentId, 'below or self');
     const isKind = environment === 'docker' || environment === 'local';
     if (environment !== undefined && !isKind && !caller) environments.get(environment);
     const isIn = (name: string) =>

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
@@ -35,7 +35,7 @@ export const read = operation({
     more: z.boolean().describe('The output was capped; read on from the cursor'),
   }),
   async run({ instanceId: given, lines, source, cursor, waitSeconds }, { roster, caller, signal }) {
-    const instance = reach(roster, caller, given, 'below or self');
+    const instance = accessibleInstance(roster, caller, given, 'below or self');
     const instanceId = instance.id;
     const relay = await roster.relayOf(instance);
     const page =

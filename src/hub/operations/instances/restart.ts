@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { restart as relaunch } from '../../../hierarchy/lifecycle/restart.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
@@ -16,7 +16,7 @@ export const restart = operation({
   }),
   output: z.object({ instanceId: z.string(), status: z.enum(['restarted', 'already_running']) }),
   async run({ instanceId, force }, context) {
-    const instance = reach(context.roster, context.caller, instanceId);
+    const instance = accessibleInstance(context.roster, context.caller, instanceId);
     const status = (await relaunch(context, instance, force)) ? 'restarted' : 'already_running';
     return { instanceId: instance.id, status } as const;
   },

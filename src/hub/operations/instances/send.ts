@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation, senderOf } from '../operation.ts';
 
@@ -20,12 +20,12 @@ export const send = operation({
     reason: z.string().optional(),
   }),
   async run({ instanceId, text }, context) {
-    const { roster, courier, caller, requestKey } = context;
-    const { id } = reach(roster, caller, instanceId, 'below or parent');
+    const { roster, messageQueue, caller, requestKey } = context;
+    const { id } = accessibleInstance(roster, caller, instanceId, 'below or parent');
     const letter = { instanceId: id, from: senderOf(context), text, key: requestKey };
     // A word from above is new work, so an earlier `finish` no longer stands.
     const isFromAbove = caller?.parentId !== id;
-    const sent = await courier.send(
+    const sent = await messageQueue.send(
       letter,
       (draft) => isFromAbove && draft.patch('instances', id, { result: undefined }),
     );

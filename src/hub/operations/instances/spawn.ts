@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { type Spawned, spawnChild } from '../../../hierarchy/spawning/spawn.ts';
 import { spawnOnce } from '../../../hierarchy/spawning/spawn-once.ts';
 import { spawnRoot } from '../../../hierarchy/spawning/spawn-root.ts';
@@ -112,7 +112,7 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
         'Leave it out: a child follows its root.',
       );
     }
-    return spawnChild(context, reach(roster, caller, parentId, 'below or self').id, request);
+    return spawnChild(context, accessibleInstance(roster, caller, parentId, 'below or self').id, request);
   }
   if (given.workDir === undefined) {
     throw new Failure(

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { terminate as end } from '../../../hierarchy/lifecycle/terminate.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
@@ -23,7 +23,7 @@ export const terminate = operation({
   output: ended,
   async run({ instanceId, cascade, force }, context) {
     const { roster, caller } = context;
-    const { id, hierarchyId } = reach(roster, caller, instanceId);
+    const { id, hierarchyId } = accessibleInstance(roster, caller, instanceId);
     const select = () => (cascade ? roster.subtree(roster.get(id)) : [roster.get(id)]);
     return { success: true as const, ...(await end(context, hierarchyId, select, force)) };
   },

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { reach } from '../../../hierarchy/access.ts';
+import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { budgetWarnings } from '../../../hierarchy/usage/gauges.ts';
 import { waitFor, waitReasons } from '../../../hierarchy/wait.ts';
 import { toFailure } from '../../../platform/failure.ts';
@@ -42,7 +42,7 @@ export const wait = operation({
   }),
   async run({ instanceIds, mode, timeoutSeconds }, context) {
     const { roster, caller, signal, workspaces } = context;
-    const ids = [...new Set(instanceIds.map((id) => reach(roster, caller, id).id))];
+    const ids = [...new Set(instanceIds.map((id) => accessibleInstance(roster, caller, id).id))];
     const stopNarrating = narrate(ids, context);
     const request = { caller, ids, mode, signal, timeoutMs: timeoutSeconds * 1000 };
     const [reason, seen] = await waitFor(context, request, () => describe(ids, context)).finally(stopNarrating);

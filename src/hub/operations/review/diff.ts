@@ -18,8 +18,8 @@ export const diff = operation({
   input: z.strictObject({ ...reviewArguments, ...diffArguments }),
   output: diffResult.extend({ notices: fields.notices }),
   async run({ paths, cursor, ...which }, context) {
-    const { git, branch, tip, dossier, notices } = await hostBranch(context, which);
-    const { base } = await compareWithCheckout(git, tip, dossier, tmpdir());
+    const { git, branch, tip, notes, notices } = await hostBranch(context, which);
+    const { base } = await compareWithCheckout(git, tip, notes, tmpdir());
     return { branch, notices, ...(await compareCommits(git, base, tip, { paths, cursor })) };
   },
 });

@@ -8,7 +8,7 @@ export async function bringFromDeputy({ state, environments, call }: Context, in
   if (!before) return [];
   const lastKnown = `This is what the host last fetched from ${before.environment}.`;
   const isWhole = !before.isBusy && before.work === before.savedWork;
-  if (environments.reach(before.environment) !== 'running') return isWhole ? [] : [lastKnown];
+  if (environments.status(before.environment) !== 'running') return isWhole ? [] : [lastKnown];
   const notices = await call('pull', { instanceId }).then(
     (pulled) => pulled.notices,
     (error) => [`${lastKnown} ${toFailure(error).message}`],

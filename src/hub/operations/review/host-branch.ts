@@ -1,5 +1,5 @@
 import { Git, identityVariables } from '../../../git/git.ts';
-import { dossierOf, keepDossier, namedBranchOf } from '../../../git/review/branch-notes.ts';
+import { branchNotesOf, keepBranchNotes, namedBranchOf } from '../../../git/review/branch-notes.ts';
 import { inspectSource } from '../../../git/workspace/source.ts';
 import { identityIn } from '../../../git/workspace/starting-point.ts';
 import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
@@ -8,7 +8,7 @@ import { host } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
-import type { DossierRecord, InstanceRecord } from '../../../state/store/records.ts';
+import type { BranchNotes, InstanceRecord } from '../../../state/store/records.ts';
 import { hostPath } from '../host-path.ts';
 import type { Context } from '../operation.ts';
 import { bringFromDeputy } from './from-deputy.ts';
@@ -35,7 +35,7 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   const { checkout, gitDir } = repository;
   const plain = new Git(host, checkout);
   const git = plain.with(identityVariables(await identityIn(plain)));
-  const notices = instance ? await bringHome(context, instance) : await bringFromDeputy(context, instanceId);
+  const notices = instance ? await fetchWork(context, instance) : await bringFromDeputy(context, instanceId);
 
   const branch =
     instance?.place?.branch ??
@@ -46,8 +46,8 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   const running = workspaces.find(
     (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),
   );
-  const dossier = dossierOf(state, gitDir, branch, running);
-  const saved = dossier.savedAs && (await git.commitOf(`refs/tmux-claude/${state.storeId}/${dossier.savedAs}`));
+  const notes = branchNotesOf(state, gitDir, branch, running);
+  const saved = notes.savedAs && (await git.commitOf(`refs/tmux-claude/${state.storeId}/${notes.savedAs}`));
   const visible = await git.commitOf(`refs/heads/${branch}`);
   // The visible branch lags while it is checked out. If it has commits of the operator's own, it is theirs.
   const isBehind = saved && (visible ? await git.isAncestor(visible, saved) : running !== undefined);
@@ -59,17 +59,17 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   }
 
   const own = instance && { task: instance.task, summary: instance.result?.summary ?? instance.agent.lastMessage };
-  const { task, summary } = own ?? dossier;
+  const { task, summary } = own ?? notes;
   const title = shorten(task?.trim().split('\n')[0] || `Work of ${branch}`, 72);
   const message = [title, summary].filter(Boolean).join('\n\n').replaceAll('\0', '');
-  const remember = (more: DossierRecord) =>
-    state.change((draft) => keepDossier(state, draft, gitDir, branch, { ...dossier, ...more }));
-  return { git, branch, tip, dossier, remember, notices, title, summary, message };
+  const remember = (more: BranchNotes) =>
+    state.change((draft) => keepBranchNotes(state, draft, gitDir, branch, { ...notes, ...more }));
+  return { git, branch, tip, notes, remember, notices, title, summary, message };
 }
 
-async function bringHome(context: Context, instance: InstanceRecord): Promise<string[]> {
+async function fetchWork(context: Context, instance: InstanceRecord): Promise<string[]> {
   const { roster, environments, workspaces } = context;
-  if (environments.reach(roster.hierarchyOf(instance).environment) !== 'running') return [];
+  if (environments.status(roster.hierarchyOf(instance).environment) !== 'running') return [];
   const branches = await openBranches(context, instance.hierarchyId);
   const trouble = await branches.finished(await branches.ofInstance(instance.id)).then(
     () => [],

@@ -24,8 +24,8 @@ export const log = operation({
   input: z.strictObject({ ...reviewArguments, limit: z.int().min(1).max(10_000).default(200) }),
   output: z.object({ branch: z.string(), commits: z.array(commit), more: z.boolean(), notices: fields.notices }),
   async run({ limit, ...which }, context) {
-    const { git, branch, tip, dossier, notices } = await hostBranch(context, which);
-    const { fork, since } = await compareWithCheckout(git, tip, dossier, tmpdir());
+    const { git, branch, tip, notes, notices } = await hostBranch(context, which);
+    const { fork, since } = await compareWithCheckout(git, tip, notes, tmpdir());
     const format = '--format=%H%n%(trailers:key=Tmux-Claude-Instance,valueonly,unfold,separator=%x20)%n%an%n%aI%n%s';
     const given = [fork, since].flatMap((id) => (id ? `^${id}` : []));
     const entries = await git.list([

@@ -28,7 +28,7 @@ export const merge = operation({
     notices: fields.notices,
   }),
   async run(which, context) {
-    const { git, branch, tip, dossier, remember, notices, message } = await hostBranch(context, which);
+    const { git, branch, tip, notes, remember, notices, message } = await hostBranch(context, which);
     const into = await git.ask(['symbolic-ref', '--quiet', '--short', 'HEAD']);
     if (!into || (await git.commitOf('MERGE_HEAD'))) {
       throw new Failure(
@@ -37,8 +37,8 @@ export const merge = operation({
         'Finish that, and check out a branch.',
       );
     }
-    const { status, conflicts, refusal, taken } = await context.upheavals.run(git.folder, () =>
-      take(git, into, { branch, tip, dossier, message, scratch: tmpdir() }),
+    const { status, conflicts, refusal, taken } = await context.locks.run(git.folder, () =>
+      take(git, into, { branch, tip, notes, message, scratch: tmpdir() }),
     );
     if (taken) await remember({ taken });
     const said = {

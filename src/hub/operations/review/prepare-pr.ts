@@ -30,7 +30,7 @@ export const preparePr = operation({
     notices: fields.notices,
   }),
   async run({ squash, ...which }, context) {
-    const { git, branch, tip, dossier, remember, notices, title, summary, message } = await hostBranch(context, which);
+    const { git, branch, tip, notes, remember, notices, title, summary, message } = await hostBranch(context, which);
     const [head, current] = [await git.commitOf('HEAD'), await git.ask(['symbolic-ref', '--quiet', '--short', 'HEAD'])];
     const setting = async (key: string) => current && (await git.ask(['config', `branch.${current}.${key}`]));
     const remotes = (await git.run(['remote'])).split('\n').filter(Boolean);
@@ -39,8 +39,8 @@ export const preparePr = operation({
     if (!remote)
       throw new Failure('wrong_state', `${git.folder} has no remote.`, 'Add one with `git remote add origin URL`.');
 
-    const commit = await commitToPush(git, { branch, tip, head, message, squash, carried: dossier.carried }, notices);
-    const replaceable = dossier.offered ?? [];
+    const commit = await commitToPush(git, { branch, tip, head, message, squash, carried: notes.carried }, notices);
+    const replaceable = notes.offered ?? [];
     await remember({ offered: [...new Set([...replaceable, commit])].slice(-REMEMBERED_OFFERS) });
     const base = remote === tracked ? (await setting('merge'))?.replace(/^refs\/heads\//, '') : undefined;
     return { checkout: git.folder, remote, branch, base, commit, replaceable, title, body: summary ?? '', notices };

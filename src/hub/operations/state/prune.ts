@@ -30,7 +30,7 @@ export const prune = operation({
   }),
   output: z.object({ orphans: z.array(entry), notices: fields.notices }),
   run: ({ remove, force }, context) =>
-    context.upheavals.run('prune', async () => {
+    context.locks.run('prune', async () => {
       const { origin, signal, progress, state } = context;
       const notices: string[] = [];
       const search = { ...origin, notice: (text: string) => void notices.push(text) };

@@ -40,7 +40,7 @@ export function requireUsableName(context: Context, name: string): void {
 }
 
 /** Makes a running VM the environment of its name, unless it is already. */
-export async function enrol(context: Context, vm: Vm): Promise<void> {
+export async function recordInstance(context: Context, vm: Vm): Promise<void> {
   if (isEnvironment(context, vm.name)) return;
   await context.environments.add(vm.name, 'gcp', environmentOn(vm, context.state.storeId));
 }

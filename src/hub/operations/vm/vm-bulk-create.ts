@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { cloudName } from '../../../protocol/vm-fields.ts';
 import { operation } from '../operation.ts';
@@ -30,14 +30,14 @@ export const vmBulkCreate = operation({
     failures: z.array(z.object({ name: z.string(), error: z.string() })),
   }),
   async run({ namePrefix, count, ...wanted }, context) {
-    const lanes = new Lanes();
+    const mutex = new KeyedMutex();
     const attempt = (name: string) =>
       createOne({ ...context, progress: (message) => context.progress(`${name}: ${message}`) }, name, wanted).catch(
         (error: unknown) => ({ name, failure: toFailure(error) }),
       );
     const results = await Promise.all(
       Array.from({ length: count }, (_, index) =>
-        lanes.run(String(index % AT_ONCE), () => attempt(`${namePrefix}-${index + 1}`)),
+        mutex.run(String(index % AT_ONCE), () => attempt(`${namePrefix}-${index + 1}`)),
       ),
     );
     const instances = results.flatMap((result) => ('instance' in result ? result.instance : []));

@@ -11,7 +11,7 @@ import { machineType, vmName, vmOptions } from '../../../protocol/vm-fields.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
 import { type Context, operation } from '../operation.ts';
 import { describeVm, description, price } from './describe.ts';
-import { answer, enrol, requireUsableName, siteOf } from './site.ts';
+import { answer, recordInstance, requireUsableName, siteOf } from './site.ts';
 
 export const creation = vmOptions.extend({
   instanceType: machineType.optional().describe('The machine type. Default: e2-standard-4'),
@@ -81,7 +81,7 @@ export async function createOne(context: Context, name: string, wanted: Creation
       throw new Failure('wrong_state', `The termination of an earlier ${name} did not finish.`, next);
     }
     await createVm(site, order);
-    await enrol(context, vm);
+    await recordInstance(context, vm);
     vm.patch({ phase: 'ready' });
   });
   return describeVm(vm);

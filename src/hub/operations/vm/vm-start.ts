@@ -7,7 +7,7 @@ import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { type Context, operation } from '../operation.ts';
 import { describeVm, description, unfinishedNote } from './describe.ts';
-import { answer, enrol, findVm, identifier } from './site.ts';
+import { answer, findVm, identifier, recordInstance } from './site.ts';
 
 export const started = answer.extend({
   instance: description,
@@ -43,7 +43,7 @@ export async function startOne(context: Context, vm: Vm, trustNewHostKey = false
   const restarted = await reviveAll(context, vm.name, async () => {
     const log = await boot(vm, { trustNewHostKey });
     if (log !== undefined) notices.push(`The set-up of ${vm.name} failed at this boot. Its log ends:\n${log}`);
-    await enrol(context, vm);
+    await recordInstance(context, vm);
     await context.environments.start(vm.name);
   });
   return { success: true, message: `${vm.name} is running.`, ...(await describeVm(vm)), restarted, notices };

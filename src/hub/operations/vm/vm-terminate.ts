@@ -47,7 +47,7 @@ async function saveAndEnd(context: Context, vm: Vm, force: boolean): Promise<Ter
   if (!isEnvironment(context, name) || describeEnvironment(context, name).hierarchies.length === 0) {
     return { terminated: [], notices: [] };
   }
-  if (context.environments.reach(name) !== 'running') {
+  if (context.environments.status(name) !== 'running') {
     // Started once for all hierarchies. If that fails, ending the first says why the work cannot be saved.
     await boot(vm)
       .then(() => context.environments.start(name))

@@ -49,7 +49,7 @@ export const getPerformance = operation({
     const records = only === undefined ? state.all('environments') : [environments.get(only)];
     const { instances } = await call('list', {}, { signal });
     const described = records.map(async ({ name, kind }) => {
-      const status = environments.reach(name);
+      const status = environments.status(name);
       const here = instances.filter((instance) => instance.environment === name);
       const counts = activities.map((activity) => [activity, here.filter((one) => one.activity === activity).length]);
       const measured = status === 'running' ? await measure(context, name, kind === 'docker') : {};

@@ -1,5 +1,11 @@
 import * as z from 'zod';
-import { filesFolder, LOG_LINES_KEPT, obstacleTo, runNamed, summaryOf } from '../../../automation/workflow/records.ts';
+import {
+  filesFolder,
+  LOG_LINES_KEPT,
+  runNamed,
+  summaryOf,
+  whyNotResumable,
+} from '../../../automation/workflow/records.ts';
 import { MAX_OUTPUT_CHARACTERS } from '../../../protocol/vocabulary.ts';
 import { type LogLine, logLine, runId, runSummary, savedFile, stageState } from '../../../protocol/workflow.ts';
 import type { State } from '../../../state/store/state.ts';
@@ -47,7 +53,7 @@ export const workflowStatus = operation({
       cursor: reached,
       more: reached < logged,
       filesFolder: files.length > 0 ? filesFolder(home, runId) : undefined,
-      resumable: obstacleTo({ state }, record) === undefined,
+      resumable: whyNotResumable({ state }, record) === undefined,
     };
   },
 });

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { Lanes } from '../../../platform/async/keyed-mutex.ts';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { StoreLocation } from '../location.ts';
 import type { StoreWatcher } from '../open.ts';
@@ -59,7 +59,7 @@ export async function openRedisStore(location: StoreLocation, options: RedisOpti
  */
 class RedisStore implements ReplaceableStore {
   readonly #acknowledged: Map<string, Write>;
-  readonly #turns = new Lanes();
+  readonly #turns = new KeyedMutex();
   readonly #renewal: NodeJS.Timeout;
   #stamp: string;
   #attempts = 0;
