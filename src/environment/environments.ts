@@ -18,16 +18,20 @@ export interface NewEnvironment extends Omit<CreateRequest, 'storeId' | 'hostFol
   ephemeral: boolean;
 }
 
+/** What environments need of the layers above them. */
+export interface EnvironmentHooks {
+  /** Answers what an environment's relay asks of the hub. */
+  serve(name: string): Serve;
+  /** Ends what else runs on the machine. */
+  beforeShutDown(name: string, relay: Relay | undefined): Promise<void>;
+  /** Asked about one that is found stopped. Resolves with whether it runs again. */
+  startIfKilled(name: string): Promise<boolean>;
+}
+
 const SHUT_DOWN_MS = 20_000;
 
 /** Every environment of this hub: their records, their lives and their links. */
 export class Environments {
-  /** Answers what an environment's relay asks of the hub. */
-  serve: (name: string) => Serve = () => async () => {};
-  /** Ends what else runs on the machine. */
-  beforeShutDown: (name: string, relay: Relay | undefined) => Promise<void> = async () => {};
-  /** Asked about one that is found stopped. Resolves with whether it runs again. */
-  startIfKilled: (name: string) => Promise<boolean> = async () => false;
   readonly #connections = new Map<string, Connection>();
   readonly #busy = new BusyKeys();
   readonly #mutex = new KeyedMutex();
@@ -35,6 +39,7 @@ export class Environments {
   constructor(
     private readonly state: State,
     private readonly home: Home,
+    private readonly hooks: EnvironmentHooks,
   ) {}
 
   get(name: string): EnvironmentRecord {
@@ -79,9 +84,9 @@ export class Environments {
       new Connection(
         () => this.get(name),
         () => this.provider(name),
-        this.serve(name),
+        this.hooks.serve(name),
         () => this.state.changes.announce(),
-        () => this.startIfKilled(name),
+        () => this.hooks.startIfKilled(name),
       );
     this.#connections.set(name, connection);
     return connection.relay();
@@ -263,7 +268,7 @@ export class Environments {
   }
 
   async #shutDown(name: string, relay: Relay | undefined): Promise<void> {
-    await this.beforeShutDown(name, relay);
+    await this.hooks.beforeShutDown(name, relay);
     await relay?.call('shutDown', {}, { signal: AbortSignal.timeout(SHUT_DOWN_MS) }).catch(() => {});
     await this.#connections.get(name)?.close();
     this.#connections.delete(name);

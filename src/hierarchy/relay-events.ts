@@ -1,12 +1,14 @@
-import type { Services } from '../hub/services.ts';
 import { toFailure } from '../platform/failure.ts';
 import type { JournalEntry } from '../protocol/relay.ts';
 import { recordMessage } from './messages/message-events.ts';
 import { noteAgentState } from './recovery/notes.ts';
+import type { Uses } from './services.ts';
 import { applyUsage } from './usage/usage-event.ts';
 
+type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster' | 'messageQueue' | 'onWork'>;
+
 /** Applies a relay's journal entries, each once, and only to instances of its own environment. */
-export async function applyEvents(services: Services, environment: string, entries: JournalEntry[]): Promise<void> {
+export async function applyEvents(services: Needs, environment: string, entries: JournalEntry[]): Promise<void> {
   const { state, roster, workspaces, log } = services;
   const work: [string, string[]][] = [];
   const turnsEnded = await state.change((draft) => {

@@ -1,7 +1,7 @@
-import type { Services } from '../hub/services.ts';
 import type { InstanceRecord } from '../state/store/records.ts';
 import type { Caller } from './access.ts';
 import type { Roster } from './roster.ts';
+import type { Uses } from './services.ts';
 
 export const waitReasons = ['settled', 'attention', 'message', 'timeout'] as const;
 export type WaitReason = (typeof waitReasons)[number];
@@ -28,7 +28,7 @@ export function takeFreshMessages(roster: Roster, caller: Caller): boolean {
 
 /** Resolves with why the wait ended, and what `describe` saw at that moment. */
 export async function waitFor<T>(
-  services: Services,
+  services: Uses<'state' | 'roster' | 'parentReporter'>,
   request: WaitRequest,
   describe: () => T,
 ): Promise<[WaitReason, T]> {

@@ -1,7 +1,9 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { isDrivenByWorkflow } from '../hierarchy/driven-by-workflow.ts';
-import type { Services } from './services.ts';
+import type { Uses } from '../hierarchy/services.ts';
+
+type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
 
 /** Bridges the gaps between turns, and lets the last save and notification go out. */
 const LINGER_MS = 60_000;
@@ -20,7 +22,7 @@ const INHIBITORS: Partial<Record<NodeJS.Platform, string[][]>> = {
 };
 
 /** Keeps the host from idle sleep while any hierarchy is unsettled. */
-export function keepAwake(services: Services): void {
+export function keepAwake(services: Needs): void {
   const { state, log } = services;
   const untried = [...(INHIBITORS[process.platform] ?? [])];
   const isUsual = process.platform !== 'linux' || existsSync('/run/systemd/system');
@@ -59,7 +61,7 @@ export function keepAwake(services: Services): void {
 }
 
 /** One that waits for a usage limit to reset counts. One that waits for a person, or has no link, does not. */
-function isAtWork({ state, roster, environments }: Services, byDefault: boolean): boolean {
+function isAtWork({ state, roster, environments }: Needs, byDefault: boolean): boolean {
   return roster.all().some((instance) => {
     if (instance.parentId) return false;
     const { keepAwake = byDefault, environment = '' } = state.get('hierarchies', instance.hierarchyId) ?? {};

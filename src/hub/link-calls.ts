@@ -3,19 +3,21 @@ import { addAbortSignal } from 'node:stream';
 import * as z from 'zod';
 import { loopbackModel } from '../claude/variables.ts';
 import { applyEvents } from '../hierarchy/relay-events.ts';
+import type { Uses } from '../hierarchy/services.ts';
 import { Failure } from '../platform/failure.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import { copyAll } from '../protocol/link/splice.ts';
 import { journalEntries } from '../protocol/relay.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { Services } from './services.ts';
+
+type Needs = Uses<'log' | 'state' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'>;
 
 const modelCall = z.object({ hierarchyId: z.string().max(200) });
 const portCall = z.object({ port: z.int().min(1).max(65_535) });
 
 /** All that an environment can ask of the host. Each call is good for that environment only. */
-export function serveLink(services: Services, dispatcher: Dispatcher, environment: string): Serve {
+export function serveLink(services: Needs, dispatcher: Dispatcher, environment: string): Serve {
   return async (method, params, exchange) => {
     switch (method) {
       case 'events':
@@ -45,7 +47,7 @@ export function serveLink(services: Services, dispatcher: Dispatcher, environmen
 }
 
 /** The address is the one that the hierarchy's operator gave. The environment cannot name another. */
-async function carryToModel({ state, credentials }: Services, environment: string, id: string, exchange: Exchange) {
+async function carryToModel({ state, credentials }: Needs, environment: string, id: string, exchange: Exchange) {
   const target = state.get('hierarchies', id)?.environment === environment && loopbackModel(credentials.of(id));
   if (!target) throw new Failure('forbidden', `${id} has no model on the host.`, 'Check ANTHROPIC_BASE_URL.');
   const socket = addAbortSignal(exchange.signal, connect({ ...target, noDelay: true }));

@@ -4,10 +4,8 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { issueToken } from '../../src/hierarchy/access.ts';
 import { recordInstance } from '../../src/hierarchy/spawning/spawn.ts';
-import { Dispatcher } from '../../src/hub/dispatcher.ts';
 import { serveLink } from '../../src/hub/link-calls.ts';
-import { createServices } from '../../src/hub/services.ts';
-import { createTeamwork } from '../../src/hub/teamwork.ts';
+import { wireHub } from '../../src/hub/wiring.ts';
 import { Exchange } from '../../src/protocol/link/exchange.ts';
 import { findHome } from '../../src/state/settings/home.ts';
 import { openSqliteStore } from '../../src/state/store/sqlite.ts';
@@ -18,7 +16,12 @@ async function twoEnvironments() {
   const folder = mkdtempSync(join(tmpdir(), 'tc-link-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const state = await State.load(openSqliteStore(join(folder, 'store.db')));
-  const services = createServices(state, findHome({ TMUX_CLAUDE_HOME: folder }), () => {});
+  const { parts, dispatcher } = wireHub(
+    state,
+    findHome({ TMUX_CLAUDE_HOME: folder }),
+    () => {},
+    () => {},
+  );
   const tokens = [issueToken(), issueToken()];
   await state.change((draft) => {
     for (const [index, { tokenHash }] of tokens.entries()) {
@@ -30,8 +33,8 @@ async function twoEnvironments() {
       draft.patch('instances', id, { tokenHash });
     }
   });
-  services.credentials.keep('exec_2', { variables: { ANTHROPIC_BASE_URL: 'http://127.0.0.1:9' } });
-  const serve = serveLink(services, new Dispatcher({ ...services, ...createTeamwork(services) }, () => {}), 'box-1');
+  parts.credentials.keep('exec_2', { variables: { ANTHROPIC_BASE_URL: 'http://127.0.0.1:9' } });
+  const serve = serveLink(parts, dispatcher, 'box-1');
   return { state, tokens, call: (method, params) => serve(method, params, new Exchange(() => {})) };
 }
 

@@ -1,8 +1,21 @@
-import type { Call } from '../../hub/operations/call.ts';
+import type { Delivery } from '../../hierarchy/messages/message-queue.ts';
 import { type FailureCode, toFailure } from '../../platform/failure.ts';
+import type { JsonObject } from '../../platform/json.ts';
+import type { Origin } from '../../protocol/calls.ts';
 import type { FiringResult } from '../../protocol/schedule.ts';
 import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
 import type { State } from '../../state/store/state.ts';
+
+/** The operations that schedules call, as the operator. A repeat with the same `requestId` has no second effect. */
+export interface ScheduleCalls {
+  list(): Promise<{ instances: { instanceId: string; environment: string; unattended?: boolean }[] }>;
+  send(
+    input: { instanceId: string; text: string },
+    options: { requestId: string },
+  ): Promise<Delivery & { messageId: string }>;
+  runningWorkflows(): Promise<{ runs: { runId: string }[] }>;
+  runWorkflow(input: JsonObject, options: { requestId: string; origin: Origin }): Promise<{ runId: string | null }>;
+}
 
 /** These say nothing of the target. The firing stays open, and the next hub finishes it. */
 const HUB_LEAVING: FailureCode[] = ['hub_unavailable', 'hub_restarting'];
@@ -11,7 +24,7 @@ const HUB_LEAVING: FailureCode[] = ['hub_unavailable', 'hub_restarting'];
 export class Firing {
   constructor(
     readonly state: State,
-    readonly call: Call,
+    readonly calls: ScheduleCalls,
     readonly schedule: ScheduleRecord,
   ) {}
 

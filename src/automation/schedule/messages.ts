@@ -9,7 +9,7 @@ export function sessionTarget({ session }: UserPane): string {
 
 /** Sends to all targets side by side, since waking one can take minutes. */
 export async function sendMessages(firing: Firing, { text, to, tmux }: MessageAction): Promise<void> {
-  const instances = to ? [] : (await firing.call('list', {})).instances;
+  const instances = to ? [] : (await firing.calls.list()).instances;
   const hasCopy = (name: string) => firing.state.get('deputies', name)?.copies?.includes(firing.schedule.id);
   const sending = [
     to && send(firing, to, text),
@@ -33,7 +33,7 @@ function send(firing: Firing, instanceId: string, text: string): Promise<void> {
     if (unread && firing.state.get('hierarchies', hierarchyId)?.paused?.by !== 'operator')
       return { outcome: 'skipped', messageId: earlier, reason: 'It has not yet read the one before.' };
     const options = { requestId: firing.requestId(instanceId) };
-    const { delivery, messageId, reason } = await firing.call('send', { instanceId, text }, options);
+    const { delivery, messageId, reason } = await firing.calls.send({ instanceId, text }, options);
     return { outcome: delivery, messageId, reason };
   });
 }

@@ -1,15 +1,16 @@
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { InputOf } from '../../hub/operations/call.ts';
 import { Failure } from '../../platform/failure.ts';
 import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import type { JsonObject } from '../../platform/json.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { Home } from '../../state/settings/home.ts';
 import type { Firing } from './firing.ts';
 
 /** All that it takes to start a workflow as the client would have. */
 export interface ScheduledRunRequest {
-  input: InputOf<'workflow_run'>;
+  /** The arguments of `workflow_run`. */
+  input: JsonObject;
   origin: Origin;
 }
 
@@ -36,11 +37,11 @@ export class ScheduledRuns {
   carryOut(firing: Firing): Promise<void> {
     return firing.once('workflow', 'workflow', async () => {
       const earlier = firing.previous('workflow')?.runId;
-      const running = earlier ? (await firing.call('workflow_list', { status: 'running' })).runs : [];
+      const running = earlier ? (await firing.calls.runningWorkflows()).runs : [];
       if (running.some(({ runId }) => runId === earlier))
         return { outcome: 'skipped', runId: earlier, reason: 'The run before is still going.' };
       const { input, origin } = this.#read(firing.schedule.id);
-      const { runId } = await firing.call('workflow_run', input, { origin, requestId: firing.requestId('workflow') });
+      const { runId } = await firing.calls.runWorkflow(input, { origin, requestId: firing.requestId('workflow') });
       return { outcome: 'started', runId: runId ?? undefined };
     });
   }

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import type { Call } from '../../hub/operations/call.ts';
-import type { Services } from '../../hub/services.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { reconciler } from '../../platform/async/reconciler.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
@@ -9,7 +8,7 @@ import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { nextByCron } from './cron.ts';
 import { firingText, isOpen } from './describe.ts';
-import { Firing } from './firing.ts';
+import { Firing, type ScheduleCalls } from './firing.ts';
 import { sendMessages } from './messages.ts';
 import { type ScheduledRunRequest, ScheduledRuns } from './scheduled-runs.ts';
 import { localText } from './zone.ts';
@@ -26,8 +25,8 @@ export class Schedules {
   readonly #orders: ScheduledRuns;
 
   constructor(
-    private readonly services: Services,
-    private readonly call: Call,
+    private readonly services: Uses<'home' | 'log' | 'state'>,
+    private readonly calls: ScheduleCalls,
   ) {
     this.#orders = new ScheduledRuns(services.home);
   }
@@ -106,7 +105,7 @@ export class Schedules {
     });
     const schedule = this.get(id);
     const { action, cron, timeZone, at: due } = schedule;
-    const firing = new Firing(state, this.call, schedule);
+    const firing = new Firing(state, this.calls, schedule);
     await ('text' in action ? sendMessages(firing, action) : this.#orders.carryOut(firing));
 
     const repeats = cron && !(await this.#hasLostTarget(schedule));
@@ -129,7 +128,7 @@ export class Schedules {
   /** Ids are never used again, so a target that is gone stays gone. */
   async #hasLostTarget({ action }: ScheduleRecord): Promise<boolean> {
     if (!action.to || ('tmux' in action && action.tmux)) return false;
-    return !(await this.call('list', {})).instances.some(({ instanceId }) => instanceId === action.to);
+    return !(await this.calls.list()).instances.some(({ instanceId }) => instanceId === action.to);
   }
 
   #end(draft: Draft, record: ScheduleRecord): void {

@@ -1,5 +1,5 @@
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
-import type { Services } from '../../hub/services.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { BusyKeys } from '../../platform/async/busy-keys.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
@@ -7,6 +7,19 @@ import type { RunRecord, TaskRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
 import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
+
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'locks'
+>;
 
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
@@ -32,7 +45,7 @@ export class Runs {
   readonly #watched = new BusyKeys();
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Needs,
     private readonly merges: MergeQueue,
   ) {}
 

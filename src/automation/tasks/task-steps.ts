@@ -2,16 +2,29 @@ import { terminate } from '../../hierarchy/lifecycle/terminate.ts';
 import { openBranches } from '../../hierarchy/merging/branches.ts';
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import { resolve } from '../../hierarchy/merging/resolve.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { spawnChild } from '../../hierarchy/spawning/spawn.ts';
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { MergeResult } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord, TaskRecord } from '../../state/store/records.ts';
 
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'locks'
+>;
+
 /** One step of one task. It ends by a `change` of the task, or throws to be taken again. */
 export interface Step {
-  services: Services;
+  services: Needs;
   run: RunRecord;
   task: TaskRecord;
   change(fields: Partial<TaskRecord>): Promise<void>;

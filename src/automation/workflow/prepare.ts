@@ -1,4 +1,4 @@
-import type { Services } from '../../hub/services.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { JsonObject } from '../../platform/json.ts';
 import { describeProblem, type Problem } from '../../protocol/workflow.ts';
@@ -13,6 +13,8 @@ import { didYouMean } from './format/nearest.ts';
 import { outline } from './format/outline.ts';
 import { readWorkflow } from './format/read.ts';
 import type { Workflow } from './format/workflow.ts';
+
+type Needs = Uses<'state' | 'roster'>;
 
 export interface RunRequest {
   source: string;
@@ -31,7 +33,7 @@ export type Prepared = ReturnType<typeof prepare>;
 const SHOWN_PROBLEMS = 20;
 
 /** Checks all that can be checked before a run starts. It changes nothing. */
-export function prepare(services: Services, request: RunRequest) {
+export function prepare(services: Needs, request: RunRequest) {
   const { workflow, problems } = readWorkflow(request.source, request.file);
   if (!workflow) {
     const errors = problems.filter(({ severity }) => severity === 'error').slice(0, SHOWN_PROBLEMS);
@@ -71,7 +73,7 @@ function checkStages({ stages, fallsThrough, name }: Workflow, wanted: string[] 
 
 /** The operator may name any instance. The file may name only those within its reach. */
 function boundInstance(
-  services: Services,
+  services: Needs,
   { settings, name }: Workflow,
   runOptions: RunOptions,
   given: string | undefined,
@@ -103,7 +105,7 @@ function boundInstance(
   return undefined;
 }
 
-function checkInstances(services: Services, { steps }: Workflow, runOptions: RunOptions, file: string): Problem[] {
+function checkInstances(services: Needs, { steps }: Workflow, runOptions: RunOptions, file: string): Problem[] {
   const named = new Map<string, number>();
   for (const { params, line, action } of steps.values()) {
     const id = params.instance_id;

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Services } from '../../hub/services.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
 import type { JsonObject } from '../../platform/json.ts';
@@ -59,7 +59,7 @@ export function summaryOf(state: State, record: WorkflowRunRecord): RunSummary {
 }
 
 /** Why `resume` cannot take it further, if that is so. */
-export function whyNotResumable({ state }: Pick<Services, 'state'>, { runId, status, roots }: WorkflowRunRecord) {
+export function whyNotResumable({ state }: Uses<'state'>, { runId, status, roots }: WorkflowRunRecord) {
   if (status === 'running') return `${runId} is running.`;
   if (status === 'completed' || status === 'cancelled') return `${runId} is ${status}.`;
   const isDown = roots[0] !== undefined && !state.get('instances', roots[0]);
@@ -74,7 +74,7 @@ export function recordRunEvent(draft: Draft, record: WorkflowRunRecord, verb: st
 }
 
 /** Drops the journals and secrets of runs that cannot go on, and all of the oldest such runs. */
-export async function forgetOld({ state, home }: Pick<Services, 'state' | 'home'>): Promise<void> {
+export async function forgetOld({ state, home }: Uses<'state' | 'home'>): Promise<void> {
   const { over, old } = await state.change((draft) => {
     const ended = state.all('workflowRuns').filter(({ status }) => status !== 'running');
     const isUp = ({ roots }: WorkflowRunRecord) => roots.some((id) => state.get('instances', id));

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
-import type { Services } from '../../hub/services.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { cancelled, Failure, messageOf } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
 import type { Remedy } from './engine/reopen.ts';
-import type { CallOperation } from './engine/run.ts';
+import type { CallOperation, Run } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
 import { forgetSecrets, keepSecrets, type RunSecrets, recordRunEvent, runNamed, whyNotResumable } from './records.ts';
 
@@ -20,7 +19,7 @@ export class Workflows {
   readonly #turns = new KeyedMutex();
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Run['services'],
     private readonly call: CallOperation,
   ) {}
 

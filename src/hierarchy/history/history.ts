@@ -1,11 +1,13 @@
-import type { Services } from '../../hub/services.ts';
+import type { Uses } from '../services.ts';
 import { recordChangeEvents } from './change-events.ts';
 import { recordLinkEvents } from './link-events.ts';
 import { Milestones, noteWork } from './milestones.ts';
 import { Notifier } from './notify/notifier.ts';
 
+type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'workspaces' | 'roster'>;
+
 /** Has events recorded, and the operator notified, from now on. Returns what to call once each environment has been tried. */
-export function keepHistory(services: Services): () => void {
+export function keepHistory(services: Needs): () => void {
   const { state } = services;
   state.onEdit(recordChangeEvents);
   state.onEdit(noteWork);

@@ -1,7 +1,7 @@
 import type { EnvironmentStatus } from '../../environment/connection.ts';
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
+import type { Uses } from '../services.ts';
 
 const WORDS: Record<EnvironmentStatus, [type: string, text: string]> = {
   running: ['environment.reachable', 'answers again'],
@@ -11,7 +11,7 @@ const WORDS: Record<EnvironmentStatus, [type: string, text: string]> = {
 };
 
 /** Records links that go down and come back. To be started once each environment has been tried. */
-export function recordLinkEvents({ state, environments, log }: Services): void {
+export function recordLinkEvents({ state, environments, log }: Uses<'log' | 'state' | 'environments'>): void {
   const noted = new Map<string, EnvironmentStatus>();
   for (const { type, environment = '', data } of state.table('events').values())
     if (type.startsWith('environment.'))

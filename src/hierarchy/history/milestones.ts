@@ -1,11 +1,13 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type NewEvent, recordEvent } from '../../state/store/history.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft, Edit } from '../../state/store/state.ts';
 import { whereIs } from '../messages/message-events.ts';
+import type { Uses } from '../services.ts';
 import { endingOf, type Trouble, troublesOf } from './verdict.ts';
+
+type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster'>;
 
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -30,7 +32,7 @@ export function noteWork(draft: Draft, edit: Edit): void {
 export class Milestones {
   readonly #looking = new Set<string>();
 
-  constructor(private readonly services: Services) {}
+  constructor(private readonly services: Needs) {}
 
   /** Called after every change. */
   review(): void {

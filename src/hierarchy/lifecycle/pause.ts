@@ -1,10 +1,22 @@
-import type { Services } from '../../hub/services.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { delegationsIn } from '../delegation.ts';
+import type { Uses } from '../services.ts';
 import { refuseIfPaused } from './refuse-if-paused.ts';
 import { reviveAll } from './restart.ts';
+
+type Needs = Uses<
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'parentReporter'
+  | 'locks'
+>;
 
 export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
 
@@ -16,7 +28,7 @@ export interface Paused {
 }
 
 /** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
-export async function pauseHierarchy(services: Services, hierarchyId: string, by: Pauser, why: string, hold = false) {
+export async function pauseHierarchy(services: Needs, hierarchyId: string, by: Pauser, why: string, hold = false) {
   const { state } = services;
   await state.change((draft) => {
     const hierarchy = hierarchyNamed(services, hierarchyId);
@@ -35,7 +47,7 @@ export async function pauseHierarchy(services: Services, hierarchyId: string, by
 }
 
 /** The pause is on record first, so one that a lost link or hub cuts short is carried out later. */
-export function carryOutPause(services: Services, hierarchyId: string): Promise<Paused> {
+export function carryOutPause(services: Needs, hierarchyId: string): Promise<Paused> {
   const { state, roster, environments, workspaces, locks } = services;
   return locks.run(hierarchyId, async () => {
     const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
@@ -65,7 +77,7 @@ export function carryOutPause(services: Services, hierarchyId: string): Promise<
 }
 
 /** Starts the environment if it is stopped, and resolves with the instances that came back. */
-export function resumeHierarchy(services: Services, hierarchyId: string): Promise<string[]> {
+export function resumeHierarchy(services: Needs, hierarchyId: string): Promise<string[]> {
   const { state, environments, locks } = services;
   const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
   // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
@@ -92,14 +104,14 @@ export function resumeHierarchy(services: Services, hierarchyId: string): Promis
 }
 
 /** Resumes the instance's hierarchy if a message may end its pause. A hold, a budget's pause and an `env stop` with no pause stay. */
-export async function wake(services: Services, instance: InstanceRecord): Promise<void> {
+export async function wake(services: Needs, instance: InstanceRecord): Promise<void> {
   const { roster, environments } = services;
   const { id, paused, environment } = roster.hierarchyOf(instance);
   const stoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
   if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
 }
 
-async function haltReady({ roster }: Services, hierarchyId: string): Promise<void> {
+async function haltReady({ roster }: Needs, hierarchyId: string): Promise<void> {
   const halt = async (member: InstanceRecord) => (await roster.relayOf(member)).call('halt', { instanceId: member.id });
   await Promise.all(
     roster
@@ -110,11 +122,11 @@ async function haltReady({ roster }: Services, hierarchyId: string): Promise<voi
 }
 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */
-function inTurnOf<T>({ locks }: Services, environment: string, work: () => Promise<T>): Promise<T> {
+function inTurnOf<T>({ locks }: Needs, environment: string, work: () => Promise<T>): Promise<T> {
   return locks.run(`environment ${environment}`, work);
 }
 
-function hierarchyNamed({ state }: Services, id: string): HierarchyRecord {
+function hierarchyNamed({ state }: Needs, id: string): HierarchyRecord {
   const hierarchy = state.get('hierarchies', id);
   if (!hierarchy) throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
   return hierarchy;

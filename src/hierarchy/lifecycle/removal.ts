@@ -1,13 +1,15 @@
 import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { isOwnPlace } from '../own-place.ts';
+import type { Uses } from '../services.ts';
 import { listSharedWorktrees } from '../spawning/shared-worktrees.ts';
 
+type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
+
 /** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
-export async function dropRecords(services: Services, instances: InstanceRecord[]): Promise<void> {
+export async function dropRecords(services: Needs, instances: InstanceRecord[]): Promise<void> {
   const { state, roster, workspaces, credentials, environments, log } = services;
   const [first] = instances;
   if (!first) return;
@@ -55,7 +57,7 @@ export async function dropRecords(services: Services, instances: InstanceRecord[
 
 /** Branches outlive their hierarchy, and can still be reviewed, merged and pushed. */
 function keepNotesOfBranches(
-  { state }: Services,
+  { state }: Needs,
   draft: Draft,
   hierarchyId: string,
   leaving: InstanceRecord[],

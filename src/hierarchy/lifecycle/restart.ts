@@ -1,11 +1,15 @@
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
+import type { Uses } from '../services.ts';
 import { launch } from '../spawning/launch.ts';
 import { refuseIfPaused } from './refuse-if-paused.ts';
 
+type Needs = Uses<
+  'state' | 'environments' | 'network' | 'projects' | 'credentials' | 'roster' | 'parentReporter' | 'locks'
+>;
+
 /** Resumes the instance's own conversation in a new process. Resolves false if it runs and `force` is not set. */
-export function restart(services: Services, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
+export function restart(services: Needs, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
   const { roster, locks } = services;
   return locks.run(hierarchyId, () => {
     refuseIfPaused(roster.hierarchyOf(roster.get(id)));
@@ -18,7 +22,7 @@ export function restart(services: Services, { id, hierarchyId }: InstanceRecord,
  * hierarchy stays so. Resolves with those that came back.
  */
 export async function reviveAll(
-  services: Services,
+  services: Needs,
   environment: string,
   bringUp: () => Promise<void>,
   hierarchyId?: string,
@@ -36,7 +40,7 @@ export async function reviveAll(
   });
 }
 
-export function relaunch(services: Services, id: string): Promise<void> {
+export function relaunch(services: Needs, id: string): Promise<void> {
   const { roster, state, parentReporter } = services;
   return roster.inTransition([id], async () => {
     const { oldCredential, agent } = roster.get(id);
@@ -52,7 +56,7 @@ export function relaunch(services: Services, id: string): Promise<void> {
   });
 }
 
-async function relaunchIfDead(services: Services, instance: InstanceRecord, force: boolean): Promise<boolean> {
+async function relaunchIfDead(services: Needs, instance: InstanceRecord, force: boolean): Promise<boolean> {
   const { roster } = services;
   const { id, ready } = instance;
   if (!ready) throw new Failure('wrong_state', `${id} is still being spawned.`, 'Wait for that to end.');

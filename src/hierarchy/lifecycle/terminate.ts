@@ -1,7 +1,9 @@
-import type { Services } from '../../hub/services.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { InstanceRecord, Place } from '../../state/store/records.ts';
+import type { Uses } from '../services.ts';
 import { dropRecords } from './removal.ts';
+
+type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
 export interface Terminated {
   terminated: string[];
@@ -12,7 +14,7 @@ export interface Terminated {
  * Ends the instances that `select` names, all of one hierarchy, and removes their workspaces once the host has
  * everything in them. `select` runs when it is this call's turn.
  */
-export function terminate(services: Services, hierarchyId: string, select: () => InstanceRecord[], force: boolean) {
+export function terminate(services: Needs, hierarchyId: string, select: () => InstanceRecord[], force: boolean) {
   const { state, roster, locks } = services;
   return locks.run(hierarchyId, async (): Promise<Terminated> => {
     // A spawn under way either succeeds or takes itself back.
@@ -27,7 +29,7 @@ export function terminate(services: Services, hierarchyId: string, select: () =>
   });
 }
 
-async function end(services: Services, instances: InstanceRecord[], force: boolean): Promise<string[]> {
+async function end(services: Needs, instances: InstanceRecord[], force: boolean): Promise<string[]> {
   const { roster, workspaces, environments } = services;
   const { id: hierarchyId, environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
   const ids = instances.map(({ id }) => id);

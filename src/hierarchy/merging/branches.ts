@@ -2,10 +2,12 @@ import { byInstance, type Git } from '../../git/git.ts';
 import type { HierarchyRepository } from '../../git/repository.ts';
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { checkpoint, snapshot } from '../../git/saving/snapshot.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Caller } from '../access.ts';
+import type { Uses } from '../services.ts';
+
+type Needs = Uses<'state' | 'workspaces' | 'roster'>;
 
 export interface Branch {
   name: string;
@@ -23,7 +25,7 @@ const TIMELESS = { GIT_AUTHOR_DATE: '@1 +0000', GIT_COMMITTER_DATE: '@1 +0000' }
 /** The branches of one hierarchy, as one caller may see them. */
 export class Branches {
   constructor(
-    private readonly services: Services,
+    private readonly services: Needs,
     readonly repository: HierarchyRepository,
     private readonly caller: Caller,
   ) {}
@@ -156,6 +158,6 @@ export class Branches {
   }
 }
 
-export async function openBranches(services: Services, hierarchyId: string, caller?: Caller): Promise<Branches> {
+export async function openBranches(services: Needs, hierarchyId: string, caller?: Caller): Promise<Branches> {
   return new Branches(services, await services.workspaces.repository(hierarchyId), caller);
 }

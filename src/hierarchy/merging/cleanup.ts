@@ -1,12 +1,14 @@
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { worktreeOf } from '../../git/workspace/worktrees.ts';
-import type { Services } from '../../hub/services.ts';
 import { terminate } from '../lifecycle/terminate.ts';
+import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
+
+type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
 /** Deletes a branch at both ends, and ends its instance. Resolves with the reason if it does not. */
 export async function cleanUp(
-  services: Services,
+  services: Needs,
   branches: Branches,
   branch: Branch,
   force: boolean,

@@ -1,14 +1,15 @@
-import type { Runs } from '../../automation/tasks/runs.ts';
 import { changedPaths } from '../../git/merging/land.ts';
 import { trialMerge } from '../../git/merging/trial.ts';
-import type { Services } from '../../hub/services.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Conflict } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord } from '../../state/store/records.ts';
+import type { Uses } from '../services.ts';
 import { type Branch, type Branches, openBranches } from './branches.ts';
 import { type TrialResult, warn } from './conflict-warnings.ts';
 import { noteWrites } from './shared-writes.ts';
+
+type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster' | 'messageQueue'>;
 
 /** What is known of a hierarchy's branches. It is only a cache, and is rebuilt after a restart of the hub. */
 interface Knowledge {
@@ -25,8 +26,8 @@ export class ConflictWatcher {
   readonly #knowledge = new Map<string, Knowledge>();
 
   constructor(
-    private readonly services: Services,
-    private readonly runs: Runs,
+    private readonly services: Needs,
+    private readonly runsOf: (parentId: string) => RunRecord[],
   ) {}
 
   /** The instance may have changed files: `paths`, if its tools named any. */
@@ -72,7 +73,7 @@ export class ConflictWatcher {
     const pairs = [...(parent ? [parent] : []), ...near].map((other): [Branch, Branch] => [own, other]);
     if (pairs.length === 0) return;
     // In this order, a sibling's work is either still due or seen in the parent, so a warning is not forgotten early.
-    const due = own.parentId ? dueBranches(this.runs.of(own.parentId)) : [];
+    const due = own.parentId ? dueBranches(this.runsOf(own.parentId)) : [];
     const changed = parent && own.owner?.warned?.length ? [own, parent] : [own];
     const { verdicts } = await this.#try(branches, pairs, changed);
     await state.change((draft) => warn(draft, messageQueue, { own, parent, verdicts, due }));

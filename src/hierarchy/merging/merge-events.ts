@@ -1,9 +1,9 @@
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts } from '../../protocol/git.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { whereIs } from '../messages/message-events.ts';
+import type { Uses } from '../services.ts';
 import type { Branch } from './branches.ts';
 
 interface Merge {
@@ -17,7 +17,7 @@ interface Merge {
 
 /** Records how a merge has ended. It has happened by now, so a store that cannot take the event does not fail it. */
 export async function recordMerge(
-  { state, log }: Services,
+  { state, log }: Uses<'log' | 'state'>,
   { status, source, target, conflicts, message, commit }: Merge,
   about: { hierarchyId?: string; instanceId?: string },
 ): Promise<void> {

@@ -5,14 +5,16 @@ import { startMerge } from '../../git/merging/trial.ts';
 import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
 import { type Taken, take } from '../../git/review/take.ts';
 import { inScratchWorktree } from '../../git/workspace/worktrees.ts';
-import type { Services } from '../../hub/services.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { collect } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts, type MergeResult } from '../../protocol/git.ts';
 import { gitGuard } from '../../protocol/relay-folder.ts';
+import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 import { recordMerge } from './merge-events.ts';
+
+type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'onWork'>;
 
 export interface MergeRequest {
   branches: Branches;
@@ -36,7 +38,7 @@ const MAX_ATTEMPTS = 5;
 export class MergeQueue {
   readonly #mutex = new KeyedMutex();
 
-  constructor(private readonly services: Services) {}
+  constructor(private readonly services: Needs) {}
 
   async merge(request: MergeRequest): Promise<MergeResult> {
     const { branches, target } = request;

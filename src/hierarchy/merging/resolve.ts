@@ -3,13 +3,26 @@ import { unmergedIn } from '../../git/merging/conflicts.ts';
 import { startMerge, trialMerge } from '../../git/merging/trial.ts';
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { snapshot } from '../../git/saving/snapshot.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts, listSome } from '../../protocol/git.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import { terminate } from '../lifecycle/terminate.ts';
+import type { Uses } from '../services.ts';
 import { spawnChild } from '../spawning/spawn.ts';
 import type { Branch, Branches } from './branches.ts';
+
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'locks'
+>;
 
 export interface ResolveRequest {
   branches: Branches;
@@ -34,7 +47,7 @@ const CONTEXT = `You settle one merge conflict. Your worktree is in the middle o
 neither is more right for being "ours". Change nothing that the conflict does not require.`;
 
 /** Has a Claude instance settle a conflict, on a branch of its own. The target is not touched. */
-export async function resolve(services: Services, request: ResolveRequest): Promise<Resolution> {
+export async function resolve(services: Needs, request: ResolveRequest): Promise<Resolution> {
   const { roster } = services;
   const { branches, source, target, model, signal, progress } = request;
   const [theirs, ours] = [await branches.finished(source), await branches.tip(target)];
@@ -95,7 +108,7 @@ interface Merge {
 }
 
 async function supervise(
-  services: Services,
+  services: Needs,
   request: ResolveRequest,
   instanceId: string,
   merge: Merge,
@@ -211,7 +224,7 @@ async function resetTo(git: Git, commit: string): Promise<void> {
 }
 
 /** Ends a resolver. Unless it has a resolution, its branch goes back to where it started. */
-export async function dismiss(services: Services, instanceId: string, hasResolution: boolean): Promise<void> {
+export async function dismiss(services: Needs, instanceId: string, hasResolution: boolean): Promise<void> {
   const { roster, state, workspaces, log } = services;
   const { place, hierarchyId } = roster.find(instanceId) ?? {};
   if (!place?.branch || !hierarchyId) return;
@@ -225,4 +238,10 @@ export async function dismiss(services: Services, instanceId: string, hasResolut
     // As an ordinary child it is at least reported to its parent.
     await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
   }
+}
+
+/** The calls that an earlier hub's resolvers served are gone, and are made again if they are still wanted. */
+export function dismissLeftResolvers(services: Needs): void {
+  for (const { id, errand, ready } of services.roster.all())
+    if (errand === 'resolve' && ready) void dismiss(services, id, false);
 }

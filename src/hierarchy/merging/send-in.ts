@@ -1,8 +1,8 @@
 import type { HierarchyRepository } from '../../git/repository.ts';
 import { branchOf } from '../../git/saving/fetch-out.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { MergeResult } from '../../protocol/git.ts';
+import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 import type { MergeQueue } from './merge-queue.ts';
 
@@ -16,7 +16,11 @@ export interface SendIn {
 }
 
 /** Brings the operator's commits to an instance's branch: first their edits to that branch, then `onto` or HEAD. */
-export async function sendIn(services: Services, merges: MergeQueue, request: SendIn): Promise<MergeResult[]> {
+export async function sendIn(
+  services: Uses<'workspaces'>,
+  merges: MergeQueue,
+  request: SendIn,
+): Promise<MergeResult[]> {
   const { branches, target, onto, rebase, signal, progress } = request;
   await services.workspaces.save(branches.hierarchyId);
   return sendInThrough(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) =>

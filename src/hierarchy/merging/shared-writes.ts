@@ -1,13 +1,13 @@
 import { relative } from 'node:path';
-import type { Services } from '../../hub/services.ts';
 import { listSome } from '../../protocol/git.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
+import type { Uses } from '../services.ts';
 
 const MAX_REMEMBERED_FILES = 500;
 
 /** Warns of two writers of one file in a shared folder, where no merge would ever show it. */
 export function noteWrites(
-  { state, roster, messageQueue }: Services,
+  { state, roster, messageQueue }: Uses<'state' | 'roster' | 'messageQueue'>,
   instanceId: string,
   paths: string[],
 ): Promise<void> {

@@ -26,8 +26,6 @@ const CONFIRMATION_MS = 10_000;
 
 /** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
 export class MessageQueue {
-  /** Resumes a paused recipient where that is allowed. */
-  wake: (instance: InstanceRecord) => Promise<void> = async () => {};
   readonly #mutex = new KeyedMutex();
   readonly #running = new Set<string>();
   readonly #resting = new Set<string>();
@@ -36,6 +34,8 @@ export class MessageQueue {
   constructor(
     private readonly state: State,
     private readonly roster: Roster,
+    /** Resumes a paused recipient where that is allowed. */
+    private readonly wake: (instance: InstanceRecord) => Promise<void>,
   ) {}
 
   /** Stores a message as part of a larger change. `review` will see to it. */

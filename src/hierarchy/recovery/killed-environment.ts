@@ -1,10 +1,12 @@
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import { delegationsIn } from '../delegation.ts';
+import type { Uses } from '../services.ts';
+
+type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
 
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
-export async function startIfKilled(services: Services, name: string): Promise<boolean> {
+export async function startIfKilled(services: Needs, name: string): Promise<boolean> {
   const { state, roster, environments, log } = services;
   const { address, kind, stopped } = environments.get(name);
   const residents = roster.inEnvironment(name);

@@ -1,10 +1,14 @@
-import type { Services } from '../../hub/services.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
 import type { Credential } from '../credentials.ts';
+import type { Uses } from '../services.ts';
 
 /** Gives a hierarchy another credential. Each instance takes it up once it is between turns. Resolves with them. */
-export function replaceCredential(services: Services, { id }: HierarchyRecord, credential: Credential) {
+export function replaceCredential(
+  services: Uses<'state' | 'credentials' | 'roster'>,
+  { id }: HierarchyRecord,
+  credential: Credential,
+) {
   const { state, roster, credentials } = services;
   return state.change((draft) => {
     const hierarchy = draft.get('hierarchies', id);

@@ -1,4 +1,3 @@
-import type { Services } from '../../hub/services.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { AgentState } from '../../protocol/relay.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
@@ -6,6 +5,9 @@ import { recordEvent } from '../../state/store/history.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { whereIs } from '../messages/message-events.ts';
+import type { Uses } from '../services.ts';
+
+type Needs = Uses<'roster' | 'messageQueue'>;
 
 const AFTER_CUT =
   'Your process was restarted before your work was done. Commands and background tasks that were running have ended, ' +
@@ -13,7 +15,7 @@ const AFTER_CUT =
 const EVENT_CHARACTERS = 400;
 
 /** Draws the consequences of an instance's new state, in the change that stores it, so each is drawn once. */
-export function noteAgentState(services: Services, draft: Draft, instance: InstanceRecord, now: AgentState): void {
+export function noteAgentState(services: Needs, draft: Draft, instance: InstanceRecord, now: AgentState): void {
   const { id, agent: before, resumes, ready } = instance;
   const became = (activity: AgentState['activity']) => now.activity === activity && before.activity !== activity;
   const tell = (verb: string, words: string, data = {}) =>
@@ -31,7 +33,7 @@ export function noteAgentState(services: Services, draft: Draft, instance: Insta
 }
 
 /** One such message that is still unread serves for a later occasion too. */
-export function tellToGoOn({ roster, messageQueue }: Services, draft: Draft, instanceId: string, text: string): void {
+export function tellToGoOn({ roster, messageQueue }: Needs, draft: Draft, instanceId: string, text: string): void {
   const isPending = roster
     .messages(instanceId)
     .some((message) => message.from === SERVER_NAME && message.text === text && draft.get('messages', message.id));

@@ -1,18 +1,28 @@
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
-import { wake } from '../lifecycle/pause.ts';
-import { startIfKilled } from './killed-environment.ts';
+import type { Uses } from '../services.ts';
 import { findRepairs, type Repair } from './repairs.ts';
+
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'parentReporter'
+  | 'locks'
+>;
 
 const RETRY_MS = 1000;
 /** A timer stands still while the host sleeps, so a distant time is approached in steps. */
 const LONGEST_TIMER_MS = 30_000;
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
-export function startRecovery(services: Services): void {
-  const { state, messageQueue, environments, log } = services;
-  messageQueue.wake = (instance) => wake(services, instance);
-  environments.startIfKilled = (name) => startIfKilled(services, name);
+export function startRecovery(services: Needs): void {
+  const { state, log } = services;
   saveAfterOutages(services);
 
   const running = new Set<string>();
@@ -43,7 +53,7 @@ export function startRecovery(services: Services): void {
 }
 
 /** The save that follows a turn may have been lost with the link or the hub. */
-function saveAfterOutages({ state, roster, environments, workspaces, log }: Services): void {
+function saveAfterOutages({ state, roster, environments, workspaces, log }: Needs): void {
   let linked = new Set<string>();
   state.changes.listen(() => {
     const before = linked;

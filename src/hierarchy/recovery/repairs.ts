@@ -1,10 +1,23 @@
-import type { Services } from '../../hub/services.ts';
 import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { carryOutPause } from '../lifecycle/pause.ts';
 import { relaunch } from '../lifecycle/restart.ts';
+import type { Uses } from '../services.ts';
 import { recordRecovery, tellToGoOn } from './notes.ts';
 import { resumeOrGiveUp } from './resume.ts';
 import { continueAt, resumeAt } from './rules.ts';
+
+type Needs = Uses<
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'parentReporter'
+  | 'locks'
+>;
 
 /** Something that the records say is to be done. Doing it changes them, so that it is not found again. */
 export interface Repair {
@@ -17,7 +30,7 @@ const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you l
 const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off.';
 
 /** Only in environments that answer: of the others, nothing is known. */
-export function findRepairs(services: Services): Repair[] {
+export function findRepairs(services: Needs): Repair[] {
   const { state, environments } = services;
   const isRunning = (name: string) => environments.status(name) === 'running';
   return [
@@ -26,7 +39,7 @@ export function findRepairs(services: Services): Repair[] {
   ];
 }
 
-function repairsOf(services: Services, hierarchy: HierarchyRecord): Repair[] {
+function repairsOf(services: Needs, hierarchy: HierarchyRecord): Repair[] {
   const { roster } = services;
   const { id, paused } = hierarchy;
   const members = roster.members(id).filter((member) => !roster.isInTransition(member));
@@ -51,7 +64,7 @@ function launchTime(instance: InstanceRecord, hierarchy: HierarchyRecord): numbe
   return resumeAt(instance, hierarchy) ?? (instance.oldCredential && isAtRest ? 0 : Infinity);
 }
 
-function launchDue(services: Services, hierarchyId: string): Promise<void> {
+function launchDue(services: Needs, hierarchyId: string): Promise<void> {
   const { state, roster, environments, locks } = services;
   return locks.run(hierarchyId, async () => {
     const hierarchy = state.get('hierarchies', hierarchyId);
@@ -66,7 +79,7 @@ function launchDue(services: Services, hierarchyId: string): Promise<void> {
   });
 }
 
-async function goOn(services: Services, id: string, at: number): Promise<void> {
+async function goOn(services: Needs, id: string, at: number): Promise<void> {
   const { state, roster } = services;
   // After the host's sleep the record may be behind, and Claude Code may have gone on by itself.
   // The answer comes only over a live link, and after the relay's journal.
@@ -80,7 +93,7 @@ async function goOn(services: Services, id: string, at: number): Promise<void> {
   });
 }
 
-function strayRepairs({ state, environments }: Services, { name, strays = [] }: EnvironmentRecord): Repair[] {
+function strayRepairs({ state, environments }: Needs, { name, strays = [] }: EnvironmentRecord): Repair[] {
   const forget = async (instanceId: string) => {
     await (await environments.relay(name)).call('forget', { instanceId });
     await state.change((draft) => {

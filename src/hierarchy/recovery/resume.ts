@@ -1,17 +1,21 @@
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import { relaunch } from '../lifecycle/restart.ts';
+import type { Uses } from '../services.ts';
 import { recordRecovery } from './notes.ts';
 import { resumesInARow } from './rules.ts';
+
+type Needs = Uses<
+  'state' | 'environments' | 'network' | 'projects' | 'credentials' | 'roster' | 'parentReporter' | 'locks'
+>;
 
 /** These say nothing about the instance, and so use up no try. */
 const OUTSIDE_CAUSES = ['unreachable', 'cancelled', 'disk_full', 'hub_unavailable', 'engine_unavailable'];
 const KEPT_CHARACTERS = 1000;
 
 /** Launches a dead instance again, or leaves it dead for its parent to hear of once its tries are used up. */
-export async function resumeOrGiveUp(services: Services, instance: InstanceRecord): Promise<void> {
+export async function resumeOrGiveUp(services: Needs, instance: InstanceRecord): Promise<void> {
   const { state, roster } = services;
   const { id } = instance;
   const tries = resumesInARow(instance, Date.now());
@@ -28,7 +32,7 @@ export async function resumeOrGiveUp(services: Services, instance: InstanceRecor
   });
 }
 
-async function giveUp({ state, roster }: Services, instance: InstanceRecord, count: number): Promise<void> {
+async function giveUp({ state, roster }: Needs, instance: InstanceRecord, count: number): Promise<void> {
   const { id, resumes } = instance;
   if (instance.agent.activity !== 'dead') await (await roster.relayOf(instance)).call('halt', { instanceId: id });
   const givenUp = [

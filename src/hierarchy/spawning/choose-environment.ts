@@ -1,10 +1,10 @@
 import type { NewEnvironment } from '../../environment/environments.ts';
 import type { CreateRequest } from '../../environment/providers/provider.ts';
 import { providers } from '../../environment/providers/table.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { EnvironmentKind } from '../../protocol/vocabulary.ts';
 import type { Settings } from '../../state/settings/settings.ts';
+import type { Uses } from '../services.ts';
 
 export interface Choice {
   name: string;
@@ -23,7 +23,7 @@ const NO_DOCKER =
 
 /** Where a new hierarchy goes. `namedImage` is an image that the call itself asked for. */
 export async function chooseEnvironment(
-  { state, environments }: Services,
+  { state, environments }: Uses<'state' | 'environments'>,
   settings: Settings,
   wishes: ProviderRequest,
   namedImage: string | undefined,

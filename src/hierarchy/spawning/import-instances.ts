@@ -1,4 +1,3 @@
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Role } from '../../protocol/vocabulary.ts';
 import { loadSettings } from '../../state/settings/settings.ts';
@@ -7,7 +6,10 @@ import type { Draft } from '../../state/store/state.ts';
 import { delegationOf } from '../delegation.ts';
 import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
+import type { Uses } from '../services.ts';
 import { chooseEnvironment } from './choose-environment.ts';
+
+type Needs = Uses<'home' | 'state' | 'environments' | 'credentials' | 'roster'>;
 
 /** An instance of tmux-claude-mcp-server. */
 export interface ForeignInstance {
@@ -29,7 +31,7 @@ interface Request {
 const REASON = 'It was imported, and does not run. `resume` starts it in its folder, in a new conversation.';
 
 /** Records them, all or none, as paused hierarchies on `local` that work in their own folders. Resolves with notices. */
-export async function importInstances(services: Services, { instances, ...wishes }: Request): Promise<string[]> {
+export async function importInstances(services: Needs, { instances, ...wishes }: Request): Promise<string[]> {
   const { state, home, environments, credentials } = services;
   const { variables } = wishes;
   const trees = byRoot(instances);
@@ -113,7 +115,7 @@ function byRoot(instances: ForeignInstance[]): Map<ForeignInstance, ForeignInsta
   return trees;
 }
 
-function refuseClashes({ state, roster }: Services, instances: ForeignInstance[]): void {
+function refuseClashes({ state, roster }: Needs, instances: ForeignInstance[]): void {
   const isTaken = (id: string) => roster.find(id) || state.get('hierarchies', id) || delegationOf(state, id);
   const taken = instances.flatMap(({ instanceId }) => (isTaken(instanceId) ? instanceId : []));
   if (taken.length === 0) return;

@@ -2,14 +2,16 @@ import { loopbackModel } from '../../claude/variables.ts';
 import { briefOn } from '../../environment/network/policy.ts';
 import { identityVariables } from '../../git/git.ts';
 import { layout } from '../../git/workspace/layout.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import { issueToken } from '../access.ts';
 import { isOwnPlace } from '../own-place.ts';
+import type { Uses } from '../services.ts';
 import { writeBrief } from './briefs.ts';
 
+type Needs = Uses<'state' | 'environments' | 'network' | 'projects' | 'credentials' | 'roster'>;
+
 /** Starts an instance's Claude Code under a new token, and resolves when it takes input. */
-export async function launch(services: Services, instanceId: string, signal?: AbortSignal): Promise<void> {
+export async function launch(services: Needs, instanceId: string, signal?: AbortSignal): Promise<void> {
   const { state, roster, environments, credentials } = services;
   const instance = roster.get(instanceId);
   const hierarchy = roster.hierarchyOf(instance);

@@ -2,17 +2,19 @@ import type { NewEnvironment } from '../../environment/environments.ts';
 import { type ProjectRequest, planProject } from '../../environment/project/plan.ts';
 import { rememberPassed, setUpHierarchy } from '../../environment/project/set-up-hierarchy.ts';
 import type { Source } from '../../git/workspace/source.ts';
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Settings } from '../../state/settings/settings.ts';
 import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
+import type { Uses } from '../services.ts';
+
+type Needs = Uses<'home' | 'environments' | 'forwards'>;
 
 /**
  * Checks what a project asks for, and builds its image. `wanted` is the environment that is yet to be made, if any,
  * and `machine` is where its container is to run.
  */
 export async function openProject(
-  services: Services,
+  services: Needs,
   source: Source,
   settings: Settings,
   request: ProjectRequest,
@@ -35,11 +37,7 @@ export async function openProject(
   };
 }
 
-async function forwardPorts(
-  { forwards }: Services,
-  { id: hierarchyId, environment }: HierarchyRecord,
-  ports: number[],
-) {
+async function forwardPorts({ forwards }: Needs, { id: hierarchyId, environment }: HierarchyRecord, ports: number[]) {
   const notices: string[] = [];
   for (const port of ports) {
     const notice = await forwards.open({ environment, hierarchyId, port }).then(

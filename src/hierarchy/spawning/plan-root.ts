@@ -2,7 +2,6 @@ import { newPolicy, requirePolicy, requireReachableModel } from '../../environme
 import { containerHost } from '../../environment/project/plan.ts';
 import { inspectSource, namesInUse } from '../../git/workspace/source.ts';
 import { startingPoint } from '../../git/workspace/starting-point.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Budget } from '../../protocol/budget.ts';
 import type { Origin } from '../../protocol/calls.ts';
@@ -11,10 +10,13 @@ import type { Layer } from '../../state/settings/schema.ts';
 import { loadSettings } from '../../state/settings/settings.ts';
 import { type Delegator, delegationOf } from '../delegation.ts';
 import { looksLikeId } from '../ids.ts';
+import type { Uses } from '../services.ts';
 import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { openProject } from './open-project.ts';
 import type { SpawnRequest } from './spawn.ts';
+
+type Needs = Uses<'home' | 'state' | 'environments' | 'forwards' | 'credentials' | 'roster'>;
 
 export interface RootRequest extends SpawnRequest, ProjectArguments {
   workDir: string;
@@ -31,7 +33,7 @@ export interface RootRequest extends SpawnRequest, ProjectArguments {
 export type RootPlan = Awaited<ReturnType<typeof planRoot>>;
 
 /** Decides all about a new hierarchy, and checks what can be checked before its environment is made. */
-export async function planRoot(services: Services, request: RootRequest) {
+export async function planRoot(services: Needs, request: RootRequest) {
   const { state, home, environments, credentials } = services;
   const { workDir, origin, flags, mount = false, delegator, progress, signal } = request;
   const { variables } = origin;
@@ -66,7 +68,7 @@ export async function planRoot(services: Services, request: RootRequest) {
   return { source, settings, taken, mounts, choice, credential, permissionMode, project, startAt };
 }
 
-export function checkName({ state, roster }: Services, name: string | undefined, branches: string[]): void {
+export function checkName({ state, roster }: Needs, name: string | undefined, branches: string[]): void {
   if (name === undefined) return;
   const next = 'Choose another name.';
   if (looksLikeId(name)) throw new Failure('invalid_argument', `The name ${name} looks like an instance id.`, next);

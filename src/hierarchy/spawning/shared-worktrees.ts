@@ -1,9 +1,12 @@
 import { join } from 'node:path';
-import type { Services } from '../../hub/services.ts';
 import { SHARED_WORKTREES_FILE } from '../../protocol/relay-folder.ts';
+import type { Uses } from '../services.ts';
 
 /** Tells an environment's git guard which worktrees have more than one instance in them now. */
-export function listSharedWorktrees({ roster, environments, locks }: Services, environment: string): Promise<void> {
+export function listSharedWorktrees(
+  { roster, environments, locks }: Uses<'environments' | 'roster' | 'locks'>,
+  environment: string,
+): Promise<void> {
   return locks.run(`shared ${environment}`, async () => {
     const roots = roster.inEnvironment(environment).flatMap(({ place }) => place?.root ?? []);
     const shared = new Set(roots.filter((root, index) => roots.indexOf(root) !== index));

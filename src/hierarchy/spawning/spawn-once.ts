@@ -1,5 +1,5 @@
-import type { Services } from '../../hub/services.ts';
 import { toFailure } from '../../platform/failure.ts';
+import type { Uses } from '../services.ts';
 import type { Spawned } from './spawn.ts';
 
 const MAX_ATTEMPTS = 3;
@@ -9,7 +9,7 @@ const MAX_ATTEMPTS = 3;
  * outlasts a lost link, and whose spawn is therefore tried again.
  */
 export async function spawnOnce(
-  { state, roster, environments }: Services,
+  { state, roster, environments }: Uses<'state' | 'environments' | 'roster'>,
   { key, environment, signal }: { key: string; environment?: string; signal: AbortSignal },
   spawn: () => Promise<Spawned>,
 ): Promise<Spawned> {

@@ -1,7 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { requirePolicy } from '../../environment/network/policy.ts';
 import { type Survey, surveyClone } from '../../git/workspace/clone-in.ts';
-import type { Services } from '../../hub/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import { removeEmptyFolders } from '../../platform/files/tree.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
@@ -10,8 +9,24 @@ import { delegate, deputyFolders } from '../delegation.ts';
 import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
 import { watchForEmergencyStop } from '../lifecycle/emergency-stops.ts';
+import type { Uses } from '../services.ts';
 import { checkName, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
 import { nextId, recordInstance, type Spawned, start } from './spawn.ts';
+
+type Needs = Uses<
+  | 'home'
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'forwards'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'locks'
+>;
 
 /** The plan, with what is known only once its environment exists. */
 interface PlacedPlan extends RootPlan {
@@ -23,7 +38,7 @@ interface PlacedPlan extends RootPlan {
 }
 
 /** Starts a new hierarchy. All that can be checked is checked before anything is made. */
-export async function spawnRoot(services: Services, request: RootRequest): Promise<Spawned> {
+export async function spawnRoot(services: Needs, request: RootRequest): Promise<Spawned> {
   const { state, environments, network } = services;
   const { origin, flags, delegator } = request;
   const refuseIfStopped = watchForEmergencyStop(state);
@@ -70,7 +85,7 @@ function surveyMeanwhile({ source: { repository }, startAt, mounts }: RootPlan):
 }
 
 async function checkEnvironment(
-  { environments }: Services,
+  { environments }: Needs,
   { mount, origin }: RootRequest,
   plan: PlacedPlan,
 ): Promise<void> {
@@ -116,7 +131,7 @@ function recordHierarchy(draft: Draft, request: RootRequest, plan: PlacedPlan): 
 
 /** Gives a hierarchy that is on record its secrets, its files and what its project asks for. Resolves with notices. */
 async function provision(
-  { home, credentials, workspaces }: Services,
+  { home, credentials, workspaces }: Needs,
   { delegator, progress }: RootRequest,
   plan: PlacedPlan,
   hierarchy: HierarchyRecord,

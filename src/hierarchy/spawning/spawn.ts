@@ -1,5 +1,4 @@
 import { isAbsolute, relative, resolve } from 'node:path';
-import type { Services } from '../../hub/services.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { Role, WorkspaceMode } from '../../protocol/vocabulary.ts';
@@ -10,9 +9,23 @@ import { refuseIfPaused } from '../lifecycle/refuse-if-paused.ts';
 import { dropRecords } from '../lifecycle/removal.ts';
 import type { Delivery } from '../messages/message-queue.ts';
 import { isOwnPlace } from '../own-place.ts';
+import type { Uses } from '../services.ts';
 import { launch } from './launch.ts';
 import { checkRoom } from './limits.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
+
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'messageQueue'
+  | 'locks'
+>;
 
 export interface SpawnRequest {
   role: Role;
@@ -44,7 +57,7 @@ const LISTED_TASK_CHARACTERS = 300;
 /** For a resolver, who may need it after the instance is gone. */
 const KEPT_TASK_CHARACTERS = 2000;
 
-export async function spawnChild(services: Services, parentId: string, request: SpawnRequest): Promise<Spawned> {
+export async function spawnChild(services: Needs, parentId: string, request: SpawnRequest): Promise<Spawned> {
   const { state, roster } = services;
   const { instanceId, folder } = await state.change((draft) => {
     const parent = roster.get(parentId);
@@ -99,7 +112,7 @@ export function recordInstance(
 
 /** Gives a recorded instance its place, its process and its task. If any of it fails, nothing of it is left. */
 export async function start(
-  services: Services,
+  services: Needs,
   instanceId: string,
   request: SpawnRequest,
   { folder, prepare }: { folder?: string; prepare?: () => Promise<string[]> },
@@ -144,7 +157,7 @@ export async function start(
 }
 
 /** Takes back a spawn that did not succeed. */
-export async function abandon(services: Services, instanceId: string): Promise<void> {
+export async function abandon(services: Needs, instanceId: string): Promise<void> {
   const { roster, workspaces, log } = services;
   const instance = roster.find(instanceId);
   if (!instance) return;
@@ -164,7 +177,7 @@ export async function abandon(services: Services, instanceId: string): Promise<v
 }
 
 /** A child's `workDir` may be left out, equal its root's, or lie in its parent's workspace. */
-function childFolder({ roster }: Services, parent: InstanceRecord, workDir: string | undefined): string | undefined {
+function childFolder({ roster }: Needs, parent: InstanceRecord, workDir: string | undefined): string | undefined {
   const { place } = parent;
   if (workDir === undefined || !place) return undefined;
   const folder = resolve(place.projectPath, workDir);

@@ -1,13 +1,15 @@
-import type { Services } from '../../hub/services.ts';
 import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import type { AccountRecord } from '../../state/store/usage-records.ts';
+import type { Uses } from '../services.ts';
 import { switched } from './stopwatch.ts';
+
+type Needs = Uses<'state' | 'environments'>;
 
 const ENDED_KEPT = 500;
 
 /** Opens an account for each hierarchy and VM, runs its stopwatch while it runs, and closes it when it is gone. */
-export async function keepAccounts(services: Services): Promise<void> {
+export async function keepAccounts(services: Needs): Promise<void> {
   const { state } = services;
   const rates = new Map<string, number | null>();
   for (const vm of vmsIn(state)) if (!state.get('vmTimes', vmKey(vm))) rates.set(vmKey(vm), await hourlyRate(vm));
@@ -17,7 +19,7 @@ export async function keepAccounts(services: Services): Promise<void> {
   });
 }
 
-function timeHierarchies(services: Services, draft: Draft): void {
+function timeHierarchies(services: Needs, draft: Draft): void {
   const { state } = services;
   for (const hierarchy of state.all('hierarchies')) {
     const account = state.get('accounts', hierarchy.id);
@@ -40,7 +42,7 @@ function timeHierarchies(services: Services, draft: Draft): void {
   }
 }
 
-function timeVms(services: Services, draft: Draft, rates: Map<string, number | null>): void {
+function timeVms(services: Needs, draft: Draft, rates: Map<string, number | null>): void {
   const { state } = services;
   const present = vmsIn(state).map(vmKey);
   for (const vm of vmsIn(state)) {
@@ -66,7 +68,7 @@ function newAccount(state: State, { id, environment, workDir }: HierarchyRecord)
 }
 
 /** Unknown while it does not answer. */
-function isUp({ environments }: Services, name: string): boolean | undefined {
+function isUp({ environments }: Needs, name: string): boolean | undefined {
   const reach = environments.status(name);
   return reach === 'unreachable' ? undefined : reach === 'running';
 }

@@ -1,16 +1,29 @@
-import type { Services } from '../../hub/services.ts';
 import { reconciler } from '../../platform/async/reconciler.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Gauge, gaugeText, isSpent, raiseCommand } from '../../protocol/budget.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
 import { pauseHierarchy } from '../lifecycle/pause.ts';
+import type { Uses } from '../services.ts';
 import { keepAccounts } from './accounts.ts';
 import { gaugesOf, talliesIn, WARNING_SHARE } from './gauges.ts';
 import { costOf } from './prices.ts';
 
+type Needs = Uses<
+  | 'log'
+  | 'state'
+  | 'environments'
+  | 'network'
+  | 'projects'
+  | 'workspaces'
+  | 'credentials'
+  | 'roster'
+  | 'parentReporter'
+  | 'locks'
+>;
+
 /** Keeps the accounts, and holds every hierarchy to its budget, for as long as the hub runs. */
-export function watchUsage(services: Services): void {
+export function watchUsage(services: Needs): void {
   const { state, log } = services;
   const pausing = new Set<string>();
 
@@ -51,7 +64,7 @@ export function watchUsage(services: Services): void {
   review();
 }
 
-function warn(services: Services, hierarchy: HierarchyRecord, gauge: Gauge): Promise<void> {
+function warn(services: Needs, hierarchy: HierarchyRecord, gauge: Gauge): Promise<void> {
   const { id: hierarchyId, environment } = hierarchy;
   return services.state.change((draft) => {
     const account = draft.get('accounts', hierarchyId);
@@ -62,7 +75,7 @@ function warn(services: Services, hierarchy: HierarchyRecord, gauge: Gauge): Pro
   });
 }
 
-function explain({ state }: Services, { id, prices }: HierarchyRecord, gauge: Gauge): string {
+function explain({ state }: Needs, { id, prices }: HierarchyRecord, gauge: Gauge): string {
   const isGuess = gauge.kind === 'usd' && talliesIn(state, id).some((tally) => costOf(tally, prices) === undefined);
   return `${gaugeText(gauge)}${isGuess ? ' (with an unpriced model at the highest list price)' : ''}`;
 }

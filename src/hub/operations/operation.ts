@@ -1,21 +1,26 @@
 import type { z } from 'zod';
 import type { Schedules } from '../../automation/schedule/schedules.ts';
+import type { Runs } from '../../automation/tasks/runs.ts';
 import type { Workflows } from '../../automation/workflow/workflows.ts';
 import type { Caller } from '../../hierarchy/access.ts';
 import type { Delegator } from '../../hierarchy/delegation.ts';
+import type { ConflictWatcher } from '../../hierarchy/merging/conflict-watcher.ts';
+import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
+import type { Services } from '../../hierarchy/services.ts';
+import type { CallTimes } from '../../platform/async/call-times.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { ToolGroup } from '../../protocol/vocabulary.ts';
-import type { LostDeputies } from '../prune/orphan.ts';
-import type { Services } from '../services.ts';
-import type { Teamwork } from '../teamwork.ts';
 import type { Call } from './call.ts';
 
 /** What lives as long as the hub. */
-export interface HubParts extends Services, Teamwork {
+export interface HubParts extends Services {
+  merges: MergeQueue;
+  runs: Runs;
+  conflictWatcher: ConflictWatcher;
+  callTimes: CallTimes;
   call: Call;
   workflows: Workflows;
   delegator: Delegator;
-  lostDeputies: LostDeputies;
   /** Runs an operation where the hierarchy that it names is: in this hub, or under a deputy. */
   route<O extends Operation>(
     name: string,

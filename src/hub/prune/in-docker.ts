@@ -8,14 +8,17 @@ import { findEngine } from '../../environment/providers/docker/discovery.ts';
 import { ask, type Connection, connect } from '../../environment/providers/docker/engine.ts';
 import { engineOn } from '../../environment/providers/docker/guest.ts';
 import { devImageTag } from '../../environment/providers/docker/image.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { isLost, removeLost } from './lost-environment.ts';
-import type { Orphan, PruneParts, Search } from './orphan.ts';
+import type { Orphan, Search } from './orphan.ts';
+
+type Needs = Uses<'home' | 'state' | 'environments'>;
 
 const IMAGES = ['tmux-claude-dev', 'tmux-claude-project'];
 
 /** On the client's engine, and on those of the environments and machines that answer. */
-export async function findInDocker(services: PruneParts, search: Search): Promise<Orphan[]> {
+export async function findInDocker(services: Needs, search: Search): Promise<Orphan[]> {
   const { state, environments } = services;
   const complain = (error: unknown) => void search.notice(toFailure(error).message);
   const running = state.all('environments').filter(({ name }) => environments.status(name) === 'running');
@@ -35,7 +38,7 @@ export async function findInDocker(services: PruneParts, search: Search): Promis
   return orphans.flatMap((some) => some ?? []);
 }
 
-async function findOn(services: PruneParts, engine: Connection, { notice }: Search): Promise<Orphan[]> {
+async function findOn(services: Needs, engine: Connection, { notice }: Search): Promise<Orphan[]> {
   const { storeId } = services.state;
   const { docker, endpoint, access } = engine;
   const label = [`${STORE_LABEL}=${storeId}`];

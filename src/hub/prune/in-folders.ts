@@ -2,15 +2,19 @@ import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
 import { looksLikeId } from '../../hierarchy/ids.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { runOrThrow } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
+import { dismissLostDeputy, endLostHierarchy } from '../deputy/host/lost.ts';
 import { isLost, type LostEnvironment, removeLost } from './lost-environment.ts';
-import type { Orphan, PruneParts, Search } from './orphan.ts';
+import type { Orphan, Search } from './orphan.ts';
 import { namesIn, saveOrphan, unlessForced } from './save-orphan.ts';
 
+type Needs = Uses<'home' | 'state' | 'environments'>;
+
 /** Relay folders on the host and on the SSH hosts that answer, and what is left inside living environments. */
-export async function findInFolders(services: PruneParts, search: Search): Promise<Orphan[]> {
+export async function findInFolders(services: Needs, search: Search): Promise<Orphan[]> {
   const { state, environments } = services;
   const look = async (record: EnvironmentRecord) => {
     const { name, kind } = record;
@@ -25,7 +29,7 @@ export async function findInFolders(services: PruneParts, search: Search): Promi
   return [...onHost(services, search), ...(await Promise.all(state.all('environments').map(look))).flat()];
 }
 
-function onHost(services: PruneParts, { variables }: Search): Orphan[] {
+function onHost(services: Needs, { variables }: Search): Orphan[] {
   const parent = join(services.home.state, 'environments');
   if (!existsSync(parent)) return [];
   return namesOfStore(services, readdirSync(parent)).flatMap(([entry, name]) => {
@@ -35,7 +39,7 @@ function onHost(services: PruneParts, { variables }: Search): Orphan[] {
   });
 }
 
-async function onSshHost(services: PruneParts, { name, address, relayFolder }: EnvironmentRecord): Promise<Orphan[]> {
+async function onSshHost(services: Needs, { name, address, relayFolder }: EnvironmentRecord): Promise<Orphan[]> {
   const entries = await namesIn(await services.environments.relay(name), dirname(relayFolder));
   return namesOfStore(services, entries).flatMap(([id, lostName]) => {
     const folder = join(dirname(relayFolder), id);
@@ -45,7 +49,7 @@ async function onSshHost(services: PruneParts, { name, address, relayFolder }: E
 }
 
 /** The entries that are named `<environment>-<store id>`, each with that environment. */
-function namesOfStore({ state }: PruneParts, entries: string[]): [entry: string, environment: string][] {
+function namesOfStore({ state }: Needs, entries: string[]): [entry: string, environment: string][] {
   const pattern = new RegExp(`^([A-Za-z0-9][\\w-]*)-${state.storeId}$`);
   return entries.flatMap((entry): [string, string][] => {
     const name = pattern.exec(entry)?.[1];
@@ -53,15 +57,15 @@ function namesOfStore({ state }: PruneParts, entries: string[]): [entry: string,
   });
 }
 
-function folderOrphan(services: PruneParts, lost: LostEnvironment, where: string): Orphan[] {
+function folderOrphan(services: Needs, lost: LostEnvironment, where: string): Orphan[] {
   if (!isLost(services, lost)) return [];
   const description = `${where}, with its relay and tmux server`;
   return [{ id: `folder ${where}`, kind: 'folder', description, remove: (force) => removeLost(services, lost, force) }];
 }
 
 /** What a removal by force leaves while the link is down. A record is written before its folder, and ids are never reused. */
-async function leftInside(services: PruneParts, record: EnvironmentRecord): Promise<Orphan[]> {
-  const { state, home, environments, lostDeputies } = services;
+async function leftInside(services: Needs, record: EnvironmentRecord): Promise<Orphan[]> {
+  const { state, home, environments } = services;
   const { name, relayFolder } = record;
   const relay = await environments.relay(name);
   const ids = await namesIn(relay, join(relayFolder, 'instances'));
@@ -98,11 +102,11 @@ async function leftInside(services: PruneParts, record: EnvironmentRecord): Prom
   const unattended = join(deputyFolders(relayFolder).relay, 'work');
   const dismissIfLost = async () => {
     if ((await namesIn(relay, unattended)).length === 0 && !state.get('deputies', name))
-      await lostDeputies.dismiss(relay, record);
+      await dismissLostDeputy(relay, record);
   };
   return [
     ...instances,
     ...(await workspacesIn(join(relayFolder, 'work'), haltStrays)),
-    ...(await workspacesIn(unattended, (root) => lostDeputies.end(relay, record, root), dismissIfLost)),
+    ...(await workspacesIn(unattended, (root) => endLostHierarchy(relay, record, root), dismissIfLost)),
   ];
 }

@@ -2,13 +2,15 @@ import { existsSync } from 'node:fs';
 import { Git } from '../../git/git.ts';
 import { inspectSource } from '../../git/workspace/source.ts';
 import { firstNumbers } from '../../hierarchy/ids.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { host } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
-import type { Services } from '../services.ts';
 import type { Orphan, Search } from './orphan.ts';
 
+type Needs = Uses<'state'>;
+
 /** The hidden refs of hierarchies that are gone, in the client's repository and in those that have had one. */
-export async function findInRepositories(services: Services, search: Search): Promise<Orphan[]> {
+export async function findInRepositories(services: Needs, search: Search): Promise<Orphan[]> {
   const here = (await inspectSource(search.cwd).catch(() => undefined))?.repository?.gitDir;
   const known = [...services.state.table('dossiers').keys()].map((key) => key.slice(0, key.lastIndexOf(' ')));
   const orphans: Orphan[] = [];
@@ -38,7 +40,7 @@ export async function findInRepositories(services: Services, search: Search): Pr
 }
 
 /** `spare` holds `<ref> <commit>`, so that a ref that has moved meanwhile is not deleted. */
-async function sortRefs(services: Services, git: Git): Promise<{ spare: string[]; kept: number }> {
+async function sortRefs(services: Needs, git: Git): Promise<{ spare: string[]; kept: number }> {
   const { state } = services;
   const prefix = prefixOf(services);
   const lines = (await git.run(['for-each-ref', '--format=%(refname) %(objectname)', prefix])).split('\n');
@@ -56,6 +58,6 @@ async function sortRefs(services: Services, git: Git): Promise<{ spare: string[]
   return { spare, kept: ofTheGone.length - spare.length };
 }
 
-function prefixOf({ state }: Services): string {
+function prefixOf({ state }: Needs): string {
   return `refs/tmux-claude/${state.storeId}/`;
 }

@@ -2,16 +2,20 @@ import { join } from 'node:path';
 import { connect } from '../../environment/connect.ts';
 import { providers } from '../../environment/providers/table.ts';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
+import type { Uses } from '../../hierarchy/services.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
-import type { PruneParts } from './orphan.ts';
+import { dismissLostDeputy } from '../deputy/host/lost.ts';
+import type {} from './orphan.ts';
 import { namesIn, saveOrphan, unlessForced } from './save-orphan.ts';
+
+type Needs = Uses<'home' | 'state' | 'environments'>;
 
 /** An environment as its record would have it. */
 export type LostEnvironment = Pick<EnvironmentRecord, 'name' | 'kind' | 'address' | 'relayFolder'>;
 
 /** Whether a place is no environment's. One that is being made or removed has no record for a moment. */
-export function isLost({ state, environments }: PruneParts, { name, kind, relayFolder }: LostEnvironment): boolean {
+export function isLost({ state, environments }: Needs, { name, kind, relayFolder }: LostEnvironment): boolean {
   const record = state.get('environments', name);
   // One machine can be reached by several addresses, so a namesake of the same kind is given the benefit of the doubt.
   const isOnRecord = record && (record.kind === kind || record.relayFolder === relayFolder);
@@ -19,8 +23,8 @@ export function isLost({ state, environments }: PruneParts, { name, kind, relayF
 }
 
 /** Links to it once more, ends its instances and its tmux server, saves its work and removes it. */
-export function removeLost(services: PruneParts, lost: LostEnvironment, force: boolean): Promise<string[]> {
-  const { home, environments, state, lostDeputies } = services;
+export function removeLost(services: Needs, lost: LostEnvironment, force: boolean): Promise<string[]> {
+  const { home, environments, state } = services;
   const { name, kind, address, relayFolder } = lost;
   const before = state.get('environments', name)?.created;
   return environments.inTurn(name, async () => {
@@ -34,7 +38,7 @@ export function removeLost(services: PruneParts, lost: LostEnvironment, force: b
         if (method !== 'events') throw new Failure('forbidden', `${name} is being removed.`, 'Stop working.');
       });
       try {
-        const notices = (await lostDeputies.dismiss(relay, record).catch(unlessForced(force))) ?? [];
+        const notices = (await dismissLostDeputy(relay, record).catch(unlessForced(force))) ?? [];
         await relay.call('shutDown', {});
         // With `force`, one that cannot be saved must not cost the others their rescue.
         for (const work of [join(relayFolder, 'work'), join(deputyFolders(relayFolder).relay, 'work')])

@@ -5,7 +5,7 @@ import { onTestFinished } from 'vitest';
 import { prepare } from '../../../src/automation/workflow/prepare.ts';
 import { keepSecrets } from '../../../src/automation/workflow/records.ts';
 import { Workflows } from '../../../src/automation/workflow/workflows.ts';
-import { createServices } from '../../../src/hub/services.ts';
+import { wireHub } from '../../../src/hub/wiring.ts';
 import { findHome } from '../../../src/state/settings/home.ts';
 import { openSqliteStore } from '../../../src/state/store/sqlite.ts';
 import { State } from '../../../src/state/store/state.ts';
@@ -23,7 +23,7 @@ export async function newEngine({ earlier = [], env = {} } = {}) {
     ...store,
     commit: (writes) => store.commit(writes).then(() => void commits.push(structuredClone(writes))),
   });
-  const services = createServices(state, findHome({ TMUX_CLAUDE_HOME: folder }), (line) => console.error(line));
+  const { parts: services } = wireHub(state, findHome({ TMUX_CLAUDE_HOME: folder }), console.error, () => {});
   const workflows = new Workflows(services, (name) =>
     Promise.reject(new Error(`This workflow must not call ${name}.`)),
   );

@@ -1,8 +1,10 @@
-import type { Services } from '../../../hub/services.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { isLooser } from '../../../protocol/network-modes.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import type { RunOptions } from './run.ts';
+
+type Needs = Uses<'state' | 'roster'>;
 
 /** The ids of tmux-claude-mcp-server end in six digits. Its example files are full of ones that are long gone. */
 export function isForeignId(id: string): boolean {
@@ -11,7 +13,7 @@ export function isForeignId(id: string): boolean {
 
 /** An agent can write a workflow file, so the file alone reaches no instance with more access than the run has. */
 export function mayAccess(
-  { roster, state }: Services,
+  { roster, state }: Needs,
   runOptions: RunOptions,
   roots: string[],
   instance: InstanceRecord,
@@ -24,7 +26,7 @@ export function mayAccess(
 }
 
 export function requireAccess(
-  services: Services,
+  services: Needs,
   runOptions: RunOptions,
   roots: string[],
   idOrName: string,

@@ -1,4 +1,3 @@
-import type { Services } from '../../../hub/services.ts';
 import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
@@ -18,7 +17,7 @@ import { runSteps } from './steps.ts';
 import { openWorkplace } from './workplace.ts';
 
 export interface RunControls {
-  services: Services;
+  services: Run['services'];
   call: CallOperation;
   /** This hub is stopping. */
   closing: AbortSignal;

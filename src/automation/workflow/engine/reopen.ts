@@ -1,4 +1,4 @@
-import type { Services } from '../../../hub/services.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { Origin } from '../../../protocol/calls.ts';
 import { keepSecrets, recordRunEvent, runNamed, secretsOf, whyNotResumable } from '../records.ts';
@@ -8,7 +8,12 @@ import { Redactor } from './redactor.ts';
 export type Remedy = 'rerun' | 'skip';
 
 /** Makes a run that has stopped a running one again: what failed is tried anew, and what timed out is waited for. */
-export async function reopen(services: Services, runId: string, origin: Origin, remedy: Remedy | undefined) {
+export async function reopen(
+  services: Uses<'home' | 'state'>,
+  runId: string,
+  origin: Origin,
+  remedy: Remedy | undefined,
+) {
   const { state, home } = services;
   const record = runNamed(state, runId);
   const secrets = secretsOf(home, runId);

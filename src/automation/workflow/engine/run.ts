@@ -1,4 +1,4 @@
-import type { Services } from '../../../hub/services.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import type { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { Origin } from '../../../protocol/calls.ts';
@@ -7,6 +7,8 @@ import type { Workflow } from '../format/workflow.ts';
 import type { RunSecrets } from '../records.ts';
 import type { Frame } from './frame.ts';
 import type { Journal } from './journal.ts';
+
+type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
 
 /** Calls an operation of the hub's table, as the operator. */
 export type CallOperation = (
@@ -33,7 +35,7 @@ export interface Run {
   workflow: Workflow;
   runOptions: RunOptions;
   secrets: RunSecrets;
-  services: Services;
+  services: Needs;
   call: CallOperation;
   journal: Journal;
   /** The top of the journal. */

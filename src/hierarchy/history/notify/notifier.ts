@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Services } from '../../../hub/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { type NotificationRecord, type NotifySettings, type Occasion, occasionOf } from '../../../protocol/notify.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
 import { recordEvent } from '../../../state/store/history.ts';
 import type { Draft, Edit } from '../../../state/store/state.ts';
 import { isDrivenByWorkflow } from '../../driven-by-workflow.ts';
+import type { Uses } from '../../services.ts';
 import { callWebhook, type Miss, runCommand } from './channels.ts';
 import { forgetTargets, targetsOf } from './targets.ts';
 
@@ -23,7 +23,7 @@ export class Notifier {
   readonly #sending = new Set<string>();
   #mayHaveSpareTargets = true;
 
-  constructor(private readonly services: Services) {}
+  constructor(private readonly services: Uses<'home' | 'log' | 'state'>) {}
 
   /** Sees every write. */
   notice(draft: Draft, edit: Edit): void {

@@ -1,8 +1,8 @@
+import type { Uses } from '../../../hierarchy/services.ts';
 import { reasonOf } from '../../../platform/async/changes.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { CallOptions } from '../../../protocol/link/link.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
-import type { Services } from '../../services.ts';
 import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
 import type { Channel } from './channel.ts';
 import { connectToDeputy } from './install.ts';
@@ -23,7 +23,7 @@ export class DeputyConnection {
 
   /** `onOpen` prepares a new channel before anybody else gets it. */
   constructor(
-    private readonly services: Services,
+    private readonly services: Uses<'state' | 'environments'>,
     private readonly environment: string,
     private readonly onOpen: (channel: Channel) => Promise<void>,
   ) {}

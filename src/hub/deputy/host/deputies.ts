@@ -1,9 +1,12 @@
+import type { Uses } from '../../../hierarchy/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
+import type { Relay } from '../../../protocol/relay-client.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
-import type { Services } from '../../services.ts';
 import { Deputy } from './deputy.ts';
 import { fetchFromStopped, hasUnfetchedWork } from './fetch-from-stopped.ts';
 import { openRuns } from './mirror-runs.ts';
+
+type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
 
 /** A start costs money, so one that brought nothing is not soon repeated. */
 const COLLECT_AGAIN_MS = 6 * 3600_000;
@@ -13,7 +16,7 @@ export class Deputies {
   readonly #deputies = new Map<string, Deputy>();
   readonly #collected = new Map<string, number>();
 
-  constructor(private readonly services: Services) {
+  constructor(private readonly services: Needs) {
     services.state.changes.listen(() => this.#review());
     services.state.onEdit((draft, { table, key, after }) => {
       if (table !== 'environments' || after || !draft.get('deputies', key)) return;
@@ -21,9 +24,6 @@ export class Deputies {
       for (const { runId, environment } of services.state.all('delegatedRuns'))
         if (environment === key) draft.remove('delegatedRuns', runId);
     });
-    services.environments.beforeShutDown = async (name, relay) => {
-      if (services.state.get('deputies', name)) await this.of({ environment: name }).dismiss(relay);
-    };
   }
 
   /** Those that have a hierarchy, or a workflow's run. */
@@ -37,6 +37,11 @@ export class Deputies {
     const deputy = this.#deputies.get(environment) ?? new Deputy(this.services, environment);
     this.#deputies.set(environment, deputy);
     return deputy;
+  }
+
+  /** Ends the environment's deputy, if it has one. */
+  async dismiss(environment: string, relay: Relay | undefined): Promise<void> {
+    if (this.services.state.get('deputies', environment)) await this.of({ environment }).dismiss(relay);
   }
 
   #review(): void {

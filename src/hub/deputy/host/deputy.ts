@@ -1,21 +1,23 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
 import { delegationsIn } from '../../../hierarchy/delegation.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { BusyKeys } from '../../../platform/async/busy-keys.ts';
 import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
-import type { Services } from '../../services.ts';
 import { EVENTS_PER_REPORT, type HierarchyReport } from '../protocol.ts';
 import { exchangeSchedules } from '../routing/schedules.ts';
 import type { Channel } from './channel.ts';
 import { DeputyConnection } from './connection.ts';
 import { fetchWork, forgetDelegation, removeFiles } from './fetch-work.ts';
-import { lostDeputies } from './lost.ts';
+import { dismissLostDeputy } from './lost.ts';
 import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
 import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
+
+type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
 
 /** Between two reports that nobody waits for. */
 const PAUSE_MS = 250;
@@ -44,7 +46,7 @@ export class Deputy {
   #isVisit = false;
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Needs,
     readonly environment: string,
   ) {
     this.connection = new DeputyConnection(services, environment, (channel) => this.#greet(channel));
@@ -127,7 +129,7 @@ export class Deputy {
       complain(error);
       // One whose reports are refused can still be ended, and on a machine that stays up nothing else would end it.
       const record = this.services.state.get('environments', this.environment);
-      if (relay && record?.kind === 'ssh') await lostDeputies.dismiss(relay, record).catch(complain);
+      if (relay && record?.kind === 'ssh') await dismissLostDeputy(relay, record).catch(complain);
     } finally {
       // The link is about to be closed, and until then the deputy must not be started again.
       void (relay?.link.closed ?? Promise.resolve()).then(() => {

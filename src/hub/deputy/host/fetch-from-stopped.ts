@@ -1,13 +1,15 @@
+import type { Uses } from '../../../hierarchy/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { recordEvent } from '../../../state/store/history.ts';
-import type { Services } from '../../services.ts';
 import type { Deputy } from './deputy.ts';
 import { openRuns } from './mirror-runs.ts';
+
+type Needs = Uses<'state' | 'environments'>;
 
 const SEEN_OFF_MS = 30_000;
 
 /** Whether a VM has stopped by itself with things on it that the host has not seen. */
-export function hasUnfetchedWork({ state, environments }: Services, { environment, delegations }: Deputy): boolean {
+export function hasUnfetchedWork({ state, environments }: Needs, { environment, delegations }: Deputy): boolean {
   const record = state.get('environments', environment);
   if (record?.kind !== 'gcp' || record.stopped || environments.status(environment) !== 'stopped') return false;
   return (
@@ -17,7 +19,7 @@ export function hasUnfetchedWork({ state, environments }: Services, { environmen
 }
 
 /** Starts the VM, fetches events and work, and stops it again, unless the operator has begun to use it meanwhile, or the cloud had taken it away in mid-work. */
-export async function fetchFromStopped(services: Services, deputy: Deputy): Promise<void> {
+export async function fetchFromStopped(services: Needs, deputy: Deputy): Promise<void> {
   const { state, environments } = services;
   const { environment } = deputy;
   const [{ inTurn }, { Vm }] = await Promise.all([
@@ -53,7 +55,7 @@ export async function fetchFromStopped(services: Services, deputy: Deputy): Prom
 }
 
 /** Stops a VM, and leaves it as one that has stopped by itself: a message starts it again. */
-export async function stopUntilNeeded({ state, environments }: Services, deputy: Deputy): Promise<void> {
+export async function stopUntilNeeded({ state, environments }: Needs, deputy: Deputy): Promise<void> {
   const { environment } = deputy;
   const relay = await environments.relay(environment).catch(() => undefined);
   try {

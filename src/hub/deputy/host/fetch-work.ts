@@ -1,22 +1,20 @@
 import { branchNotesOf, keepBranchNotes } from '../../../git/review/branch-notes.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import { worktreeOf } from '../../../git/workspace/worktrees.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { BranchRecord } from '../../../state/store/records.ts';
 import type { Draft } from '../../../state/store/state.ts';
-import type { Services } from '../../services.ts';
 import type { HierarchyReport } from '../protocol.ts';
 import { ownBranches } from './mirror.ts';
 
 // The host fetches from the clone through its own relay, as for any hierarchy. The deputy only says whose each branch is.
 
+type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
+
 /** Brings an unattended hierarchy's work to the host. Resolves with notices. */
-export async function fetchWork(
-  services: Services,
-  id: string,
-  report: HierarchyReport | undefined,
-): Promise<string[]> {
+export async function fetchWork(services: Needs, id: string, report: HierarchyReport | undefined): Promise<string[]> {
   const { state, workspaces } = services;
   const delegation = state.get('delegations', id);
   const workspace = state.get('workspaces', id);
@@ -31,7 +29,7 @@ export async function fetchWork(
   return notices;
 }
 
-async function learnBranches({ state, workspaces }: Services, owner: DelegationRecord, report: HierarchyReport) {
+async function learnBranches({ state, workspaces }: Needs, owner: DelegationRecord, report: HierarchyReport) {
   const repository = await workspaces.repository(owner.id);
   const { here, there, parts } = repository;
   const reported = ownBranches(owner, report.branches);
@@ -65,14 +63,14 @@ async function learnBranches({ state, workspaces }: Services, owner: DelegationR
 }
 
 /** Removes the clone or copy from the machine. Only once the host has all of it. */
-export async function removeFiles({ state, workspaces, projects, log }: Services, id: string): Promise<void> {
+export async function removeFiles({ state, workspaces, projects, log }: Needs, id: string): Promise<void> {
   const complain = (error: unknown) => log(`Removing the files of ${id} failed: ${toFailure(error).message}`);
   // The host knows of the project's files only until the hand-over.
   await projects.leave(id, state.get('delegations', id)?.environment ?? '').catch(complain);
   if (state.get('workspaces', id)) await workspaces.use(id, (workspace) => workspace.destroy()).catch(complain);
 }
 
-export function forgetDelegation({ state, credentials }: Services, draft: Draft, id: string): void {
+export function forgetDelegation({ state, credentials }: Needs, draft: Draft, id: string): void {
   // The host has these two only until the hand-over.
   credentials.forget(id);
   draft.remove('hierarchies', id);

@@ -1,19 +1,21 @@
 import { forgetProjectSetup, projectSetupOf } from '../../../environment/project/project-setup.ts';
 import { type Delegator, delegationOf } from '../../../hierarchy/delegation.ts';
 import { targetsOf } from '../../../hierarchy/history/notify/targets.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import type { Spawned, SpawnRequest } from '../../../hierarchy/spawning/spawn.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { HierarchyRecord, WorkspaceRecord } from '../../../state/store/records.ts';
-import type { Services } from '../../services.ts';
 import type { Handover } from '../protocol.ts';
 import { checkUnattended, checkUnattendedCredential } from './check-unattended.ts';
 import type { Deputies } from './deputies.ts';
 import { forgetDelegation, removeFiles } from './fetch-work.ts';
 
+type Needs = Uses<'home' | 'log' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
+
 const PROMPTS_ARE_ON =
   'Permission prompts are on, and only you can answer one. To have none wait for you, choose a `--permission-mode`.';
 
-export function delegator(services: Services, deputies: Deputies): Delegator {
+export function delegator(services: Needs, deputies: Deputies): Delegator {
   return {
     checkUnattended: (environment, settings) =>
       checkUnattended(services.state.get('environments', environment)?.kind, settings),
@@ -28,7 +30,7 @@ export function delegator(services: Services, deputies: Deputies): Delegator {
 
 /** The host has numbered the hierarchy, and brings its files in. Its record then moves to the deputy, which starts the root. */
 function handOver(
-  services: Services,
+  services: Needs,
   deputies: Deputies,
   hierarchy: HierarchyRecord,
   request: SpawnRequest,

@@ -1,17 +1,19 @@
 import { setTimeout } from 'node:timers/promises';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import type { Activity } from '../../../protocol/vocabulary.ts';
 import type { DelegationRecord, MirroredInstance } from '../../../state/store/delegation-records.ts';
-import type { Services } from '../../services.ts';
 import type { Deputies } from './deputies.ts';
 import type { Deputy } from './deputy.ts';
+
+type Needs = Uses<'state' | 'environments'>;
 
 /** How long a listing waits for a deputy. */
 const BRIEFLY_MS = 3000;
 const overdue = new WeakSet<Deputy>();
 
 /** Whether the mirror could be brought up to date in a moment. One that is late already is not waited for again. */
-export async function refreshBriefly({ environments }: Services, deputy: Deputy): Promise<boolean> {
+export async function refreshBriefly({ environments }: Needs, deputy: Deputy): Promise<boolean> {
   const { connection, environment } = deputy;
   if (environments.status(environment) !== 'running' || overdue.has(deputy) || connection.failure) return false;
   let isOver = false;
@@ -28,13 +30,13 @@ export async function refreshBriefly({ environments }: Services, deputy: Deputy)
   return isFresh;
 }
 
-export async function refreshAll(services: Services, deputies: Deputies): Promise<void> {
+export async function refreshAll(services: Needs, deputies: Deputies): Promise<void> {
   await Promise.all(deputies.active.map((deputy) => refreshBriefly(services, deputy)));
 }
 
 /** A hierarchy's instances as the operator is to see them: as they are, or as they were last known and marked so. */
 export function present(
-  services: Services,
+  services: Needs,
   deputy: Deputy,
   delegation: DelegationRecord,
   isFresh: boolean,
@@ -59,7 +61,7 @@ export function present(
   });
 }
 
-export function absenceOf({ environments }: Services, { environment, connection, fetching }: Deputy) {
+export function absenceOf({ environments }: Needs, { environment, connection, fetching }: Deputy) {
   const status = environments.status(environment);
   const say = (activity: Activity, reason: string) => ({
     activity,

@@ -4,7 +4,6 @@ import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { EnvironmentRecord } from '../../../state/store/records.ts';
-import type { LostDeputies } from '../../prune/orphan.ts';
 import { namesIn } from '../../prune/save-orphan.ts';
 import type { Channel } from './channel.ts';
 import { connectToDeputy } from './install.ts';
@@ -13,9 +12,8 @@ import { connectToDeputy } from './install.ts';
 
 const ANSWER_MS = 120_000;
 
-export const lostDeputies: LostDeputies = { end, dismiss };
-
-function end(relay: Relay, record: EnvironmentRecord, id: string): Promise<void> {
+/** Has a deputy that the store knows nothing of end one hierarchy and forget it. The files stay. */
+export function endLostHierarchy(relay: Relay, record: EnvironmentRecord, id: string): Promise<void> {
   return withDeputy(relay, record, async (channel, signal) => {
     const down = { name: 'down', input: { instanceId: id }, requestId: randomUUID() };
     await channel.call('operation', down, { signal }).catch(unlessGone);
@@ -23,7 +21,8 @@ function end(relay: Relay, record: EnvironmentRecord, id: string): Promise<void>
   });
 }
 
-async function dismiss(relay: Relay, record: EnvironmentRecord): Promise<void> {
+/** Ends such a deputy, if there is one, with its instances, and takes it out of the machine's boot. */
+export async function dismissLostDeputy(relay: Relay, record: EnvironmentRecord): Promise<void> {
   if ((await namesIn(relay, deputyFolders(record.relayFolder).home)).length === 0) return;
   await withDeputy(relay, record, async (channel, signal) => {
     await channel.call('deputy.halt', {}, { signal }).catch(unlessGone);

@@ -2,18 +2,20 @@ import { Readable } from 'node:stream';
 import { LIMITS } from '../../../automation/workflow/limits.ts';
 import { filesFolder, forgetOld } from '../../../automation/workflow/records.ts';
 import { delegationOf } from '../../../hierarchy/delegation.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import type { DelegatedRunRecord } from '../../../state/store/delegation-records.ts';
 import type { Draft, State } from '../../../state/store/state.ts';
 import { workflowFile } from '../../operations/workflow/workflow-file.ts';
-import type { Services } from '../../services.ts';
 import type { Report } from '../protocol.ts';
 import { checked } from './channel.ts';
 import type { DeputyConnection } from './connection.ts';
 
 // The host allots the id of a workflow's run, follows it until it has ended, and then keeps it with its own.
+
+type Needs = Uses<'home' | 'log' | 'state'>;
 
 const MAX_OPEN_RUNS = 500;
 
@@ -46,7 +48,7 @@ export function mirrorRuns(state: State, draft: Draft, environment: string, { ru
 }
 
 /** If the run has ended, brings its saved files to the host. */
-export async function fetchRun(services: Services, connection: DeputyConnection, runId: string): Promise<void> {
+export async function fetchRun(services: Needs, connection: DeputyConnection, runId: string): Promise<void> {
   const { state, log } = services;
   const { last, environment = '' } = state.get('delegatedRuns', runId) ?? {};
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
@@ -77,7 +79,7 @@ export async function fetchRun(services: Services, connection: DeputyConnection,
 }
 
 async function fetchFile(
-  { home }: Services,
+  { home }: Needs,
   connection: DeputyConnection,
   environment: string,
   runId: string,

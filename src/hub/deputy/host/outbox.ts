@@ -1,8 +1,8 @@
 import type { Delivery } from '../../../hierarchy/messages/message-queue.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { OutboxRecord } from '../../../state/store/delegation-records.ts';
 import { recordEvent } from '../../../state/store/history.ts';
-import type { Services } from '../../services.ts';
 import type { DeputyConnection } from './connection.ts';
 
 const MAX_PENDING_MESSAGES = 1000;
@@ -14,7 +14,7 @@ export class Outbox {
   readonly #awaited = new Map<string, Delivery | Failure | undefined>();
 
   constructor(
-    private readonly services: Services,
+    private readonly services: Uses<'state'>,
     private readonly environment: string,
     private readonly connection: DeputyConnection,
   ) {}

@@ -2,14 +2,16 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isOpen } from '../../../automation/schedule/describe.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
-import type { Services } from '../../services.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
+
+type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
 
 const TOUCH_MS = 2000;
 /** About an hour of a webhook that does not answer. */
 const AWAITED_TRIES = 20;
 
 /** Whether more will happen in a hierarchy with nobody asking for it: it works, or it waits for a time to come. */
-export function isBusy({ state, roster, environments }: Services, hierarchyId: string): boolean {
+export function isBusy({ state, roster, environments }: Needs, hierarchyId: string): boolean {
   const hierarchy = state.get('hierarchies', hierarchyId);
   if (!hierarchy || environments.status(hierarchy.environment) === 'stopped') return false;
   const members = roster.members(hierarchyId);
@@ -33,7 +35,7 @@ export function wasAtRest(folder: string): boolean {
   return existsSync(restFile(folder));
 }
 
-export function holdOffIdleStop(services: Services, folder: string): void {
+export function holdOffIdleStop(services: Needs, folder: string): void {
   const { state, log } = services;
   let timer: NodeJS.Timeout | undefined;
   let wasBusy: boolean | undefined;

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { environmentStatuses } from '../../../environment/connection.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { environmentKinds } from '../../../protocol/vocabulary.ts';
-import type { Services } from '../../services.ts';
 import { operation } from '../operation.ts';
 
 export const environment = z.object({
@@ -15,7 +15,10 @@ export const environment = z.object({
   created: z.string(),
 });
 
-export function describeEnvironment({ environments, state }: Services, name: string): z.input<typeof environment> {
+export function describeEnvironment(
+  { environments, state }: Uses<'state' | 'environments'>,
+  name: string,
+): z.input<typeof environment> {
   const { kind, image, address, ephemeral, created } = environments.get(name);
   const hierarchies = [
     ...new Set(

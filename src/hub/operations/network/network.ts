@@ -1,11 +1,13 @@
 import * as z from 'zod';
+import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { networkEntries, networkMode } from '../../../protocol/network.ts';
 import { showDestination } from '../../../protocol/network-rules.ts';
-import type { Services } from '../../services.ts';
 import { operation } from '../operation.ts';
 import { findTarget, target } from './target.ts';
+
+type Needs = Uses<'state' | 'environments' | 'network'>;
 
 const SHOWN_REFUSALS = 20;
 
@@ -17,7 +19,7 @@ const refusal = z.object({
   entry: z.string().describe('What `network_allow` would need in order to admit it'),
 });
 
-function describe({ network }: Services, environment: string): z.input<typeof policy> {
+function describe({ network }: Needs, environment: string): z.input<typeof policy> {
   const { mode = 'open', allow = [] } = network.policy(environment) ?? {};
   return { environment, network: mode, allow };
 }
@@ -70,7 +72,7 @@ export const networkStatus = operation({
   },
 });
 
-function refusedIn({ state, environments }: Services, name: string): z.input<typeof refusal>[] {
+function refusedIn({ state, environments }: Needs, name: string): z.input<typeof refusal>[] {
   const { created, network } = environments.get(name);
   const latest = new Map<string, z.input<typeof refusal>>();
   for (const { type, environment, at, text, data = {} } of state.all('events')) {
@@ -84,7 +86,7 @@ function refusedIn({ state, environments }: Services, name: string): z.input<typ
   return [...latest.values()].slice(-SHOWN_REFUSALS);
 }
 
-function theOnlyAllowlist({ state }: Services): string {
+function theOnlyAllowlist({ state }: Needs): string {
   const names = state.all('environments').flatMap(({ name, network }) => (network?.mode === 'allowlist' ? name : []));
   const [only, another] = names;
   if (!only)

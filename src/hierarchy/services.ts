@@ -1,0 +1,35 @@
+import type { Environments } from '../environment/environments.ts';
+import type { Forwards } from '../environment/network/forwards.ts';
+import type { Network } from '../environment/network/network.ts';
+import type { Projects } from '../environment/project/projects.ts';
+import type { Workspaces } from '../git/workspace/workspaces.ts';
+import type { KeyedMutex } from '../platform/async/keyed-mutex.ts';
+import type { Home } from '../state/settings/home.ts';
+import type { State } from '../state/store/state.ts';
+import type { Credentials } from './credentials.ts';
+import type { MessageQueue } from './messages/message-queue.ts';
+import type { ParentReporter } from './messages/parent-reporter.ts';
+import type { Roster } from './roster.ts';
+
+/** The long-lived parts of a hub. hub/wiring.ts makes them. */
+export interface Services {
+  home: Home;
+  log(line: string): void;
+  state: State;
+  environments: Environments;
+  network: Network;
+  forwards: Forwards;
+  projects: Projects;
+  workspaces: Workspaces;
+  credentials: Credentials;
+  roster: Roster;
+  messageQueue: MessageQueue;
+  parentReporter: ParentReporter;
+  /** Pauses, restarts and terminations of one hierarchy take turns under its id. */
+  locks: KeyedMutex;
+  /** An instance may have changed files: `paths`, if its tools named any. */
+  onWork(instanceId: string, paths: string[]): void;
+}
+
+/** How a module names the services that it, and what it calls, works with. */
+export type Uses<Name extends keyof Services> = Pick<Services, Name>;

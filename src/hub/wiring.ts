@@ -1,0 +1,89 @@
+import { Schedules } from '../automation/schedule/schedules.ts';
+import { Runs } from '../automation/tasks/runs.ts';
+import type { CallOperation } from '../automation/workflow/engine/run.ts';
+import { Workflows } from '../automation/workflow/workflows.ts';
+import { Environments } from '../environment/environments.ts';
+import { Forwards } from '../environment/network/forwards.ts';
+import { Network } from '../environment/network/network.ts';
+import { Projects } from '../environment/project/projects.ts';
+import { Workspaces } from '../git/workspace/workspaces.ts';
+import { Credentials } from '../hierarchy/credentials.ts';
+import { keepHistory } from '../hierarchy/history/history.ts';
+import { wake } from '../hierarchy/lifecycle/pause.ts';
+import { ConflictWatcher } from '../hierarchy/merging/conflict-watcher.ts';
+import { MergeQueue } from '../hierarchy/merging/merge-queue.ts';
+import { dismissLeftResolvers } from '../hierarchy/merging/resolve.ts';
+import { MessageQueue } from '../hierarchy/messages/message-queue.ts';
+import { ParentReporter } from '../hierarchy/messages/parent-reporter.ts';
+import { startIfKilled } from '../hierarchy/recovery/killed-environment.ts';
+import { startRecovery } from '../hierarchy/recovery/recovery.ts';
+import { Roster } from '../hierarchy/roster.ts';
+import type { Services } from '../hierarchy/services.ts';
+import { watchUsage } from '../hierarchy/usage/watch.ts';
+import { CallTimes } from '../platform/async/call-times.ts';
+import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
+import type { Home } from '../state/settings/home.ts';
+import type { State } from '../state/store/state.ts';
+import { Deputies } from './deputy/host/deputies.ts';
+import { delegator } from './deputy/host/hand-over.ts';
+import { router } from './deputy/routing/router.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { serveLink } from './link-calls.ts';
+import type { HubParts } from './operations/operation.ts';
+import { operatorCall } from './operator-call.ts';
+
+/**
+ * Makes the parts of a hub and ties them together. Where a part has to call one above it, it is given a function here.
+ * They hear of each change of state in the order in which they are made.
+ */
+export function wireHub(state: State, home: Home, log: (line: string) => void, stopHub: () => void) {
+  const environments: Environments = new Environments(state, home, {
+    serve: (name) => serveLink(services, dispatcher, name),
+    beforeShutDown: (name, relay) => deputies.dismiss(name, relay),
+    startIfKilled: (name) => startIfKilled(services, name),
+  });
+  const credentials = new Credentials(home);
+  const roster = new Roster(state, environments);
+  const messageQueue = new MessageQueue(state, roster, (instance) => wake(services, instance));
+  const parentReporter = new ParentReporter(state, roster, messageQueue);
+  state.changes.listen(() => {
+    messageQueue.review();
+    parentReporter.review();
+  });
+  const services: Services = {
+    ...{ home, log, state, environments, credentials, roster, messageQueue, parentReporter },
+    network: new Network(state, environments, home, (id) => credentials.of(id), log),
+    forwards: new Forwards(state, environments, log),
+    workspaces: new Workspaces(state, environments),
+    projects: new Projects(state, home, environments),
+    locks: new KeyedMutex(),
+    onWork: (instanceId, paths) => conflictWatcher.notice(instanceId, paths),
+  };
+  startRecovery(services);
+  const onceContacted = keepHistory(services);
+  watchUsage(services);
+
+  const call = operatorCall(() => dispatcher);
+  const deputies = new Deputies(services);
+  const schedules = new Schedules(services, {
+    list: () => call('list', {}),
+    send: (input, options) => call('send', input, options),
+    runningWorkflows: () => call('workflow_list', { status: 'running' }),
+    runWorkflow: (input, options) => call('workflow_run', input, options),
+  });
+  dismissLeftResolvers(services);
+  const merges = new MergeQueue(services);
+  const runs = new Runs(services, merges);
+  const conflictWatcher = new ConflictWatcher(services, (parentId) => runs.of(parentId));
+  state.changes.listen(() => runs.review());
+  const parts: HubParts = {
+    ...services,
+    ...{ call, schedules, merges, runs, conflictWatcher },
+    workflows: new Workflows(services, call as CallOperation),
+    delegator: delegator(services, deputies),
+    route: router(deputies),
+    callTimes: new CallTimes(),
+  };
+  const dispatcher: Dispatcher = new Dispatcher(parts, stopHub);
+  return { parts, dispatcher, onceContacted };
+}
