@@ -1,4 +1,4 @@
-// npm test [-- vitest arguments]   runs the tests on the test bed; with no argument, all but the long ones
+// npm test [-- vitest arguments]   runs the tests on the test bed; with no argument, all of them
 // --bench [arguments]              runs the benchmarks on it instead
 // --serve                          brings it up, prints its variables and keeps it up for other runs
 import { once } from 'node:events';
@@ -45,7 +45,7 @@ async function serve({ variables }) {
 function runSuite({ variables }) {
   const command = args.includes('--bench')
     ? ['tests/bench/run.mjs', ...args.filter((arg) => arg !== '--bench')]
-    : ['node_modules/vitest/vitest.mjs', 'run', ...(args.length > 0 ? args : ['--project', 'main'])];
+    : ['node_modules/vitest/vitest.mjs', 'run', ...args];
   const env = { ...process.env, TEST_DOCKER_HOST: undefined, ...variables };
   return runProgram(process.execPath, command, { cwd: root, env, stdio: 'inherit', signal });
 }
