@@ -1,10 +1,11 @@
 import { Failure, type FailureCode, toFailure } from '../platform/failure.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import type { Relay } from '../protocol/relay-client.ts';
-import type { EnvironmentKind } from '../protocol/vocabulary.ts';
 import type { EnvironmentRecord } from '../state/store/records.ts';
 import { connect } from './connect.ts';
+import { machineOf } from './providers/machines.ts';
 import type { Provider } from './providers/provider.ts';
+import { capabilitiesOf } from './providers/table.ts';
 
 export const environmentStatuses = ['running', 'stopped', 'missing', 'unreachable'] as const;
 export type EnvironmentStatus = (typeof environmentStatuses)[number];
@@ -70,7 +71,7 @@ export class Connection {
       if (presence === 'missing' || (presence === 'stopped' && !(await this.#startAgain()))) {
         const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
         if (!mayBeRestarting) status = presence;
-        throw notRunning(this.record().name, presence, this.record().kind);
+        throw notRunning(this.record(), presence);
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#retryMs = FIRST_RETRY_MS;
@@ -112,7 +113,8 @@ export class Connection {
   #lose(status: EnvironmentStatus): void {
     if (this.#isClosed) return;
     this.#relay = undefined;
-    const isOff = status !== 'unreachable' && [this.record().kind, this.record().address.machineKind].includes('gcp');
+    const { stopsWhenIdle } = machineOf(this.record().address)?.capabilities ?? capabilitiesOf(this.record());
+    const isOff = status !== 'unreachable' && stopsWhenIdle;
     const retryMs = Math.min(this.#retryMs, isOff ? LONGEST_RETRY_WHILE_OFF_MS : LONGEST_RETRY_MS);
     this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : retryMs);
     this.#retryMs = retryMs * 2;
@@ -126,8 +128,8 @@ export class Connection {
   }
 }
 
-export function notRunning(name: string, presence: 'stopped' | 'missing', kind?: EnvironmentKind): Failure {
-  const isVm = kind === 'gcp';
+export function notRunning({ name, kind }: EnvironmentRecord, presence: 'stopped' | 'missing'): Failure {
+  const { isVm } = capabilitiesOf({ kind });
   if (presence === 'stopped') {
     const next = `Run \`tmux-claude ${isVm ? 'vm' : 'env'} start ${name}\`.`;
     return new Failure('wrong_state', `The environment ${name} is stopped.`, next);

@@ -10,8 +10,8 @@ import type { Home } from '../state/settings/home.ts';
 import type { EnvironmentRecord } from '../state/store/records.ts';
 import type { State } from '../state/store/state.ts';
 import { Connection, type EnvironmentStatus, notRunning } from './connection.ts';
-import type { Created, CreateRequest, Provider } from './providers/provider.ts';
-import { providers } from './providers/table.ts';
+import type { Capabilities, Created, CreateRequest, Provider } from './providers/provider.ts';
+import { capabilitiesOf, providers } from './providers/table.ts';
 
 export interface NewEnvironment extends Omit<CreateRequest, 'storeId' | 'hostFolder'> {
   kind: EnvironmentKind;
@@ -58,7 +58,11 @@ export class Environments {
   }
 
   provider(name: string): Promise<Provider> {
-    return providers[this.get(name).kind]();
+    return providers[this.get(name).kind].load();
+  }
+
+  capabilities(name: string): Capabilities {
+    return capabilitiesOf(this.get(name));
   }
 
   status(name: string): EnvironmentStatus {
@@ -78,7 +82,7 @@ export class Environments {
   }
 
   async relay(name: string): Promise<Relay> {
-    if (this.get(name).stopped) throw notRunning(name, 'stopped', this.get(name).kind);
+    if (this.get(name).stopped) throw notRunning(this.get(name), 'stopped');
     const connection =
       this.#connections.get(name) ??
       new Connection(
@@ -158,14 +162,14 @@ export class Environments {
   stop(name: string): Promise<void> {
     return this.#mutex.run(name, async () => {
       const provider = await this.provider(name);
+      const { isDisposable } = this.capabilities(name);
       for (const guest of this.guests(name))
-        await this.stop(guest).catch((error) => provider.isDisposable || Promise.reject(error));
+        await this.stop(guest).catch((error) => isDisposable || Promise.reject(error));
       // Where the machine stays up, only the relay can end the instances.
-      const isOptional = provider.isDisposable || this.get(name).stopped;
+      const isOptional = isDisposable || this.get(name).stopped;
       const relay = await this.relay(name).catch((error) => (isOptional ? undefined : Promise.reject(error)));
       // An engine that cannot be asked fails the call here, before anything says "stopped".
-      if ((await provider.status(this.get(name).address)) === 'missing')
-        throw notRunning(name, 'missing', this.get(name).kind);
+      if ((await provider.status(this.get(name).address)) === 'missing') throw notRunning(this.get(name), 'missing');
       await this.state.change((draft) => draft.patch('environments', name, { stopped: true }));
       await this.#shutDown(name, relay);
       await provider.stop(this.get(name).address);
@@ -175,11 +179,11 @@ export class Environments {
   /** Resolves with notices of what `force` has left behind. */
   destroy(name: string, force = false): Promise<string[]> {
     return this.#mutex.run(name, async () => {
-      const isVm = this.get(name).kind === 'gcp';
-      const ofGuests = await Promise.all(this.guests(name).map((guest) => this.destroy(guest, force || isVm)));
+      const { isDisposable } = this.capabilities(name);
+      const ofGuests = await Promise.all(this.guests(name).map((guest) => this.destroy(guest, force || isDisposable)));
       try {
         await this.#destroy(name);
-        return isVm ? [] : ofGuests.flat();
+        return isDisposable ? [] : ofGuests.flat();
       } catch (error) {
         const left = (await this.provider(name)).leftBehind?.(this.get(name).address);
         if (!left) throw error;
@@ -196,7 +200,7 @@ export class Environments {
 
   /** Fails if the environment, or on the host the client's own `path`, lacks a program that instances need. */
   async requireTools(name: string, path: string | undefined): Promise<void> {
-    const { isHost } = await this.provider(name);
+    const { isHost } = this.capabilities(name);
     const missing = await (await this.relay(name)).call('missingTools', { path: isHost ? path : undefined });
     if (missing.length === 0) return;
     const tools = missing.join(' and ');
@@ -233,8 +237,8 @@ export class Environments {
     const { name } = request;
     this.requireFree(name);
     const { storeId } = this.state;
-    const provider = await providers[kind]();
-    if (request.network && !provider.canConfine) {
+    const provider = await providers[kind].load();
+    if (request.network && !capabilitiesOf({ kind }).canConfine) {
       const cause = `An environment of the kind ${kind} cannot enforce the network policy "${request.network.mode}".`;
       throw new Failure('invalid_argument', cause, 'Use Docker, or accept it with `--network open`.');
     }
@@ -262,7 +266,10 @@ export class Environments {
 
   async #destroy(name: string): Promise<void> {
     const provider = await this.provider(name);
-    await this.#shutDown(name, provider.isDisposable ? undefined : await this.relay(name).catch(() => undefined));
+    await this.#shutDown(
+      name,
+      this.capabilities(name).isDisposable ? undefined : await this.relay(name).catch(() => undefined),
+    );
     await provider.destroy(this.get(name).address);
     await this.state.change((draft) => draft.remove('environments', name));
   }

@@ -32,7 +32,6 @@ export async function terminal(services: HubParts, params: unknown, exchange: Ex
   const unattended = kind === 'attach' ? await services.delegator.attachCommand(target) : undefined;
   const instance = kind === 'attach' && !unattended ? roster.get(target) : undefined;
   const { name, relay, cwd } = await locate(services, instance ? roster.hierarchyOf(instance).environment : target);
-  const provider = await environments.provider(name);
   const argv = instance
     ? await relay.call('attachCommand', { instanceId: instance.id })
     : (unattended ?? [
@@ -44,7 +43,8 @@ export async function terminal(services: HubParts, params: unknown, exchange: Ex
         relay.home,
         await services.projects.shellProfile(name === target ? undefined : roster.find(target)),
       ]);
-  if (provider.isHost) return { argv };
+  if (environments.capabilities(name).isHost) return { argv };
+  const provider = await environments.provider(name);
   if (!provider.openTerminal) throw new Failure('wrong_state', `${name} offers no terminal.`, 'Use `read` and `send`.');
 
   const remote = await provider.openTerminal(environments.get(name).address, argv, initial);

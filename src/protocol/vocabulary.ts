@@ -19,7 +19,11 @@ export type PermissionMode = (typeof permissionModes)[number];
 
 /** What `env create` makes. The other kinds have commands of their own. */
 export const plainKinds = ['docker', 'local'] as const;
-export const environmentKinds = [...plainKinds, 'ssh', 'gcp'] as const;
+/** What `vm create` makes. */
+export const vmKind = 'gcp';
+export const machineKinds = ['ssh', vmKind] as const;
+export type MachineKind = (typeof machineKinds)[number];
+export const environmentKinds = [...plainKinds, ...machineKinds] as const;
 export type EnvironmentKind = (typeof environmentKinds)[number];
 
 export const toolGroups = ['core', 'git', 'env', 'vm', 'workflow'] as const;

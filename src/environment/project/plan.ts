@@ -6,6 +6,7 @@ import type { ProjectArguments } from '../../protocol/project.ts';
 import type { Home } from '../../state/settings/home.ts';
 import type { Settings } from '../../state/settings/settings.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
+import { capabilitiesOf } from '../providers/table.ts';
 import { chooseDevcontainer, TAKES_CONTAINER } from './devcontainer/choose.ts';
 import type { Devcontainer } from './devcontainer/read.ts';
 import { gatherSecrets, type Secrets } from './secrets.ts';
@@ -62,7 +63,7 @@ export function containerHost(
 ): EnvironmentRecord | undefined {
   if (!container || wanted === undefined || wanted === 'docker') return undefined;
   const record = wanted === 'local' ? undefined : find(wanted);
-  if (record?.kind === 'ssh' || record?.kind === 'gcp') return record;
+  if (capabilitiesOf(record).canHostContainers) return record;
   const next = 'Leave out `container`, or use the environment "docker".';
   throw new Failure('invalid_argument', `${wanted} is not a VM or an SSH host, so it takes no container.`, next);
 }

@@ -32,7 +32,7 @@ export async function setUpHierarchy(
   const { secrets, settings, request, top } = plan;
   const { variables: client } = request.origin;
   const { relayFolder, mounts, network } = environments.get(hierarchy.environment);
-  const { isHost } = await environments.provider(hierarchy.environment);
+  const { isHost } = environments.capabilities(hierarchy.environment);
   const notices = [...plan.notices, ...(container?.notices ?? []), ...secrets.notices];
   const userHome = !isHost && settings.userConfig !== false && client.HOME;
   const user = userHome ? readUserConfig(claudeHome(client), userHome, top, settings.userExtras ?? []) : undefined;

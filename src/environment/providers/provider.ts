@@ -98,14 +98,35 @@ export interface RemoteTerminal {
   disconnect(): void;
 }
 
+/** What a kind of environment is and can do. Code above the providers asks this, never the kind. */
+export interface Capabilities {
+  /** It is the host itself: its files, its loopback, its user's Claude Code. */
+  isHost?: boolean;
+  /** We made it. Permission prompts are then bypassed by default, and all that runs on it ends with it. */
+  isDisposable?: boolean;
+  /** It starts from an image, and has limits of its own on CPU and memory. */
+  isContainer?: boolean;
+  /** The `vm` commands look after it, and its own boot scripts start its deputy. */
+  isVm?: boolean;
+  /** `create` can honour `network`. */
+  canConfine?: boolean;
+  canHostContainers?: boolean;
+  /** It goes on while the host is away. */
+  canHostDeputy?: boolean;
+  /** It is billed while it runs. */
+  costsMoney?: boolean;
+  /** It powers itself off when nothing works on it, and may then be off for weeks. */
+  stopsWhenIdle?: boolean;
+}
+
+export interface ProviderEntry {
+  capabilities: Capabilities;
+  /** Called on first use, since a provider's libraries are heavy. */
+  load(): Promise<Provider>;
+}
+
 /** One kind of place for hierarchies. A failed `create` leaves nothing behind; the other verbs can be repeated. */
 export interface Provider {
-  /** Whether the environment is the host itself: its files, its loopback, its user's Claude Code. */
-  readonly isHost: boolean;
-  /** Whether we made the machine. Permission prompts are then bypassed by default, and all processes end with it. */
-  readonly isDisposable: boolean;
-  /** Whether `create` can honour `network`. */
-  readonly canConfine?: true;
   create(request: CreateRequest): Promise<Created>;
   /** Tells it of the client that is about to use it. Resolves with Claude Code's variables, if it has its own model. */
   visit?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;
@@ -117,6 +138,10 @@ export interface Provider {
   status(address: Address): Promise<Presence>;
   /** Of a stopped one: whether that was nobody's wish. */
   wasKilled?(address: Address): Promise<boolean>;
+  /** For one that `costsMoney`, in US dollars. Null if it is not known. */
+  hourlyPrice?(address: Address): number | null;
+  /** For one that commands of its own start and stop: runs `work` while none of those does. */
+  exclusively?(address: Address, work: () => Promise<void>): Promise<void>;
   open(address: Address, command: string[]): Promise<RemoteProcess>;
   /** Absent where `isHost`: there the client runs the command on its own terminal. */
   openTerminal?(address: Address, command: string[], size: TerminalSize): Promise<RemoteTerminal>;

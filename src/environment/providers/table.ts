@@ -1,10 +1,20 @@
 import type { EnvironmentKind } from '../../protocol/vocabulary.ts';
-import type { Provider } from './provider.ts';
+import { machineProviders } from './machines.ts';
+import type { Capabilities, ProviderEntry } from './provider.ts';
 
-/** Loaded on first use, since their libraries are heavy. */
-export const providers: Record<EnvironmentKind, () => Promise<Provider>> = {
-  docker: async () => (await import('./docker/provider.ts')).dockerProvider,
-  gcp: async () => (await import('./gcp/provider.ts')).gcpProvider,
-  local: async () => (await import('./local/provider.ts')).localProvider,
-  ssh: async () => (await import('./ssh/provider.ts')).sshProvider,
+export const providers: Record<EnvironmentKind, ProviderEntry> = {
+  docker: {
+    capabilities: { isDisposable: true, isContainer: true, canConfine: true },
+    load: async () => (await import('./docker/provider.ts')).dockerProvider,
+  },
+  local: {
+    capabilities: { isHost: true },
+    load: async () => (await import('./local/provider.ts')).localProvider,
+  },
+  ...machineProviders,
 };
+
+/** Empty if there is no environment. */
+export function capabilitiesOf(environment: { kind: EnvironmentKind } | undefined): Capabilities {
+  return environment ? providers[environment.kind].capabilities : {};
+}

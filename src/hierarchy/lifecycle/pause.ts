@@ -66,7 +66,7 @@ export function carryOutPause(services: Needs, hierarchyId: string): Promise<Pau
       .save(hierarchyId)
       .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
     return inTurnOf(services, environment, async () => {
-      if (!(await environments.provider(environment)).isDisposable) return { environmentStopped: false, notices };
+      if (!environments.capabilities(environment).isDisposable) return { environmentStopped: false, notices };
       const attended = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
       const others = [...attended, ...delegationsIn(state, environment)];
       if (others.length === 0) await environments.stop(environment);

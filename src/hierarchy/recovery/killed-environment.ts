@@ -8,7 +8,7 @@ type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
 export async function startIfKilled(services: Needs, name: string): Promise<boolean> {
   const { state, roster, environments, log } = services;
-  const { address, kind, stopped } = environments.get(name);
+  const { address, stopped } = environments.get(name);
   const residents = roster.inEnvironment(name);
   const needsIt =
     delegationsIn(state, name).some(({ isBusy }) => isBusy) ||
@@ -16,8 +16,8 @@ export async function startIfKilled(services: Needs, name: string): Promise<bool
       const { paused, restarts } = roster.hierarchyOf(instance);
       const { activity, background, mendsItself } = instance.agent;
       const hasWork = activity === 'busy' || background || mendsItself || roster.messages(instance.id).length > 0;
-      // A VM costs money, so it is not started just to idle.
-      return !paused && restarts && (kind !== 'gcp' || hasWork);
+      // One that costs money is not started just to idle.
+      return !paused && restarts && (!environments.capabilities(name).costsMoney || hasWork);
     });
   const provider = await environments.provider(name);
   if (stopped || !needsIt || !(await provider.wasKilled?.(address))) return false;

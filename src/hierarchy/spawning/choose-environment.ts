@@ -1,6 +1,6 @@
 import type { NewEnvironment } from '../../environment/environments.ts';
 import type { CreateRequest } from '../../environment/providers/provider.ts';
-import { providers } from '../../environment/providers/table.ts';
+import { capabilitiesOf } from '../../environment/providers/table.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { EnvironmentKind } from '../../protocol/vocabulary.ts';
 import type { Settings } from '../../state/settings/settings.ts';
@@ -44,8 +44,8 @@ export async function chooseEnvironment(
   const kind: EnvironmentKind = isNew ? wanted : environments.get(wanted).kind;
   const name = wanted === 'docker' ? `docker-${await state.change((draft) => draft.next('docker'))}` : wanted;
   const { resources, imageBuild: imageSources } = settings;
-  const image = kind === 'docker' ? settings.image : undefined;
-  const { isHost, isDisposable } = await providers[kind]();
+  const { isHost = false, isDisposable = false, isContainer } = capabilitiesOf({ kind });
+  const image = isContainer ? settings.image : undefined;
   return {
     name,
     isHost,

@@ -23,7 +23,7 @@ export async function launch(services: Needs, instanceId: string, signal?: Abort
   const isShared = !isOwnPlace(place, instanceId);
   const context = git || isShared ? state.get('contexts', instanceId) : undefined;
   const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
-  const { isHost } = await environments.provider(hierarchy.environment);
+  const { isHost } = environments.capabilities(hierarchy.environment);
   const relay = await roster.relayOf(instance);
   const project = await services.projects.beforeLaunch(hierarchy.id, instanceId, place, signal);
   const { token, tokenHash } = issueToken();

@@ -1,6 +1,7 @@
 import type { NewEnvironment } from '../../environment/environments.ts';
 import { type ProjectRequest, planProject } from '../../environment/project/plan.ts';
 import { rememberPassed, setUpHierarchy } from '../../environment/project/set-up-hierarchy.ts';
+import { capabilitiesOf } from '../../environment/providers/table.ts';
 import type { Source } from '../../git/workspace/source.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Settings } from '../../state/settings/settings.ts';
@@ -21,7 +22,7 @@ export async function openProject(
   wanted: NewEnvironment | undefined,
   machine: EnvironmentRecord | undefined,
 ) {
-  const isNewContainer = wanted?.kind === 'docker';
+  const isNewContainer = capabilitiesOf(wanted).isContainer ?? false;
   const plan = await planProject(services.home, source, settings, request, isNewContainer);
   const container = isNewContainer
     ? await (await import('../../environment/project/container.ts')).prepareContainer(plan, machine)

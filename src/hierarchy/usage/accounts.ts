@@ -1,3 +1,4 @@
+import { capabilitiesOf, providers } from '../../environment/providers/table.ts';
 import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import type { AccountRecord } from '../../state/store/usage-records.ts';
@@ -12,7 +13,10 @@ const ENDED_KEPT = 500;
 export async function keepAccounts(services: Needs): Promise<void> {
   const { state } = services;
   const rates = new Map<string, number | null>();
-  for (const vm of vmsIn(state)) if (!state.get('vmTimes', vmKey(vm))) rates.set(vmKey(vm), await hourlyRate(vm));
+  for (const vm of vmsIn(state)) {
+    if (state.get('vmTimes', vmKey(vm))) continue;
+    rates.set(vmKey(vm), (await providers[vm.kind].load()).hourlyPrice?.(vm.address) ?? null);
+  }
   await state.change((draft) => {
     timeVms(services, draft, rates);
     timeHierarchies(services, draft);
@@ -63,14 +67,14 @@ function timeVms(services: Needs, draft: Draft, rates: Map<string, number | null
 function newAccount(state: State, { id, environment, workDir }: HierarchyRecord): AccountRecord {
   const { name, created: started = new Date().toISOString() } = state.get('instances', id) ?? {};
   const place = state.get('environments', state.get('environments', environment)?.address.machine ?? environment);
-  const vm = place?.kind === 'gcp' ? vmKey(place) : undefined;
+  const vm = place && capabilitiesOf(place).costsMoney ? vmKey(place) : undefined;
   return { hierarchyId: id, name, environment, vm, workDir, started, running: { ms: 0, since: Date.now() } };
 }
 
 /** Unknown while it does not answer. */
 function isUp({ environments }: Needs, name: string): boolean | undefined {
-  const reach = environments.status(name);
-  return reach === 'unreachable' ? undefined : reach === 'running';
+  const status = environments.status(name);
+  return status === 'unreachable' ? undefined : status === 'running';
 }
 
 /** The keys of those that ended longest ago, and leave no room for one more. */
@@ -83,16 +87,9 @@ function beyondKeeping(table: ReadonlyMap<string, { ended?: string }>): string[]
 }
 
 function vmsIn(state: State): EnvironmentRecord[] {
-  return state.all('environments').filter(({ kind }) => kind === 'gcp');
+  return state.all('environments').filter((record) => capabilitiesOf(record).costsMoney);
 }
 
 function vmKey({ name, created }: EnvironmentRecord): string {
   return `${name} ${created}`;
-}
-
-async function hourlyRate({ address }: EnvironmentRecord): Promise<number | null> {
-  const { Vm } = await import('../../environment/providers/gcp/vm.ts');
-  const { hourlyPrice } = await import('../../environment/providers/gcp/prices.ts');
-  const vm = Vm.at(address);
-  return vm.exists ? hourlyPrice(vm.record.made?.spec.machineType ?? '') : null;
 }

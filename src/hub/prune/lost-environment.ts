@@ -30,7 +30,7 @@ export function removeLost(services: Needs, lost: LostEnvironment, force: boolea
   return environments.inTurn(name, async () => {
     if (state.get('environments', name)?.created !== before)
       throw new Failure('wrong_state', `There is an environment ${name} again.`, 'Run `prune` anew.');
-    const provider = await providers[kind]();
+    const provider = await providers[kind].load();
     const save = async () => {
       if ((await provider.status(address)) === 'stopped') await provider.start(address);
       const record = { ...lost, mounts: [], ephemeral: true, stopped: false, journal: 0, created: '' };

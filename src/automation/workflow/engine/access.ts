@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { isLooser } from '../../../protocol/network-modes.ts';
@@ -19,10 +20,14 @@ export function mayAccess(
   instance: InstanceRecord,
 ): boolean {
   const { id, environment } = roster.hierarchyOf(instance);
-  const { kind, network, mounts = [] } = state.get('environments', environment) ?? {};
+  const record = state.get('environments', environment);
+  const { network, mounts = [] } = record ?? {};
   if (roots.includes(id) || (runOptions.bound && roster.find(runOptions.bound)?.hierarchyId === id)) return true;
   if (isLooser(network?.mode ?? 'open', runOptions.network ?? 'open')) return false;
-  return [environment, 'local'].includes(runOptions.environment) || (kind === 'docker' && mounts.length === 0);
+  return (
+    [environment, 'local'].includes(runOptions.environment) ||
+    (capabilitiesOf(record).isContainer === true && mounts.length === 0)
+  );
 }
 
 export function requireAccess(

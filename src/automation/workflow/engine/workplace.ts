@@ -46,7 +46,7 @@ export async function variablesOf(run: Run, beside = workplaceOf(run)): Promise<
   const { services, secrets, id } = run;
   const hierarchy = services.roster.hierarchyOf(beside);
   const workspace = services.state.get('workspaces', hierarchy.id);
-  const { isHost } = await services.environments.provider(hierarchy.environment);
+  const { isHost } = services.environments.capabilities(hierarchy.environment);
   return {
     ...(isHost && localVariables(secrets.origin.variables)),
     ...(workspace && 'identity' in workspace && identityVariables(workspace.identity)),
@@ -127,6 +127,6 @@ async function startIfStopped({ services, journal, secrets, signal, call }: Run,
   await environments.relay(name).catch(() => {});
   if (environments.status(name) !== 'stopped') return;
   journal.tell('info', `${name} is stopped, and is started for this run.`);
-  if (environments.get(name).kind === 'gcp') await call('vm_start', { identifier: name }, options);
+  if (environments.capabilities(name).isVm) await call('vm_start', { identifier: name }, options);
   else await call('env_start', { name }, options);
 }

@@ -1,7 +1,6 @@
 import { Failure } from '../../../platform/failure.ts';
-import { environmentKinds } from '../../../protocol/vocabulary.ts';
+import { machineOf, machineProviders } from '../machines.ts';
 import type { Address, Machine, RemoteProcess } from '../provider.ts';
-import { providers } from '../table.ts';
 import { ask, type Connection, connect } from './engine.ts';
 
 // A container on a VM or an SSH host. Its address holds that machine's, so the engine is reached as the machine is.
@@ -28,17 +27,14 @@ export async function engineOn({ name, kind, address }: Machine): Promise<Connec
 }
 
 /** Runs a command on the machine that `access` names. */
-export async function openOnMachine(
-  { machineKind, machineAddress = '{}' }: Address,
-  command: string[],
-): Promise<RemoteProcess> {
-  const kind = environmentKinds.find((one) => one === machineKind) ?? 'ssh';
-  return (await providers[kind]()).open(JSON.parse(machineAddress), command);
+export async function openOnMachine(access: Address, command: string[]): Promise<RemoteProcess> {
+  const provider = await (machineOf(access) ?? machineProviders.ssh).load();
+  return provider.open(JSON.parse(access.machineAddress ?? '{}'), command);
 }
 
 /** Whether the machine stops when it seems idle, so that the container must tell it of work. */
 export async function hasIdleTimer({ access }: Connection): Promise<boolean> {
-  if (access.machineKind !== 'gcp') return false;
+  if (!machineOf(access)?.capabilities.stopsWhenIdle) return false;
   const { stdin, stdout, exited } = await openOnMachine(access, ['test', '-w', VM_ACTIVITY_FILE]);
   stdin.end();
   stdout.resume();

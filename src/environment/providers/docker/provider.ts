@@ -24,9 +24,6 @@ interface Owned {
 }
 
 export const dockerProvider: Provider = {
-  isHost: false,
-  isDisposable: true,
-  canConfine: true,
   create,
 
   async start(address) {

@@ -7,14 +7,13 @@ import { googleVariables } from './google/variables.ts';
 import { powerOf } from './instance-facts.ts';
 import { VM_USER } from './labels.ts';
 import { powerOff } from './power.ts';
+import { hourlyPrice } from './prices.ts';
 import { transport } from './ssh-access.ts';
 import { Vm } from './vm.ts';
+import { inTurn } from './vm-lock.ts';
 
 /** A VM as an environment. Making one takes more than a `CreateRequest` holds, so `vm_create` does it and adds it. */
 export const gcpProvider: Provider = {
-  isHost: false,
-  isDisposable: true,
-
   async create({ name }) {
     throw new Failure('invalid_argument', 'A VM is not made this way.', `Run \`tmux-claude vm create ${name}\`.`);
   },
@@ -47,6 +46,13 @@ export const gcpProvider: Provider = {
     const instance = await vm.look();
     return instance?.scheduling?.provisioningModel === 'SPOT' && vm.compute.wasPreempted(instance);
   },
+
+  hourlyPrice(address) {
+    const vm = Vm.at(address);
+    return vm.exists ? hourlyPrice(vm.record.made?.spec.machineType ?? '') : null;
+  },
+
+  exclusively: (address, work) => inTurn(Vm.at(address), work),
 
   async open(address, command) {
     await admitCaller(Vm.at(address));

@@ -8,9 +8,6 @@ const KEPT_STDERR_CHARACTERS = 4096;
 
 /** The host itself. There is no machine to start or stop: the environment is a folder and what runs from it. */
 export const localProvider: Provider = {
-  isHost: true,
-  isDisposable: false,
-
   async create({ hostFolder, variables, image, mounts }) {
     if (image) {
       throw new Failure('invalid_argument', 'A local environment has no image.', 'Leave out `image`, or use Docker.');

@@ -9,8 +9,6 @@ const transport = sshTransport(resolveTarget);
 
 /** Somebody's own machine. It is never started or stopped: the environment is a folder and what runs from it. */
 export const sshProvider: Provider = {
-  isHost: false,
-  isDisposable: false,
   create,
 
   async start(address) {

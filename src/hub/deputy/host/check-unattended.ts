@@ -1,14 +1,15 @@
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import type { Credential } from '../../../hierarchy/credentials.ts';
 import { Failure } from '../../../platform/failure.ts';
-import type { EnvironmentKind } from '../../../protocol/vocabulary.ts';
 import type { Settings } from '../../../state/settings/settings.ts';
+import type { EnvironmentRecord } from '../../../state/store/records.ts';
 
 // Refusals of whatever would make an unattended hierarchy stall as soon as the host is away.
 
 const THIS_MACHINE = /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:7f\w\w:\w+\])$/;
 
-export function checkUnattended(kind: EnvironmentKind | undefined, { network, notify }: Settings): void {
-  if (kind !== 'gcp' && kind !== 'ssh') {
+export function checkUnattended(environment: EnvironmentRecord | undefined, { network, notify }: Settings): void {
+  if (!capabilitiesOf(environment).canHostDeputy) {
     const next = 'Name one as the environment and ask for no container on it, or leave out `unattended`.';
     throw new Failure('invalid_argument', 'Only a VM or an SSH host can go on while this machine is away.', next);
   }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout } from 'node:timers/promises';
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import { delegationsIn } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { BusyKeys } from '../../../platform/async/busy-keys.ts';
@@ -129,7 +130,8 @@ export class Deputy {
       complain(error);
       // One whose reports are refused can still be ended, and on a machine that stays up nothing else would end it.
       const record = this.services.state.get('environments', this.environment);
-      if (relay && record?.kind === 'ssh') await dismissLostDeputy(relay, record).catch(complain);
+      if (relay && record && !capabilitiesOf(record).isDisposable)
+        await dismissLostDeputy(relay, record).catch(complain);
     } finally {
       // The link is about to be closed, and until then the deputy must not be started again.
       void (relay?.link.closed ?? Promise.resolve()).then(() => {

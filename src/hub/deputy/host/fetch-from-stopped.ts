@@ -1,3 +1,4 @@
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { recordEvent } from '../../../state/store/history.ts';
@@ -11,7 +12,8 @@ const SEEN_OFF_MS = 30_000;
 /** Whether a VM has stopped by itself with things on it that the host has not seen. */
 export function hasUnfetchedWork({ state, environments }: Needs, { environment, delegations }: Deputy): boolean {
   const record = state.get('environments', environment);
-  if (record?.kind !== 'gcp' || record.stopped || environments.status(environment) !== 'stopped') return false;
+  if (!capabilitiesOf(record).stopsWhenIdle || record?.stopped || environments.status(environment) !== 'stopped')
+    return false;
   return (
     openRuns(state, environment).some(({ last }) => last) ||
     delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork)
@@ -22,17 +24,13 @@ export function hasUnfetchedWork({ state, environments }: Needs, { environment, 
 export async function fetchFromStopped(services: Needs, deputy: Deputy): Promise<void> {
   const { state, environments } = services;
   const { environment } = deputy;
-  const [{ inTurn }, { Vm }] = await Promise.all([
-    import('../../../environment/providers/gcp/vm-lock.ts'),
-    import('../../../environment/providers/gcp/vm.ts'),
-  ]);
   const tell = (type: string, text: string) => state.change((draft) => recordEvent(draft, { type, text, environment }));
   const demand = () => deputy.uses + state.all('hierarchies').filter((each) => each.environment === environment).length;
   const before = demand();
   const { address } = environments.get(environment);
+  const provider = await environments.provider(environment);
 
-  await inTurn(Vm.at(address), async () => {
-    const provider = await environments.provider(environment);
+  const visit = async () => {
     // An earlier command may have started it, or stopped it on purpose.
     if (!hasUnfetchedWork(services, deputy) || (await provider.status(address)) !== 'stopped') return;
     const wasKilled = await provider.wasKilled?.(address);
@@ -51,7 +49,8 @@ export async function fetchFromStopped(services: Needs, deputy: Deputy): Promise
       if (!isWanted && !(wasKilled && deputy.delegations.some(({ isBusy }) => isBusy)))
         await stopUntilNeeded(services, deputy);
     });
-  });
+  };
+  await (provider.exclusively?.(address, visit) ?? visit());
 }
 
 /** Stops a VM, and leaves it as one that has stopped by itself: a message starts it again. */

@@ -18,7 +18,7 @@ const PROMPTS_ARE_ON =
 export function delegator(services: Needs, deputies: Deputies): Delegator {
   return {
     checkUnattended: (environment, settings) =>
-      checkUnattended(services.state.get('environments', environment)?.kind, settings),
+      checkUnattended(services.state.get('environments', environment), settings),
     checkUnattendedCredential,
     handOver: (hierarchy, request, prepare) => handOver(services, deputies, hierarchy, request, prepare),
     async attachCommand(instanceId) {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { readdirSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { machineOf } from '../../../environment/providers/machines.ts';
 import { poll } from '../../../platform/async/poll.ts';
 import { readGreeting } from '../../../protocol/link/greeting.ts';
 import { dial, socketPath } from '../../../protocol/link/socket.ts';
@@ -25,7 +26,7 @@ export function locateInstallation(program: string): { home: string; bundle: str
 export async function setUpDeputy(program: string, environment: string, kind: string): Promise<void> {
   const { home, bundle } = locateInstallation(program);
   writeStartScript(home, [process.execPath, program, 'serve', environment], ownVariables());
-  if (kind !== 'gcp') await addToBoot(home);
+  if (!machineOf({ machineKind: kind })?.capabilities.isVm) await addToBoot(home);
 
   const script = spawn('/bin/sh', [startScriptOf(home)], {
     env: {},

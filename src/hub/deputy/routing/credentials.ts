@@ -9,7 +9,7 @@ import type { Routed } from './forward.ts';
 /** The host chooses the credential, as it does for a new root. */
 export async function reauth({ context, deputies }: Routed, { id: hierarchyId, environment }: DelegationRecord) {
   const { environments, credentials, origin } = context;
-  const { isDisposable } = await environments.provider(environment);
+  const { isDisposable } = environments.capabilities(environment);
   const hasLoginThere = !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
   const supplied = await environments.visit(environment, origin);
   const { label, variables } = supplied

@@ -27,7 +27,7 @@ export async function pause(call: Routed, delegation: DelegationRecord) {
     (!call.input.hold && (copies.length > 0 || schedules.some(isOpen))) ||
     deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
     state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
-  const environmentStopped = !isNeeded && (await environments.provider(environment)).isDisposable;
+  const environmentStopped = !isNeeded && environments.capabilities(environment).isDisposable;
   if (environmentStopped) await stopUntilNeeded(call.context, deputy);
   return { ...result, environment, environmentStopped, notices };
 }

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { readHostProxy } from '../../../environment/network/host-proxy.ts';
 import { newPolicy } from '../../../environment/network/policy.ts';
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { networkArguments } from '../../../protocol/network.ts';
 import { plainKinds } from '../../../protocol/vocabulary.ts';
@@ -33,7 +34,10 @@ export const envCreate = operation({
     // A malformed one must fail the call before the container exists.
     if (network) readHostProxy(variables);
     const request = { name, kind, variables, resources, imageSources, network, progress, signal, ephemeral: false };
-    const notices = await environments.create({ ...request, image: named ?? (kind === 'docker' ? image : undefined) });
+    const notices = await environments.create({
+      ...request,
+      image: named ?? (capabilitiesOf({ kind }).isContainer ? image : undefined),
+    });
     notices.push(...context.network.visit(name, variables));
     return { ...describeEnvironment(context, name), notices };
   },

@@ -16,7 +16,7 @@ export const envRemove = operation({
   output: ended,
   async run({ name, force }, context) {
     const { environments, state } = context;
-    if (environments.get(name).kind === 'gcp') {
+    if (environments.capabilities(name).isVm) {
       throw new Failure('invalid_argument', `${name} is a VM.`, `Run \`tmux-claude vm terminate ${name}\`.`);
     }
     const { terminated, notices } = await endHierarchies(context, name, force);

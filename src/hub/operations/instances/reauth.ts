@@ -23,7 +23,7 @@ export const reauth = operation({
     const { environments, credentials, origin } = context;
     const hierarchy = hierarchyOfRoot(context, instanceId);
     const { id, environment } = hierarchy;
-    const { isHost, isDisposable } = await environments.provider(environment);
+    const { isHost = false, isDisposable } = environments.capabilities(environment);
     const hasLoginThere =
       !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
     const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);

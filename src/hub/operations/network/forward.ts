@@ -29,7 +29,7 @@ export const forward = operation({
   output: forwarded.extend({ notices: fields.notices }),
   async run({ name, port, localPort }, context) {
     const place = findTarget(context, name);
-    const { isHost } = await context.environments.provider(place.environment);
+    const { isHost } = context.environments.capabilities(place.environment);
     if (isHost && (localPort ?? port) === port) {
       const notices = [`${place.environment} is this machine, so there is nothing to forward.`];
       return { ...describe({ ...place, port, localPort: port }), notices };

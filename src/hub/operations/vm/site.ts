@@ -3,6 +3,7 @@ import { googleVariables } from '../../../environment/providers/gcp/google/varia
 import { environmentOn } from '../../../environment/providers/gcp/provider.ts';
 import { type Site, Vm } from '../../../environment/providers/gcp/vm.ts';
 import { Failure } from '../../../platform/failure.ts';
+import { vmKind } from '../../../protocol/vocabulary.ts';
 import { refuseReserved } from '../environments/refuse-reserved.ts';
 import type { Context } from '../operation.ts';
 
@@ -24,7 +25,7 @@ export function findVm(context: Context, wanted: string): Vm {
 
 /** Whether the environment of this name, if there is one, is a VM. */
 export function isEnvironment({ state }: Context, name: string): boolean {
-  return state.get('environments', name)?.kind === 'gcp';
+  return state.get('environments', name)?.kind === vmKind;
 }
 
 export function requireUsableName(context: Context, name: string): void {
@@ -42,5 +43,5 @@ export function requireUsableName(context: Context, name: string): void {
 /** Makes a running VM the environment of its name, unless it is already. */
 export async function recordInstance(context: Context, vm: Vm): Promise<void> {
   if (isEnvironment(context, vm.name)) return;
-  await context.environments.add(vm.name, 'gcp', environmentOn(vm, context.state.storeId));
+  await context.environments.add(vm.name, vmKind, environmentOn(vm, context.state.storeId));
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { activities } from '../../../protocol/vocabulary.ts';
@@ -52,7 +53,8 @@ export const getPerformance = operation({
       const status = environments.status(name);
       const here = instances.filter((instance) => instance.environment === name);
       const counts = activities.map((activity) => [activity, here.filter((one) => one.activity === activity).length]);
-      const measured = status === 'running' ? await measure(context, name, kind === 'docker') : {};
+      const measured =
+        status === 'running' ? await measure(context, name, capabilitiesOf({ kind }).isContainer ?? false) : {};
       return { name, kind, status, instances: Object.fromEntries(counts), ...measured };
     });
     const { user, system } = process.cpuUsage();

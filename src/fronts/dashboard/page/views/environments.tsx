@@ -1,3 +1,4 @@
+import { vmKind } from '../../../../protocol/vocabulary.ts';
 import type { Environment, Vm } from '../../view.ts';
 import { startEnvironment, stopEnvironment } from '../actions.ts';
 import { useNow } from '../clock.ts';
@@ -34,8 +35,8 @@ function EnvironmentCard({ name, environment, vm }: { name: string; environment?
   const here = [...useLive('instances').values()].filter((instance) => instance.environment === name);
   const { now } = useReadings(name, 0);
   const time = useNow();
-  const kind = environment?.kind ?? 'gcp';
-  const isVm = kind === 'gcp';
+  const kind = environment?.kind ?? vmKind;
+  const isVm = kind === vmKind;
   // A VM that is on and does not answer is shown as that.
   const status =
     (vm?.status === 'running' || vm?.status === 'unknown' ? undefined : vm?.status) ??

@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
 import { toFailure } from '../../../../platform/failure.ts';
+import { machineKinds } from '../../../../protocol/vocabulary.ts';
 import { call } from '../api.ts';
 import { useLive } from '../live.ts';
 import { instanceLink } from '../route.ts';
@@ -11,7 +12,7 @@ export function StartForm({ folder, onClose }: { folder: string; onClose(): void
   const environments = useLive('environments');
   const existing = [...environments.keys()].filter((name) => name !== 'local');
   const [chosen, setChosen] = useState('');
-  const isRemote = ['ssh', 'gcp'].includes(environments.get(chosen)?.kind ?? '');
+  const isRemote = machineKinds.some((kind) => kind === environments.get(chosen)?.kind);
   const [problem, setProblem] = useState<string>();
   const [isBusy, run] = useWork();
 
