@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { setTimeout as delay } from 'node:timers/promises';
 import { launchBrowser, openPage, startDashboard } from '../fronts/dashboard/fixture.ts';
+import { lightImage } from '../world/light-agent.ts';
 import { residentMb } from './processes.ts';
-import { lightImage } from './scale.ts';
 import { onTestFinished, roomyWorld, spawnSpecialists } from './stage.ts';
 import { at, header, ms, row, verdict } from './table.ts';
 

@@ -1,5 +1,4 @@
-import { deriveImage } from '../bed/components.ts';
-import { benchFile } from './baselines.ts';
+import { lightImage } from '../world/light-agent.ts';
 import { roomyWorld, spawnSpecialists } from './stage.ts';
 import { at, byTurns, header, measure, ms, row, verdict } from './table.ts';
 
@@ -42,12 +41,4 @@ async function populated(image, environments) {
     send: (rounds) => measure(rounds, () => call('send', { text: 'Hello.' }), settleRootOf),
     read: (rounds) => measure(rounds, () => call('read', {})),
   };
-}
-
-/** The dev image, with a stand-in in the place of Claude Code. */
-export function lightImage() {
-  const agent = Buffer.from(benchFile('light-agent.py')).toString('base64');
-  return deriveImage(
-    `RUN mkdir /tmp/light && echo ${agent} | base64 -d > /tmp/light/claude && chmod 755 /tmp/light/claude\nENV PATH=/tmp/light:$PATH`,
-  );
 }

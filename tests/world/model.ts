@@ -66,6 +66,11 @@ export async function startModel(fallback = () => say('ok')) {
         });
       });
     },
+    /** Forgets what was planned and what was asked. */
+    reset() {
+      plans.clear();
+      latest.clear();
+    },
     /** The last request that the instance made. */
     seen: (id) => latest.get(id),
     /** All that stands on the user's side of that request. */

@@ -8,7 +8,7 @@ export const commit = (subject = 'Work') => `git add -A && git commit -qm '${sub
 
 /** A manager with idle specialists, in a repository with a file of twenty lines. */
 export async function team(specialists, { check = undefined, ...options } = {}) {
-  const world = await newWorld(options);
+  const world = await newWorld({ light: true, ...options });
   world.repository.commit({ 'shared.txt': LINES, ...(check && { 'tmux-claude.yaml': JSON.stringify({ check }) }) });
   await world.spawn({ role: 'manager' });
   for (let count = 0; count < specialists; count++) await world.spawn({ role: 'specialist', parentId: 'mgr_1_1' });

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
@@ -7,6 +7,7 @@ import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv
 import { execa } from 'execa';
 import { poll } from '../../src/platform/async/poll.ts';
 import { packageFile } from '../../src/platform/files/package-root.ts';
+import { installLightAgent, lightImage } from './light-agent.ts';
 import { startModel } from './model.ts';
 import { folderAt } from './repository.ts';
 
@@ -30,12 +31,15 @@ const jsonSchemaValidator = {
 /**
  * A user of the built product: a scratch home with its own hub, a made-up key, a scripted model and a repository.
  * Nothing of this machine's own variables or settings is in it.
+ * With `light`, its instances run the light stand-in for Claude Code: on `local`, and in Docker if that is its
+ * `environment`. For other places see light-agent.ts.
  */
-export async function createWorld({ environment = 'local', script = undefined, variables = {} } = {}) {
+export async function createWorld({ environment = 'local', script = undefined, variables = {}, light = false } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'tc-')));
   const model = await startModel(script);
   mkdirSync(join(root, 'bin'));
   symlinkSync(CLI, join(root, 'bin', 'tmux-claude'));
+  if (light) installLightAgent(join(root, 'bin'));
   const programs = [join(root, 'bin'), packageFile('node_modules', '.bin'), dirname(process.execPath)];
   const env = {
     PATH: [...programs, '/usr/bin', '/bin', '/usr/local/bin', '/opt/homebrew/bin'].join(delimiter),
@@ -50,6 +54,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
     ANTHROPIC_API_KEY: API_KEY,
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
+    ...(light && environment === 'docker' && { TMUX_CLAUDE_IMAGE: await lightImage() }),
     ...variables,
   };
   const folder = (name) => folderAt(join(root, name), env);
@@ -58,7 +63,9 @@ export async function createWorld({ environment = 'local', script = undefined, v
     // On `local` prompts are on. This user lets instances work, except that `touch` always asks.
     '.claude/settings.json': JSON.stringify({ permissions: { allow: ['Bash', 'Write'], ask: ['Bash(touch:*)'] } }),
   });
-  const repository = folder('project').init().commit({ 'README.md': '# Project\n' }, 'Start');
+  const repository = folder('project');
+  const startRepository = () => repository.init().commit({ 'README.md': '# Project\n' }, 'Start');
+  startRepository();
 
   const clients = [];
   let operator;
@@ -156,6 +163,15 @@ export async function createWorld({ environment = 'local', script = undefined, v
     async clear() {
       for (const { name } of (await world.call('env_list')).environments)
         await world.call('env_remove', { name, force: true });
+    },
+
+    /** Readies the world for another test. The hub stays, with its history and its count of hierarchies. */
+    async reset() {
+      await world.clear();
+      model.reset();
+      rmSync(join(env.TMUX_CLAUDE_HOME, 'config.yaml'), { force: true });
+      for (const name of readdirSync(repository.path)) rmSync(join(repository.path, name), { recursive: true });
+      startRepository();
     },
 
     async close() {

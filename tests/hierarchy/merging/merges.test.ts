@@ -88,7 +88,7 @@ describe.skipIf(!hasTmux)('git_merge', () => {
   });
 
   test('stops a check that runs too long, with its children', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.commit({
       'tmux-claude.yaml': 'check: sleep 600 & echo $! > ../pid; echo started; wait\ncheckSeconds: 1\n',
     });
@@ -251,7 +251,7 @@ describe.skipIf(!hasTmux)('the git tools', () => {
   });
 
   test("keep an instance from its parent's and its siblings' branches", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     await Promise.all([
       world.spawn({ role: 'manager', parentId: 'exec_1' }),
@@ -281,7 +281,7 @@ describe.skipIf(!hasTmux)('the git tools', () => {
   });
 
   test("answer to the original's names, in its shapes", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     await world.spawn({ role: 'manager', parentId: 'exec_1' });
     await world.sh('mgr_1_1', 'echo x > one.txt');

@@ -1,0 +1,219 @@
+#!/usr/bin/env -S python3 -IS
+# Stands in for Claude Code where the test is about something else, or where 500 real ones would not fit.
+# It takes pasted prompts, queues them during a turn, asks the scripted model, and runs Bash, Write and our MCP tools.
+# It has hooks, a status file, a transcript, --resume and Esc. It has no dialogs, permissions, subagents, background
+# tasks, retries, usage limits or proxy, and it reads none of the user's or the project's settings.
+import json
+import os
+import socket
+import sys
+import threading
+import time
+import tty
+
+PASTE_START, PASTE_END, ESCAPE = b"\x1b[200~", b"\x1b[201~", b"\x1b"
+MCP_PREFIX = "mcp__tmux-claude__"
+
+if "--version" in sys.argv:
+    print("0.0.0 (the light stand-in for Claude Code)")
+    sys.exit()
+
+
+def flag(name):
+    return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else None
+
+
+def read(path):
+    with open(path, encoding="utf8") as file:
+        return file.read()
+
+
+session = flag("--session-id") or flag("--resume")
+hook = json.loads(read(flag("--settings")))["hooks"]["Stop"][0]["hooks"][0]
+brief = read(flag("--append-system-prompt-file"))
+model = flag("--model") or "claude-opus-4-5"
+home = os.environ.get("CLAUDE_CONFIG_DIR", os.path.expanduser("~/.claude"))
+transcript = f"{home}/projects/{session}/{session}.jsonl"
+os.makedirs(os.path.dirname(transcript), exist_ok=True)
+started = time.time() * 1000
+
+messages = [json.loads(line)["message"] for line in read(transcript).split("\n")[:-1]] if flag("--resume") else []
+queue = []
+# Held while a prompt is being accepted, so that a turn cannot end without seeing it.
+accepting = threading.Condition()
+interrupted = threading.Event()
+# How to cut short what the turn is waiting for.
+cancellations = []
+
+
+def draw(text=""):
+    above = "".join(f"{line}\r\n" for line in text.splitlines())
+    os.write(1, f"\x1b[A\r\x1b[J{above}───\r\n❯ \r\n───\x1b[A\x1b[3G".encode())
+
+
+def show(status):
+    with open(f"{home}/sessions/{os.getpid()}.json", "w") as file:
+        json.dump(dict(status=status, sessionId=session, startedAt=started, statusUpdatedAt=time.time() * 1000), file)
+
+
+def record(role, content, **fields):
+    messages.append(dict(role=role, content=content, **fields))
+    now = time.time()
+    timestamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1000):03}Z"
+    with open(transcript, "a") as file:
+        print(json.dumps(dict(type=role, timestamp=timestamp, message=messages[-1])), file=file)
+    draw("\n".join(block["text"] for block in content if "text" in block))
+
+
+def post(url, headers, data, cancellable=True):
+    """The status and the body. Plain HTTP/1.0 needs none of the library's modules, which are slow to load."""
+    host, path = url.split("/", 3)[2:]
+    name, port = host.split(":")
+    body = json.dumps(data)
+    headers = {"Host": host, "Content-Length": len(body), **headers}
+    lines = [f"POST /{path} HTTP/1.0", *(f"{key}: {value}" for key, value in headers.items()), "", body]
+    with socket.create_connection((name.encode(), int(port))) as server:
+        if cancellable:
+            on_escape(lambda: server.shutdown(socket.SHUT_RDWR))
+        server.sendall("\r\n".join(lines).encode())
+        head, _, answer = server.makefile("rb").read().decode().partition("\r\n\r\n")
+    if not head:
+        raise ConnectionError("The connection was closed.")
+    return int(head.split()[1]), answer
+
+
+def on_escape(cancel):
+    cancellations[:] = [cancel]
+    if interrupted.is_set():
+        cancel()
+
+
+def events_in(stream):
+    return [json.loads(line[6:]) for line in stream.split("\n") if line.startswith("data: ")]
+
+
+def tell(event, **fields):
+    try:
+        post(hook["url"], hook["headers"], dict(hook_event_name=event, transcript_path=transcript, **fields), False)
+    except OSError:
+        pass  # As with Claude Code, a hook that finds no relay is lost.
+
+
+def ask_model():
+    request = dict(model=model, system=brief, messages=messages, tools=[dict(name="Bash"), dict(name="Write")])
+    status, answer = post(f"{os.environ['ANTHROPIC_BASE_URL']}/v1/messages", {}, request)
+    if status != 200:
+        raise ConnectionError(f"{status} {answer}")
+    start, opening, delta, _, end, _ = events_in(answer)
+    block, delta = opening["content_block"], delta["delta"]
+    block.update(dict(text=delta["text"]) if "text" in delta else dict(input=json.loads(delta["partial_json"])))
+    record("assistant", [block], id=start["message"]["id"], model=model, usage=end["usage"])
+    return block
+
+
+def run_bash(command):
+    import subprocess
+
+    # A file, since a pipe would stay open for as long as a child that the command leaves running.
+    path = f"{transcript}.output"
+    with open(path, "w") as output:
+        shell = subprocess.Popen(
+            ["bash", "-c", command], stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        )
+    on_escape(lambda: os.killpg(shell.pid, 9))
+    return (f"Exit code {shell.returncode}\n" if shell.wait() else "") + read(path).strip()
+
+
+def call_tool(name, arguments):
+    server = json.loads(read(flag("--mcp-config")))["mcpServers"]["tmux-claude"]
+    call = dict(jsonrpc="2.0", id=len(messages), method="tools/call", params=dict(name=name, arguments=arguments))
+    reply = events_in(post(server["url"], server["headers"], call)[1])[-1]
+    result = reply["result"]
+    if "structuredContent" not in result:
+        return result["content"][0]["text"]
+    return json.dumps(result["structuredContent"], separators=(",", ":"), ensure_ascii=False)
+
+
+def use(name, arguments):
+    if name.startswith(MCP_PREFIX):
+        return call_tool(name[len(MCP_PREFIX) :], arguments)
+    if name == "Bash" and not arguments.get("run_in_background"):
+        result = run_bash(arguments["command"])
+    elif name == "Write":
+        os.makedirs(os.path.dirname(os.path.abspath(arguments["file_path"])), exist_ok=True)
+        with open(arguments["file_path"], "w", encoding="utf8") as file:
+            file.write(arguments["content"])
+        result = "The file was written."
+    else:
+        raise NotImplementedError(f"This use of {name} needs the real Claude Code.")
+    tell("PostToolUse", tool_name=name, tool_input=arguments)
+    return result
+
+
+def take_queue():
+    with accepting:
+        prompts = [dict(type="text", text=prompt) for prompt in queue]
+        queue.clear()
+    return prompts
+
+
+def take_turn():
+    record("user", take_queue())
+    try:
+        while (block := ask_model())["type"] == "tool_use":
+            result = use(block["name"], block["input"])
+            if interrupted.is_set():
+                raise InterruptedError()
+            record("user", [dict(type="tool_result", content=result), *take_queue()])
+        tell("Stop", last_assistant_message=block["text"])
+    except Exception as error:
+        if interrupted.is_set():
+            record("user", [dict(type="text", text="[Request interrupted by user]")])
+        else:
+            tell("StopFailure", error="unknown", last_assistant_message=f"API Error: {error!r}")
+
+
+def take_turns():
+    while True:
+        with accepting:
+            if not queue:
+                show("idle")
+            accepting.wait_for(lambda: queue)
+            interrupted.clear()
+        take_turn()
+
+
+def accept(prompt):
+    with accepting:
+        show("busy")
+        tell("UserPromptSubmit", prompt=prompt)
+        queue.append(prompt)
+        accepting.notify()
+
+
+def interrupt():
+    interrupted.set()
+    for cancel in cancellations:
+        try:
+            cancel()
+        except OSError:
+            pass  # It is over already.
+
+
+tty.setraw(0)
+os.write(1, b"\x1b[?2004h\n")
+draw()
+threading.Thread(target=take_turns, daemon=True).start()
+typed = b""
+while chunk := os.read(0, 65536):
+    typed += chunk
+    if typed.endswith(PASTE_END + b"\r"):
+        accept(typed.replace(PASTE_START, b"").replace(PASTE_END, b"").decode().strip())
+    elif typed == ESCAPE:
+        interrupt()
+    elif typed in (b" ", b"\x7f"):
+        # The relay puts a space in the box before Esc and takes it out afterwards. It watches the cursor for both.
+        os.write(1, b"\x1b[4G" if typed == b" " else b"\x1b[2G")
+    else:
+        continue
+    typed = b""
