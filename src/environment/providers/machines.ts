@@ -1,5 +1,5 @@
 import type { MachineKind } from '../../protocol/vocabulary.ts';
-import type { ProviderEntry } from './provider.ts';
+import type { Address, ProviderEntry, RemoteProcess } from './provider.ts';
 
 const WHOLE_MACHINE = { canHostContainers: true, canHostDeputy: true };
 
@@ -18,4 +18,10 @@ export const machineProviders: Record<MachineKind, ProviderEntry> = {
 /** Of the machine that holds the container with this address, if one does. */
 export function machineOf({ machineKind }: Record<string, string | undefined>): ProviderEntry | undefined {
   return Object.entries(machineProviders).find(([kind]) => kind === machineKind)?.[1];
+}
+
+/** Runs a command on the machine that holds a container. */
+export async function openOnMachine(access: Address, command: string[]): Promise<RemoteProcess> {
+  const provider = await (machineOf(access) ?? machineProviders.ssh).load();
+  return provider.open(JSON.parse(access.machineAddress ?? '{}'), command);
 }

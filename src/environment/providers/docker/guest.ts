@@ -1,6 +1,6 @@
 import { Failure } from '../../../platform/failure.ts';
-import { machineOf, machineProviders } from '../machines.ts';
-import type { Address, Machine, RemoteProcess } from '../provider.ts';
+import { machineOf, openOnMachine } from '../machines.ts';
+import type { Machine } from '../provider.ts';
 import { ask, type Connection, connect } from './engine.ts';
 
 // A container on a VM or an SSH host. Its address holds that machine's, so the engine is reached as the machine is.
@@ -24,12 +24,6 @@ export async function engineOn({ name, kind, address }: Machine): Promise<Connec
     throw new Failure(error.code, error.message, next);
   });
   return engine;
-}
-
-/** Runs a command on the machine that `access` names. */
-export async function openOnMachine(access: Address, command: string[]): Promise<RemoteProcess> {
-  const provider = await (machineOf(access) ?? machineProviders.ssh).load();
-  return provider.open(JSON.parse(access.machineAddress ?? '{}'), command);
 }
 
 /** Whether the machine stops when it seems idle, so that the container must tell it of work. */

@@ -1,6 +1,7 @@
 import { Agent } from 'node:http';
 import { type Duplex, PassThrough } from 'node:stream';
 import { Failure } from '../../../platform/failure.ts';
+import { openOnMachine } from '../machines.ts';
 import type { Address } from '../provider.ts';
 import { parseDestination } from '../ssh/destination.ts';
 import { joinStreams } from '../ssh/join-streams.ts';
@@ -30,7 +31,7 @@ export async function dialEngine(endpoint: string, access: Address): Promise<Dup
   const { destination, socket: path } = splitSshEndpoint(endpoint);
   const command = ['docker', ...(path ? ['--host', `unix://${path}`] : []), 'system', 'dial-stdio'];
   const { stdin, stdout, exited, disconnect } = await (access.machine
-    ? (await import('./guest.ts')).openOnMachine(access, command)
+    ? openOnMachine(access, command)
     : transport.open({ ...access, destination }, command));
   let hasAnswered = false;
   // With no answer it is not ended, so that the request fails with the reason and not with "socket hang up".
