@@ -42,6 +42,13 @@ export interface Context extends HubParts {
   stopHub(): void;
 }
 
+/**
+ * What an argument holds. The host allots the ids and names of instances, and their branches, so it knows whose each
+ * is. A `run`'s id and a `folder` are known only to the hub that has them. A folder may be left out where only one
+ * hierarchy runs.
+ */
+export type HierarchyName = 'instance' | 'branch' | 'run' | 'folder';
+
 /** Defined once. MCP, the bridge and the CLI are thin fronts on a table of these. */
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Output extends z.ZodObject = z.ZodObject> {
   title: string;
@@ -63,6 +70,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Output exten
   idempotent?: boolean;
   /** Fields of the result that could hold a secret, and what is stored for a repeat of the call in their place. */
   withheld?: Partial<z.input<Output>>;
+  /** The arguments that name the hierarchy that a call is about, by which the call finds its way to a deputy. */
+  hierarchyFrom?: Partial<Record<keyof Input['shape'], HierarchyName>>;
   input: Input;
   output: Output;
   run(input: z.output<Input>, context: Context): Promise<z.input<Output>>;

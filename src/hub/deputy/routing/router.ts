@@ -2,16 +2,10 @@ import { delegationOf } from '../../../hierarchy/delegation.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
-import type { HubParts } from '../../operations/operation.ts';
+import type { HierarchyName, HubParts } from '../../operations/operation.ts';
 import type { Deputies } from '../host/deputies.ts';
 import { forward, type Routed } from './forward.ts';
 import { acrossAll, forOne } from './routes.ts';
-
-/** The arguments by which a call names an instance, or the branch of one. The first that is given counts. */
-const INSTANCES = ['instanceId', 'instanceIds', 'hierarchyId', 'parentId', 'to', 'managerId', 'managerIds'];
-const BRANCHES = ['source', 'sourceBranch', 'branch', 'target'];
-/** Arguments that name something which only the hub that has it can recognise. */
-const OPAQUE = ['runId', 'executionId', 'workspace_dir', 'workspaceDir'];
 
 /** An instance's call, such as an entry of its batch, always stays with the hub that runs it. */
 export function router(deputies: Deputies): HubParts['route'] {
@@ -33,11 +27,16 @@ async function route(call: Routed): Promise<JsonObject> {
   return special ? special(call as Routed<never>, delegation) : forward(deputies.of(delegation), call);
 }
 
-function namedBy({ input, context }: Routed): DelegationRecord | undefined {
-  const given = (keys: string[]) => keys.flatMap((key) => input[key]).filter((value) => typeof value === 'string');
-  const owners = given(BRANCHES).flatMap((branch) => /^tmux-claude\/(\S+)$/.exec(branch)?.[1] ?? []);
-  const [word] = [...given(INSTANCES), ...owners];
-  return word === undefined ? undefined : delegationOf(context.state, word);
+/** The values that the call gives for the arguments of this kind. */
+function given({ operation, input }: Routed, kind: HierarchyName): string[] {
+  const keys = Object.entries(operation.hierarchyFrom ?? {}).flatMap(([key, holds]) => (holds === kind ? key : []));
+  return keys.flatMap((key) => input[key]).filter((value) => typeof value === 'string');
+}
+
+function namedBy(call: Routed): DelegationRecord | undefined {
+  const owners = given(call, 'branch').flatMap((branch) => /^tmux-claude\/(\S+)$/.exec(branch)?.[1] ?? []);
+  const [word] = [...given(call, 'instance'), ...owners];
+  return word === undefined ? undefined : delegationOf(call.context.state, word);
 }
 
 /** The host comes first, so that no deputy can draw a call to itself by claiming an id. */
@@ -47,11 +46,10 @@ async function hereOrThere(call: Routed): Promise<JsonObject> {
   try {
     return await operation.run(input, context);
   } catch (error) {
-    // The git tools need no name where only one hierarchy runs.
-    const mayBeThere = OPAQUE.some((key) => key in operation.input.shape) && input.instanceId === undefined;
-    if (!isUnknown(error) || !mayBeThere) throw error;
-    const folder = input.workspace_dir ?? input.workspaceDir;
-    if (deputies.active.length > 1 && !OPAQUE.some((key) => input[key] !== undefined && input[key] !== folder)) {
+    const namesRun = given(call, 'run').length > 0;
+    const takesFolder = Object.values(operation.hierarchyFrom ?? {}).includes('folder');
+    if (!isUnknown(error) || !(namesRun || takesFolder) || given(call, 'instance').length > 0) throw error;
+    if (deputies.active.length > 1 && !namesRun) {
       throw new Failure('invalid_argument', 'That may fit hierarchies on several machines.', 'Pass an `instanceId`.');
     }
     let trouble: unknown;

@@ -30,6 +30,7 @@ export const executeParallel = operation({
   description: 'run_tasks',
   effect: 'changes',
   lengthy: true,
+  hierarchyFrom: { managerId: 'instance' },
   input: z.strictObject({ managerId: fields.instanceId, workDir: fields.path, tasks: z.array(task).min(1).max(200) }),
   async run({ managerId, workDir, tasks: given }, context) {
     hierarchyFor(context, { instanceId: managerId, workspace_dir: workDir });
@@ -69,6 +70,7 @@ export const getParallelStatus = operation({
   title: 'getParallelStatus',
   description: 'run_tasks',
   effect: 'reads',
+  hierarchyFrom: { managerId: 'instance' },
   input: z.strictObject({ managerId: fields.instanceId }),
   async run({ managerId }, { roster, caller, runs }) {
     const all = runs.of(accessibleInstance(roster, caller, managerId, 'below or self').id);
@@ -89,6 +91,7 @@ export const distributeWork = operation({
   title: 'distributeWork',
   description: 'run_tasks',
   effect: 'changes',
+  hierarchyFrom: { executiveId: 'instance' },
   input: z.strictObject({
     tasks: z
       .array(z.union([fields.message, task.partial({ id: true })]))

@@ -66,6 +66,7 @@ export const runTasks = operation({
   callers: 'operator and leads',
   effect: 'changes',
   lengthy: true,
+  hierarchyFrom: { parentId: 'instance', runId: 'run' },
   input: z.strictObject({
     tasks: z.array(task).min(1).max(200).optional(),
     runId: z.string().max(40).optional(),

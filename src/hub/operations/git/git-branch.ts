@@ -4,7 +4,7 @@ import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments } from './scope.ts';
+import { branchesFor, scopeArguments, scopeNames } from './scope.ts';
 
 const KEPT_TASK_CHARACTERS = 2000;
 
@@ -18,6 +18,7 @@ export const gitBranch = operation({
   listedForInstances: false,
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { ...scopeNames, manager_id: 'instance' },
   input: z.strictObject({
     ...scopeArguments,
     manager_id: fields.instanceId.optional().describe('The same as instanceId'),

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { cleanUp } from '../../../hierarchy/merging/cleanup.ts';
 import { branchName } from '../../../protocol/git.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const gitCleanup = operation({
   title: 'Delete merged branches',
@@ -14,6 +14,7 @@ export const gitCleanup = operation({
   listedForInstances: false,
   effect: 'destroys',
   idempotent: true,
+  hierarchyFrom: { ...scopeNames, branch: 'branch' },
   input: z.strictObject({
     ...scopeArguments,
     branch: branchName.optional().describe('In place of an id'),

@@ -8,7 +8,7 @@ import * as fields from '../../../protocol/fields.ts';
 import { repositoryPath } from '../../../protocol/git.ts';
 import { gitGuard } from '../../../protocol/relay-folder.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments } from './scope.ts';
+import { branchesFor, scopeArguments, scopeNames } from './scope.ts';
 
 export const gitCommit = operation({
   title: 'Commit',
@@ -17,6 +17,7 @@ export const gitCommit = operation({
   callers: 'operator and leads',
   listedForInstances: false,
   effect: 'changes',
+  hierarchyFrom: scopeNames,
   input: z.strictObject({
     ...scopeArguments,
     message: fields.message.refine((text) => !text.includes('\0'), { error: 'must not hold a NUL character' }),

@@ -3,7 +3,7 @@ import type { Branch, Branches } from '../../../hierarchy/merging/branches.ts';
 import type { TrialResult } from '../../../hierarchy/merging/conflict-warnings.ts';
 import { branchName, conflict } from '../../../protocol/git.ts';
 import { type Context, operation } from '../operation.ts';
-import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, counterpartOf, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const clash = z.object({ branches: z.array(z.string()), files: z.array(conflict) });
 
@@ -22,6 +22,7 @@ export const gitConflicts = operation({
   callers: 'operator and leads',
   listedForInstances: false,
   effect: 'reads',
+  hierarchyFrom: { ...scopeNames, branch1: 'branch', branch2: 'branch' },
   input: z.strictObject({ ...scopeArguments, branch1: branchName.optional(), branch2: branchName.optional() }),
   output: result,
   async run({ branch1, branch2, ...scope }, context) {

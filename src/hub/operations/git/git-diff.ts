@@ -5,7 +5,7 @@ import { branchOf } from '../../../git/saving/fetch-out.ts';
 import type { Branch, Branches } from '../../../hierarchy/merging/branches.ts';
 import { branchName, diffResult, repositoryPath } from '../../../protocol/git.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const diffArguments = {
   paths: z.array(repositoryPath).max(200).optional(),
@@ -20,6 +20,7 @@ export const gitDiff = operation({
   callers: 'operator and leads',
   listedForInstances: false,
   effect: 'reads',
+  hierarchyFrom: { ...scopeNames, branch: 'branch', baseBranch: 'branch' },
   input: z.strictObject({
     ...scopeArguments,
     branch: branchName.optional().describe('In place of an id'),

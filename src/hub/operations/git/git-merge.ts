@@ -3,7 +3,7 @@ import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { branchName, mergeResult } from '../../../protocol/git.ts';
 import { type Context, operation } from '../operation.ts';
-import { branchesFor, counterpartOf, type Scope, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, counterpartOf, type Scope, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const pairArguments = {
   ...scopeArguments,
@@ -26,6 +26,7 @@ export const gitMerge = operation({
   effect: 'changes',
   idempotent: true,
   lengthy: true,
+  hierarchyFrom: { ...scopeNames, source_branch: 'branch', target_branch: 'branch' },
   input: z.strictObject({ ...pairArguments, strategy }),
   output: mergeResult,
   async run({ strategy: wanted, ...given }, context) {

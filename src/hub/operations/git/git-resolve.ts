@@ -17,6 +17,7 @@ export const gitResolve = operation({
   callers: 'operator and leads',
   effect: 'changes',
   lengthy: true,
+  hierarchyFrom: { ...scopeNames, source_branch: 'branch', target_branch: 'branch' },
   input: z.strictObject({
     ...pairArguments,
     auto_apply: z.boolean().default(false),

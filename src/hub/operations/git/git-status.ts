@@ -4,7 +4,7 @@ import type { Branch, Branches } from '../../../hierarchy/merging/branches.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 import { clash, findClashes } from './git-conflicts.ts';
-import { branchesFor, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 const MAX_LISTED_FILES = 50;
 
@@ -26,6 +26,7 @@ export const gitStatus = operation({
   group: 'git',
   callers: 'operator and leads',
   effect: 'reads',
+  hierarchyFrom: scopeNames,
   input: z.strictObject(scopeArguments),
   output: z.object({
     workspace: z.string(),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { branchName, mergeResult } from '../../../protocol/git.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, counterpartOf, scopeArguments, subjectOf } from './scope.ts';
+import { branchesFor, counterpartOf, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const gitSync = operation({
   title: 'Catch a branch up',
@@ -10,6 +10,7 @@ export const gitSync = operation({
   callers: 'operator and leads',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: scopeNames,
   input: z.strictObject({ ...scopeArguments, baseBranch: branchName.optional().describe("Default: its parent's") }),
   output: mergeResult,
   async run({ baseBranch, ...scope }, context) {

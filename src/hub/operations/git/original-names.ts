@@ -37,6 +37,7 @@ export const mergeManagerWork = operation({
   description: 'git_merge',
   effect: 'changes',
   lengthy: true,
+  hierarchyFrom: { managerId: 'instance' },
   input: z.strictObject({ managerId: fields.instanceId, strategy, ...mergeOptions }),
   async run({ managerId, targetBranch, strategy, deleteBranch }, context) {
     const { success, status, source, target, conflicts, message, output } = await mergeAndDelete(
@@ -63,6 +64,7 @@ export const mergeBranch = operation({
   description: 'git_merge',
   effect: 'changes',
   lengthy: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, ...mergeOptions }),
   run: ({ instanceId, targetBranch, deleteBranch }, context) =>
     mergeAndDelete(context, { instanceId, target_branch: targetBranch, strategy: 'auto' }, deleteBranch),
@@ -73,6 +75,7 @@ export const checkWorkspaceConflicts = operation({
   title: 'check_workspace_conflicts',
   description: 'git_conflicts',
   effect: 'reads',
+  hierarchyFrom: { managerIds: 'instance', workspaceDir: 'folder' },
   input: z.strictObject({ workspaceDir: fields.path, managerIds: z.array(fields.instanceId).max(200).default([]) }),
   async run({ workspaceDir, managerIds }, context) {
     const hierarchyId = hierarchyFor(context, { workspace_dir: workspaceDir, instanceId: managerIds[0] });
@@ -103,6 +106,7 @@ export const syncManagerBranch = operation({
   title: 'sync_manager_branch',
   description: 'git_sync',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, baseBranch: branchName.optional() }),
   async run(input, context) {
     const { success, source, target, message, status } = await gitSync.run(input, context);
@@ -115,6 +119,7 @@ export const commitManagerWork = operation({
   title: 'commit_manager_work',
   description: 'git_commit',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: gitCommit.input.omit({ workspace_dir: true }).required({ instanceId: true }),
   async run(input, context) {
     const { success, instanceId, branch, commit, files } = await gitCommit.run(input, context);
@@ -128,6 +133,7 @@ export const getWorkspaceStatus = operation({
   title: 'get_workspace_status',
   description: 'git_status',
   effect: 'reads',
+  hierarchyFrom: { workspaceDir: 'folder' },
   input: z.strictObject({ workspaceDir: fields.path }),
   async run({ workspaceDir }, context) {
     const hierarchyId = hierarchyFor(context, { workspace_dir: workspaceDir });
@@ -159,6 +165,7 @@ export const getGitBranch = operation({
   title: 'getGitBranch',
   description: 'git_branch',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId }),
   async run({ instanceId }, context) {
     const { id, role } = accessibleInstance(context.roster, context.caller, instanceId, 'below or self');

@@ -14,6 +14,8 @@ export const scopeArguments = {
   workspace_dir: fields.path.optional().describe("In place of an id: the hierarchy's workDir"),
 };
 
+export const scopeNames = { instanceId: 'instance', workspace_dir: 'folder' } as const;
+
 export interface Scope {
   instanceId?: string;
   workspace_dir?: string;

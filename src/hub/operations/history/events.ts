@@ -15,6 +15,7 @@ export const events = operation({
   group: 'core',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance', hierarchyId: 'instance' },
   input: z.strictObject({
     cursor: z.int().min(0).optional().describe('Start after this sequence number; 0 is the beginning'),
     last: z

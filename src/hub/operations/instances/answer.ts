@@ -11,6 +11,7 @@ export const answer = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId,
     choice: z

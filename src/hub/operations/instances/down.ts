@@ -12,6 +12,7 @@ export const down = operation({
   group: 'core',
   callers: 'operator',
   effect: 'destroys',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId.describe("The root's id or name"), force }),
   output: ended.extend({ branch: z.string().nullable() }),
   async run({ instanceId, force }, context) {

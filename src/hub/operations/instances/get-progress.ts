@@ -9,6 +9,7 @@ export const getProgress = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId }),
   output: z.object({
     instanceId: z.string(),

@@ -15,6 +15,7 @@ export const interrupt = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId }),
   output: newActivity,
   async run({ instanceId: given }, { roster, caller }) {

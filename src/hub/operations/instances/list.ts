@@ -51,6 +51,7 @@ export const list = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'reads',
+  hierarchyFrom: { parentId: 'instance' },
   input: z.strictObject({
     role: fields.role.optional(),
     parentId: fields.instanceId.optional(),

@@ -16,6 +16,7 @@ export const pause = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: rootInput.extend({ hold: z.boolean().default(false).describe('Only `resume` ends it, and no message') }),
   output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
   async run({ instanceId, hold }, context) {
@@ -35,6 +36,7 @@ export const resume = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: rootInput,
   output: whole.extend({ resumed: z.array(z.string()).describe('The instances that are back') }),
   async run({ instanceId }, context) {

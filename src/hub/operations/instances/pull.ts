@@ -10,6 +10,7 @@ export const pull = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId }),
   output: z.object({
     workDir: z.string(),

@@ -10,6 +10,7 @@ export const read = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId,
     lines: z.int().min(0).max(10_000).default(50).describe('Of scrollback above the screen, or of the transcript'),

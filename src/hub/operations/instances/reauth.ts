@@ -12,6 +12,7 @@ export const reauth = operation({
     'between turns, and those that an API error or a limit had stopped go on.',
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: rootInput,
   output: z.object({
     hierarchyId: z.string(),

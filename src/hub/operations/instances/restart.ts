@@ -10,6 +10,7 @@ export const restart = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId,
     force: z.boolean().default(false).describe('Restart it even if it is running'),

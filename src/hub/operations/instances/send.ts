@@ -10,6 +10,7 @@ export const send = operation({
   callers: 'operator and leads',
   effect: 'changes',
   keyed: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, text: fields.message.describe('Up to 1 MiB') }),
   output: z.object({
     success: z.literal(true),

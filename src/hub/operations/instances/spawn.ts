@@ -63,6 +63,7 @@ export const spawn = operation({
   callers: 'operator and leads',
   operatorArguments: rootArguments,
   effect: 'changes',
+  hierarchyFrom: { parentId: 'instance' },
   input,
   output: z.object({
     instanceId: z.string(),

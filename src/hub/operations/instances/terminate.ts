@@ -15,6 +15,7 @@ export const terminate = operation({
   callers: 'operator and leads',
   operatorArguments: ['force'],
   effect: 'destroys',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId,
     cascade: z.boolean().default(false).describe('End all below it too. Otherwise its children pass to its parent'),

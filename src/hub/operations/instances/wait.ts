@@ -28,6 +28,7 @@ export const wait = operation({
   group: 'core',
   callers: 'operator and leads',
   effect: 'reads',
+  hierarchyFrom: { instanceIds: 'instance' },
   input: z.strictObject({
     instanceIds: z.array(fields.instanceId).min(1).max(200),
     mode: z.enum(['all', 'any']).default('all'),

@@ -15,6 +15,7 @@ export const diff = operation({
   group: 'git',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, ...diffArguments }),
   output: diffResult.extend({ notices: fields.notices }),
   async run({ paths, cursor, ...which }, context) {

@@ -21,6 +21,7 @@ export const log = operation({
   group: 'git',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, limit: z.int().min(1).max(10_000).default(200) }),
   output: z.object({ branch: z.string(), commits: z.array(commit), more: z.boolean(), notices: fields.notices }),
   async run({ limit, ...which }, context) {

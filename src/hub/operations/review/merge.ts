@@ -17,6 +17,7 @@ export const merge = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject(reviewArguments),
   output: z.object({
     success: z.boolean(),

@@ -17,6 +17,7 @@ export const preparePr = operation({
   description: "Make the commit to push for an instance's branch, without the changes that were carried in.",
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, squash: z.boolean().default(false) }),
   output: z.object({
     checkout: z.string(),

@@ -14,6 +14,7 @@ export const sync = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId,
     onto: fields.word.optional().describe('A ref on the host. Default: HEAD'),

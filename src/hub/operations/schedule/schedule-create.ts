@@ -36,6 +36,7 @@ export const scheduleCreate = operation({
   group: 'core',
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { to: 'instance' },
   input,
   output,
   async run(given, context): Promise<z.input<typeof output>> {

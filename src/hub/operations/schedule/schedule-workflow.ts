@@ -15,6 +15,7 @@ export const scheduleWorkflow = operation({
   group: 'workflow',
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: whenArguments.extend(workflowRunInput.shape),
   output,
   async run({ time, cron, timeZone, dryRun, ...given }, context): Promise<z.input<typeof output>> {

@@ -18,6 +18,7 @@ export const budget = operation({
   callers: 'operator',
   effect: 'changes',
   idempotent: true,
+  hierarchyFrom: { instanceId: 'instance' },
   input: rootInput.extend({
     tokens: tokenLimit.nullish(),
     usd: usdLimit.nullish(),

@@ -15,6 +15,7 @@ export const usage = operation({
   group: 'core',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({
     instanceId: fields.instanceId
       .optional()

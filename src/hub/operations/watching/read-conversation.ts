@@ -9,6 +9,7 @@ export const readConversation = operation({
   description: "Give the latest entries of an instance's conversation, each apart, or those after `cursor`.",
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, ...longPoll }),
   output: conversationPage,
   async run({ instanceId, cursor, waitSeconds }, { roster, signal }) {

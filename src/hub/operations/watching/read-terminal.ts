@@ -12,6 +12,7 @@ export const readTerminal = operation({
   description: "Show an instance's screen with its colours, or wait until it differs from `cursor`.",
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, ...longPoll }),
   output: terminalFrame,
   async run({ instanceId, cursor, waitSeconds }, { roster, signal }) {

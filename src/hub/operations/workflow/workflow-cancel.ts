@@ -10,6 +10,7 @@ export const workflowCancel = operation({
   callers: 'operator',
   effect: 'destroys',
   idempotent: true,
+  hierarchyFrom: { runId: 'run' },
   input: z.strictObject({ runId }),
   output: runSummary,
   async run({ runId }, { workflows, state }) {

@@ -16,6 +16,7 @@ export const workflowFile = operation({
   group: 'workflow',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { runId: 'run' },
   input: z.strictObject({
     runId,
     path: fields.path,

@@ -10,6 +10,7 @@ export const workflowResume = operation({
   group: 'workflow',
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { runId: 'run' },
   input: z.strictObject({
     runId,
     step: z

@@ -52,6 +52,7 @@ export const workflowRun = operation({
   group: 'workflow',
   callers: 'operator',
   effect: 'changes',
+  hierarchyFrom: { instanceId: 'instance' },
   input: workflowRunInput,
   output: z.object({
     runId: z.string().nullable().describe('Null for a dry run'),

@@ -21,6 +21,7 @@ export const workflowStatus = operation({
   group: 'workflow',
   callers: 'operator',
   effect: 'reads',
+  hierarchyFrom: { runId: 'run' },
   input: z.strictObject({
     runId,
     cursor: z.int().min(0).optional().describe('From an earlier call; 0 is the beginning. Default: the last 20 lines'),
