@@ -33,7 +33,8 @@ function given({ operation, input }: Routed, kind: HierarchyName): string[] {
   return keys.flatMap((key) => input[key]).filter((value) => typeof value === 'string');
 }
 
-function namedBy(call: Routed): DelegationRecord | undefined {
+/** The unattended hierarchy that a call names, if any. An instance counts before a branch. */
+export function namedBy(call: Routed): DelegationRecord | undefined {
   const owners = given(call, 'branch').flatMap((branch) => /^tmux-claude\/(\S+)$/.exec(branch)?.[1] ?? []);
   const [word] = [...given(call, 'instance'), ...owners];
   return word === undefined ? undefined : delegationOf(call.context.state, word);

@@ -4,6 +4,7 @@ import * as fields from '../../../protocol/fields.ts';
 import { conflict, mergeResult } from '../../../protocol/git.ts';
 import { operation } from '../operation.ts';
 import { pairArguments, pairFor } from './git-merge.ts';
+import { scopeNames } from './scope.ts';
 
 const NO_RESOLUTION = { branch: undefined, tree: undefined, explanation: undefined };
 
