@@ -9,7 +9,7 @@ import { build } from 'esbuild';
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { version } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const EXPORTS = 'src/fronts/library/index.ts';
-const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'libsql', 'ssh2'];
+const LOADED_ON_DEMAND = ['@devcontainers/cli', '@pulumi/*', '@redis/client', 'google-auth-library', 'libsql', 'ssh2'];
 const common = {
   absWorkingDir: root,
   bundle: true,
@@ -93,7 +93,7 @@ await bundle({ ...programs, entryPoints: { hub: 'src/hub/main.ts' } });
 await bundle({
   ...modules,
   entryPoints: {
-    'pulumi-job': 'src/environment/pulumi/main.ts',
+    'pulumi-job': 'src/environment/providers/gcp/pulumi-main.ts',
     index: EXPORTS,
     client: 'src/fronts/library/client.ts',
   },

@@ -1,43 +1,41 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import * as gcp from '@pulumi/gcp';
-import { type PulumiCommand, Stack, StackNotFoundError } from '@pulumi/pulumi/automation/index.js';
+import { type PulumiCommand, type PulumiFn, Stack, StackNotFoundError } from '@pulumi/pulumi/automation/index.js';
 import { messageOf } from '../../platform/failure.ts';
-import { ClaudeDevVm } from '../providers/gcp/component/claude-dev-vm.ts';
-import { OWNER_LABEL } from '../providers/gcp/labels.ts';
+import type { Cloud } from './cloud.ts';
 import { findEngine } from './engine.ts';
-import type { Job, Outcome, Program } from './job.ts';
-import { holderIn, lockedBy } from './lock.ts';
-import { Commentary } from './progress.ts';
+import { EngineEvents } from './engine-events.ts';
+import type { Job, Outcome } from './job.ts';
+import { lockedBy, lockHolderIn } from './lock.ts';
 import { repair } from './repair.ts';
 import { fileBackend, openWorkspace } from './workspace.ts';
 
-export async function perform(job: Job, progress: (message: string) => void): Promise<Outcome> {
-  const commentary = new Commentary(job, progress);
+export async function runAction(cloud: Cloud, job: Job, progress: (message: string) => void): Promise<Outcome> {
+  const events = new EngineEvents(cloud, job, progress);
   try {
     const engine = await findEngine(job.root, progress);
-    const { action } = job;
+    const { action, stack } = job;
     return await (action.verb === 'preview'
-      ? preview(job, action.program, engine, commentary)
-      : change(job, engine, commentary));
+      ? preview(cloud.program(stack.name, action.spec), job, engine, events)
+      : change(cloud, job, engine, events));
   } catch (error) {
-    throw commentary.failure(error);
+    throw events.failure(error);
   }
 }
 
 /** On a backend of its own, so that it leaves nothing. */
-async function preview(job: Job, program: Program, engine: PulumiCommand, commentary: Commentary): Promise<Outcome> {
+async function preview(program: PulumiFn, job: Job, engine: PulumiCommand, events: EngineEvents): Promise<Outcome> {
   const scratch = mkdtempSync(join(job.root, 'preview-'));
   try {
     const stack = await Stack.create(job.stack.name, await openWorkspace(job, engine, scratch, fileBackend(scratch)));
-    await stack.preview({ ...commentary.options, program: declaring(job.stack.name, program) });
-    return { steps: commentary.steps };
+    await stack.preview({ ...events.options, program });
+    return { steps: events.steps };
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
 }
 
-async function change(job: Job, engine: PulumiCommand, { options }: Commentary): Promise<Outcome> {
+async function change(cloud: Cloud, job: Job, engine: PulumiCommand, events: EngineEvents): Promise<Outcome> {
   const { root, action } = job;
   const { name, backendUrl = fileBackend(join(root, 'backend')) } = job.stack;
   const workDir = join(root, 'stacks', name);
@@ -47,13 +45,13 @@ async function change(job: Job, engine: PulumiCommand, { options }: Commentary):
   });
   if (existing && action.verb === 'unlock') return unlock(job, existing, action.force);
 
-  if (existing) await repair(existing, { unprotect: action.verb === 'destroy' });
+  if (existing) await repair(cloud, existing, { unprotect: action.verb === 'destroy' });
+  const options = { ...events.options, refresh: true, showSecrets: false };
   if (action.verb === 'up') {
     const stack = existing ?? (await Stack.create(name, workspace));
-    const target = action.firewallOnly ? ['**:Firewall::**'] : undefined;
-    await stack.up({ ...options, program: declaring(name, action.program), refresh: true, target });
+    await stack.up({ ...options, program: cloud.program(name, action.spec), target: action.targets });
   } else if (action.verb === 'destroy') {
-    await existing?.destroy({ ...options, refresh: true });
+    await existing?.destroy(options);
     if (existing) await workspace.removeStack(name);
     rmSync(workDir, { recursive: true, force: true });
   }
@@ -66,20 +64,10 @@ async function unlock({ subject }: Job, stack: Stack, force: boolean): Promise<O
     await stack.refresh();
     return {};
   } catch (error) {
-    const holder = holderIn(messageOf(error));
+    const holder = lockHolderIn(messageOf(error));
     if (!holder) throw error;
-    if (holder.fate === 'alive' || (holder.fate === 'unknown' && !force)) throw lockedBy(holder, subject);
+    if (holder.status === 'alive' || (holder.status === 'unknown' && !force)) throw lockedBy(holder, subject);
     await stack.cancel();
     return { holder: holder.description };
   }
-}
-
-function declaring(name: string, program: Program) {
-  // The provider warns without a default project, though every resource names its own.
-  process.env.GOOGLE_PROJECT = ('vm' in program ? program.vm : program.image).project;
-  return async () => {
-    if ('vm' in program) return void new ClaudeDevVm(name, program.vm);
-    const { owner, ...image } = program.image;
-    new gcp.compute.Image(image.name, { ...image, labels: { [OWNER_LABEL]: owner } });
-  };
 }

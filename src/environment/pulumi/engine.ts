@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { PulumiCommand } from '@pulumi/pulumi/automation/index.js';
 import { version } from '@pulumi/pulumi/version.js';
 import { Failure, messageOf } from '../../platform/failure.ts';
-import { ask } from '../providers/gcp/google/web.ts';
+import { fetchText } from '../../platform/http.ts';
 
 const INSTALLER_URL = 'https://get.pulumi.com/install.sh';
 const INSTALL_MS = 15 * 60_000;
@@ -31,7 +31,7 @@ export async function findEngine(root: string, progress: (message: string) => vo
 /** As `PulumiCommand.install` does, but from a URL that can be set, and whole or not at all. */
 async function install(root: string, target: string): Promise<void> {
   const url = process.env.TMUX_CLAUDE_PULUMI_INSTALLER_URL || INSTALLER_URL;
-  const { ok, status, text } = await ask(url);
+  const { ok, status, text } = await fetchText(url);
   if (!ok) throw new Error(`${url} answered with status ${status}.`);
   const scratch = mkdtempSync(join(root, 'install-'));
   try {

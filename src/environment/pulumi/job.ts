@@ -1,11 +1,9 @@
 import { join } from 'node:path';
 import type { FailureData } from '../../platform/failure.ts';
-import type { VmSpec } from '../providers/gcp/component/args.ts';
 
 // What the hub asks of the process that runs Pulumi, and what it hears back.
 
 export interface StackRef {
-  /** It carries the store's id. A VM has the same name in the cloud. */
   name: string;
   /** Left out, the file backend under our home. */
   backendUrl?: string;
@@ -13,19 +11,10 @@ export interface StackRef {
   hasUserPassphrase: boolean;
 }
 
-export interface ImageSpec {
-  name: string;
-  project: string;
-  owner: string;
-  sourceDisk: string;
-  description?: string;
-}
-
-export type Program = { vm: VmSpec } | { image: ImageSpec };
-
-export type Action =
-  | { verb: 'preview'; program: Program }
-  | { verb: 'up'; program: Program; firewallOnly?: boolean }
+export type Action<Spec = unknown> =
+  | { verb: 'preview'; spec: Spec }
+  /** With `targets`, only the resources whose URNs match them are changed. */
+  | { verb: 'up'; spec: Spec; targets?: string[] }
   | { verb: 'destroy' }
   | { verb: 'unlock'; force: boolean };
 

@@ -5,11 +5,10 @@ import { createInterface } from 'node:readline';
 import { Failure } from '../../platform/failure.ts';
 import { packageFile } from '../../platform/files/package-root.ts';
 import { parseObject } from '../../platform/json.ts';
-import type { Variables } from '../providers/gcp/google/variables.ts';
 import { type Job, logFile, type Outcome, type Report, type StackRef } from './job.ts';
 
 /** A new stack lives where the client's variables say. Later runs go there whatever theirs say. */
-export function newStack(name: string, variables: Variables): StackRef {
+export function newStack(name: string, variables: NodeJS.ProcessEnv): StackRef {
   return { name, backendUrl: variables.PULUMI_BACKEND_URL || undefined, hasUserPassphrase: hasPassphrase(variables) };
 }
 
@@ -17,11 +16,19 @@ export function hasPassphrase(variables: NodeJS.ProcessEnv): boolean {
   return variables.PULUMI_CONFIG_PASSPHRASE !== undefined || Boolean(variables.PULUMI_CONFIG_PASSPHRASE_FILE);
 }
 
-/** Runs Pulumi in a process of its own, which goes on to its end whatever becomes of this one. */
-export async function runJob(job: Job, variables: Variables, progress: (message: string) => void): Promise<Outcome> {
+/**
+ * Runs Pulumi in a process of its own, which goes on to its end whatever becomes of this one. `script` is the file in
+ * dist/ that calls `serveJob` for the cloud.
+ */
+export async function runJob(
+  script: string,
+  job: Job,
+  variables: NodeJS.ProcessEnv,
+  progress: (message: string) => void,
+): Promise<Outcome> {
   mkdirSync(dirname(logFile(job)), { recursive: true, mode: 0o700 });
   const log = openSync(logFile(job), 'a', 0o600);
-  const child = spawn(process.execPath, [packageFile('dist', 'pulumi-job.js')], {
+  const child = spawn(process.execPath, [packageFile('dist', script)], {
     env: variables,
     cwd: '/',
     detached: true,

@@ -8,12 +8,12 @@ import type { Job } from './job.ts';
 import { hasPassphrase } from './run-job.ts';
 
 /** It has no program, since older engines refuse to refresh or destroy in a workspace that has one. */
-export function openWorkspace(job: Job, pulumiCommand: PulumiCommand, workDir: string, backendUrl: string) {
+export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, workDir: string, backendUrl: string) {
   const { env } = process;
   mkdirSync(workDir, { recursive: true });
   if (!job.stack.hasUserPassphrase) {
     delete env.PULUMI_CONFIG_PASSPHRASE;
-    env.PULUMI_CONFIG_PASSPHRASE_FILE = keptPassphrase(job.root);
+    env.PULUMI_CONFIG_PASSPHRASE_FILE = ensurePassphraseFile(job.root);
   } else if (!hasPassphrase(env)) {
     const message = `The stack of ${job.subject} was made with your own Pulumi passphrase.`;
     throw new Failure('missing_credential', message, 'Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE.');
@@ -22,7 +22,11 @@ export function openWorkspace(job: Job, pulumiCommand: PulumiCommand, workDir: s
   env.PULUMI_SKIP_UPDATE_CHECK = 'true';
   // A backend of the user's may need the login in their own Pulumi home. Otherwise that home is left alone.
   if (!job.stack.backendUrl) env.PULUMI_HOME ||= join(job.root, 'home');
-  return LocalWorkspace.create({ workDir, pulumiCommand, projectSettings: { name: 'tmux-claude', runtime: 'nodejs' } });
+  const projectSettings = { name: 'tmux-claude', runtime: 'nodejs' } as const;
+  const workspace = await LocalWorkspace.create({ workDir, pulumiCommand, projectSettings });
+  // Our programs have no outputs, and the SDK would start the engine twice after each update to read them.
+  workspace.stackOutputs = async () => ({});
+  return workspace;
 }
 
 export function fileBackend(folder: string): string {
@@ -31,7 +35,7 @@ export function fileBackend(folder: string): string {
   return decodeURIComponent(pathToFileURL(folder).href);
 }
 
-function keptPassphrase(root: string): string {
+function ensurePassphraseFile(root: string): string {
   const file = join(root, 'passphrase');
   const draft = `${file}.${process.pid}`;
   writeFileSync(draft, randomBytes(32).toString('base64url'), { mode: 0o600 });

@@ -3,14 +3,14 @@ import { admitCaller } from './caller-address.ts';
 import type { Instance } from './google/compute.ts';
 import { pinnedKeys, repin } from './host-keys.ts';
 import { accessOf, uptimeMsOf } from './instance-facts.ts';
+import { pollCloud } from './poll-cloud.ts';
 import { powerOn } from './power.ts';
 import { transport } from './ssh-access.ts';
 import type { Vm } from './vm.ts';
-import { watch } from './watch.ts';
 
 const BOOT_MS = 3 * 60_000;
 /** A new firewall rule takes some seconds to work. */
-const LEAST_PATIENCE_MS = 20_000;
+const SHORTEST_SSH_WAIT_MS = 20_000;
 export const SET_UP_MS = 35 * 60_000;
 const SHOWN_LINES = 20;
 
@@ -63,5 +63,5 @@ async function awaitSsh(vm: Vm, instance: Instance): Promise<void> {
         : `Its firewall admits ${ranges ?? "only the team's ranges"}. Check that you connect from there.`;
       throw new Failure(code, message, advice);
     });
-  await watch(attempt, Math.max(LEAST_PATIENCE_MS, BOOT_MS - uptimeMsOf(instance)));
+  await pollCloud(attempt, Math.max(SHORTEST_SSH_WAIT_MS, BOOT_MS - uptimeMsOf(instance)));
 }

@@ -1,6 +1,6 @@
 import { isIPv4 } from 'node:net';
 import { Failure, toFailure } from '../../../platform/failure.ts';
-import { ask } from './google/web.ts';
+import { fetchText } from '../../../platform/http.ts';
 import type { Vm } from './vm.ts';
 
 /** It has no IPv6 address, so it sees the one that the VM's firewall will. */
@@ -16,7 +16,7 @@ export async function callerRange(url: string): Promise<string> {
       `Your own address could not be looked up. ${cause}`,
       'Pass --allow-ssh-from CIDR or --iap, or set TMUX_CLAUDE_ADDRESS_URL.',
     );
-  const { ok, text } = await ask(url, {}, ANSWER_MS).catch((error: unknown) => {
+  const { ok, text } = await fetchText(url, {}, ANSWER_MS).catch((error: unknown) => {
     throw unknown(toFailure(error).message);
   });
   if (ok && isIPv4(text.trim())) return `${text.trim()}/32`;
@@ -30,6 +30,6 @@ export async function admitCaller(vm: Vm): Promise<void> {
   if (!made || !range || made.spec.allowSshFrom?.includes(range)) return;
   vm.progress(`Your address is now ${range}`);
   const spec = { ...made.spec, allowSshFrom: [range] };
-  await vm.pulumi(made.stack, { verb: 'up', program: { vm: spec }, firewallOnly: true });
+  await vm.pulumi(made.stack, { verb: 'up', spec: { vm: spec }, targets: ['**:Firewall::**'] });
   vm.patch({ made: { ...made, spec } });
 }

@@ -1,19 +1,19 @@
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { boot } from './boot.ts';
 import { destroyVm } from './destroy.ts';
-import { type Design, design, type Order } from './plan-vm.ts';
+import { planVm, type VmPlan, type VmRequest } from './plan-vm.ts';
 import { powerOff } from './power.ts';
-import { ownKey } from './ssh-access.ts';
-import { type Site, Vm } from './vm.ts';
+import { ensureKeyPair } from './ssh-access.ts';
+import { type CloudContext, Vm } from './vm.ts';
 
 /** Makes a VM, or finishes one whose making was interrupted or failed. Resolves when a hierarchy can start on it. */
-export async function createVm(site: Site, order: Order): Promise<void> {
-  const vm = Vm.of(site, order.name);
-  const earlier = vm.exists ? vm.record : undefined;
-  const designed = await design(site, order, earlier);
-  const { file, publicKey } = await ownKey(vm);
-  designed.made.spec.sshPublicKeys = [publicKey];
-  await provision(vm, { ...designed, keyFiles: [file] });
+export async function createVm(cloud: CloudContext, request: VmRequest): Promise<void> {
+  const vm = Vm.of(cloud, request.name);
+  const earlier = vm.stored;
+  const plan = await planVm(cloud, request, earlier);
+  const { file, publicKey } = await ensureKeyPair(vm);
+  plan.made.spec.sshPublicKeys = [publicKey];
+  await provision(vm, { ...plan, keyFiles: [file] });
   // The set-up runs at every boot.
   if (earlier?.phase === 'failed') await powerOff(vm);
 
@@ -29,13 +29,13 @@ export async function createVm(site: Site, order: Order): Promise<void> {
 }
 
 /** Runs the VM's stack. If a first attempt fails, what it made is taken back. */
-export async function provision(vm: Vm, designed: Design): Promise<void> {
-  const { stack, spec } = designed.made;
+export async function provision(vm: Vm, plan: VmPlan): Promise<void> {
+  const { stack, spec } = plan.made;
   const isFirst = !vm.exists;
-  if (isFirst) vm.save(designed);
-  else await vm.look();
+  if (isFirst) vm.save(plan);
+  else await vm.fetchInstance();
   try {
-    await vm.pulumi(stack, { verb: 'up', program: { vm: spec } });
+    await vm.pulumi(stack, { verb: 'up', spec: { vm: spec } });
   } catch (error) {
     const { code, message, next } = toFailure(error);
     if (!isFirst || code === 'cancelled' || code === 'locked') throw error;
@@ -45,5 +45,5 @@ export async function provision(vm: Vm, designed: Design): Promise<void> {
     const leftover = ` Parts of it may be left, which \`tmux-claude vm terminate ${vm.name}\` removes.`;
     throw vm.exists ? new Failure(code, message, next + leftover) : error;
   }
-  vm.save(designed);
+  vm.save(plan);
 }

@@ -6,11 +6,11 @@ import { requireLabel, type Vm } from './vm.ts';
 export async function destroyVm(vm: Vm): Promise<void> {
   const { made, cloudName, project, zone } = vm.record;
   if (made) {
-    await isThere(vm);
+    await existsInCloud(vm);
     vm.patch({ phase: 'terminating' });
     transport.drop(vm.address);
     await vm.pulumi(made.stack, { verb: 'destroy' });
-    if (await isThere(vm)) {
+    if (await existsInCloud(vm)) {
       throw new Failure(
         'cloud_failed',
         `Pulumi's state did not know all of ${vm.name}, so some of it is left and still bills.`,
@@ -23,8 +23,8 @@ export async function destroyVm(vm: Vm): Promise<void> {
 }
 
 /** Fails if something else has taken the instance's or the disk's name. */
-async function isThere(vm: Vm): Promise<boolean> {
-  const [instance, disk] = await Promise.all([vm.look(), vm.compute.disk(vm.record)]);
+async function existsInCloud(vm: Vm): Promise<boolean> {
+  const [instance, disk] = await Promise.all([vm.fetchInstance(), vm.compute.disk(vm.record)]);
   if (disk) requireLabel('disk', vm.record, disk);
   return Boolean(instance ?? disk);
 }

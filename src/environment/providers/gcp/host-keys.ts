@@ -1,7 +1,7 @@
 import { Failure } from '../../../platform/failure.ts';
 import type { Instance } from './google/compute.ts';
+import { pollCloud } from './poll-cloud.ts';
 import type { Vm } from './vm.ts';
-import { watch } from './watch.ts';
 
 const PUBLISH_MS = 5 * 60_000;
 const KEY = '(?:ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\\d+) [A-Za-z0-9+/]+=*';
@@ -10,7 +10,7 @@ const KEY = '(?:ssh-ed25519|ssh-rsa|ecdsa-sha2-nistp\\d+) [A-Za-z0-9+/]+=*';
 export async function pinnedKeys(vm: Vm, instance: Instance): Promise<string[]> {
   const { pin } = vm.record;
   if (pin?.instanceId === instance.id) return pin.keys;
-  return learn(vm, instance, async () => {
+  return awaitAndPin(vm, instance, async () => {
     const published = await vm.compute.hostKeys(vm.record).catch(() => []);
     const keys = published.filter((key) => new RegExp(`^${KEY}$`).test(key));
     return keys.length > 0 ? keys : printedKeys(vm);
@@ -19,11 +19,11 @@ export async function pinnedKeys(vm: Vm, instance: Instance): Promise<string[]> 
 
 /** The guest agent publishes only an instance's first keys. The start-up script prints those of each boot. */
 export function repin(vm: Vm, instance: Instance): Promise<string[]> {
-  return learn(vm, instance, () => printedKeys(vm));
+  return awaitAndPin(vm, instance, () => printedKeys(vm));
 }
 
-async function learn(vm: Vm, { id }: Instance, read: () => Promise<string[]>): Promise<string[]> {
-  const keys = await watch(() => read().then((found) => found.length > 0 && found), PUBLISH_MS);
+async function awaitAndPin(vm: Vm, { id }: Instance, read: () => Promise<string[]>): Promise<string[]> {
+  const keys = await pollCloud(() => read().then((found) => found.length > 0 && found), PUBLISH_MS);
   if (!keys) {
     const next = 'Check that its image has the guest agent, and see its serial console.';
     throw new Failure('timeout', `${vm.name} has not published its SSH host keys.`, next);

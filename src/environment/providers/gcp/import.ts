@@ -3,7 +3,7 @@ import { Failure, toFailure } from '../../../platform/failure.ts';
 import { Compute, type Instance } from './google/compute.ts';
 import { accessOf } from './instance-facts.ts';
 import { MEMBER_LABEL, OWNER_LABEL } from './labels.ts';
-import type { Site, VmRecord } from './vm.ts';
+import type { CloudContext, VmRecord } from './vm.ts';
 
 const USUAL_KEYS = ['id_ed25519', 'id_ecdsa', 'id_rsa', 'google_compute_engine'];
 
@@ -17,7 +17,7 @@ export interface Search {
 }
 
 /** The team VM that the caller may use. */
-export async function findTeamVm({ variables }: Site, search: Search): Promise<VmRecord> {
+export async function findTeamVm({ variables }: CloudContext, search: Search): Promise<VmRecord> {
   const { project, keyFile } = search;
   const [instance, ...others] = await usable(new Compute(project, variables), search);
   const nameOf = ({ labels }: Instance) => labels[MEMBER_LABEL] ?? '';
@@ -45,7 +45,7 @@ export async function findTeamVm({ variables }: Site, search: Search): Promise<V
 /** A listing shows everybody's VMs. A member can look up only their own. */
 async function usable(compute: Compute, { member, zone }: Search): Promise<Instance[]> {
   const listed = async () =>
-    (await compute.instancesWithLabel(MEMBER_LABEL).catch(adviseNaming))
+    (await compute.instancesWithLabel(MEMBER_LABEL).catch(suggestInstanceName))
       .filter(({ name, labels }) => !member || [name, labels[MEMBER_LABEL]].includes(member))
       .map((instance) => ({ zone: instance.zone, cloudName: instance.name }));
   const places = member && zone ? [{ zone, cloudName: member }] : await listed();
@@ -59,7 +59,7 @@ async function usable(compute: Compute, { member, zone }: Search): Promise<Insta
   return found.flatMap((instance) => (instance?.labels[MEMBER_LABEL] && instance.labels[OWNER_LABEL] ? instance : []));
 }
 
-function adviseNaming(error: unknown): never {
+function suggestInstanceName(error: unknown): never {
   const { code, message, next } = toFailure(error);
   const naming = 'Or name your instance: `tmux-claude vm import tc-TEAM-MEMBER --zone ZONE`.';
   throw code === 'forbidden' ? new Failure(code, message, `${next} ${naming}`) : error;

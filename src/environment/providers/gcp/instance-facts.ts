@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { parseObject } from '../../../platform/json.ts';
+import { DEFAULTS } from './defaults.ts';
 import type { Instance } from './google/compute.ts';
-import { ACCESS_KEY, type Access, DEFAULTS } from './labels.ts';
+import { ACCESS_KEY, type Access } from './labels.ts';
 
 export type Power = 'pending' | 'running' | 'stopping' | 'stopped';
 

@@ -7,18 +7,6 @@ export const MEMBER_LABEL = 'tmux-claude-member';
 /** The metadata entry that holds `Access` as JSON. */
 export const ACCESS_KEY = 'tmux-claude';
 
-export const VM_USER = 'claude';
-export const STOCK_IMAGE = 'debian-cloud/debian-13';
-
-export const DEFAULTS = {
-  machineType: 'e2-standard-4',
-  diskSizeGb: 50,
-  diskType: 'pd-balanced',
-  idleMinutes: 30,
-  maxRunHours: 24,
-  sshPort: 22,
-};
-
 export interface Vertex {
   project: string;
   region: string;

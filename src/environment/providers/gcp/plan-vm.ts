@@ -6,35 +6,35 @@ import { certificatesIn, checkedRegistry } from '../docker/recipe.ts';
 import type { ImageSources } from '../provider.ts';
 import { ADDRESS_URL, callerRange } from './caller-address.ts';
 import type { VmSpec } from './component/args.ts';
+import { DEFAULTS, STOCK_IMAGE } from './defaults.ts';
 import { Compute } from './google/compute.ts';
 import { chooseProject } from './google/project.ts';
 import { allImages, findImage, imageIdOf } from './image-records.ts';
-import { DEFAULTS, STOCK_IMAGE } from './labels.ts';
 import { requireGcloud } from './ssh-access.ts';
-import { cloudNameOf, type Site, type VmRecord, type Wishes } from './vm.ts';
+import { type CloudContext, cloudNameOf, type VmOptions, type VmRecord } from './vm.ts';
 
 const DEFAULT_ZONE = 'us-central1-a';
 
-export interface Order {
+export interface VmRequest {
   name: string;
   /** What the call itself asks for, and below it the user's settings. */
-  wishes: Wishes;
-  settings: Wishes;
+  options: VmOptions;
+  settings: VmOptions;
   sources: ImageSources;
   /** A builder is never connected to. */
   builds?: string;
 }
 
-export type Design = VmRecord & Required<Pick<VmRecord, 'made'>>;
+export type VmPlan = VmRecord & Required<Pick<VmRecord, 'made'>>;
 
 /** Decides all about a VM, and checks what can be checked without making anything. */
-export async function design(site: Site, order: Order, earlier?: VmRecord): Promise<Design> {
-  const { variables, storeId: owner } = site;
-  const { name, settings, sources, builds } = order;
-  const wishes = { ...earlier?.made?.wishes, ...withoutGaps(order.wishes) };
-  const project = chooseProject(wishes.project, settings.project, variables);
+export async function planVm(cloud: CloudContext, request: VmRequest, earlier?: VmRecord): Promise<VmPlan> {
+  const { variables, storeId: owner } = cloud;
+  const { name, settings, sources, builds } = request;
+  const options = { ...earlier?.made?.wishes, ...withoutUndefined(request.options) };
+  const project = chooseProject(options.project, settings.project, variables);
   const zone =
-    wishes.zone ?? (variables.GOOGLE_ZONE || variables.CLOUDSDK_COMPUTE_ZONE || settings.zone) ?? DEFAULT_ZONE;
+    options.zone ?? (variables.GOOGLE_ZONE || variables.CLOUDSDK_COMPUTE_ZONE || settings.zone) ?? DEFAULT_ZONE;
   // The record must go on saying where its resources are, whatever becomes of this attempt.
   if (earlier && (earlier.project !== project || earlier.zone !== zone)) {
     const next = `Leave out --project and --zone, or run \`tmux-claude vm terminate ${name}\` first.`;
@@ -45,15 +45,15 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
     );
   }
   // A way in that the call names replaces that of the settings, and does not add to it.
-  const { iap, allowSshFrom } = wishes.iap !== undefined || wishes.allowSshFrom ? wishes : settings;
-  const { addressUrl: lookUpAt = ADDRESS_URL, vertex, ...chosen } = { ...settings, ...wishes };
+  const { iap, allowSshFrom } = options.iap !== undefined || options.allowSshFrom ? options : settings;
+  const { addressUrl: lookUpAt = ADDRESS_URL, vertex, ...chosen } = { ...settings, ...options };
   const { machineType = DEFAULTS.machineType } = chosen;
   const compute = new Compute(project, variables);
   await compute.checkMachineType(zone, machineType);
   if (iap && !builds) requireGcloud(variables);
 
   const addressUrl = iap || allowSshFrom || builds ? undefined : lookUpAt;
-  const { image, sizeGb } = await chooseImage(site, project, chosen.image ?? (builds && STOCK_IMAGE));
+  const { image, sizeGb } = await chooseImage(cloud, project, chosen.image ?? (builds && STOCK_IMAGE));
   const spec: VmSpec = {
     ...chosen,
     project,
@@ -73,7 +73,7 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
     npmRegistry: sources.npmRegistry && checkedRegistry(sources.npmRegistry),
     caCertificates: sources.caBundle && (await certificatesIn(sources.caBundle)),
   };
-  const cloudName = cloudNameOf(site, name);
+  const cloudName = cloudNameOf(cloud, name);
   const stack = earlier?.made?.stack ?? newStack(cloudName, variables);
   return {
     name,
@@ -85,20 +85,22 @@ export async function design(site: Site, order: Order, earlier?: VmRecord): Prom
     phase: 'creating',
     keyFiles: [],
     created: earlier?.created ?? new Date().toISOString(),
-    made: { stack, wishes: { ...wishes, project, zone }, spec, addressUrl },
+    made: { stack, wishes: { ...options, project, zone }, spec, addressUrl },
   };
 }
 
 /** With none named, the newest that was baked in this project, else stock Debian. */
-async function chooseImage(site: Site, project: string, named: string | undefined) {
-  const ours = named ? [findImage(site, named) ?? []].flat() : allImages(site).filter((one) => one.project === project);
+async function chooseImage(cloud: CloudContext, project: string, named: string | undefined) {
+  const ours = named
+    ? [findImage(cloud, named) ?? []].flat()
+    : allImages(cloud).filter((one) => one.project === project);
   for (const record of ours.filter(({ isReady }) => isReady)) {
-    const found = await new Compute(record.project, site.variables).image(record.cloudName);
+    const found = await new Compute(record.project, cloud.variables).image(record.cloudName);
     if (found) return { image: imageIdOf(record), sizeGb: found.diskSizeGb };
   }
   return { image: named ?? STOCK_IMAGE, sizeGb: 0 };
 }
 
-function withoutGaps(wishes: Wishes): Wishes {
-  return Object.fromEntries(Object.entries(wishes).filter(([, value]) => value !== undefined));
+function withoutUndefined(options: VmOptions): VmOptions {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
 }

@@ -1,14 +1,14 @@
 import { Failure } from '../../../platform/failure.ts';
 import type { Instance } from './google/compute.ts';
 import { type Power, powerOf } from './instance-facts.ts';
+import { pollCloud } from './poll-cloud.ts';
 import { transport } from './ssh-access.ts';
 import { requireLabel, type Vm } from './vm.ts';
-import { watch } from './watch.ts';
 
 const CHANGE_MS = 10 * 60_000;
 
 export async function powerOn(vm: Vm): Promise<Instance> {
-  const instance = (await atRest(vm)) ?? (await remake(vm));
+  const instance = (await awaitStablePower(vm)) ?? (await recreateInstance(vm));
   if (powerOf(instance) === 'running') return instance;
   vm.progress(`Starting ${vm.name}`);
   transport.drop(vm.address);
@@ -16,7 +16,7 @@ export async function powerOn(vm: Vm): Promise<Instance> {
 }
 
 export async function powerOff(vm: Vm): Promise<void> {
-  const instance = await atRest(vm);
+  const instance = await awaitStablePower(vm);
   transport.drop(vm.address);
   if (!instance || powerOf(instance) === 'stopped') return;
   vm.progress(`Stopping ${vm.name}`);
@@ -24,32 +24,32 @@ export async function powerOff(vm: Vm): Promise<void> {
 }
 
 /** Waits out a start or stop that somebody else began. */
-async function atRest(vm: Vm): Promise<Instance | undefined> {
-  let instance = await vm.look();
-  const isAtRest = () => !instance || ['running', 'stopped'].includes(powerOf(instance));
-  const lookAgain = async () => {
-    instance = await vm.look();
-    return isAtRest();
+async function awaitStablePower(vm: Vm): Promise<Instance | undefined> {
+  let instance = await vm.fetchInstance();
+  const isStable = () => !instance || ['running', 'stopped'].includes(powerOf(instance));
+  const fetchAgain = async () => {
+    instance = await vm.fetchInstance();
+    return isStable();
   };
-  if (isAtRest() || (await watch(lookAgain, CHANGE_MS))) return instance;
-  throw late(vm, 'running or stopped');
+  if (isStable() || (await pollCloud(fetchAgain, CHANGE_MS))) return instance;
+  throw timedOut(vm, 'running or stopped');
 }
 
 async function change(vm: Vm, verb: 'start' | 'resume' | 'stop', wanted: Power): Promise<Instance> {
   const operation = await vm.compute.power(vm.record, verb);
-  const changed = await watch(async () => {
-    const instance = await vm.look();
+  const changed = await pollCloud(async () => {
+    const instance = await vm.fetchInstance();
     if (!instance) throw new Failure('not_found', `${vm.name} has just been deleted.`, 'See `tmux-claude vm list`.');
     if (powerOf(instance) === wanted) return instance;
     await vm.compute.checkOperation(vm.record, operation);
     return undefined;
   }, CHANGE_MS);
   if (changed) return changed;
-  throw late(vm, wanted);
+  throw timedOut(vm, wanted);
 }
 
 /** An instance that was deleted from outside has left its disk, and a new one carries on from it. */
-async function remake(vm: Vm): Promise<Instance> {
+async function recreateInstance(vm: Vm): Promise<Instance> {
   const { made } = vm.record;
   const disk = made && (await vm.compute.disk(vm.record));
   if (!made || !disk) {
@@ -58,12 +58,12 @@ async function remake(vm: Vm): Promise<Instance> {
   }
   requireLabel('disk', vm.record, disk);
   transport.drop(vm.address);
-  await vm.pulumi(made.stack, { verb: 'up', program: { vm: { ...made.spec, diskSizeGb: disk.sizeGb } } });
-  const instance = await atRest(vm);
+  await vm.pulumi(made.stack, { verb: 'up', spec: { vm: { ...made.spec, diskSizeGb: disk.sizeGb } } });
+  const instance = await awaitStablePower(vm);
   if (instance) return instance;
-  throw late(vm, 'there');
+  throw timedOut(vm, 'there');
 }
 
-function late({ name }: Vm, wanted: string): Failure {
+function timedOut({ name }: Vm, wanted: string): Failure {
   return new Failure('timeout', `The VM ${name} is still not ${wanted}.`, `See \`tmux-claude vm status ${name}\`.`);
 }

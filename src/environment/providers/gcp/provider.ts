@@ -2,15 +2,15 @@ import { Failure } from '../../../platform/failure.ts';
 import type { Created, Provider } from '../provider.ts';
 import { boot } from './boot.ts';
 import { admitCaller } from './caller-address.ts';
+import { VM_USER } from './defaults.ts';
 import { destroyVm } from './destroy.ts';
 import { googleVariables } from './google/variables.ts';
 import { powerOf } from './instance-facts.ts';
-import { VM_USER } from './labels.ts';
 import { powerOff } from './power.ts';
 import { hourlyPrice } from './prices.ts';
 import { transport } from './ssh-access.ts';
 import { Vm } from './vm.ts';
-import { inTurn } from './vm-lock.ts';
+import { withVmLock } from './vm-lock.ts';
 
 /** A VM as an environment. Making one takes more than a `CreateRequest` holds, so `vm_create` does it and adds it. */
 export const gcpProvider: Provider = {
@@ -21,7 +21,7 @@ export const gcpProvider: Provider = {
   async visit(address, origin) {
     const vm = Vm.at(address, googleVariables(origin));
     // A client whose credentials work leaves them for the hub. Without any, the last ones may still do.
-    await vm.look().catch(() => {});
+    await vm.fetchInstance().catch(() => {});
     const { vertex } = vm.record;
     if (!vertex) return undefined;
     return { CLAUDE_CODE_USE_VERTEX: '1', ANTHROPIC_VERTEX_PROJECT_ID: vertex.project, CLOUD_ML_REGION: vertex.region };
@@ -36,23 +36,19 @@ export const gcpProvider: Provider = {
 
   async status(address) {
     const vm = Vm.at(address);
-    const instance = vm.exists && vm.record.phase !== 'terminating' && (await vm.look());
+    const instance = vm.exists && vm.record.phase !== 'terminating' && (await vm.fetchInstance());
     if (!instance) return 'missing';
     return powerOf(instance) === 'running' ? 'running' : 'stopped';
   },
 
   async wasKilled(address) {
     const vm = Vm.at(address);
-    const instance = await vm.look();
+    const instance = await vm.fetchInstance();
     return instance?.scheduling?.provisioningModel === 'SPOT' && vm.compute.wasPreempted(instance);
   },
 
-  hourlyPrice(address) {
-    const vm = Vm.at(address);
-    return vm.exists ? hourlyPrice(vm.record.made?.spec.machineType ?? '') : null;
-  },
-
-  exclusively: (address, work) => inTurn(Vm.at(address), work),
+  hourlyPrice: (address) => hourlyPrice(Vm.at(address).stored?.made?.spec.machineType ?? ''),
+  exclusively: (address, work) => withVmLock(Vm.at(address), work),
 
   async open(address, command) {
     await admitCaller(Vm.at(address));

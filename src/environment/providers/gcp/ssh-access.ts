@@ -6,11 +6,11 @@ import { shellWord } from '../../../platform/files/shell.ts';
 import { pinnedTo } from '../ssh/host-key.ts';
 import type { SshTarget } from '../ssh/target.ts';
 import { sshTransport } from '../ssh/transport.ts';
+import { VM_USER } from './defaults.ts';
 import type { Instance } from './google/compute.ts';
 import type { Variables } from './google/variables.ts';
 import { pinnedKeys } from './host-keys.ts';
 import { accessOf, powerOf, publicIpOf } from './instance-facts.ts';
-import { VM_USER } from './labels.ts';
 import { Vm } from './vm.ts';
 
 /** A VM's address changes with every start, so each new connection looks it up. */
@@ -26,7 +26,7 @@ export const transport = sshTransport(async (address): Promise<SshTarget> => {
 });
 
 export async function requireRunning(vm: Vm): Promise<Instance> {
-  const instance = await vm.look();
+  const instance = await vm.fetchInstance();
   if (instance && powerOf(instance) === 'running') return instance;
   const message = `The VM ${vm.name} is ${instance ? powerOf(instance) : 'missing'}.`;
   throw new Failure('wrong_state', message, `Run \`tmux-claude vm start ${vm.name}\`.`);
@@ -66,7 +66,7 @@ export function commandText(argv: string[]): string {
 }
 
 /** Makes the VM's own key pair, once. */
-export async function ownKey(vm: Vm): Promise<{ file: string; publicKey: string }> {
+export async function ensureKeyPair(vm: Vm): Promise<{ file: string; publicKey: string }> {
   const { default: ssh2 } = await import('ssh2');
   const { readKeyFile } = await import('../ssh/key-files.ts');
   const file = join(vm.folder, 'id_ed25519');

@@ -4,15 +4,15 @@ import { Failure } from '../../../platform/failure.ts';
 import { readObjectIfPresent, writePrivateFile } from '../../../platform/files/private-file.ts';
 import type { VmSettings } from '../../../protocol/vm-fields.ts';
 import type { Action, Outcome, StackRef } from '../../pulumi/job.ts';
-import { runJob } from '../../pulumi/run-job.ts';
 import type { Address } from '../provider.ts';
 import type { VmSpec } from './component/args.ts';
 import { Compute, type Instance } from './google/compute.ts';
 import type { Variables } from './google/variables.ts';
 import { OWNER_LABEL, type Vertex } from './labels.ts';
+import { runStack, type StackSpec } from './stack.ts';
 
 /** The hub and the client that a call on VMs is made for. */
-export interface Site {
+export interface CloudContext {
   /** The hub's state folder. */
   state: string;
   storeId: string;
@@ -20,7 +20,7 @@ export interface Site {
   progress(message: string): void;
 }
 
-export type Wishes = VmSettings & { spot?: boolean };
+export type VmOptions = VmSettings & { spot?: boolean };
 
 /** Written before anything is made in the cloud and removed after all of it is gone, so nothing bills unseen. */
 export interface VmRecord {
@@ -35,7 +35,8 @@ export interface VmRecord {
   /** Absent for an imported VM, which belongs to a team's stack. */
   made?: {
     stack: StackRef;
-    wishes: Wishes;
+    /** What the calls that made it asked for. */
+    wishes: VmOptions;
     spec: VmSpec;
     /** Set if the firewall follows the caller's address, which is looked up here. */
     addressUrl?: string;
@@ -53,13 +54,13 @@ export class Vm {
   readonly folder: string;
   readonly address: Address;
 
-  static all(site: Site): Vm[] {
-    const folder = join(site.state, 'vms');
+  static all(cloud: CloudContext): Vm[] {
+    const folder = join(cloud.state, 'vms');
     const names = existsSync(folder) ? readdirSync(folder) : [];
-    return names.map((name) => Vm.of(site, name)).filter((vm) => vm.exists);
+    return names.map((name) => Vm.of(cloud, name)).filter((vm) => vm.exists);
   }
 
-  static of({ state, variables, progress }: Site, name: string): Vm {
+  static of({ state, variables, progress }: CloudContext, name: string): Vm {
     return new Vm(state, name, progress, variables);
   }
 
@@ -82,8 +83,12 @@ export class Vm {
     return existsSync(join(this.folder, 'vm.json'));
   }
 
+  get stored(): VmRecord | undefined {
+    return this.#read('vm.json') as VmRecord | undefined;
+  }
+
   get record(): VmRecord {
-    const record = this.#read('vm.json') as VmRecord | undefined;
+    const record = this.stored;
     if (record) return record;
     throw new Failure('not_found', `VM not found: ${this.name}.`, 'See `tmux-claude vm list`.');
   }
@@ -115,7 +120,7 @@ export class Vm {
   }
 
   /** The instance as it is now. One that has our name but not our label is never acted on. */
-  async look(): Promise<Instance | undefined> {
+  async fetchInstance(): Promise<Instance | undefined> {
     const instance = await this.compute.instance(this.record);
     if (this.given && this.exists)
       writePrivateFile(join(this.folder, 'variables.json'), JSON.stringify(this.variables));
@@ -123,8 +128,8 @@ export class Vm {
     return instance;
   }
 
-  pulumi(stack: StackRef, action: Action): Promise<Outcome> {
-    return runJob({ root: pulumiRoot(this), stack, subject: this.name, action }, this.variables, this.progress);
+  pulumi(stack: StackRef, action: Action<StackSpec>): Promise<Outcome> {
+    return runStack(this, { name: this.name, stack }, action);
   }
 
   #read(file: string): unknown {
@@ -132,11 +137,7 @@ export class Vm {
   }
 }
 
-export function pulumiRoot({ state }: { state: string }): string {
-  return join(state, 'pulumi');
-}
-
-export function cloudNameOf({ storeId }: Site, name: string): string {
+export function cloudNameOf({ storeId }: CloudContext, name: string): string {
   return `tc-${storeId}-${name}`;
 }
 

@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { DEFAULTS } from '../../../environment/providers/gcp/defaults.ts';
 import type { Instance } from '../../../environment/providers/gcp/google/compute.ts';
 import { powerOf, publicIpOf, uptimeMsOf } from '../../../environment/providers/gcp/instance-facts.ts';
-import { DEFAULTS } from '../../../environment/providers/gcp/labels.ts';
 import { hourlyPrice, monthlyDiskPrice } from '../../../environment/providers/gcp/prices.ts';
 import { commandText, sshArguments } from '../../../environment/providers/gcp/ssh-access.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
@@ -36,7 +36,7 @@ export type Description = z.infer<typeof description>;
 export async function describeVm(vm: Vm): Promise<{ instance: Description; sshCommand: string | null }> {
   const { made } = vm.record;
   // A member may not look at the disk itself.
-  const [instance, ownDisk] = await Promise.all([vm.look(), made && vm.compute.disk(vm.record)]);
+  const [instance, ownDisk] = await Promise.all([vm.fetchInstance(), made && vm.compute.disk(vm.record)]);
   const diskSizeGb = ownDisk?.sizeGb ?? instance?.disks[0]?.diskSizeGb ?? 0;
   const argv = instance && sshArguments(vm, instance);
   const known = fromRecord(vm);

@@ -3,9 +3,9 @@ import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { cloudName } from '../../../protocol/vm-fields.ts';
 import { operation } from '../operation.ts';
+import { succeeded } from './context.ts';
 import { description } from './describe.ts';
-import { answer } from './site.ts';
-import { createOne, creation } from './vm-create.ts';
+import { createOne, createOptions } from './vm-create.ts';
 
 /** Each takes a Pulumi engine and a provider on the host. */
 const AT_ONCE = 4;
@@ -19,10 +19,10 @@ export const vmBulkCreate = operation({
   input: z.strictObject({
     namePrefix: cloudName(37),
     count: z.int().min(1).max(10),
-    ...creation.shape,
+    ...createOptions.shape,
     spot: z.boolean().default(true),
   }),
-  output: answer.extend({
+  output: succeeded.extend({
     created: z.number(),
     failed: z.number(),
     total: z.number(),

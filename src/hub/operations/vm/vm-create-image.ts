@@ -2,9 +2,8 @@ import * as z from 'zod';
 import { imageIdOf } from '../../../environment/providers/gcp/image-records.ts';
 import { bakeImage } from '../../../environment/providers/gcp/images.ts';
 import { imageName, vmOptions } from '../../../protocol/vm-fields.ts';
-import { loadSettings } from '../../../state/settings/settings.ts';
 import { operation } from '../operation.ts';
-import { answer, findVm, identifier, siteOf } from './site.ts';
+import { cloudContextOf, findVm, identifier, succeeded, vmSettings } from './context.ts';
 
 export const vmCreateImage = operation({
   title: 'Bake a VM image',
@@ -20,21 +19,11 @@ export const vmCreateImage = operation({
     description: z.string().max(2000).optional(),
     ...vmOptions.pick({ project: true, zone: true, network: true, subnetwork: true }).shape,
   }),
-  output: answer.extend({ imageId: z.string(), imageName: z.string(), note: z.string() }),
-  async run({ identifier, imageName: name, description, ...wishes }, context) {
+  output: succeeded.extend({ imageId: z.string(), imageName: z.string(), note: z.string() }),
+  async run({ identifier, imageName: name, description, ...options }, context) {
     const source = identifier === undefined ? undefined : findVm(context, identifier);
-    const { vm: settings, imageBuild } = await loadSettings({
-      home: context.home,
-      variables: context.origin.variables,
-    });
-    const image = await bakeImage(siteOf(context), {
-      name,
-      source,
-      description,
-      wishes,
-      settings,
-      sources: imageBuild,
-    });
+    const request = { name, source, description, options, ...(await vmSettings(context)) };
+    const image = await bakeImage(cloudContextOf(context), request);
     return {
       success: true as const,
       message: `The image ${name} is ready.`,

@@ -1,25 +1,24 @@
 import * as z from 'zod';
 import { createVm } from '../../../environment/providers/gcp/create.ts';
-import { DEFAULTS } from '../../../environment/providers/gcp/labels.ts';
-import { design, type Order } from '../../../environment/providers/gcp/plan-vm.ts';
+import { DEFAULTS } from '../../../environment/providers/gcp/defaults.ts';
+import { planVm, type VmRequest } from '../../../environment/providers/gcp/plan-vm.ts';
 import { hourlyPrice, monthlyDiskPrice, PRICES_AS_OF } from '../../../environment/providers/gcp/prices.ts';
 import { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { machineType, vmName, vmOptions } from '../../../protocol/vm-fields.ts';
-import { loadSettings } from '../../../state/settings/settings.ts';
 import { type Context, operation } from '../operation.ts';
+import { addAsEnvironment, cloudContextOf, requireUsableName, succeeded, vmSettings } from './context.ts';
 import { describeVm, description, price } from './describe.ts';
-import { answer, recordInstance, requireUsableName, siteOf } from './site.ts';
 
-export const creation = vmOptions.extend({
+export const createOptions = vmOptions.extend({
   instanceType: machineType.optional().describe('The machine type. Default: e2-standard-4'),
   spot: z.boolean().optional().describe('Cheaper, and may be stopped at any time; the disk is kept'),
   imageId: fields.word.optional().describe('Default: the newest from vm_create_image, else Debian 13'),
 });
 
-type Creation = z.output<typeof creation>;
+type CreateOptions = z.output<typeof createOptions>;
 
 const plan = price.extend({
   project: z.string(),
@@ -44,12 +43,12 @@ export const vmCreate = operation({
   effect: 'changes',
   input: z.strictObject({
     name: vmName,
-    ...creation.shape,
+    ...createOptions.shape,
     region: z.string().max(60).optional().describe('Stands for its zone b, unless `zone` is given'),
     maxPrice: z.string().max(20).optional().describe('Ignored: spot machines on GCP take no bid'),
     dryRun: z.boolean().default(false).describe('Make nothing, and return the plan with an estimated price'),
   }),
-  output: answer.extend({
+  output: succeeded.extend({
     instance: description.optional(),
     sshCommand: z.string().nullable().optional(),
     plan: plan.optional(),
@@ -68,30 +67,30 @@ export const vmCreate = operation({
   },
 });
 
-export async function createOne(context: Context, name: string, wanted: Creation) {
-  const site = siteOf(context);
-  const vm = Vm.of(site, name);
-  const order = await orderFor(context, vm, wanted);
-  await inTurn(vm, async () => {
-    const phase = vm.exists && vm.record.phase;
+export async function createOne(context: Context, name: string, wanted: CreateOptions) {
+  const cloud = cloudContextOf(context);
+  const vm = Vm.of(cloud, name);
+  const request = await requestFor(context, vm, wanted);
+  await withVmLock(vm, async () => {
+    const phase = vm.stored?.phase;
     // An earlier call, whose client went away, has got there meanwhile.
     if (phase === 'ready') return;
     if (phase === 'terminating') {
       const next = `Run \`tmux-claude vm terminate ${name}\` first.`;
       throw new Failure('wrong_state', `The termination of an earlier ${name} did not finish.`, next);
     }
-    await createVm(site, order);
-    await recordInstance(context, vm);
+    await createVm(cloud, request);
+    await addAsEnvironment(context, vm);
     vm.patch({ phase: 'ready' });
   });
   return describeVm(vm);
 }
 
-async function planOne(context: Context, name: string, wanted: Creation): Promise<z.input<typeof plan>> {
-  const site = siteOf(context);
-  const vm = Vm.of(site, name);
-  const { project, zone, made } = await design(site, await orderFor(context, vm, wanted));
-  const { steps = [] } = await vm.pulumi(made.stack, { verb: 'preview', program: { vm: made.spec } });
+async function planOne(context: Context, name: string, wanted: CreateOptions): Promise<z.input<typeof plan>> {
+  const cloud = cloudContextOf(context);
+  const vm = Vm.of(cloud, name);
+  const { project, zone, made } = await planVm(cloud, await requestFor(context, vm, wanted));
+  const { steps = [] } = await vm.pulumi(made.stack, { verb: 'preview', spec: { vm: made.spec } });
   const spec = { ...DEFAULTS, image: '', ...made.spec };
   const { machineType: instanceType, image, diskSizeGb, idleMinutes, maxRunHours } = spec;
   return {
@@ -110,13 +109,16 @@ async function planOne(context: Context, name: string, wanted: Creation): Promis
   };
 }
 
-async function orderFor(context: Context, vm: Vm, { instanceType, imageId, ...rest }: Creation): Promise<Order> {
+async function requestFor(
+  context: Context,
+  vm: Vm,
+  { instanceType, imageId, ...rest }: CreateOptions,
+): Promise<VmRequest> {
   const { name } = vm;
   requireUsableName(context, name);
-  if (vm.exists && vm.record.phase === 'ready') {
+  if (vm.stored?.phase === 'ready') {
     const next = `Choose another name, or use it with \`tmux-claude vm start ${name}\`.`;
     throw new Failure('already_exists', `There already is a VM named ${name}.`, next);
   }
-  const { vm: settings, imageBuild } = await loadSettings({ home: context.home, variables: context.origin.variables });
-  return { name, settings, sources: imageBuild, wishes: { ...rest, machineType: instanceType, image: imageId } };
+  return { name, options: { ...rest, machineType: instanceType, image: imageId }, ...(await vmSettings(context)) };
 }

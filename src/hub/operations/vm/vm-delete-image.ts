@@ -4,7 +4,7 @@ import { deleteImage } from '../../../environment/providers/gcp/images.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { imageName } from '../../../protocol/vm-fields.ts';
 import { operation } from '../operation.ts';
-import { answer, siteOf } from './site.ts';
+import { cloudContextOf, succeeded } from './context.ts';
 
 export const vmDeleteImage = operation({
   title: 'Delete a VM image',
@@ -12,11 +12,11 @@ export const vmDeleteImage = operation({
   callers: 'operator',
   effect: 'destroys',
   input: z.strictObject({ imageName }),
-  output: answer,
+  output: succeeded,
   async run({ imageName: name }, context) {
-    const image = findImage(siteOf(context), name);
+    const image = findImage(cloudContextOf(context), name);
     if (!image) throw new Failure('not_found', `Image not found: ${name}.`, 'See `tmux-claude vm list`.');
-    await deleteImage(siteOf(context), image);
+    await deleteImage(cloudContextOf(context), image);
     return { success: true as const, message: `The image ${name} is deleted.` };
   },
 });

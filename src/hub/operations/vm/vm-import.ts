@@ -4,16 +4,15 @@ import { chooseProject } from '../../../environment/providers/gcp/google/project
 import { findTeamVm } from '../../../environment/providers/gcp/import.ts';
 import { powerOf } from '../../../environment/providers/gcp/instance-facts.ts';
 import { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import * as vmFields from '../../../protocol/vm-fields.ts';
-import { loadSettings } from '../../../state/settings/settings.ts';
 import { hostPath } from '../host-path.ts';
 import { operation } from '../operation.ts';
+import { cloudContextOf, requireUsableName, vmSettings } from './context.ts';
 import { describeVm } from './describe.ts';
-import { requireUsableName, siteOf } from './site.ts';
-import { started, startOne } from './vm-start.ts';
+import { startOne, startOutput } from './vm-start.ts';
 
 export const vmImport = operation({
   title: 'Import a team VM',
@@ -28,25 +27,25 @@ export const vmImport = operation({
     name: vmFields.vmName.optional().describe("What to call it here. Default: the member's name"),
     keyPath: fields.path.optional().describe("Default: the agent's keys and the usual ones in ~/.ssh"),
   }),
-  output: started,
+  output: startOutput,
   async run({ project: named, name: given, keyPath, ...search }, context) {
-    const site = siteOf(context);
-    const settings = await loadSettings({ home: context.home, variables: context.origin.variables });
+    const cloud = cloudContextOf(context);
+    const { settings } = await vmSettings(context);
     const keyFile = keyPath && hostPath(keyPath, context.origin);
     if (keyFile && !existsSync(keyFile)) {
       throw new Failure('invalid_argument', `There is no file ${keyFile}.`, 'Name your private SSH key.');
     }
-    const project = chooseProject(named, settings.vm.project, site.variables);
-    const found = await findTeamVm(site, { ...search, project, keyFile });
-    const vm = Vm.of(site, given ?? found.name);
+    const project = chooseProject(named, settings.project, cloud.variables);
+    const found = await findTeamVm(cloud, { ...search, project, keyFile });
+    const vm = Vm.of(cloud, given ?? found.name);
     requireUsableName(context, vm.name);
-    return inTurn(vm, async () => {
-      const earlier = vm.exists ? vm.record : undefined;
+    return withVmLock(vm, async () => {
+      const earlier = vm.stored;
       if (earlier && (earlier.cloudName !== found.cloudName || earlier.project !== project)) {
         throw new Failure('already_exists', `There already is a VM named ${vm.name}.`, 'Choose another with --name.');
       }
       vm.save({ ...found, ...earlier, name: vm.name, zone: found.zone, keyFiles: found.keyFiles });
-      const instance = await vm.look();
+      const instance = await vm.fetchInstance();
       if (instance && powerOf(instance) === 'running') return startOne(context, vm);
       const message = `${vm.name} is imported, and stopped. Run \`tmux-claude vm start ${vm.name}\`.`;
       return { success: true as const, message, ...(await describeVm(vm)), restarted: [], notices: [] };

@@ -2,11 +2,11 @@ import * as z from 'zod';
 import { Compute } from '../../../environment/providers/gcp/google/compute.ts';
 import { allImages, type ImageRecord, imageIdOf } from '../../../environment/providers/gcp/image-records.ts';
 import { monthlyImagePrice, PRICES_AS_OF } from '../../../environment/providers/gcp/prices.ts';
-import { type Site, Vm } from '../../../environment/providers/gcp/vm.ts';
+import { type CloudContext, Vm } from '../../../environment/providers/gcp/vm.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { operation } from '../operation.ts';
+import { cloudContextOf, succeeded } from './context.ts';
 import { type Description, describeVm, description, fromRecord } from './describe.ts';
-import { answer, siteOf } from './site.ts';
 import { terminatedVms } from './terminated.ts';
 
 const GIGABYTE = 2 ** 30;
@@ -29,7 +29,7 @@ export const vmList = operation({
     includeTerminated: z.boolean().default(false),
     name: z.string().max(200).optional().describe('Only those whose name holds this'),
   }),
-  output: answer.extend({
+  output: succeeded.extend({
     instances: z.array(description),
     summary: z.record(z.string(), z.number()).describe('How many have each status'),
     total: z.number(),
@@ -38,13 +38,13 @@ export const vmList = operation({
     pricesAsOf: z.string(),
   }),
   async run({ includeTerminated, name: part = '' }, context) {
-    const site = siteOf(context);
+    const cloud = cloudContextOf(context);
     const matches = ({ name }: { name: string }) => name.includes(part);
     const [living, images] = await Promise.all([
-      Promise.all(Vm.all(site).filter(matches).map(describeOrGuess)),
-      Promise.all(allImages(site).flatMap((record) => (matches(record) ? describeImage(site, record) : []))),
+      Promise.all(Vm.all(cloud).filter(matches).map(describeOrGuess)),
+      Promise.all(allImages(cloud).flatMap((record) => (matches(record) ? describeImage(cloud, record) : []))),
     ]);
-    const instances = [...living.flat(), ...(includeTerminated ? terminatedVms(site).filter(matches) : [])];
+    const instances = [...living.flat(), ...(includeTerminated ? terminatedVms(cloud).filter(matches) : [])];
     instances.sort((one, other) => other.created.localeCompare(one.created));
     const summary: Record<string, number> = {};
     for (const { status } of instances) summary[status] = (summary[status] ?? 0) + 1;
@@ -70,7 +70,7 @@ function describeOrGuess(vm: Vm): Promise<Description[]> {
   );
 }
 
-async function describeImage({ variables }: Site, record: ImageRecord): Promise<z.input<typeof image>> {
+async function describeImage({ variables }: CloudContext, record: ImageRecord): Promise<z.input<typeof image>> {
   const known = { imageName: record.name, imageId: imageIdOf(record), created: record.created };
   try {
     const found = await new Compute(record.project, variables).image(record.cloudName);

@@ -5,7 +5,7 @@ import { commandText, requireRunning, sshArguments } from '../../../environment/
 import * as fields from '../../../protocol/fields.ts';
 import { hostPath } from '../host-path.ts';
 import { operation } from '../operation.ts';
-import { answer, findVm, identifier } from './site.ts';
+import { findVm, identifier, succeeded } from './context.ts';
 
 export const vmSsh = operation({
   title: "Get a VM's SSH command",
@@ -23,7 +23,7 @@ export const vmSsh = operation({
       .optional()
       .describe('Default: claude'),
   }),
-  output: answer.extend({ sshCommand: z.string(), argv: z.array(z.string()), instructions: z.array(z.string()) }),
+  output: succeeded.extend({ sshCommand: z.string(), argv: z.array(z.string()), instructions: z.array(z.string()) }),
   async run({ identifier, keyPath, username }, context) {
     const vm = findVm(context, identifier);
     const instance = await requireRunning(vm);

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { operation } from '../operation.ts';
+import { findVm, identifier, succeeded } from './context.ts';
 import { describeVm, description } from './describe.ts';
-import { answer, findVm, identifier } from './site.ts';
 
 export const vmStatus = operation({
   title: 'Show a VM',
@@ -10,7 +10,7 @@ export const vmStatus = operation({
   callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ identifier }),
-  output: answer.extend({
+  output: succeeded.extend({
     status: description.extend({ lastUpdated: z.string() }),
     sshCommand: z.string().nullable().describe('Null unless it is running'),
   }),

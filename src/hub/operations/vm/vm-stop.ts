@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { powerOff } from '../../../environment/providers/gcp/power.ts';
-import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { envStop } from '../environments/env-stop.ts';
 import { operation } from '../operation.ts';
-import { answer, findVm, identifier, isEnvironment } from './site.ts';
+import { findVm, identifier, isEnvironment, succeeded } from './context.ts';
 
 export const vmStop = operation({
   title: 'Stop a VM',
@@ -15,12 +15,12 @@ export const vmStop = operation({
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({ identifier }),
-  output: answer.extend({ notices: fields.notices }),
+  output: succeeded.extend({ notices: fields.notices }),
   async run({ identifier }, context) {
     const vm = findVm(context, identifier);
     const { name } = vm;
-    return inTurn(vm, async () => {
-      if (!(await vm.look())) {
+    return withVmLock(vm, async () => {
+      if (!(await vm.fetchInstance())) {
         throw new Failure(
           'not_found',
           `The instance of ${name} does not exist.`,

@@ -2,15 +2,15 @@ import * as z from 'zod';
 import { boot } from '../../../environment/providers/gcp/boot.ts';
 import { destroyVm } from '../../../environment/providers/gcp/destroy.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { inTurn } from '../../../environment/providers/gcp/vm-lock.ts';
+import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import type { Terminated } from '../../../hierarchy/lifecycle/terminate.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { describeEnvironment } from '../environments/env-list.ts';
 import { endHierarchies } from '../environments/env-remove.ts';
 import { ended, force } from '../instances/terminate.ts';
 import { type Context, operation } from '../operation.ts';
+import { cloudContextOf, findVm, identifier, isEnvironment, succeeded } from './context.ts';
 import { fromRecord } from './describe.ts';
-import { answer, findVm, identifier, isEnvironment, siteOf } from './site.ts';
 import { rememberTerminated } from './terminated.ts';
 
 export const vmTerminate = operation({
@@ -22,18 +22,18 @@ export const vmTerminate = operation({
   callers: 'operator',
   effect: 'destroys',
   input: z.strictObject({ identifier, confirm: z.literal(true), force }),
-  output: answer.extend({ ...ended.shape, warning: z.string() }),
+  output: succeeded.extend({ ...ended.shape, warning: z.string() }),
   async run({ identifier, force }, context) {
     const vm = findVm(context, identifier);
     const { name } = vm;
-    return inTurn(vm, async () => {
+    return withVmLock(vm, async () => {
       const last = fromRecord(vm);
       // Credentials that do not work should fail the call before any instance is ended.
-      if (!last.imported) await vm.look();
+      if (!last.imported) await vm.fetchInstance();
       const result = await saveAndEnd(context, vm, force);
       await destroyVm(vm);
       if (isEnvironment(context, name)) await context.environments.destroy(name);
-      if (!last.imported) rememberTerminated(siteOf(context), last);
+      if (!last.imported) rememberTerminated(cloudContextOf(context), last);
       const [message, warning] = last.imported
         ? [`${name} is forgotten.`, "It still exists: only the team's Pulumi project can delete it."]
         : [`${name} is terminated.`, 'Its disk is deleted, and cannot be brought back.'];

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { findImage } from '../../../environment/providers/gcp/image-records.ts';
-import { runImageJob } from '../../../environment/providers/gcp/images.ts';
+import { runStack } from '../../../environment/providers/gcp/stack.ts';
 import { Vm } from '../../../environment/providers/gcp/vm.ts';
 import type { Outcome } from '../../../environment/pulumi/job.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { type Context, operation } from '../operation.ts';
-import { answer, findVm, identifier, siteOf } from './site.ts';
+import { cloudContextOf, findVm, identifier, succeeded } from './context.ts';
 
 export const vmUnlock = operation({
   title: "Unlock a VM's stack",
@@ -17,7 +17,7 @@ export const vmUnlock = operation({
     identifier,
     force: z.boolean().default(false).describe('Vouch that a holder on another machine has ended'),
   }),
-  output: answer.extend({ unlocked: z.boolean() }),
+  output: succeeded.extend({ unlocked: z.boolean() }),
   async run({ identifier, force }, context) {
     const { holder } = await unlock(context, identifier, force);
     const message = holder ? `Removed the lock of ${holder}.` : `${identifier} is not locked.`;
@@ -27,11 +27,11 @@ export const vmUnlock = operation({
 
 /** An image and a VM may have the same name, and then both are tried. */
 async function unlock(context: Context, name: string, force: boolean): Promise<Outcome> {
-  const site = siteOf(context);
+  const cloud = cloudContextOf(context);
   const action = { verb: 'unlock', force } as const;
-  const image = findImage(site, name);
-  const outcome = image && (await runImageJob(site, image, action));
-  if (outcome && (outcome.holder || !Vm.of(site, name).exists)) return outcome;
+  const image = findImage(cloud, name);
+  const outcome = image && (await runStack(cloud, image, action));
+  if (outcome && (outcome.holder || !Vm.of(cloud, name).exists)) return outcome;
   const vm = findVm(context, name);
   const { made } = vm.record;
   if (made) return vm.pulumi(made.stack, action);

@@ -41,7 +41,7 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
   function pulumiUp(listed, more = {}) {
     const config = { project: 'test-project', zone: 'europe-west1-b', image: PREPARED_IMAGE, members: listed, ...more };
     const env = { ...admin.env, PULUMI_BACKEND_URL: `file://${admin.home.path}`, PULUMI_CONFIG_PASSPHRASE: 'x' };
-    const runner = packageFile('tests', 'environment', 'gcp', 'run-team-project.mjs');
+    const runner = packageFile('tests', 'environment', 'providers', 'gcp', 'run-team-project.mjs');
     return execa(process.execPath, [runner, JSON.stringify(config)], { cwd: project, env, extendEnv: false });
   }
 

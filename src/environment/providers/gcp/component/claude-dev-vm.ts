@@ -1,9 +1,12 @@
-import * as gcp from '@pulumi/gcp';
+import { Disk } from '@pulumi/gcp/compute/disk.js';
+import { Firewall, type FirewallArgs } from '@pulumi/gcp/compute/firewall.js';
+import { Instance } from '@pulumi/gcp/compute/instance.js';
 import * as pulumi from '@pulumi/pulumi';
-import { ACCESS_KEY, type Access, DEFAULTS, OWNER_LABEL, STOCK_IMAGE, VM_USER } from '../labels.ts';
+import { DEFAULTS, STOCK_IMAGE, VM_USER } from '../defaults.ts';
+import { ACCESS_KEY, type Access, OWNER_LABEL } from '../labels.ts';
 import type { VmSpec } from './args.ts';
-import { modelCaller } from './model-caller.ts';
 import { startupScript } from './startup-script.ts';
+import { vertexAccount } from './vertex-account.ts';
 
 type Computed = 'network' | 'subnetwork' | 'serviceAccount';
 export type ClaudeDevVmArgs = Omit<VmSpec, Computed> & { [K in Computed]?: pulumi.Input<string> };
@@ -15,8 +18,8 @@ const DENY_PRIORITY = 1000;
 
 /** A VM for Claude Code that stops by itself. `name` is that of its instance, its disk and its network tag. */
 export class ClaudeDevVm extends pulumi.ComponentResource {
-  readonly disk: gcp.compute.Disk;
-  readonly instance: gcp.compute.Instance;
+  readonly disk: Disk;
+  readonly instance: Instance;
 
   constructor(name: string, args: ClaudeDevVmArgs, options?: pulumi.ComponentResourceOptions) {
     super('tmux-claude:gcp:ClaudeDevVm', name, {}, options);
@@ -26,7 +29,7 @@ export class ClaudeDevVm extends pulumi.ComponentResource {
     // Names are fixed, so that an interrupted run can find what it made. So an old resource must go before its successor.
     const child = { parent: this, deleteBeforeReplace: true };
 
-    this.disk = new gcp.compute.Disk(
+    this.disk = new Disk(
       name,
       {
         name,
@@ -40,8 +43,8 @@ export class ClaudeDevVm extends pulumi.ComponentResource {
       { ...child, protect: args.protectDisk ?? true, ignoreChanges: ['image', 'sourceDisk'] },
     );
 
-    const rule = (suffix: string, rest: Omit<gcp.compute.FirewallArgs, 'network'>) =>
-      new gcp.compute.Firewall(
+    const rule = (suffix: string, rest: Omit<FirewallArgs, 'network'>) =>
+      new Firewall(
         `${name}-${suffix}`,
         { name: `${name}-${suffix}`, project, network, direction: 'INGRESS', targetTags: [name], ...rest },
         child,
@@ -57,10 +60,10 @@ export class ClaudeDevVm extends pulumi.ComponentResource {
 
     const email =
       args.serviceAccount ??
-      (vertex && modelCaller(name, { project, vertexProject: vertex.project, roleId: args.vertexRoleId }, child));
+      (vertex && vertexAccount(name, { project, vertexProject: vertex.project, roleId: args.vertexRoleId }, child));
 
     // There is no `desiredStatus`: with one, an update would wake a VM that has stopped.
-    this.instance = new gcp.compute.Instance(
+    this.instance = new Instance(
       name,
       {
         name,

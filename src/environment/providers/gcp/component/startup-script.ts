@@ -4,7 +4,7 @@ import { gzipSync } from 'node:zlib';
 import { packageFile } from '../../../../platform/files/package-root.ts';
 import { shellWord } from '../../../../platform/files/shell.ts';
 import { checkedRegistry } from '../../docker/recipe.ts';
-import { DEFAULTS, VM_USER } from '../labels.ts';
+import { DEFAULTS, VM_USER } from '../defaults.ts';
 import type { VmSpec } from './args.ts';
 
 const FOLDER = '/opt/tmux-claude';

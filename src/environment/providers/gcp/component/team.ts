@@ -1,10 +1,15 @@
-import * as gcp from '@pulumi/gcp';
+import { InstanceIAMMember } from '@pulumi/gcp/compute/instanceIAMMember.js';
+import { Network } from '@pulumi/gcp/compute/network.js';
+import { Subnetwork } from '@pulumi/gcp/compute/subnetwork.js';
+import { TunnelInstanceIAMMember } from '@pulumi/gcp/iap/tunnelInstanceIAMMember.js';
+import { IAMCustomRole } from '@pulumi/gcp/projects/iamcustomRole.js';
+import { IAMMember } from '@pulumi/gcp/projects/iammember.js';
 import type * as pulumi from '@pulumi/pulumi';
 import { splitVertex } from '../../../../protocol/vm-fields.ts';
 import { MEMBER_LABEL } from '../labels.ts';
 import { ClaudeDevVm } from './claude-dev-vm.ts';
-import { modelCaller } from './model-caller.ts';
 import { parseTeamConfig, type TeamConfig } from './team-config.ts';
+import { vertexAccount } from './vertex-account.ts';
 
 const SUBNET_RANGE = '10.90.0.0/20';
 const OWN_VM_PERMISSIONS = ['get', 'start', 'stop', 'getGuestAttributes', 'getSerialPortOutput'];
@@ -15,8 +20,8 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
   const { project, zone, iap = !shared.allowSshFrom } = shared;
   const prefix = `tc-${team}`;
 
-  const network = new gcp.compute.Network(prefix, { name: prefix, project, autoCreateSubnetworks: false });
-  const subnetwork = new gcp.compute.Subnetwork(prefix, {
+  const network = new Network(prefix, { name: prefix, project, autoCreateSubnetworks: false });
+  const subnetwork = new Subnetwork(prefix, {
     name: prefix,
     project,
     network: network.id,
@@ -24,10 +29,10 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
     ipCidrRange: SUBNET_RANGE,
   });
   const vertex = vertexText === undefined ? undefined : splitVertex(vertexText);
-  const serviceAccount = vertex && modelCaller(prefix, { project, vertexProject: vertex.project });
+  const serviceAccount = vertex && vertexAccount(prefix, { project, vertexProject: vertex.project });
 
   const role = (purpose: string, title: string, verbs: string[]) =>
-    new gcp.projects.IAMCustomRole(`${prefix}-${purpose}`, {
+    new IAMCustomRole(`${prefix}-${purpose}`, {
       project,
       title,
       roleId: `tmuxClaude_${team.replaceAll('-', '_')}_${purpose}`,
@@ -39,7 +44,7 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
     const listRole = role('list', 'Find a tmux-claude VM', ['list']);
     // One for each identity: members may share one, and removing either would take the grant from both.
     for (const member of new Set(members.map(({ identity }) => principalOf(identity)))) {
-      new gcp.projects.IAMMember(`${prefix}-list-${member}`, { project, role: listRole, member });
+      new IAMMember(`${prefix}-list-${member}`, { project, role: listRole, member });
     }
   }
 
@@ -66,10 +71,10 @@ export function defineTeam(config: TeamConfig): Record<string, ClaudeDevVm> {
       member: vm.instance.instanceId.apply(() => member),
     });
     const options = { parent: vm, deleteBeforeReplace: true };
-    new gcp.compute.InstanceIAMMember(name, { ...onInstance(useRole), instanceName: vm.instance.name }, options);
+    new InstanceIAMMember(name, { ...onInstance(useRole), instanceName: vm.instance.name }, options);
     if (iap) {
       const grant = { ...onInstance('roles/iap.tunnelResourceAccessor'), instance: vm.instance.name };
-      new gcp.iap.TunnelInstanceIAMMember(name, grant, options);
+      new TunnelInstanceIAMMember(name, grant, options);
     }
     return [memberName, vm] as const;
   };

@@ -1,10 +1,10 @@
-import { createHash, createSign } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { execa } from 'execa';
 import { Failure } from '../../../../platform/failure.ts';
+import { fetchText } from '../../../../platform/http.ts';
 import { asText, type JsonObject, parseObject } from '../../../../platform/json.ts';
 import { type Credential, LOG_IN, requireCredential } from './credentials.ts';
 import type { Variables } from './variables.ts';
-import { ask } from './web.ts';
 
 const TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
@@ -13,7 +13,7 @@ const REUSE_MS = 60_000;
 
 const recent = new Map<string, { token: string; until: number }>();
 
-/** Google's own library reads the process's variables, and ours are those of whichever client calls. */
+/** A token for the credentials of whichever client calls, and never for any that the hub itself could find. */
 export async function accessToken(variables: Variables): Promise<string> {
   const credential = requireCredential(variables);
   if ('token' in credential) return credential.token;
@@ -28,32 +28,40 @@ export async function accessToken(variables: Variables): Promise<string> {
 async function obtain(credential: Exclude<Credential, { token: string }>, variables: Variables): Promise<string> {
   if ('metadataHost' in credential) {
     const url = `http://${credential.metadataHost}/computeMetadata/v1/instance/service-accounts/default/token`;
-    return tokenIn(await ask(url, { headers: { 'Metadata-Flavor': 'Google' } }));
+    return requestToken(url, { headers: { 'Metadata-Flavor': 'Google' } });
   }
   const { key } = credential;
-  const url = asText(key.token_uri) ?? TOKEN_URL;
-  const exchange = async (form: Variables) =>
-    tokenIn(await ask(url, { method: 'POST', body: new URLSearchParams(form) }));
-  if (key.type === 'authorized_user') {
-    const fields = ['client_id', 'client_secret', 'refresh_token'].map((name) => [name, asText(key[name]) ?? '']);
-    return exchange({ grant_type: 'refresh_token', ...Object.fromEntries(fields) });
-  }
-  if (key.type === 'service_account') {
-    return exchange({ grant_type: 'urn:ietf:params:oauth:grant-type:jwt-bearer', assertion: signedClaim(key, url) });
-  }
-  return throughGcloud(variables);
+  return key.type === 'authorized_user' || key.type === 'service_account' ? exchangeKey(key) : throughGcloud(variables);
 }
 
-function signedClaim(key: JsonObject, audience: string): string {
-  const now = Math.floor(Date.now() / 1000);
-  const claim = { iss: key.client_email, scope: SCOPE, aud: audience, iat: now, exp: now + 3600 };
-  const parts = [{ alg: 'RS256', typ: 'JWT', kid: key.private_key_id }, claim];
-  const body = parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.');
-  try {
-    return `${body}.${createSign('RSA-SHA256').update(body).sign(String(key.private_key), 'base64url')}`;
-  } catch {
-    throw refused("the service account's private key cannot be read");
-  }
+/** Google's library signs and words the request. We send it: the library ignores `token_uri`, and has no deadline. */
+async function exchangeKey(key: JsonObject): Promise<string> {
+  const { gaxios, JWT, UserRefreshClient } = await import('google-auth-library');
+  const field = (name: string) => asText(key[name]);
+  const url = field('token_uri') ?? TOKEN_URL;
+  const transporter = Object.assign(new gaxios.Gaxios(), {
+    request: async ({ data: body }: { data: URLSearchParams }) => ({
+      data: { access_token: await requestToken(url, { method: 'POST', body }) },
+    }),
+  });
+  const user = {
+    clientId: field('client_id'),
+    clientSecret: field('client_secret'),
+    refreshToken: field('refresh_token'),
+  };
+  const account = {
+    email: field('client_email'),
+    key: field('private_key'),
+    scopes: SCOPE,
+    additionalClaims: { aud: url },
+  };
+  const isUser = key.type === 'authorized_user';
+  const client = isUser ? new UserRefreshClient({ ...user, transporter }) : new JWT({ ...account, transporter });
+  const { token } = await client.getAccessToken().catch((error: unknown) => {
+    if (error instanceof Failure) throw error;
+    throw refused(isUser ? 'they hold no refresh token' : "the service account's private key cannot be read");
+  });
+  return token ?? '';
 }
 
 /** Federated and impersonated credentials come in many kinds, and gcloud knows them all. */
@@ -72,7 +80,8 @@ async function throughGcloud(variables: Variables): Promise<string> {
   throw refused(stderr?.split('\n')[0] || 'this kind needs gcloud on the PATH');
 }
 
-function tokenIn({ status, text }: { status: number; text: string }): string {
+async function requestToken(url: string, request: RequestInit): Promise<string> {
+  const { status, text } = await fetchText(url, request);
   const answer = parseObject(text);
   const token = asText(answer?.access_token);
   if (token) return token;

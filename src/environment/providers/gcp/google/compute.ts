@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { Failure } from '../../../../platform/failure.ts';
+import { fetchText } from '../../../../platform/http.ts';
 import { parseObject } from '../../../../platform/json.ts';
 import { accessToken } from './access-token.ts';
 import { explain } from './explain.ts';
 import type { Variables } from './variables.ts';
-import { ask } from './web.ts';
 
 const ENDPOINT = 'https://compute.googleapis.com/compute/v1/';
 const SEE_CONSOLE = 'Try again, or look at the project in the Google Cloud console.';
@@ -52,7 +52,7 @@ export type Instance = z.infer<typeof instance>;
 export type Operation = z.infer<typeof operation>;
 
 /** A zonal resource of one project. */
-export interface Place {
+export interface ZonalResource {
   zone: string;
   cloudName: string;
 }
@@ -64,11 +64,11 @@ export class Compute {
     private readonly variables: Variables,
   ) {}
 
-  instance({ zone, cloudName }: Place): Promise<Instance | undefined> {
+  instance({ zone, cloudName }: ZonalResource): Promise<Instance | undefined> {
     return this.#find(instance, `zones/${zone}/instances/${cloudName}`);
   }
 
-  disk({ zone, cloudName }: Place) {
+  disk({ zone, cloudName }: ZonalResource) {
     return this.#find(disk, `zones/${zone}/disks/${cloudName}`);
   }
 
@@ -93,12 +93,12 @@ export class Compute {
     return found;
   }
 
-  power({ zone, cloudName }: Place, verb: 'start' | 'resume' | 'stop'): Promise<Operation> {
+  power({ zone, cloudName }: ZonalResource, verb: 'start' | 'resume' | 'stop'): Promise<Operation> {
     return this.#require(operation, 'POST', `zones/${zone}/instances/${cloudName}/${verb}`);
   }
 
   /** Fails if the operation has. A team member may not be allowed to see it, and then learns nothing. */
-  async checkOperation({ zone }: Place, { name }: Operation): Promise<void> {
+  async checkOperation({ zone }: ZonalResource, { name }: Operation): Promise<void> {
     const now = await this.#find(operation, `zones/${zone}/operations/${name}`).catch(() => undefined);
     if (now?.error) throw explain(now.error.errors.map(({ message }) => message).join(' '), SEE_CONSOLE);
   }
@@ -117,14 +117,14 @@ export class Compute {
   }
 
   /** As the guest agent has published them, if it has yet. */
-  async hostKeys({ zone, cloudName }: Place): Promise<string[]> {
+  async hostKeys({ zone, cloudName }: ZonalResource): Promise<string[]> {
     const path = `zones/${zone}/instances/${cloudName}/getGuestAttributes?queryPath=hostkeys%2F`;
     const answer = await this.#find(z.object({ queryValue: entries.optional() }), path);
     return answer?.queryValue?.items.map(({ key, value }) => `${key} ${value}`) ?? [];
   }
 
   /** Empty while the port is not ready: when the instance is stopped, and for a moment after it has started. */
-  async serialOutput({ zone, cloudName }: Place): Promise<string> {
+  async serialOutput({ zone, cloudName }: ZonalResource): Promise<string> {
     const answer = await this.#call('GET', `zones/${zone}/instances/${cloudName}/serialPort?port=1`);
     if (answer.status === 404 || (answer.status === 400 && answer.text.includes('is not ready'))) return '';
     return read(z.object({ contents: z.string().default('') }), answer).contents;
@@ -143,11 +143,11 @@ export class Compute {
     // The variable is that of Pulumi's provider, so one setting moves both.
     const endpoint = (this.variables.GOOGLE_COMPUTE_CUSTOM_ENDPOINT || ENDPOINT).replace(/\/$/, '');
     const headers = { authorization: `Bearer ${await accessToken(this.variables)}` };
-    return ask(`${endpoint}/projects/${this.project}/${path}`, { method, headers });
+    return fetchText(`${endpoint}/projects/${this.project}/${path}`, { method, headers });
   }
 }
 
-function read<T>(schema: z.ZodType<T>, { ok, status, text }: Awaited<ReturnType<typeof ask>>): T {
+function read<T>(schema: z.ZodType<T>, { ok, status, text }: Awaited<ReturnType<typeof fetchText>>): T {
   const body = parseObject(text);
   if (!ok) {
     const said = z.object({ error: z.object({ message: z.string() }) }).safeParse(body).data?.error.message;

@@ -20,6 +20,8 @@ const INSTALLER = `[ "$1 $2 $4" = '--no-edit-path --install-root --version' ] &&
 export async function startWebServices(cloud) {
   const accountKey = generateKeyPairSync('rsa', { modulusLength: 2048 });
   const operations = new Map();
+  /** What the token service has accepted: service accounts' claims, and the users whose tokens it refreshed. */
+  const [claims, refreshed] = [[], []];
 
   const memberFor = ({ headers }) => {
     const token = headers.authorization?.replace('Bearer ', '') ?? '';
@@ -31,11 +33,14 @@ export async function startWebServices(cloud) {
   function token(form) {
     const [header, claim, signature = ''] = (form.get('assertion') ?? '').split('.');
     const verifier = createVerify('SHA256').update(`${header}.${claim}`);
-    if (signature && verifier.verify(accountKey.publicKey, signature, 'base64url'))
+    if (signature && verifier.verify(accountKey.publicKey, signature, 'base64url')) {
+      claims.push(JSON.parse(Buffer.from(claim, 'base64url').toString()));
       return { access_token: OWNER_TOKEN };
+    }
     const email = /^refresh-(.+@.+)/.exec(form.get('refresh_token') ?? '')?.[1];
-    if (email) return { access_token: `token-of-${email}` };
-    return { error: 'invalid_grant', error_description: 'Token has been expired or revoked.' };
+    if (!email) return { error: 'invalid_grant', error_description: 'Token has been expired or revoked.' };
+    refreshed.push(email);
+    return { access_token: `token-of-${email}` };
   }
 
   function compute(request, id) {
@@ -134,6 +139,8 @@ export async function startWebServices(cloud) {
 
   return {
     url,
+    claims,
+    refreshed,
     close: () => server.close().closeAllConnections(),
     userCredential: (email) => ({
       type: 'authorized_user',

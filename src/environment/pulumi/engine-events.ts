@@ -1,15 +1,9 @@
 import type { EngineEvent } from '@pulumi/pulumi/automation/index.js';
 import { Failure, messageOf } from '../../platform/failure.ts';
-import { explain } from '../providers/gcp/google/explain.ts';
+import type { Cloud } from './cloud.ts';
 import { type Job, logFile, type Step } from './job.ts';
-import { holderIn, lockedBy } from './lock.ts';
+import { lockedBy, lockHolderIn } from './lock.ts';
 
-const NOUNS: Record<string, string> = {
-  Firewall: 'firewall rule',
-  Account: 'service account',
-  IAMCustomRole: 'role',
-  IAMMember: 'grant',
-};
 const VERBS: Record<string, string> = {
   create: 'Creating',
   'create-replacement': 'Replacing',
@@ -18,11 +12,12 @@ const VERBS: Record<string, string> = {
 };
 
 /** Turns the engine's events into progress, a plan, and an error of a few lines. */
-export class Commentary {
+export class EngineEvents {
   readonly steps: Step[] = [];
   readonly #errors: string[] = [];
 
   constructor(
+    private readonly cloud: Cloud,
     private readonly job: Job,
     private readonly progress: (message: string) => void,
   ) {}
@@ -32,10 +27,10 @@ export class Commentary {
     onOutput: (text: string) => void process.stderr.write(text),
     onEvent: ({ resourcePreEvent, diagnosticEvent }: EngineEvent) => {
       if (diagnosticEvent?.severity === 'error') this.#errors.push(diagnosticEvent.message);
-      if (!resourcePreEvent?.metadata.type.startsWith('gcp:')) return;
+      if (!resourcePreEvent?.metadata.type.startsWith(`${this.cloud.plugin}:`)) return;
       const { op: operation, type: token, urn } = resourcePreEvent.metadata;
       const kind = token.replace(/.*:/, '');
-      const step = { operation, type: NOUNS[kind] ?? kind.toLowerCase(), name: urn.replace(/.*::/, '') };
+      const step = { operation, type: this.cloud.nouns[kind] ?? kind.toLowerCase(), name: urn.replace(/.*::/, '') };
       if (!VERBS[operation]) return;
       this.steps.push(step);
       if (!resourcePreEvent.planning) this.progress(`${VERBS[operation]} the ${step.type} ${step.name}`);
@@ -45,19 +40,15 @@ export class Commentary {
   failure(error: unknown): Failure {
     if (error instanceof Failure) return error;
     const { subject } = this.job;
-    const dump = messageOf(error);
-    process.stderr.write(`${dump}\n`);
-    const holder = holderIn(dump);
+    const output = messageOf(error);
+    process.stderr.write(`${output}\n`);
+    const holder = lockHolderIn(output);
     if (holder) return lockedBy(holder, subject);
-    if (/marked for protection|because it is protected/.test(dump)) {
-      const next = `Keep its project, zone and disk type, and do not shrink it. \`tmux-claude vm terminate ${subject}\` gives it up.`;
-      return new Failure('wrong_state', `That would replace the disk of ${subject}, and lose what is on it.`, next);
-    }
-    if (/incorrect passphrase/.test(dump)) {
+    if (/incorrect passphrase/.test(output)) {
       const next = 'Set PULUMI_CONFIG_PASSPHRASE to the one that it was made with.';
       return new Failure('missing_credential', `The Pulumi passphrase does not open the stack of ${subject}.`, next);
     }
-    const cause = this.#errors[0] ?? /error: (.*)/.exec(dump)?.[1] ?? dump;
-    return explain(cause, `Pulumi's log is ${logFile(this.job)}.`);
+    const cause = this.#errors[0] ?? /error: (.*)/.exec(output)?.[1] ?? output;
+    return this.cloud.explain({ subject, cause, output, seeLog: `Pulumi's log is ${logFile(this.job)}.` });
   }
 }

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
-import * as gcp from '@pulumi/gcp';
+import { IAMCustomRole } from '@pulumi/gcp/projects/iamcustomRole.js';
+import { IAMMember } from '@pulumi/gcp/projects/iammember.js';
+import { Account } from '@pulumi/gcp/serviceaccount/account.js';
 import * as pulumi from '@pulumi/pulumi';
 
-interface ModelCallerArgs {
+interface VertexAccountArgs {
   /** Where the account lives, and where the models are called. */
   project: string;
   vertexProject: string;
@@ -10,20 +12,20 @@ interface ModelCallerArgs {
 }
 
 /** Declares a service account that can call Vertex AI's models and nothing else. Returns its email. */
-export function modelCaller(
+export function vertexAccount(
   name: string,
-  { project, vertexProject, roleId }: ModelCallerArgs,
+  { project, vertexProject, roleId }: VertexAccountArgs,
   options: pulumi.CustomResourceOptions = {},
 ): pulumi.Output<string> {
   // An account's id takes at most 30 characters.
   const digest = createHash('sha256').update(`${project}/${name}`).digest('hex').slice(0, 16);
-  const account = new gcp.serviceaccount.Account(
+  const account = new Account(
     name,
     { project, accountId: `tmux-claude-${digest}`, displayName: `Model calls of ${name}` },
     options,
   );
   // roles/aiplatform.user would also let an agent start training jobs.
-  const role = new gcp.projects.IAMCustomRole(
+  const role = new IAMCustomRole(
     `${name}-models`,
     {
       project: vertexProject,
@@ -33,7 +35,7 @@ export function modelCaller(
     },
     options,
   );
-  const grant = new gcp.projects.IAMMember(
+  const grant = new IAMMember(
     `${name}-models`,
     { project: vertexProject, role: role.name, member: pulumi.interpolate`serviceAccount:${account.email}` },
     options,

@@ -1,21 +1,25 @@
 import * as z from 'zod';
 import { googleVariables } from '../../../environment/providers/gcp/google/variables.ts';
+import type { VmRequest } from '../../../environment/providers/gcp/plan-vm.ts';
 import { environmentOn } from '../../../environment/providers/gcp/provider.ts';
-import { type Site, Vm } from '../../../environment/providers/gcp/vm.ts';
+import { type CloudContext, Vm } from '../../../environment/providers/gcp/vm.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { vmKind } from '../../../protocol/vocabulary.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
 import { refuseReserved } from '../environments/refuse-reserved.ts';
 import type { Context } from '../operation.ts';
 
-export const identifier = z.string().min(1).max(200).describe("A VM's name or instance id");
-export const answer = z.object({ success: z.literal(true), message: z.string() });
+// What the operations on VMs take from a call's context, and the fields that they share.
 
-export function siteOf({ home, state, origin, progress }: Context): Site {
+export const identifier = z.string().min(1).max(200).describe("A VM's name or instance id");
+export const succeeded = z.object({ success: z.literal(true), message: z.string() });
+
+export function cloudContextOf({ home, state, origin, progress }: Context): CloudContext {
   return { state: home.state, storeId: state.storeId, variables: googleVariables(origin), progress };
 }
 
 export function findVm(context: Context, wanted: string): Vm {
-  const all = Vm.all(siteOf(context));
+  const all = Vm.all(cloudContextOf(context));
   const vm =
     all.find(({ name }) => name === wanted) ??
     all.find(({ record }) => [record.cloudName, record.pin?.instanceId].includes(wanted));
@@ -41,7 +45,13 @@ export function requireUsableName(context: Context, name: string): void {
 }
 
 /** Makes a running VM the environment of its name, unless it is already. */
-export async function recordInstance(context: Context, vm: Vm): Promise<void> {
+export async function addAsEnvironment(context: Context, vm: Vm): Promise<void> {
   if (isEnvironment(context, vm.name)) return;
   await context.environments.add(vm.name, vmKind, environmentOn(vm, context.state.storeId));
+}
+
+/** The user's own settings for VMs. A project's file has no say in them. */
+export async function vmSettings({ home, origin }: Context): Promise<Pick<VmRequest, 'settings' | 'sources'>> {
+  const { vm, imageBuild } = await loadSettings({ home, variables: origin.variables });
+  return { settings: vm, sources: imageBuild };
 }

@@ -1,9 +1,9 @@
-import { errnoOf, Failure, messageOf } from '../../../../platform/failure.ts';
+import { errnoOf, Failure, messageOf } from './failure.ts';
 
 const ANSWER_MS = 30_000;
 
 /** One HTTP exchange, with a deadline. Only the lack of an answer is a failure. */
-export async function ask(url: string, request: RequestInit = {}, timeoutMs = ANSWER_MS) {
+export async function fetchText(url: string, request: RequestInit = {}, timeoutMs = ANSWER_MS) {
   try {
     const response = await fetch(url, { ...request, signal: AbortSignal.timeout(timeoutMs) });
     return { status: response.status, ok: response.ok, text: await response.text() };

@@ -8,7 +8,10 @@ const LONGEST_PAUSE_MS = 3000;
  * The cloud announces nothing, so this looks until `check` is truthy, at a pace that suits a remote API, and through
  * lapses of the network. Undefined at the deadline, unless the last look failed.
  */
-export async function watch<T>(check: () => Promise<T | undefined | false>, timeoutMs: number): Promise<T | undefined> {
+export async function pollCloud<T>(
+  check: () => Promise<T | undefined | false>,
+  timeoutMs: number,
+): Promise<T | undefined> {
   const deadline = performance.now() + timeoutMs;
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 1.5, LONGEST_PAUSE_MS)) {
     const isLast = performance.now() >= deadline;

@@ -3,12 +3,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { holderIn } from '../../../../src/environment/pulumi/lock.ts';
+import { lockHolderIn } from '../../../src/environment/pulumi/lock.ts';
 
-const fateOf = (pid) => holderIn(`created by me@${hostname()} (pid ${pid}) at 2026-01-01T00:00:00Z`)?.fate;
+const statusOf = (pid) => lockHolderIn(`created by me@${hostname()} (pid ${pid}) at 2026-01-01T00:00:00Z`)?.status;
 
 test('a lock holder whose number another program has taken is gone', () => {
-  expect(fateOf(process.pid)).toBe('gone');
+  expect(statusOf(process.pid)).toBe('gone');
 });
 
 test('a running lock holder is not taken for gone where ps cannot describe it', () => {
@@ -20,5 +20,5 @@ test('a running lock holder is not taken for gone where ps cannot describe it', 
     vi.unstubAllEnvs();
     rmSync(folder, { recursive: true });
   });
-  expect([fateOf(process.pid), fateOf(ended)]).toEqual(['unknown', 'gone']);
+  expect([statusOf(process.pid), statusOf(ended)]).toEqual(['unknown', 'gone']);
 });
