@@ -29,7 +29,7 @@ def read(path):
 
 
 session = flag("--session-id") or flag("--resume")
-hook = json.loads(read(flag("--settings")))["hooks"]["Stop"][0]["hooks"][0]
+hooks = json.loads(read(flag("--settings")))["hooks"]
 brief = read(flag("--append-system-prompt-file"))
 model = flag("--model") or "claude-opus-4-5"
 home = os.environ.get("CLAUDE_CONFIG_DIR", os.path.expanduser("~/.claude"))
@@ -93,6 +93,10 @@ def events_in(stream):
 
 
 def tell(event, **fields):
+    entry = hooks[event][0]
+    if "matcher" in entry and fields["tool_name"] not in entry["matcher"].split("|"):
+        return
+    hook = entry["hooks"][0]
     try:
         post(hook["url"], hook["headers"], dict(hook_event_name=event, transcript_path=transcript, **fields), False)
     except OSError:

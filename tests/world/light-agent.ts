@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { appendFileSync, copyFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { packageFile } from '../../src/platform/files/package-root.ts';
 import { deriveImage } from '../bed/components.ts';
@@ -10,7 +10,7 @@ const PROGRAM = packageFile('tests', 'world', 'light-agent.py');
 /** Puts it in a folder under the name `claude`. */
 export function installLightAgent(folder) {
   mkdirSync(folder, { recursive: true });
-  symlinkSync(PROGRAM, join(folder, 'claude'));
+  copyFileSync(PROGRAM, join(folder, 'claude'));
 }
 
 /** Has instances on a test's SSH server run it. Call this before the server is added as an environment. */

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
@@ -7,6 +7,7 @@ import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv
 import { execa } from 'execa';
 import { poll } from '../../src/platform/async/poll.ts';
 import { packageFile } from '../../src/platform/files/package-root.ts';
+import { findHome } from '../../src/state/settings/home.ts';
 import { installLightAgent, lightImage } from './light-agent.ts';
 import { startModel } from './model.ts';
 import { folderAt } from './repository.ts';
@@ -16,13 +17,18 @@ export const API_KEY = 'sk-ant-api00-made-up-0123456789abcdefghijklmnop';
 const dockerHost = process.env.TEST_DOCKER_HOST;
 
 const ajv = new AjvJsonSchemaValidator();
+const validators = new Map();
 
-/** The SDK's own, except that a schema is compiled only when a result needs it. */
+/** The SDK's own, except that a schema is compiled only when a result needs it, and once for all worlds. */
 const jsonSchemaValidator = {
   getValidator(schema) {
     let validate;
     return (value) => {
-      validate ??= ajv.getValidator(schema);
+      if (!validate) {
+        const key = JSON.stringify(schema);
+        validate = validators.get(key) ?? ajv.getValidator(schema);
+        validators.set(key, validate);
+      }
       return validate(value);
     };
   },
@@ -39,8 +45,13 @@ export async function createWorld({ environment = 'local', script = undefined, v
   const model = await startModel(script);
   mkdirSync(join(root, 'bin'));
   symlinkSync(CLI, join(root, 'bin', 'tmux-claude'));
-  if (light) installLightAgent(join(root, 'bin'));
-  const programs = [join(root, 'bin'), packageFile('node_modules', '.bin'), dirname(process.execPath)];
+  if (light) installLightAgent(join(root, 'light'));
+  const programs = [
+    join(root, 'bin'),
+    join(root, 'light'),
+    packageFile('node_modules', '.bin'),
+    dirname(process.execPath),
+  ];
   const env = {
     PATH: [...programs, '/usr/bin', '/bin', '/usr/local/bin', '/opt/homebrew/bin'].join(delimiter),
     HOME: join(root, 'home'),
@@ -175,11 +186,12 @@ export async function createWorld({ environment = 'local', script = undefined, v
     },
 
     async close() {
+      const hasState = () => existsSync(findHome(env).state);
       try {
-        await world.clear();
+        if (hasState()) await world.clear();
       } finally {
         await Promise.all(clients.map((client) => client.close()));
-        await world.cli(['hub', 'stop']);
+        if (hasState()) await world.cli(['hub', 'stop']);
         model.close();
         rmSync(root, { recursive: true, force: true, maxRetries: 3 });
       }

@@ -6,7 +6,7 @@ import { newWorld } from '../../world/fixture.ts';
 
 // Written by release 0.1.0: a paused hierarchy in a container, a held message, a schedule and a workflow run.
 // It stands for what users have on disk, so it is never written again. A new format adds a file of its own.
-const STORED = packageFile('tests', 'store', 'format-1.db');
+const STORED = packageFile('tests', 'state', 'store', 'format-1.db');
 
 test('a store of format 1 opens whole', async () => {
   const world = await newWorld();
