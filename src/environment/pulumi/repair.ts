@@ -1,5 +1,5 @@
 import type { Stack } from '@pulumi/pulumi/automation/index.js';
-import { type Cloud, type Properties } from './cloud.ts';
+import type { Cloud, Properties } from './cloud.ts';
 
 interface Resource {
   urn: string;
