@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { STORY_TASK } from '../../../src/fronts/demo/story.ts';
 import { hasCloud, newCloud } from '../../environment/providers/gcp/fixture.ts';
 import { OWNER_TOKEN } from '../../environment/providers/gcp/stand-in/web-services.ts';
@@ -11,16 +11,12 @@ test.skipIf(!hasCloud)(
   { timeout: 600_000 },
   async () => {
     const { begin, reached, script } = heldStory();
-    const { world, cloud } = await newCloud({ script, vm: { idleMinutes: 0.2 } });
+    const { world, cloud } = await newCloud({ script });
     const webhook = await startWebhook();
     world.configure({ notify: { webhook: fromVm(webhook.url) } });
     world.env.ANTHROPIC_BASE_URL = fromVm(world.model.url);
     await world.run('vm create dev');
     const { guest, given } = cloud.named('Instance', '-dev');
-    // On a slow machine a boot alone can outlast the idle limit. Only the story itself is left to the deputy.
-    let isHeldUp = true;
-    const holdUp = setInterval(() => isHeldUp && guest.sh('touch /run/tmux-claude/active').catch(() => {}), 2000);
-    onTestFinished(() => clearInterval(holdUp));
     await letVmReach(guest, [world.model.url, webhook.url]);
     await world.run('up --env dev --unattended --budget-tokens 900M', STORY_TASK);
     await world.run('hub stop');
@@ -32,9 +28,10 @@ test.skipIf(!hasCloud)(
     await reached;
     await guest.stop();
     await guest.start(given);
+    await guest.skipWhileBusy();
+    expect(guest.status).toBe('RUNNING');
     begin();
     await world.model.untilHeard('mgr_1_1', STORY_TASK);
-    isHeldUp = false;
     // Each step has a deadline of its own.
     for (const [id, text] of [
       ['spec_1_1_2', 'Write farewell.js.'],
@@ -43,8 +40,8 @@ test.skipIf(!hasCloud)(
     ])
       await world.model.untilHeard(id, text);
     await eventually(() => webhook.posts.length > 0);
-    await world.untilStopped('dev');
-    isHeldUp = true;
+    await guest.sh('until find /home/claude/.tmux-claude/*/deputy -name at-rest | grep -q .; do sleep 0.1; done');
+    await eventually(() => guest.skip(31).then(() => guest.status === 'TERMINATED'), 'the VM stops itself');
     expect(webhook.posts).toMatchObject([{ occasion: 'finished', hierarchyId: 'exec_1' }]);
     expect(world.repository.git('log', '--branches', '--format=%s')).toBe('Start');
 

@@ -17,10 +17,12 @@ export const SLOW = { timeout: 240_000 };
 
 const GCLOUD = fileURLToPath(new URL('stand-in/gcloud.mjs', import.meta.url));
 
-/** A stand-in for Google Cloud, and users of it. Every URL that the product knows is pointed at it. */
-export async function openCloud() {
-  const cloud = new Cloud();
-  cloud.sshPort = await freePort();
+/**
+ * A stand-in for Google Cloud, and users of it. Every URL that the product knows is pointed at it.
+ * With `light`, instances on its VMs run the light stand-in for Claude Code.
+ */
+export async function openCloud({ light = false } = {}) {
+  const cloud = Object.assign(new Cloud(), { sshPort: await freePort(), hasLightAgent: light });
   const [provider, web] = await Promise.all([startPulumiProvider(cloud), startWebServices(cloud)]);
   const variables = {
     GOOGLE_OAUTH_ACCESS_TOKEN: OWNER_TOKEN,
@@ -50,7 +52,7 @@ export async function openCloud() {
 
 /** A cloud and its owner that end with the running test. */
 export async function newCloud(options = {}) {
-  const google = await openCloud();
+  const google = await openCloud(options);
   onTestFinished(() => google.close());
   return { ...google, world: await google.user(options) };
 }
@@ -62,7 +64,8 @@ async function createUser(cloud, { variables, script, vm = {}, hasPulumi = true 
   if (hasPulumi) symlinkSync(pulumiProgram, join(bin, 'pulumi'));
   writeFileSync(join(bin, 'gcloud'), `#!/bin/sh\nexec node '${GCLOUD}' "$@"\n`, { mode: 0o755 });
   mkdirSync(state, { recursive: true, mode: 0o700 });
-  const { npmRegistry, caBundle } = imageSources;
+  // Only a fresh Debian has anything to download.
+  const { npmRegistry, caBundle } = 'image' in vm ? imageSources : {};
   const configure = (settings) =>
     writeFileSync(
       join(state, 'config.yaml'),

@@ -8,17 +8,45 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   let world;
   let cloud;
   beforeAll(async () => {
-    google = await openCloud();
+    google = await openCloud({ light: true });
     ({ cloud } = google);
     world = await google.user();
-    await world.run('vm create dev --spot');
-  }, SLOW.timeout);
+  });
   afterAll(() => google.close());
 
   const instance = () => cloud.named('Instance', '-dev');
   const admits = (source, port = cloud.sshPort) => cloud.admits('-dev', source, port);
 
-  test('lets in SSH from the caller alone, on the default network too, and has no identity', () => {
+  // The tests share one VM. Each begins by bringing it into the state that it needs, from whatever the last one left.
+  async function running() {
+    if (!instance()) await world.run('vm create dev --spot');
+    else if (instance().guest.status !== 'RUNNING') await world.run('vm start dev');
+  }
+
+  /** Resolves with the id of the VM's one agent, and leaves a VM that has it as it is. */
+  async function withAgent() {
+    const [existing] = (await world.call('list')).instances;
+    if (existing) return existing.instanceId;
+    await running();
+    await world.sh('dev', 'echo kept > note');
+    const { instanceId } = await world.spawn({ environment: 'dev', task: 'Remember quince' });
+    await world.settle(instanceId);
+    return instanceId;
+  }
+
+  async function runningWithAgent() {
+    await running();
+    return withAgent();
+  }
+
+  async function stoppedWithAgent() {
+    const instanceId = await withAgent();
+    if (instance().guest.status === 'RUNNING') await world.run('vm stop dev');
+    return instanceId;
+  }
+
+  test('lets in SSH from the caller alone, on the default network too, and has no identity', async () => {
+    await running();
     expect(admits(cloud.callerAddress)).toBe(true);
     expect([admits('198.51.100.1'), admits('35.235.240.9'), admits(cloud.callerAddress, 3389)]).not.toContain(true);
     expect(instance().given.serviceAccount).toBeUndefined();
@@ -31,6 +59,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test('is reached by vm ssh, which passes on a command and its exit code, and by the command that it prints', async () => {
+    await running();
     expect(await world.cli(['vm', 'ssh', 'dev', '--', 'whoami; exit 7'])).toMatchObject({
       stdout: 'claude',
       exitCode: 7,
@@ -47,51 +76,58 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test("moves its firewall opening when the caller's address changes", async () => {
+    await running();
     const earlier = cloud.callerAddress;
+    const { boots } = instance().guest;
     cloud.callerAddress = '203.0.113.99';
     expect(await world.run('vm ssh dev -- echo in')).toBe('in');
     expect([admits(earlier), admits(cloud.callerAddress)]).toEqual([false, true]);
-    expect(instance().guest.boots).toBe(1);
+    expect(instance().guest.boots).toBe(boots);
   });
 
   test('that restarts under three agents resumes them', async () => {
-    const root = await world.spawn({ environment: 'dev', task: 'Remember quince' });
-    for (const _ of [1, 2]) await world.spawn({ role: 'manager', parentId: root.instanceId });
-    await world.settle(root.instanceId);
+    const id = await runningWithAgent();
+    const children = [];
+    for (const _ of [1, 2]) children.push((await world.spawn({ role: 'manager', parentId: id })).instanceId);
+    await world.settle(id);
+    const resumed = async () => (await world.call('events', { types: ['instance.resumed'] })).events.length;
+    const before = await resumed();
     await instance().guest.stop();
     cloud.callerAddress = '203.0.113.100';
     await instance().guest.start(instance().given);
 
-    await eventually(async () => (await world.call('events', { types: ['instance.resumed'] })).events.length === 3);
-    await world.run('send exec_1', 'Still there?');
-    await world.model.untilHeard('exec_1', 'Still there?');
-    expect(world.model.heard('exec_1')).toContain('quince');
-    for (const id of ['mgr_1_1', 'mgr_1_2']) await world.call('terminate', { instanceId: id });
+    await eventually(async () => (await resumed()) === before + 3);
+    await world.run('send', id, 'Still there?');
+    await world.model.untilHeard(id, 'Still there?');
+    expect(world.model.heard(id)).toContain('quince');
+    for (const instanceId of children) await world.call('terminate', { instanceId });
   });
 
   test('that is preempted in mid-turn is started again, and the work goes on', async () => {
-    await world.settle('exec_1');
-    const turn = world.model.hold('exec_1');
-    await world.run('send exec_1', 'A long task');
+    const id = await runningWithAgent();
+    await world.settle(id);
+    const turn = world.model.hold(id);
+    await world.run('send', id, 'A long task');
     await turn.reached;
     instance().guest.preemptedAt = new Date().toISOString();
     await instance().guest.stop();
-    await world.model.untilHeard('exec_1', 'go on where you left off');
-    await world.settle('exec_1');
+    await world.model.untilHeard(id, 'go on where you left off');
+    await world.settle(id);
   });
 
   test('that is stopped from outside is shown as stopped, with its instances paused', async () => {
-    await world.sh('dev', 'echo kept > note');
+    const id = await runningWithAgent();
     await instance().guest.stop();
     expect(await world.call('vm_status', { identifier: 'dev' })).toMatchObject({
       status: { status: 'stopped', publicIp: null, diskUsdPerMonth: 5 },
       sshCommand: null,
     });
-    await world.untilActivity('exec_1', 'paused');
+    await world.untilActivity(id, 'paused');
     expect((await world.cli(['up', '--env', 'dev', 'task'])).stderr).toContain('tmux-claude vm start dev');
   });
 
   test('that cannot start for want of capacity says so', async () => {
+    await stoppedWithAgent();
     cloud.exhaustedZones = ['us-central1-a'];
     const { exitCode, stderr } = await world.cli(['vm', 'start', 'dev']);
     cloud.exhaustedZones = [];
@@ -99,16 +135,18 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test('whose instance was deleted from outside is shown as missing, and starts again on its disk', async () => {
+    const id = await stoppedWithAgent();
     await cloud.delete(instance().id);
     expect(await world.status('dev')).toMatchObject({
       status: 'missing',
       note: expect.stringContaining('disk is kept'),
     });
-    expect(await world.run('vm start dev')).toContain('Back: exec_1.');
+    expect(await world.run('vm start dev')).toContain(`Back: ${id}.`);
     expect(await world.sh('dev', 'cat note')).toBe('kept');
   });
 
   test('that shows a new host key is refused, until the key is trusted', async () => {
+    const id = await runningWithAgent();
     await instance().guest.sh('rm /etc/ssh/ssh_host_*; ssh-keygen -A');
     expect((await world.cli(['vm', 'ssh', 'dev', 'true'])).stderr).toContain('Host key verification failed');
     await world.run('vm stop dev');
@@ -116,10 +154,11 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
       code: 'host_key_refused',
       next: expect.stringContaining('--trust-new-host-key'),
     });
-    expect(await world.run('vm start dev --trust-new-host-key')).toContain('Back: exec_1.');
+    expect(await world.run('vm start dev --trust-new-host-key')).toContain(`Back: ${id}.`);
   });
 
   test('is neither stopped nor removed once it lacks our label', async () => {
+    await running();
     const { labels } = instance().given;
     instance().given.labels = {};
     const refusals = [
@@ -132,6 +171,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test("is asked about with the caller's credentials, and never the hub's", async () => {
+    await running();
     const env = { GOOGLE_OAUTH_ACCESS_TOKEN: undefined };
     expect((await world.cli(['vm', 'stop', 'dev'], { env })).stderr).toContain('There are no Google credentials.');
     expect((await world.cli(['vm', 'list'], { env })).stdout).toMatch(/dev +unknown/);
@@ -139,7 +179,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test('is not terminated while its work cannot be saved', async () => {
-    await world.run('vm stop dev');
+    await stoppedWithAgent();
     cloud.exhaustedZones = ['us-central1-a'];
     const refusal = await world.refusal('vm_terminate', { identifier: 'dev', confirm: true });
     cloud.exhaustedZones = [];
@@ -148,6 +188,7 @@ describe.skipIf(!hasCloud)('a VM', SLOW, () => {
   });
 
   test('is deleted only by terminate, and only after a yes', async () => {
+    await stoppedWithAgent();
     expect((await world.refusal('env_remove', { name: 'dev' })).next).toContain('vm terminate dev');
     expect((await world.refusal('vm_terminate', { identifier: 'dev', confirm: false })).code).toBe('invalid_argument');
     expect(await world.cli(['vm', 'terminate', 'dev'])).toMatchObject({

@@ -1,15 +1,19 @@
 // `pulumi up` for the project in the working folder, with the config in the first argument. Its entry point runs as
-// an inline program, because the test engine has no language plugin.
+// an inline program, because the test engine has no language plugin. The first run prints the output `vms`.
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { LocalWorkspace } from '@pulumi/pulumi/automation/index.js';
 
 const workDir = process.cwd();
 const program = async () => ({ ...(await import(pathToFileURL(join(workDir, 'index.js')).href)) });
-const stack = await LocalWorkspace.createOrSelectStack(
+const isNew = !existsSync(join(workDir, 'Pulumi.acme.yaml'));
+const stack = await LocalWorkspace[isNew ? 'createStack' : 'selectStack'](
   { stackName: 'acme', projectName: 'tmux-claude-team', program },
   { workDir },
 );
 await stack.setConfig('team', { value: process.argv[2] });
-const { outputs } = await stack.up();
-console.log(JSON.stringify(outputs.vms.value));
+// Reading the outputs starts the engine twice more.
+if (!isNew) stack.workspace.stackOutputs = async () => ({});
+const { outputs } = await stack.up({ showSecrets: false });
+if (isNew) console.log(JSON.stringify(outputs.vms.value));

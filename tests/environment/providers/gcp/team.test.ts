@@ -1,15 +1,14 @@
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { startupScript } from '../../../../src/environment/providers/gcp/component/startup-script.ts';
 import { parseTeamConfig } from '../../../../src/environment/providers/gcp/component/team-config.ts';
 import { packageFile } from '../../../../src/platform/files/package-root.ts';
 import { bash } from '../../../world/model.ts';
 import { eventually } from '../../../world/world.ts';
-import { hasCloud, openCloud, SLOW } from './fixture.ts';
-import { PREPARED_IMAGE } from './stand-in/cloud.ts';
+import { hasCloud, SLOW } from './fixture.ts';
+import { openTeam } from './team-fixture.ts';
 
 const example = {
   name: 'acme',
@@ -31,51 +30,25 @@ test("a registry's password is kept out of the metadata, which every member can 
 });
 
 describe.skipIf(!hasCloud)('a team', SLOW, () => {
-  let google;
-  let cloud;
-  let admin;
-  let alice;
-  let project;
-  const members = {};
+  let team;
+  afterAll(() => team?.close());
 
-  function pulumiUp(listed, more = {}) {
-    const config = { project: 'test-project', zone: 'europe-west1-b', image: PREPARED_IMAGE, members: listed, ...more };
-    const env = { ...admin.env, PULUMI_BACKEND_URL: `file://${admin.home.path}`, PULUMI_CONFIG_PASSPHRASE: 'x' };
-    const runner = packageFile('tests', 'environment', 'providers', 'gcp', 'run-team-project.mjs');
-    return execa(process.execPath, [runner, JSON.stringify(config)], { cwd: project, env, extendEnv: false });
-  }
-
-  beforeAll(async () => {
-    google = await openCloud();
-    ({ cloud } = google);
-    admin = await google.user();
-    const variables = {
-      GOOGLE_OAUTH_ACCESS_TOKEN: undefined,
-      GOOGLE_PROJECT: undefined,
-      CLOUDSDK_CORE_ACCOUNT: 'alice@example.com',
-    };
-    alice = await google.user({ variables, hasPulumi: false });
-    const credential = JSON.stringify(google.web.userCredential('alice@example.com'));
-    alice.home.write({ '.config/gcloud/application_default_credentials.json': credential, '.ssh/config': '' });
-    for (const name of ['alice', 'bob', 'carol']) {
-      const file = name === 'alice' ? join(alice.home.path, '.ssh', 'id_ed25519') : join(admin.home.path, name);
-      await execa('ssh-keygen', ['-q', '-t', 'ed25519', '-N', '', '-f', file]);
-      members[name] = { name, identity: `${name}@example.com`, sshPublicKey: readFileSync(`${file}.pub`, 'utf8') };
+  /** The tests share a team for as long as it suits them. Alice is always in it, and her VM is running. */
+  async function teamThat(suits) {
+    if (!team || !suits(team)) {
+      await team?.close();
+      team = await openTeam();
     }
-
-    project = join(admin.root, 'team');
-    await admin.run('vm init-team', project);
-    // What `npm install` makes of the project's dependencies.
-    const { dependencies } = JSON.parse(readFileSync(join(project, 'package.json'), 'utf8'));
-    mkdirSync(join(project, 'node_modules'));
-    symlinkSync(dependencies['tmux-claude'].replace('file:', ''), join(project, 'node_modules', 'tmux-claude'));
-    symlinkSync(packageFile('node_modules', '@pulumi'), join(project, 'node_modules', '@pulumi'));
-  });
-  afterAll(() => google.close());
+    const { guest, given } = team.cloud.named('Instance', '-alice');
+    await guest.start(given);
+    return team;
+  }
+  const isAsFounded = ({ updates }) => updates === 1;
+  const usesIap = ({ cloud }) => cloud.all('TunnelInstanceIAMMember').length > 0;
 
   test('gets one network and a VM for each member, who may use only their own', async () => {
-    const { stdout } = await pulumiUp([members.alice, { ...members.bob, machineType: 'e2-standard-8' }]);
-    expect(JSON.parse(stdout)).toEqual({ alice: 'tc-acme-alice', bob: 'tc-acme-bob' });
+    const { cloud, admin, project, firstOutputs } = await teamThat(isAsFounded);
+    expect(firstOutputs).toEqual({ alice: 'tc-acme-alice', bob: 'tc-acme-bob' });
     expect(cloud.all('Network')).toHaveLength(1);
     expect(cloud.named('Instance', '-bob').given.machineType).toBe('e2-standard-8');
     const may = (verb, vm) => cloud.permits('user:alice@example.com', `compute.instances.${verb}`, `tc-acme-${vm}`);
@@ -91,6 +64,8 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
   });
 
   test('member imports, uses, stops and starts their VM with no Pulumi', async () => {
+    const { admin, newAlice } = await teamThat(isAsFounded);
+    const alice = await newAlice();
     expect((await admin.cli(['vm', 'import'])).stderr).toContain('Name one: tc-acme-');
     expect((await alice.cli(['vm', 'import', 'bob', '--project', 'test-project'])).stderr).toContain('no team VM bob');
     const wrongKey = ['vm', 'import', '--project', 'test-project', '-i', join(admin.home.path, 'bob')];
@@ -105,8 +80,9 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
   });
 
   test("changes members without touching or waking the others' VMs, and loses no disk unasked", async () => {
-    await alice.run('vm stop alice');
+    const { cloud, members, pulumiUp } = await teamThat(isAsFounded);
     const untouched = cloud.named('Instance', '-alice');
+    await untouched.guest.stop();
     const { boots } = untouched.guest;
     await expect(pulumiUp([members.alice])).rejects.toThrow(/protect/);
     expect(cloud.named('Disk', '-bob')).toBeDefined();
@@ -122,22 +98,30 @@ describe.skipIf(!hasCloud)('a team', SLOW, () => {
   });
 
   test('member keeps their grants and their disk when the instance is replaced, and terminate only forgets it', async () => {
-    await cloud.delete(cloud.named('Instance', '-carol').id);
-    await pulumiUp([{ ...members.alice, spot: true }, members.carol], { idleMinutes: 45 });
-    expect(cloud.permits('user:carol@example.com', 'compute.instances.start', 'tc-acme-carol')).toBe(true);
+    const { cloud, members, pulumiUp, newAlice, colleague } = await teamThat(usesIap);
+    const alice = await newAlice();
+    await alice.run('vm import --project test-project');
+    await alice.spawn({ environment: 'alice' });
+    await alice.run('vm stop alice');
+    const { name, identity } = colleague();
+    await cloud.delete(cloud.named('Instance', `-${name}`).id);
+    await pulumiUp([{ ...members.alice, spot: true }, colleague()], { idleMinutes: 45 });
+    expect(cloud.permits(`user:${identity}`, 'compute.instances.start', `tc-acme-${name}`)).toBe(true);
     expect(await alice.run('vm start alice')).toContain('Back: exec_1.');
     expect(await alice.run('vm terminate alice --yes')).toContain('alice is forgotten.');
     expect(cloud.named('Instance', '-alice').guest.status).toBe('RUNNING');
   });
 
   test('can be reached from listed ranges, call Vertex AI, and do without the right to list', async () => {
+    const { cloud, members, pulumiUp, newAlice, colleague } = await teamThat(usesIap);
+    const alice = await newAlice();
     const more = {
       allowSshFrom: ['203.0.113.0/24'],
       sshPort: cloud.sshPort,
       vertex: 'test-project/us-east5',
       listVms: false,
     };
-    await pulumiUp([{ ...members.alice, spot: true }, members.carol], more);
+    await pulumiUp([{ ...members.alice, spot: true }, colleague()], more);
     const onProject = cloud
       .all('IAMMember')
       .map(({ given }) => [given.member, cloud.get(given.role).given.permissions]);

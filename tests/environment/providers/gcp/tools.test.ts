@@ -41,7 +41,7 @@ describe.skipIf(!hasCloud)('the vm tools', SLOW, () => {
   });
 
   test('make a VM behind IAP that calls Vertex AI as an account which can do nothing else', async () => {
-    const { world, cloud } = await newCloud({ variables: { CLAUDE_CODE_SKIP_VERTEX_AUTH: '1' } });
+    const { world, cloud } = await newCloud({ light: true, variables: { CLAUDE_CODE_SKIP_VERTEX_AUTH: '1' } });
     Object.assign(cloud, { allowsGuestAttributes: false, serialLapses: 2 });
     const { instance, sshCommand } = await world.call('vm_create', {
       name: 'dev',

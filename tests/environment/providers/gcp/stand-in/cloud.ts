@@ -1,11 +1,19 @@
 import { randomInt } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { BlockList } from 'node:net';
+import { packageFile } from '../../../../../src/platform/files/package-root.ts';
 import { vmImages } from '../../../../bed/components.ts';
 import { createDisk, engine, Guest } from './guest.ts';
 import { GoogleError, notFound, PROJECT, SCHEMA_VERSIONS, validate } from './rules.ts';
 
 export const PREPARED_IMAGE = 'other-project/prepared';
 const LINK = 'https://compute.test/compute/v1/';
+
+// Only for login shells, so the VM's set-up still finds the real program.
+const INSTALL_LIGHT_AGENT = `mkdir -p /opt/light
+echo ${readFileSync(packageFile('tests', 'world', 'light-agent.py'), 'base64')} | base64 -d >/opt/light/claude
+chmod 755 /opt/light/claude
+echo 'PATH=/opt/light:$PATH' >/etc/profile.d/light.sh`;
 
 const PATHS = {
   Instance: ({ zone, name }) => `zones/${zone}/instances/${name}`,
@@ -42,6 +50,10 @@ export class Cloud {
   sshPort = 0;
   /** A script that damages the disk of each new instance. */
   beforeFirstBoot = undefined;
+  /** Whether instances on new VMs run the light stand-in for Claude Code. */
+  hasLightAgent = false;
+  /** While this is set, the API answers every call with it, and with status 503. */
+  outage = undefined;
   #commits = [];
 
   all(kind) {
@@ -67,7 +79,8 @@ export class Cloud {
     }
     const resource = { id, kind, given, ...(await this[`make${kind}`]?.(given)) };
     this.resources.set(id, resource);
-    await resource.guest?.start(given, this.beforeFirstBoot);
+    const preparation = [this.hasLightAgent && INSTALL_LIGHT_AGENT, this.beforeFirstBoot].filter(Boolean).join('\n');
+    await resource.guest?.start(given, preparation);
     return resource;
   }
 

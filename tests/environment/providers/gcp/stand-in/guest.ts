@@ -4,6 +4,7 @@ import { createServer } from 'node:net';
 import { connect } from '../../../../../src/environment/providers/docker/engine.ts';
 import { openProcess, runProcess } from '../../../../../src/environment/providers/docker/process.ts';
 import { dockerHost } from '../../../../bed/components.ts';
+import { AWAIT_MARK, INSTALL_CLOCK, skipScript } from './guest-clock.ts';
 
 export const engine = connect(dockerHost ?? 'unix:///nonexistent');
 
@@ -51,11 +52,11 @@ export class Guest {
     private readonly network,
   ) {}
 
-  async start({ metadata }, damage = undefined) {
+  async start({ metadata }, preparation = undefined) {
     if (this.status !== 'TERMINATED') return;
     Object.assign(this, { status: 'STAGING', serial: '', boots: this.boots + 1 });
     await this.container.start();
-    if (damage) await this.sh(damage);
+    if (preparation) await this.sh(preparation);
     const agent = await runProcess(engine, this.container, [
       'sh',
       '-ec',
@@ -75,7 +76,8 @@ export class Guest {
     });
     Object.assign(this, { status: 'RUNNING', natIP, startedAt: new Date().toISOString() });
 
-    const script = await openProcess(engine, this.container, ['sh', '-c', 'cat >/run/boot && bash /run/boot 2>&1']);
+    const boot = `${INSTALL_CLOCK}\ncat >/run/boot && bash /run/boot 2>&1`;
+    const script = await openProcess(engine, this.container, ['bash', '-c', boot]);
     script.stdin.end(metadata['startup-script'] ?? '');
     script.stdout.on('data', (chunk) => {
       this.serial += chunk;
@@ -88,6 +90,19 @@ export class Guest {
       await this.container.stop({ t: 5 }).catch(() => {});
     }
     await this.#off;
+  }
+
+  /** Lets time pass at once for the idle timer. If that powers the VM off, this resolves when it is off. */
+  async skip(minutes) {
+    await this.sh(skipScript(minutes)).catch(() => this.#off);
+  }
+
+  /** Skips past the default idle limit in two steps, between which something on the VM must mark it as active. */
+  async skipWhileBusy() {
+    await this.sh(AWAIT_MARK);
+    await this.skip(20);
+    await this.sh(AWAIT_MARK);
+    await this.skip(20);
   }
 
   /** The real sshd, as inetd would run it. */

@@ -22,6 +22,7 @@ export async function startWebServices(cloud) {
   const operations = new Map();
   /** What the token service has accepted: service accounts' claims, and the users whose tokens it refreshed. */
   const [claims, refreshed] = [[], []];
+  const computeCalls = [];
 
   const memberFor = ({ headers }) => {
     const token = headers.authorization?.replace('Bearer ', '') ?? '';
@@ -44,6 +45,8 @@ export async function startWebServices(cloud) {
   }
 
   function compute(request, id) {
+    computeCalls.push(id);
+    if (cloud.outage) throw new GoogleError(503, cloud.outage);
     const member = memberFor(request);
     const [, project, scope, ...rest] = id.split('/');
     const [zone, collection, name, verb] = scope === 'zones' ? rest : [undefined, ...rest];
@@ -141,6 +144,7 @@ export async function startWebServices(cloud) {
     url,
     claims,
     refreshed,
+    computeCalls,
     close: () => server.close().closeAllConnections(),
     userCredential: (email) => ({
       type: 'authorized_user',
