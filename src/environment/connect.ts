@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { waitAtMost } from '../platform/async/deadline.ts';
 import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
 import { packageFile } from '../platform/files/package-root.ts';
 import { ONE_HELPER_THREAD } from '../protocol/build.ts';
@@ -54,8 +55,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
     remote.stdin.write(code);
     if ((await readGreeting(remote.stdout)) !== 'ready') {
       remote.stdout.resume();
-      const gaveUp = new Promise<undefined>((resolve) => setTimeout(() => resolve(undefined), 1000).unref());
-      const complaint = (await Promise.race([remote.exited, gaveUp]))?.stderr.trim() ?? '';
+      const complaint = (await waitAtMost(1000, remote.exited))?.stderr.trim() ?? '';
       throw isDiskFull(complaint)
         ? diskFull(`in ${record.name}`)
         : lost(`its relay did not start. ${complaint}`.trim());

@@ -1,3 +1,4 @@
+import { pauseAfter } from '../platform/async/retry.ts';
 import { Failure, type FailureCode, toFailure } from '../platform/failure.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import type { Relay } from '../protocol/relay-client.ts';
@@ -10,10 +11,9 @@ import { capabilitiesOf } from './providers/table.ts';
 export const environmentStatuses = ['running', 'stopped', 'missing', 'unreachable'] as const;
 export type EnvironmentStatus = (typeof environmentStatuses)[number];
 
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 10_000;
+const BACK_OFF = { firstMs: 100, longestMs: 10_000 };
 /** A VM may be off for weeks, and each look is a call to its cloud. Using or starting it does not wait for this. */
-const LONGEST_RETRY_WHILE_OFF_MS = 5 * 60_000;
+const BACK_OFF_WHILE_OFF = { ...BACK_OFF, longestMs: 5 * 60_000 };
 /** These take a person to mend, and a server may ban an address that keeps failing to log in. */
 const REFUSALS: FailureCode[] = [
   'host_key_unknown',
@@ -23,7 +23,7 @@ const REFUSALS: FailureCode[] = [
   'forbidden',
   'locked',
 ];
-const REFUSED_RETRY_MS = 60_000;
+const REFUSED_PAUSE_MS = 60_000;
 /** A container that somebody restarts is stopped for a moment, which is no pause. */
 const RESTART_MS = 2500;
 /** One that dies as it starts would fill the history with its restarts. It is still tried, since its disk may be freed. */
@@ -36,7 +36,7 @@ export class Connection {
   refusal: Failure | undefined;
   #relay: Promise<Relay> | undefined;
   #retry: NodeJS.Timeout | undefined;
-  #retryMs = FIRST_RETRY_MS;
+  #failures = 0;
   #isClosed = false;
   #lostAt = 0;
   #startsWithoutLink = 0;
@@ -74,7 +74,7 @@ export class Connection {
         throw notRunning(this.record(), presence);
       }
       const relay = await connect(provider, this.record(), this.serve);
-      this.#retryMs = FIRST_RETRY_MS;
+      this.#failures = 0;
       this.#startsWithoutLink = 0;
       this.refusal = undefined;
       this.#become('running');
@@ -114,10 +114,11 @@ export class Connection {
     if (this.#isClosed) return;
     this.#relay = undefined;
     const { stopsWhenIdle } = machineOf(this.record().address)?.capabilities ?? capabilitiesOf(this.record());
-    const isOff = status !== 'unreachable' && stopsWhenIdle;
-    const retryMs = Math.min(this.#retryMs, isOff ? LONGEST_RETRY_WHILE_OFF_MS : LONGEST_RETRY_MS);
-    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_RETRY_MS : retryMs);
-    this.#retryMs = retryMs * 2;
+    const backOff = status !== 'unreachable' && stopsWhenIdle ? BACK_OFF_WHILE_OFF : BACK_OFF;
+    const pauseMs = pauseAfter(this.#failures + 1, backOff);
+    // So that a VM which is found off after a long silence still gets the shorter pauses first.
+    if (pauseMs < backOff.longestMs) this.#failures++;
+    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_PAUSE_MS : pauseMs);
     this.#become(status);
   }
 

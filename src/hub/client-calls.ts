@@ -1,5 +1,5 @@
-import { setTimeout } from 'node:timers/promises';
 import { noteClient } from '../environment/providers/ssh/clients.ts';
+import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure } from '../platform/failure.ts';
 import { build, isNewer } from '../protocol/build.ts';
 import type { Identity, Origin } from '../protocol/calls.ts';
@@ -31,7 +31,7 @@ export function serveClients(
     if (origin && name !== 'hub_stop' && name !== 'hub_status')
       requireSameStore(home, state.storeName, origin.variables);
     if (token === undefined && origin && noteClient(origin.variables)) {
-      await Promise.race([environments.retryRefused(), setTimeout(FIRST_CONTACT_MS)]);
+      await waitAtMost(FIRST_CONTACT_MS, environments.retryRefused());
     }
     if (method === 'hello') return build;
     if (method === 'tools') return dispatcher.tools(params);

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { createServer, type Socket } from 'node:net';
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { relayBundle } from '../environment/connect.ts';
 import type { Uses } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawning/spawn.ts';
+import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure, toFailure } from '../platform/failure.ts';
 import { Link, type Serve } from '../protocol/link/link.ts';
 import { listenPrivately } from '../protocol/link/socket.ts';
@@ -74,14 +75,14 @@ export async function startHub(
     await Promise.all([parts.workflows.close(DRAIN_MS), dispatcher.close(reason, DRAIN_MS)]);
     await setImmediate();
     server.close();
-    await Promise.race([parts.environments.disconnectAll(), setTimeout(FIRST_CONTACT_MS)]);
+    await waitAtMost(FIRST_CONTACT_MS, parts.environments.disconnectAll());
     await state.close();
     process.exit(0);
   }
 
   await parts.forwards.restore();
   const recovered = Promise.all([parts.environments.connectAll().then(onceContacted), tidyUp(parts)]);
-  await Promise.race([recovered, setTimeout(FIRST_CONTACT_MS)]);
+  await waitAtMost(FIRST_CONTACT_MS, recovered);
   parts.schedules.start();
   parts.workflows.open();
   await listenPrivately(server, hubSocket(home));

@@ -1,6 +1,6 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
-import { setTimeout } from 'node:timers/promises';
 import { Changes } from '../platform/async/changes.ts';
+import { retry } from '../platform/async/retry.ts';
 import { readIfPresent } from '../platform/files/private-file.ts';
 import { parseObject } from '../platform/json.ts';
 import type { AgentEvent, JournalEntry } from '../protocol/relay.ts';
@@ -8,7 +8,6 @@ import { log } from './log.ts';
 import type { Uplink } from './uplink.ts';
 
 const BATCH_SIZE = 100;
-const RETRY_MS = 1000;
 
 /** Events that the hub has not yet stored, in order. They outlast the link, the hub and the relay. */
 export class Journal {
@@ -48,15 +47,11 @@ export class Journal {
     for (;;) {
       await this.#changes.until(() => this.#entries.length > 0);
       const batch = this.#entries.slice(0, BATCH_SIZE);
-      try {
-        await this.uplink.call('events', batch);
-        this.#entries = this.#entries.slice(batch.length);
-        if (this.#entries.length === 0) this.#write(() => writeFileSync(this.file, ''));
-        this.#changes.announce();
-      } catch (error) {
-        log('The hub did not store events', error);
-        await setTimeout(RETRY_MS);
-      }
+      const onFailure = (error: unknown) => log('The hub did not store events', error);
+      await retry(() => this.uplink.call('events', batch), { onFailure });
+      this.#entries = this.#entries.slice(batch.length);
+      if (this.#entries.length === 0) this.#write(() => writeFileSync(this.file, ''));
+      this.#changes.announce();
     }
   }
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
 import type { Uses } from '../../hierarchy/services.ts';
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { reconciler } from '../../platform/async/reconciler.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
@@ -17,11 +17,9 @@ export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'act
 
 const MAX_OPEN = 100;
 const ENDED_KEPT = 100;
-const RETRY_MS = 5000;
 
 /** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
 export class Schedules {
-  readonly #firing = new Set<string>();
   readonly #orders: ScheduledRuns;
 
   constructor(
@@ -35,12 +33,16 @@ export class Schedules {
   start(): void {
     const { state } = this.services;
     for (const id of this.#orders.scheduleIds()) this.#tidy(id);
+    const firing = new KeyedJobs(
+      () => review(),
+      (error, id) => this.#complain(id, error),
+    );
     const review = reconciler(
       async () => {
-        const waiting = state.all('schedules').filter((record) => isOpen(record) && !this.#firing.has(record.id));
+        const waiting = state.all('schedules').filter((record) => isOpen(record) && !firing.has(record.id));
         const isDue = ({ at, status }: ScheduleRecord) => status === 'firing' || at <= now;
         const now = Date.now();
-        for (const { id } of waiting.filter(isDue)) void this.#attempt(id).then(review);
+        for (const { id } of waiting.filter(isDue)) firing.start(id, () => this.#fire(id).then(() => this.#tidy(id)));
         return Math.min(...waiting.flatMap((record) => (isDue(record) ? [] : record.at)));
       },
       (error) => this.#complain('Schedules', error),
@@ -84,18 +86,6 @@ export class Schedules {
       tell(draft, id, 'cancelled', `${id} is cancelled.`);
     });
     this.#tidy(id);
-  }
-
-  async #attempt(id: string): Promise<void> {
-    this.#firing.add(id);
-    try {
-      await this.#fire(id);
-      this.#tidy(id);
-    } catch (error) {
-      this.#complain(id, error);
-      await setTimeout(RETRY_MS);
-    }
-    this.#firing.delete(id);
   }
 
   async #fire(id: string): Promise<void> {

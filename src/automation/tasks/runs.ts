@@ -1,6 +1,7 @@
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { BusyKeys } from '../../platform/async/busy-keys.ts';
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { RunRecord, TaskRecord } from '../../state/store/records.ts';
@@ -24,7 +25,6 @@ type Needs = Uses<
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
 
-const RETRY_MS = 2000;
 const KEPT_RUNS_PER_PARENT = 20;
 
 export function taskCounts(runs: RunRecord[]) {
@@ -41,7 +41,8 @@ export function taskCounts(runs: RunRecord[]) {
 /** Sees runs of tasks through. All that it knows is in the store, so the next hub carries on. */
 export class Runs {
   /** Steps under way, by run and task. */
-  readonly #busy = new Map<string, AbortController>();
+  readonly #steps = new KeyedJobs(() => this.review());
+  readonly #controllers = new Map<string, AbortController>();
   readonly #watched = new BusyKeys();
 
   constructor(
@@ -88,7 +89,7 @@ export class Runs {
   /** Ends what is running, whose work stays on its branches, and starts nothing more. */
   async cancel(id: string): Promise<void> {
     await this.services.state.change((draft) => draft.put('runs', id, { ...this.get(id), cancelled: true }));
-    for (const [key, controller] of this.#busy) if (key.startsWith(`${id} `)) controller.abort();
+    for (const [key, controller] of this.#controllers) if (key.startsWith(`${id} `)) controller.abort();
   }
 
   /** While somebody waits on a run, its end needs no message to the parent. */
@@ -140,18 +141,20 @@ export class Runs {
   /** A step that fails for an outside cause, such as a lost link or a full disk, is taken again. */
   #step({ id, cancelled }: RunRecord, taskId: string, step: (signal: AbortSignal) => Promise<unknown>): void {
     const key = `${id} ${taskId}`;
-    if (this.#busy.has(key)) return;
-    const controller = new AbortController();
-    if (cancelled) controller.abort();
-    this.#busy.set(key, controller);
-    const again = () => {
-      this.#busy.delete(key);
-      this.review();
-    };
-    step(controller.signal).then(again, (error) => {
-      if (this.services.state.get('runs', id))
-        this.services.log(`A step of ${key} failed: ${toFailure(error).message}`);
-      setTimeout(again, controller.signal.aborted && !cancelled ? 0 : RETRY_MS);
+    this.#steps.start(key, async () => {
+      const controller = new AbortController();
+      if (cancelled) controller.abort();
+      this.#controllers.set(key, controller);
+      try {
+        await step(controller.signal);
+      } catch (error) {
+        if (this.services.state.get('runs', id))
+          this.services.log(`A step of ${key} failed: ${toFailure(error).message}`);
+        // One that a cancellation has just cut short is taken again at once.
+        if (cancelled || !controller.signal.aborted) throw error;
+      } finally {
+        this.#controllers.delete(key);
+      }
     });
   }
 

@@ -1,3 +1,4 @@
+import type { Deadline } from '../../platform/async/deadline.ts';
 import { Failure } from '../../platform/failure.ts';
 
 export const LIMITS = {
@@ -25,4 +26,10 @@ export class LimitReached extends Failure {
   constructor(message: string, next: string) {
     super('limit_reached', message, next);
   }
+}
+
+/** For a step's own "timeout". */
+export function stepDeadline(seconds: number, signal: AbortSignal): Deadline {
+  const late = new Failure('timeout', `It ran for over ${seconds} s.`, 'Raise its "timeout".');
+  return { timeoutMs: seconds * 1000, late, signal };
 }

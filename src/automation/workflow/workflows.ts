@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
+import { waitAtMost } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { retry } from '../../platform/async/retry.ts';
 import { cancelled, Failure, messageOf } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
@@ -9,7 +10,6 @@ import type { CallOperation, Run } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
 import { forgetSecrets, keepSecrets, type RunSecrets, recordRunEvent, runNamed, whyNotResumable } from './records.ts';
 
-const RETRY_MS = 5000;
 const MAX_RUNNING = 50;
 
 /** The hub's runs of workflows. The engine is loaded only once there is one. */
@@ -36,7 +36,7 @@ export class Workflows {
   async close(timeoutMs: number): Promise<void> {
     this.#closing.abort();
     const all = Promise.all([...this.#driven.values()].map(({ ended }) => ended));
-    await Promise.race([all, setTimeout(timeoutMs, undefined, { ref: false })]);
+    await waitAtMost(timeoutMs, all);
   }
 
   /** One request has one run, however often it is made. */
@@ -120,12 +120,12 @@ export class Workflows {
     const [cancellation, closing] = [new AbortController(), this.#closing.signal];
     const persist = async () => {
       const { drive } = await import('./engine/drive.ts');
-      while (!closing.aborted && services.state.get('workflowRuns', runId)?.status === 'running') {
-        await drive(runId, { services, call, closing, cancellation: cancellation.signal }).catch(async (error) => {
-          services.log(`${runId} is held up: ${messageOf(error)}`);
-          await setTimeout(RETRY_MS, undefined, { signal: closing }).catch(() => {});
-        });
-      }
+      const isOpen = () => !closing.aborted && services.state.get('workflowRuns', runId)?.status === 'running';
+      const driveOn = async () => {
+        while (isOpen()) await drive(runId, { services, call, closing, cancellation: cancellation.signal });
+      };
+      const onFailure = (error: unknown) => services.log(`${runId} is held up: ${messageOf(error)}`);
+      await retry(driveOn, { signal: closing, onFailure }).catch(() => {});
     };
     const ended = persist().finally(() => this.#driven.delete(runId));
     this.#driven.set(runId, { cancellation, ended });

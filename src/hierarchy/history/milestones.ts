@@ -1,4 +1,6 @@
-import { setImmediate, setTimeout } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
+import { retry } from '../../platform/async/retry.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type NewEvent, recordEvent } from '../../state/store/history.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
@@ -9,8 +11,7 @@ import { endingOf, type Trouble, troublesOf } from './verdict.ts';
 
 type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster'>;
 
-const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 60_000;
+const BACK_OFF = { firstMs: 1000, longestMs: 60_000 };
 /** The failures in a row after which work that cannot be saved is the operator's business. */
 const PATIENT_TRIES = 3;
 
@@ -30,7 +31,7 @@ export function noteWork(draft: Draft, edit: Edit): void {
 
 /** Records when a hierarchy finishes, fails or needs input: each once, whichever hub sees it. */
 export class Milestones {
-  readonly #looking = new Set<string>();
+  readonly #looking = new KeyedJobs(() => this.review());
 
   constructor(private readonly services: Needs) {}
 
@@ -38,38 +39,32 @@ export class Milestones {
   review(): void {
     for (const root of this.services.state.table('instances').values()) {
       if (root.parentId || this.#looking.has(root.id)) continue;
-      if (!this.#hasEnded(root) && this.#freshTroubles(root).length === 0) continue;
-      this.#looking.add(root.id);
-      void this.#look(root.id).finally(() => {
-        this.#looking.delete(root.id);
-        this.review();
-      });
+      if (this.#hasEnded(root) || this.#freshTroubles(root).length > 0)
+        this.#looking.start(root.id, () => this.#look(root.id));
     }
   }
 
   async #look(rootId: string): Promise<void> {
     const { state, roster, workspaces, log } = this.services;
-    for (let tries = 1; ; tries++) {
+    let hasEnded = false;
+    const record = async () => {
       const root = roster.find(rootId);
       if (!root) return;
-      const hasEnded = this.#hasEnded(root);
-      try {
-        if (!hasEnded)
-          return await state.change((draft) => this.#tell(draft, rootId, (now) => troublesOf(roster, now)));
-        // By then the save that follows each turn is under way, and this one shares the next with a `wait`.
-        await setImmediate();
-        // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
-        if (state.get('workspaces', root.hierarchyId)?.kind !== 'copy') await workspaces.save(root.hierarchyId);
-        return await state.change((draft) => end(draft, root));
-      } catch (error) {
-        const { advice } = toFailure(error);
-        if (hasEnded && tries === PATIENT_TRIES) {
-          log(`The end of ${rootId} cannot be recorded: ${advice}`);
-          await state.change((draft) => this.#tell(draft, rootId, (now) => [unsaved(now, advice)])).catch(() => {});
-        }
-        await setTimeout(Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS));
-      }
-    }
+      hasEnded = this.#hasEnded(root);
+      if (!hasEnded) return state.change((draft) => this.#tell(draft, rootId, (now) => troublesOf(roster, now)));
+      // By then the save that follows each turn is under way, and this one shares the next with a `wait`.
+      await setImmediate();
+      // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
+      if (state.get('workspaces', root.hierarchyId)?.kind !== 'copy') await workspaces.save(root.hierarchyId);
+      return state.change((draft) => end(draft, root));
+    };
+    const onFailure = async (error: unknown, failures: number) => {
+      if (!hasEnded || failures !== PATIENT_TRIES) return;
+      const { advice } = toFailure(error);
+      log(`The end of ${rootId} cannot be recorded: ${advice}`);
+      await state.change((draft) => this.#tell(draft, rootId, (now) => [unsaved(now, advice)])).catch(() => {});
+    };
+    await retry(record, { backOff: BACK_OFF, onFailure });
   }
 
   #tell(draft: Draft, rootId: string, find: (root: InstanceRecord) => Trouble[]): void {

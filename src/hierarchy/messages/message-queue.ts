@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { RelayReply } from '../../protocol/relay.ts';
@@ -21,13 +22,13 @@ export interface NewMessage {
 }
 
 const MAX_PENDING_MESSAGES = 1000;
-const RETRY_MS = 1000;
+const LOOK_AGAIN_MS = 1000;
 const CONFIRMATION_MS = 10_000;
 
 /** Stores messages and has them typed, each instance's in order, as soon as it can take them. */
 export class MessageQueue {
   readonly #mutex = new KeyedMutex();
-  readonly #running = new Set<string>();
+  readonly #running = new KeyedJobs(() => this.review());
   readonly #resting = new Set<string>();
   readonly #awaited = new Map<string, Delivery | undefined>();
 
@@ -73,12 +74,7 @@ export class MessageQueue {
     for (const { instanceId, accepted } of this.state.table('messages').values()) {
       const instance = this.state.get('instances', instanceId);
       if (accepted || this.#running.has(instanceId) || this.#resting.has(instanceId)) continue;
-      if (!instance || this.#obstacle(instance)) continue;
-      this.#running.add(instanceId);
-      void this.#run(instanceId).finally(() => {
-        this.#running.delete(instanceId);
-        this.review();
-      });
+      if (instance && !this.#obstacle(instance)) this.#running.start(instanceId, () => this.#run(instanceId));
     }
   }
 
@@ -143,14 +139,14 @@ export class MessageQueue {
 
   /** A person who is typing, or a menu, ends with no event, so a timer tries again. */
   #rest(instanceId: string, reason: string | undefined): Delivery {
-    const retry = () => {
+    const lookAgain = () => {
       this.#resting.delete(instanceId);
       this.review();
     };
     const instance = this.roster.find(instanceId);
     if (instance && !this.#obstacle(instance) && !this.#resting.has(instanceId)) {
       this.#resting.add(instanceId);
-      setTimeout(retry, RETRY_MS);
+      setTimeout(lookAgain, LOOK_AGAIN_MS);
     }
     return { delivery: 'held', reason };
   }

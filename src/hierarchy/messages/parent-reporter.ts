@@ -1,15 +1,14 @@
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import type { Roster } from '../roster.ts';
 import type { MessageQueue } from './message-queue.ts';
 
-const RETRY_MS = 1000;
-
 /** Tells parents when their children settle, need input or die. */
 export class ParentReporter {
   readonly #waits = new Set<{ parentId: string; ids: string[] }>();
-  #isWriting = false;
+  readonly #writing = new KeyedJobs(() => this.review());
 
   constructor(
     private readonly state: State,
@@ -35,12 +34,7 @@ export class ParentReporter {
 
   /** Posts the reports that are due. Called after every change. */
   review(): void {
-    if (this.#isWriting || this.#due().length === 0) return;
-    this.#isWriting = true;
-    const again = () => {
-      this.#isWriting = false;
-      this.review();
-    };
+    if (this.#writing.has('reports') || this.#due().length === 0) return;
     const write = (draft: Draft) => {
       for (const { parent, children } of this.#due()) {
         const text = children.map((child) => this.#describe(child)).join('\n\n');
@@ -48,7 +42,7 @@ export class ParentReporter {
         this.markTold(draft, children);
       }
     };
-    this.state.change(write).then(again, () => setTimeout(again, RETRY_MS));
+    this.#writing.start('reports', () => this.state.change(write));
   }
 
   /** Good news keeps until the parent's turn is over, so that it piles up into one message. Trouble goes at once. */

@@ -1,6 +1,8 @@
+import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
+import { reconciler } from '../../platform/async/reconciler.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Uses } from '../services.ts';
-import { findRepairs, type Repair } from './repairs.ts';
+import { findRepairs } from './repairs.ts';
 
 type Needs = Uses<
   | 'log'
@@ -16,39 +18,22 @@ type Needs = Uses<
   | 'locks'
 >;
 
-const RETRY_MS = 1000;
-/** A timer stands still while the host sleeps, so a distant time is approached in steps. */
-const LONGEST_TIMER_MS = 30_000;
-
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
 export function startRecovery(services: Needs): void {
   const { state, log } = services;
   saveAfterOutages(services);
 
-  const running = new Set<string>();
-  let timer: NodeJS.Timeout | undefined;
-  const take = ({ key, run }: Repair) => {
-    running.add(key);
-    const again = () => {
-      running.delete(key);
-      review();
-    };
-    run().then(again, (error) => {
-      log(`Recovery (${key}) failed: ${toFailure(error).message}`);
-      setTimeout(again, RETRY_MS);
-    });
-  };
-  const review = () => {
-    clearTimeout(timer);
+  const complain = (error: unknown, key = 'review') => log(`Recovery (${key}) failed: ${toFailure(error).message}`);
+  const running = new KeyedJobs(() => review(), complain);
+  const review = reconciler(async () => {
     const now = Date.now();
     let next = Infinity;
-    for (const repair of findRepairs(services)) {
-      if (running.has(repair.key)) continue;
-      if (repair.at <= now) take(repair);
-      else next = Math.min(next, repair.at);
+    for (const { key, at, run } of findRepairs(services)) {
+      if (at <= now) running.start(key, run);
+      else next = Math.min(next, at);
     }
-    if (next < Infinity) timer = setTimeout(review, Math.min(next - now, LONGEST_TIMER_MS));
-  };
+    return next;
+  }, complain);
   state.changes.listen(review);
 }
 

@@ -1,9 +1,9 @@
+import { pauseAfter } from '../../platform/async/retry.ts';
 import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 
 /** A crash after this long in good health starts a new count. */
 const FORGIVEN_MS = 10 * 60_000;
-const FIRST_PAUSE_MS = 500;
-const LONGEST_PAUSE_MS = 30_000;
+const BACK_OFF = { firstMs: 500, longestMs: 30_000 };
 
 /** Whether it is dead only until the hub gets to it. */
 export function isToBeResumed({ ready, agent, resumes }: InstanceRecord, { restarts }: HierarchyRecord): boolean {
@@ -21,7 +21,7 @@ export function resumeAt(instance: InstanceRecord, hierarchy: HierarchyRecord): 
   if (!ready || !hierarchy.restarts || resumes?.givenUp) return undefined;
   if (agent.activity === 'starting') return startingSince && startingSince + hierarchy.startupSeconds * 1000;
   if (!isToBeResumed(instance, hierarchy)) return undefined;
-  return resumes ? resumes.at + Math.min(FIRST_PAUSE_MS * 2 ** (resumes.count - 1), LONGEST_PAUSE_MS) : 0;
+  return resumes ? resumes.at + pauseAfter(resumes.count, BACK_OFF) : 0;
 }
 
 /** When it is to be told to go on after a usage limit or an API error, unless that has been done. */

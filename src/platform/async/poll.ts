@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
+import { pauseAfter } from './retry.ts';
 
-const FIRST_PAUSE_MS = 2;
-const LONGEST_PAUSE_MS = 50;
+const BACK_OFF = { firstMs: 2, longestMs: 50 };
 
 /** For the few things that announce no change (a foreign process, a screen): looks until `check` is truthy. */
 export async function poll<T>(
@@ -9,10 +9,10 @@ export async function poll<T>(
   timeoutMs: number,
 ): Promise<T | undefined> {
   const deadline = performance.now() + timeoutMs;
-  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+  for (let looks = 1; ; looks++) {
     const found = await check();
     if (found) return found;
     if (performance.now() >= deadline) return undefined;
-    await setTimeout(pause);
+    await setTimeout(pauseAfter(looks, BACK_OFF));
   }
 }

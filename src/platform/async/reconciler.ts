@@ -1,4 +1,5 @@
-const RETRY_MS = 5000;
+import { pauseAfter } from './retry.ts';
+
 /** A timer stands still while the host sleeps, so a far moment is approached in steps, by the wall clock. */
 const LONGEST_STEP_MS = 30_000;
 
@@ -7,14 +8,18 @@ export function reconciler(review: () => Promise<number | undefined>, onError: (
   let timer: NodeJS.Timeout | undefined;
   let isRunning = false;
   let isWanted = false;
+  let failures = 0;
   const run = async () => {
     let next: number | undefined;
     while (isWanted) {
       isWanted = false;
-      next = await review().catch((error) => {
+      try {
+        next = await review();
+        failures = 0;
+      } catch (error) {
         onError(error);
-        return Date.now() + RETRY_MS;
-      });
+        next = Date.now() + pauseAfter(++failures);
+      }
     }
     isRunning = false;
     clearTimeout(timer);

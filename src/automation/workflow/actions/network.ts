@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { withDeadline } from '../../../platform/async/deadline.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { path } from '../../../protocol/fields.ts';
 import type { WebRequest } from '../../../protocol/workflow-jobs.ts';
@@ -8,8 +9,8 @@ import { StepFailure } from '../engine/step-endings.ts';
 import { pathIn, variablesOf } from '../engine/workplace.ts';
 import { jsonOrText } from '../expression/values.ts';
 import { texts, timeout } from '../format/schema.ts';
+import { stepDeadline } from '../limits.ts';
 import { action, type Turn } from './action.ts';
-import { withDeadline } from './deadline.ts';
 
 const SHOWN_CHARACTERS = 300;
 
@@ -54,7 +55,7 @@ async function send({ run, signal }: Turn, order: Order) {
     headers: { ...(isData && { 'content-type': 'application/json' }), ...Object.fromEntries(named) },
     body: isData ? JSON.stringify(body) : body,
   };
-  const { status, size, ...response } = await withDeadline(order.timeout, signal, (either) =>
+  const { status, size, ...response } = await withDeadline(stepDeadline(order.timeout, signal), (either) =>
     runJob(run, 'request', request, either),
   );
   const success = expect_status === undefined ? status < (saveTo ? 300 : 400) : [expect_status].flat().includes(status);

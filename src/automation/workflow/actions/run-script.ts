@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { withDeadline } from '../../../platform/async/deadline.ts';
 import { shellWord } from '../../../platform/files/shell.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -9,8 +10,8 @@ import { StepFailure } from '../engine/step-endings.ts';
 import { pathIn, variablesOf, workplaceOf } from '../engine/workplace.ts';
 import { shellScript } from '../expression/shell.ts';
 import { texts, timeout } from '../format/schema.ts';
+import { stepDeadline } from '../limits.ts';
 import { action, type Turn } from './action.ts';
-import { withDeadline } from './deadline.ts';
 
 const DONE = '***SCRIPT_COMPLETE***';
 const SHOWN_CHARACTERS = 1000;
@@ -54,7 +55,9 @@ async function directly(job: z.output<typeof input>, { run, signal }: Turn) {
   const beside = instance_id ? await instanceNamed(run, instance_id) : workplaceOf(run);
   const cwd = pathIn(run, working_dir, beside);
   const order = { script, args, stdin, cwd, variables: { ...(await variablesOf(run, beside)), ...job.env } };
-  const ran = await withDeadline(job.timeout, signal, (either) => runJob(run, 'script', order, either, beside));
+  const ran = await withDeadline(stepDeadline(job.timeout, signal), (either) =>
+    runJob(run, 'script', order, either, beside),
+  );
   const result = { stdout: ran.stdout.trim(), stderr: ran.stderr.trim(), exit_code: ran.code };
   return ran.truncated ? { ...result, truncated: true } : result;
 }

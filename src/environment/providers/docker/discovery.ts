@@ -1,7 +1,7 @@
 import { lstat } from 'node:fs/promises';
 import { Failure } from '../../../platform/failure.ts';
 import { type Candidate, chosenEngine } from './chosen-engine.ts';
-import { connect, type Engine, nextStepFor, problemOf, withDeadline } from './engine.ts';
+import { answerWithin, connect, type Engine, nextStepFor, problemOf } from './engine.ts';
 import { type KnownSocket, wellKnownSockets } from './well-known-sockets.ts';
 
 export type { Engine };
@@ -76,6 +76,6 @@ async function prove({ endpoint, source, access }: Candidate): Promise<Engine> {
       const request = { path: '/_ping', method: 'GET', statusCodes: { 200: true }, abortSignal };
       connection.docker.modem.dial(request, (error, answer) => (error ? reject(error) : resolve(answer)));
     });
-  if (String(await withDeadline(timeoutMs, ping)) !== 'OK') throw new Error('not a Docker engine');
+  if (String(await answerWithin(timeoutMs, ping)) !== 'OK') throw new Error('not a Docker engine');
   return { ...connection, source };
 }

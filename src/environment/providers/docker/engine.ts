@@ -1,5 +1,6 @@
 import { Agent } from 'node:http';
 import Docker from 'dockerode';
+import { withDeadline } from '../../../platform/async/deadline.ts';
 import { diskFull, errnoOf, Failure, isDiskFull, messageOf } from '../../../platform/failure.ts';
 import type { Address } from '../provider.ts';
 import { sshAgent } from './over-ssh.ts';
@@ -67,17 +68,8 @@ export function socketPathOf(endpoint: string): string | undefined {
   return endpoint.startsWith('unix://') ? endpoint.slice('unix://'.length) : undefined;
 }
 
-/** Not all of dockerode's calls heed a signal, so the deadline does not rely on it. */
-export function withDeadline<T>(timeoutMs: number, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
-  const deadline = new AbortController();
-  return new Promise((resolve, reject) => {
-    const pending = call(deadline.signal);
-    const timer = setTimeout(() => {
-      reject(Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }));
-      deadline.abort();
-    }, timeoutMs);
-    pending.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+export function answerWithin<T>(timeoutMs: number, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  return withDeadline({ timeoutMs, late: Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }) }, call);
 }
 
 /** The engine answered, with an error. */
@@ -93,7 +85,7 @@ export class Refusal extends Failure {
 /** One call to the engine, with a deadline. Whatever goes wrong is thrown as a Failure. */
 export async function ask<T>(engine: Connection, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
   try {
-    return await withDeadline(CALL_TIMEOUT_MS, call);
+    return await answerWithin(CALL_TIMEOUT_MS, call);
   } catch (error) {
     throw engineFailure(engine, error);
   }

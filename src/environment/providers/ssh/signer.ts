@@ -1,4 +1,5 @@
 import ssh2, { type IdentityCallback, type ParsedKey, type SignCallback, type SigningRequestOptions } from 'ssh2';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { type KeyFile, readKeyFile, wantUnlocked } from './key-files.ts';
 import { labelOf, type SshTarget } from './target.ts';
@@ -86,15 +87,12 @@ export class Signer extends ssh2.BaseAgent<ParsedKey> {
     return new Failure('missing_credential', sentences.join(' '), `${next} Passwords are not used.`);
   }
 
-  #heldBy(socket: string): Promise<Offer[]> {
+  async #heldBy(socket: string): Promise<Offer[]> {
     const agent = new ssh2.OpenSSHAgent(socket);
-    return new Promise<ParsedKey[] | undefined>((resolve) => {
-      setTimeout(() => resolve(undefined), AGENT_MS).unref();
-      agent.getIdentities((_error, keys) => resolve(keys as ParsedKey[] | undefined));
-    }).then((keys) => {
-      if (!keys) this.#silentAgents.push(socket);
-      return (keys ?? []).map((key) => ({ key, agent }));
-    });
+    const asked = new Promise((resolve) => agent.getIdentities((_error, keys) => resolve(keys)));
+    const keys = (await waitAtMost(AGENT_MS, asked)) as ParsedKey[] | undefined;
+    if (!keys) this.#silentAgents.push(socket);
+    return (keys ?? []).map((key) => ({ key, agent }));
   }
 }
 

@@ -1,6 +1,6 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { toFailure } from '../../../platform/failure.ts';
+import { retry } from '../../../platform/async/retry.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
 import { Client } from '../../../protocol/client/client.ts';
 import type { HistoryEvent } from '../../../protocol/history.ts';
 import { dial } from '../../../protocol/link/socket.ts';
@@ -23,7 +23,7 @@ interface EventsFlags extends JsonFlag {
 
 const LAST_BEFORE_FOLLOWING = 20;
 const LONG_POLL_SECONDS = 3600;
-const REDIAL_MS = 250;
+const BACK_OFF = { firstMs: 250, longestMs: 250 };
 
 const STYLES: Partial<Record<string, Style>> = {
   'hierarchy.finished': 'green',
@@ -83,28 +83,22 @@ async function printEvents(session: Session, flags: EventsFlags): Promise<void> 
 /** Waits for the next hub when one ends, and starts none: that would undo a `hub stop`. */
 async function followFrom(input: InputOf<'events'>, show: (event: HistoryEvent) => void): Promise<never> {
   const path = hubSocket(findHome(process.env));
-  const dialPatiently = async () => {
-    for (; ; await setTimeout(REDIAL_MS)) {
-      const socket = await dial(path);
-      if (socket) return socket;
-    }
+  const dialRunningHub = async () => {
+    const socket = await dial(path);
+    if (socket) return socket;
+    throw new Failure('hub_unavailable', 'No hub runs.', 'Run any command to start one.');
   };
-  const client = new Client({ ...hubDialer(process.env, process.cwd()), dial: dialPatiently });
+  const onFailure = (error: unknown) => {
+    if (!['hub_unavailable', 'hub_restarting'].includes(toFailure(error).code)) throw error;
+  };
+  const client = new Client({ ...hubDialer(process.env, process.cwd()), dial: dialRunningHub });
   try {
     for (let { cursor } = input; ; ) {
-      try {
-        const page = (await client.call('events', {
-          ...input,
-          cursor,
-          timeoutSeconds: LONG_POLL_SECONDS,
-        })) as ResultOf<'events'>;
-        remarkOnMissed(page);
-        for (const event of page.events) show(event);
-        cursor = page.cursor;
-      } catch (error) {
-        if (!['hub_unavailable', 'hub_restarting'].includes(toFailure(error).code)) throw error;
-        await setTimeout(REDIAL_MS);
-      }
+      const nextPage = () => client.call('events', { ...input, cursor, timeoutSeconds: LONG_POLL_SECONDS });
+      const page = (await retry(nextPage, { backOff: BACK_OFF, onFailure })) as ResultOf<'events'>;
+      remarkOnMissed(page);
+      for (const event of page.events) show(event);
+      cursor = page.cursor;
     }
   } finally {
     await client.close();

@@ -1,11 +1,12 @@
 import { useEffect, useState } from 'preact/hooks';
+import { retry } from '../../../platform/async/retry.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { useCell } from './cell.ts';
 import { useLive } from './live.ts';
 import { isVisible } from './visibility.ts';
 
 export const POLL_SECONDS = 60;
-const RETRY_MS = 1000;
+const BACK_OFF = { firstMs: 1000, longestMs: 1000 };
 
 /**
  * Runs a long poll again and again while the page can be seen, and returns why it fails, if it does.
@@ -19,15 +20,15 @@ export function useFollow(environment: string, step?: (signal: AbortSignal) => P
   useEffect(() => {
     if (!step || !isWanted) return;
     const stop = new AbortController();
+    const { signal } = stop;
+    const onFailure = (error: unknown) => signal.aborted || setProblem(toFailure(error).message);
     const follow = async () => {
-      while (!stop.signal.aborted) {
-        const failure = await step(stop.signal).catch(toFailure);
-        if (stop.signal.aborted) return;
-        setProblem(failure ? failure.message : undefined);
-        if (failure) await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      while (!signal.aborted) {
+        await retry(() => step(signal), { backOff: BACK_OFF, signal, onFailure });
+        if (!signal.aborted) setProblem(undefined);
       }
     };
-    void follow();
+    follow().catch(() => {});
     return () => stop.abort();
   }, [step, isWanted]);
   return status === 'running' ? problem : `${environment} is ${status}.`;

@@ -1,4 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
+import { KeyedJobs } from '../../../platform/async/keyed-jobs.ts';
+import { pauseAfter, retry } from '../../../platform/async/retry.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { type NotificationRecord, type NotifySettings, type Occasion, occasionOf } from '../../../protocol/notify.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
@@ -14,13 +16,15 @@ const CHANNELS = {
   /** About a day. */
   webhook: { send: callWebhook, tries: 300 },
 };
-const FIRST_RETRY_MS = 1000;
-const LONGEST_RETRY_MS = 5 * 60_000;
+const BACK_OFF = { firstMs: 1000, longestMs: 5 * 60_000 };
 const MAX_PENDING = 1000;
 
 /** Tells the operator of events. A notification is stored with its event, and stays until it has gone out. */
 export class Notifier {
-  readonly #sending = new Set<string>();
+  readonly #sending = new KeyedJobs(() => {
+    this.#mayHaveSpareTargets = true;
+    this.review();
+  });
   #mayHaveSpareTargets = true;
 
   constructor(private readonly services: Uses<'home' | 'log' | 'state'>) {}
@@ -50,16 +54,8 @@ export class Notifier {
 
   /** Called after every change. Those of one hierarchy and channel go in order. */
   review(): void {
-    for (const [key, { event, channel }] of this.services.state.table('notifications')) {
-      const queue = `${event.hierarchyId} ${channel}`;
-      if (this.#sending.has(queue)) continue;
-      this.#sending.add(queue);
-      void this.#deliver(key).then(() => {
-        this.#sending.delete(queue);
-        this.#mayHaveSpareTargets = true;
-        this.review();
-      });
-    }
+    for (const [key, { event, channel }] of this.services.state.table('notifications'))
+      this.#sending.start(`${event.hierarchyId} ${channel}`, () => this.#deliver(key));
     if (this.#mayHaveSpareTargets) this.#forgetSpareTargets();
   }
 
@@ -81,7 +77,7 @@ export class Notifier {
         const data = { channel, event: event.sequence, tries };
         recordEvent(draft, { type: `notification.${miss ? 'failed' : 'sent'}`, text, hierarchyId, data });
       });
-      if (!isOver) await setTimeout(Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS));
+      if (!isOver) await setTimeout(pauseAfter(tries, BACK_OFF));
     }
   }
 
@@ -105,13 +101,8 @@ export class Notifier {
   }
 
   /** On a full disk it is the write that is repeated, not the notification. */
-  async #store(edit: (draft: Draft) => void): Promise<void> {
-    const write = () =>
-      this.services.state.change(edit).then(
-        () => true,
-        () => false,
-      );
-    while (!(await write())) await setTimeout(FIRST_RETRY_MS);
+  #store(edit: (draft: Draft) => void): Promise<void> {
+    return retry(() => this.services.state.change(edit));
   }
 
   #forgetSpareTargets(): void {

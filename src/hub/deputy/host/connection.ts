@@ -1,5 +1,6 @@
 import type { Uses } from '../../../hierarchy/services.ts';
 import { reasonOf } from '../../../platform/async/changes.ts';
+import { pauseAfter } from '../../../platform/async/retry.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { CallOptions } from '../../../protocol/link/link.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
@@ -7,8 +8,7 @@ import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
 import type { Channel } from './channel.ts';
 import { connectToDeputy } from './install.ts';
 
-const FIRST_RETRY_MS = 100;
-const LONGEST_RETRY_MS = 30_000;
+const BACK_OFF = { firstMs: 100, longestMs: 30_000 };
 /** How long a call whose link was lost waits for the next. */
 const PATIENCE_MS = 60_000;
 
@@ -19,7 +19,7 @@ export class DeputyConnection {
   #open: Channel | undefined;
   #opening: Promise<Channel> | undefined;
   #retry: NodeJS.Timeout | undefined;
-  #retryMs = FIRST_RETRY_MS;
+  #failures = 0;
 
   /** `onOpen` prepares a new channel before anybody else gets it. */
   constructor(
@@ -87,7 +87,7 @@ export class DeputyConnection {
     this.failure = undefined;
     void channel.link.closed.then(() => {
       // One that is lost as soon as it is made counts as a failure.
-      if (Date.now() - opened > this.#retryMs) this.#retryMs = FIRST_RETRY_MS;
+      if (Date.now() - opened > pauseAfter(this.#failures + 1, BACK_OFF)) this.#failures = 0;
       if (this.#open === channel) this.#lose();
     });
     state.changes.announce();
@@ -99,13 +99,13 @@ export class DeputyConnection {
     this.#open = undefined;
     this.#opening = undefined;
     // The link below has pauses of its own.
-    if (environments.status(this.environment) !== 'running') this.#retryMs = FIRST_RETRY_MS;
+    if (environments.status(this.environment) !== 'running') this.#failures = 0;
     clearTimeout(this.#retry);
+    const pauseMs = pauseAfter(++this.#failures, BACK_OFF);
     this.#retry = setTimeout(() => {
       this.#retry = undefined;
       state.changes.announce();
-    }, this.#retryMs);
-    this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS);
+    }, pauseMs);
     state.changes.announce();
   }
 }

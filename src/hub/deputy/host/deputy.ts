@@ -4,6 +4,7 @@ import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import { delegationsIn } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { BusyKeys } from '../../../platform/async/busy-keys.ts';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
@@ -123,7 +124,7 @@ export class Deputy {
       await channel.call('deputy.halt', {}, { signal });
       await this.#sync(channel);
       await channel.call('deputy.exit', { forGood: true }, { signal });
-      await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
+      await waitAtMost(ANSWER_MS, channel.link.closed);
     } catch (error) {
       const complain = (cause: unknown) =>
         this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(cause).message}`);

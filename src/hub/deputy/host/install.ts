@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
-import { setTimeout } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
 import { relayBundle } from '../../../environment/connect.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
 import { collect } from '../../../platform/commands.ts';
 import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
@@ -48,7 +48,7 @@ export async function connectToDeputy(relay: Relay, environment: EnvironmentReco
       const { bundle } = await channel.call('deputy.hello', {}, { signal: AbortSignal.timeout(HELLO_MS) });
       if (bundle === hash) return channel;
       await channel.call('deputy.exit', { forGood: false }, { signal: AbortSignal.timeout(HELLO_MS) });
-      await Promise.race([channel.link.closed, setTimeout(START_MS, undefined, { ref: false })]);
+      await waitAtMost(START_MS, channel.link.closed);
     } catch {
       // None runs, or it is just ending.
     }

@@ -1,6 +1,6 @@
-import { setTimeout } from 'node:timers/promises';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
 import type { Activity } from '../../../protocol/vocabulary.ts';
 import type { DelegationRecord, MirroredInstance } from '../../../state/store/delegation-records.ts';
 import type { Deputies } from './deputies.ts';
@@ -25,7 +25,7 @@ export async function refreshBriefly({ environments }: Needs, deputy: Deputy): P
     isOver = true;
     overdue.delete(deputy);
   });
-  const isFresh = await Promise.race([refreshed, setTimeout(BRIEFLY_MS, false, { ref: false })]);
+  const isFresh = (await waitAtMost(BRIEFLY_MS, refreshed)) ?? false;
   if (!isOver) overdue.add(deputy);
   return isFresh;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout } from 'node:timers/promises';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { EnvironmentRecord } from '../../../state/store/records.ts';
@@ -27,7 +27,7 @@ export async function dismissLostDeputy(relay: Relay, record: EnvironmentRecord)
   await withDeputy(relay, record, async (channel, signal) => {
     await channel.call('deputy.halt', {}, { signal }).catch(unlessGone);
     await channel.call('deputy.exit', { forGood: true }, { signal });
-    await Promise.race([channel.link.closed, setTimeout(ANSWER_MS, undefined, { ref: false })]);
+    await waitAtMost(ANSWER_MS, channel.link.closed);
   });
 }
 

@@ -1,16 +1,16 @@
 import type { Delivery } from '../../../hierarchy/messages/message-queue.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
+import { KeyedJobs } from '../../../platform/async/keyed-jobs.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { OutboxRecord } from '../../../state/store/delegation-records.ts';
 import { recordEvent } from '../../../state/store/history.ts';
 import type { DeputyConnection } from './connection.ts';
 
 const MAX_PENDING_MESSAGES = 1000;
-const RETRY_MS = 1000;
 
 /** The operator's messages for one deputy. They are stored on the host first, and passed on in order for each instance. */
 export class Outbox {
-  readonly #running = new Set<string>();
+  readonly #running = new KeyedJobs(() => this.services.state.changes.announce());
   readonly #awaited = new Map<string, Delivery | Failure | undefined>();
 
   constructor(
@@ -51,15 +51,7 @@ export class Outbox {
   /** Called after every change. */
   review(): void {
     if (!this.connection.current) return;
-    for (const { instanceId } of this.pending) {
-      if (this.#running.has(instanceId)) continue;
-      this.#running.add(instanceId);
-      const done = () => {
-        this.#running.delete(instanceId);
-        this.services.state.changes.announce();
-      };
-      this.#run(instanceId).then(done, () => setTimeout(done, RETRY_MS));
-    }
+    for (const { instanceId } of this.pending) this.#running.start(instanceId, () => this.#run(instanceId));
   }
 
   async #run(instanceId: string): Promise<void> {

@@ -1,4 +1,5 @@
 import { createClient } from '@redis/client';
+import { withDeadline } from '../../../platform/async/deadline.ts';
 import { diskFull, Failure, isDiskFull, messageOf } from '../../../platform/failure.ts';
 import type { StoreLocation } from '../location.ts';
 
@@ -18,18 +19,14 @@ export class RedisServer {
   }
 
   async send(command: string[]): Promise<unknown> {
-    let timer: NodeJS.Timeout | undefined;
-    const deadline = new Promise<never>((_resolve, reject) => {
-      timer = setTimeout(() => reject(new Error('no answer in time')), ANSWER_MS);
-    });
     try {
-      return await Promise.race([this.#send(command), deadline]);
+      return await withDeadline({ timeoutMs: ANSWER_MS, late: new Error('no answer in time') }, () =>
+        this.#send(command),
+      );
     } catch (error) {
       const failure = this.#explain(error);
       if (failure instanceof Silence || !this.#client?.isReady) this.close();
       throw failure;
-    } finally {
-      clearTimeout(timer);
     }
   }
 

@@ -1,0 +1,33 @@
+export interface Deadline {
+  timeoutMs: number;
+  /** What it fails with when the time is up. */
+  late: Error;
+  signal?: AbortSignal;
+}
+
+/** Fails when the time is up, even if `work` does not heed its signal, which `signal` aborts too. */
+export function withDeadline<T>({ timeoutMs, late, signal }: Deadline, work: (signal: AbortSignal) => Promise<T>) {
+  return new Promise<T>((resolve, reject) => {
+    signal?.throwIfAborted();
+    const either = new AbortController();
+    const working = work(either.signal);
+    const abort = () => either.abort(signal?.reason);
+    signal?.addEventListener('abort', abort);
+    const timer = setTimeout(() => {
+      reject(late);
+      either.abort(late);
+    }, timeoutMs);
+    working.then(resolve, reject).finally(() => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+    });
+  });
+}
+
+/** Stops waiting, with undefined, when the time is up. The work goes on. */
+export function waitAtMost<T>(timeoutMs: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), timeoutMs);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
