@@ -1,4 +1,5 @@
 import { isIP } from 'node:net';
+import { Address6 } from 'ip-address';
 
 /** IPv4 lies at ::ffff:0:0/96, so both ways to write one address have one value. */
 export interface Range {
@@ -11,25 +12,17 @@ export type AddressKind = 'public' | 'loopback' | 'private' | 'link-local' | 're
 const IPV4_BASE = 0xffffn << 32n;
 
 export function addressValue(address: string): bigint | undefined {
-  const join = (parts: string[], bits: bigint, prefix = '') =>
-    parts.reduce((value, part) => (value << bits) + BigInt(prefix + part), 0n);
-  if (isIP(address) === 4) return IPV4_BASE + join(address.split('.'), 8n);
-  // The URL parser writes a dotted tail as groups, and takes no zone.
-  const plain = isIP(address) === 6 && URL.parse(`http://[${address}]`)?.hostname.slice(1, -1);
-  if (!plain) return undefined;
-  const [head = [], tail = []] = plain.split('::').map((half) => half.split(':').filter(Boolean));
-  return join([...head, ...Array(8 - head.length - tail.length).fill('0'), ...tail], 16n, '0x');
+  return isIP(address) ? parseRange(address)?.first : undefined;
 }
 
-/** An address, or `address/bits`. */
+/** An address, or `address/bits`. A zone, as in fe80::1%eth0, is refused. */
 export function parseRange(text: string): Range | undefined {
-  const [, address = '', bits] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
-  const value = addressValue(address);
-  const width = isIP(address) === 4 ? 32 : 128;
-  const free = BigInt(width - Number(bits ?? width));
-  if (value === undefined || free < 0n) return undefined;
-  const first = (value >> free) << free;
-  return { first, last: first + (1n << free) - 1n };
+  const [, address = '', given] = /^([^/%]+)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
+  const isV4 = isIP(address) === 4;
+  const bits = given === undefined ? 128 : Number(given) + (isV4 ? 96 : 0);
+  if (!isIP(address) || bits > 128) return undefined;
+  const subnet = new Address6(`${isV4 ? '::ffff:' : ''}${address}/${bits}`);
+  return { first: subnet.startAddress().bigInt(), last: subnet.endAddress().bigInt() };
 }
 
 export function holds({ first, last }: Range, value: bigint): boolean {
