@@ -1,4 +1,4 @@
-import { collect, host } from '../platform/commands.ts';
+import { host, runCommand } from '../platform/commands.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 import type { BranchRecord, GitWorkspaceRecord } from '../state/store/records.ts';
 import { Git, identityVariables } from './git.ts';
@@ -53,6 +53,6 @@ export class HierarchyRepository {
   }
 
   async hasFolder(path: string): Promise<boolean> {
-    return (await collect(this.parts.relay.start({ argv: ['test', '-d', path] }))).code === 0;
+    return (await runCommand(this.parts.relay, { argv: ['test', '-d', path] })).code === 0;
   }
 }

@@ -1,9 +1,7 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { credentialVariable, providerSettings, type Variables, withoutCredentials } from '../claude/variables.ts';
 import { Failure } from '../platform/failure.ts';
-import { readObjectIfPresent, writePrivateFile } from '../platform/files/private-file.ts';
+import { RecordFile } from '../platform/files/record-file.ts';
 import type { Home } from '../state/settings/home.ts';
 import { localVariables } from '../state/settings/variables.ts';
 
@@ -25,7 +23,7 @@ export class Credentials {
     const name = credentialVariable(variables);
     if (name) return { label: `${name} from your environment`, variables };
 
-    const login = this.#read('login');
+    const login = this.#file('login').read();
     if (login) return { label: STORED_LOGIN, variables: { ...variables, ...login } };
     if (onHost && hasOwnLogin(claudeHome(client))) return { label: "your own Claude Code's login", variables };
     if (hasLoginThere) return { label: "Claude Code's own login on that machine", variables };
@@ -39,7 +37,7 @@ export class Credentials {
   }
 
   storeLogin(secret: string): void {
-    this.#write('login', {
+    this.#file('login').write({
       [secret.startsWith('sk-ant-api') ? 'ANTHROPIC_API_KEY' : 'CLAUDE_CODE_OAUTH_TOKEN']: secret,
     });
   }
@@ -47,7 +45,7 @@ export class Credentials {
   /** What the hierarchy has, with the stored login in place of an earlier one. */
   withNewLogin(hierarchyId: string): Credential {
     const { ANTHROPIC_API_KEY: _key, CLAUDE_CODE_OAUTH_TOKEN: _token, ...settings } = this.of(hierarchyId);
-    return { label: STORED_LOGIN, variables: { ...settings, ...this.#read('login') } };
+    return { label: STORED_LOGIN, variables: { ...settings, ...this.#file('login').read() } };
   }
 
   forgetLogin(): void {
@@ -56,32 +54,24 @@ export class Credentials {
 
   /** Later spawns and restarts of the hierarchy use what its first client gave. */
   keep(hierarchyId: string, { variables }: Credential): void {
-    this.#write(hierarchyId, variables);
+    this.#file(hierarchyId).write(variables);
   }
 
   of(hierarchyId: string): Variables {
-    const variables = this.#read(hierarchyId);
+    const variables = this.#file(hierarchyId).read();
     if (variables) return variables;
     throw new Failure(
       'missing_credential',
-      `${this.#file(hierarchyId)} is gone.`,
+      `${this.#file(hierarchyId).path} is gone.`,
       'Restore it, or start a new hierarchy.',
     );
   }
 
   forget(hierarchyId: string): void {
-    rmSync(this.#file(hierarchyId), { force: true });
+    this.#file(hierarchyId).remove();
   }
 
-  #read(name: string): Variables | undefined {
-    return readObjectIfPresent(this.#file(name)) as Variables | undefined;
-  }
-
-  #write(name: string, variables: Variables): void {
-    writePrivateFile(this.#file(name), JSON.stringify(variables));
-  }
-
-  #file(name: string): string {
-    return join(this.home.state, 'credentials', `${name}.json`);
+  #file(name: string): RecordFile<Variables> {
+    return new RecordFile(this.home.state, 'credentials', `${name}.json`);
   }
 }

@@ -1,6 +1,9 @@
+import { spawn } from 'node:child_process';
 import type { Readable } from 'node:stream';
-import { execa } from 'execa';
+import { finished } from 'node:stream/promises';
+import { reasonOf } from './async/changes.ts';
 import { errnoOf, Failure } from './failure.ts';
+import { endGroup } from './signals.ts';
 
 export interface Command {
   argv: string[];
@@ -24,51 +27,100 @@ export type Input = string | Readable;
 
 /** Somewhere that commands run: the host, or an environment through its relay. */
 export interface Machine {
-  start(command: Command, input?: Input): Running;
+  /** `signal` ends the command with all that it has started, and fails `ended`. */
+  start(command: Command, input?: Input, signal?: AbortSignal): Running;
+}
+
+export interface OutputLimit {
+  /** Further output is read and dropped. */
+  maxBytes?: number;
+  /** Drops the start of the output instead of its end. */
+  keepsEnd?: boolean;
+}
+
+export interface RunOptions extends Command, OutputLimit {
+  input?: Input;
+  timeoutMs?: number;
+  signal?: AbortSignal;
 }
 
 const MAX_OUTPUT_BYTES = 64 * 1024 * 1024;
 const KEPT_STDERR_CHARACTERS = 8000;
+/** What a command has started in the background may hold its stderr open for good. */
+const LATE_OUTPUT_MS = 1000;
+/** As the `timeout` command has it. */
+const TIMED_OUT_CODE = 124;
 
-export const host: Machine = {
-  start({ argv: [program = '', ...args], cwd, variables }, input = '') {
-    const child = execa(program, args, { cwd, env: variables, buffer: false, reject: false, stdin: 'pipe' });
-    let stderr = '';
-    child.stderr.on('data', (chunk) => {
-      stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);
-    });
-    child.stdin.on('error', () => typeof input !== 'string' && input.resume());
-    if (typeof input === 'string') child.stdin.end(input);
-    else input.on('error', () => child.stdin.end()).pipe(child.stdin);
-    const ended = child.then((result) => {
-      if (errnoOf(result) !== 'ENOENT') return { code: result.exitCode ?? 1, stderr };
-      throw new Failure('missing_tool', `${program} was not found on this machine.`, `Install ${program}.`);
-    });
-    return { stdout: child.stdout, ended };
-  },
-};
+export const host = hostWith(process.env);
 
-/** Runs a command to its end. Output over `maxBytes` is read and dropped. */
+/** This machine, where commands get `inherited` and their own variables, and no others. */
+export function hostWith(inherited: NodeJS.ProcessEnv): Machine {
+  return {
+    start({ argv: [program = '', ...args], cwd, variables }, input = '', signal) {
+      const child = spawn(program, args, { cwd, env: { ...inherited, ...variables }, detached: signal !== undefined });
+      let stderr = '';
+      child.stderr.on('data', (chunk) => {
+        stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);
+      });
+      child.stdin.on('error', () => typeof input !== 'string' && input.resume());
+      if (typeof input === 'string') child.stdin.end(input);
+      else input.on('error', () => child.stdin.end()).pipe(child.stdin);
+      let stop = () => {};
+      const ended = new Promise<Omit<Ran, 'stdout'>>((resolve, reject) => {
+        stop = () => {
+          endGroup(child.pid);
+          child.stdout.destroy();
+          reject(signal && reasonOf(signal));
+        };
+        child.on('exit', (code) => code === 0 && setTimeout(() => resolve({ code, stderr }), LATE_OUTPUT_MS).unref());
+        child.on('close', (code) => resolve({ code: code ?? 1, stderr }));
+        child.on('error', (error) => {
+          if (errnoOf(error) !== 'ENOENT') resolve({ code: 1, stderr: error.message });
+          else reject(new Failure('missing_tool', `${program} was not found on this machine.`, `Install ${program}.`));
+        });
+      });
+      if (signal?.aborted) stop();
+      signal?.addEventListener('abort', stop);
+      if (signal)
+        void Promise.allSettled([ended, finished(child.stdout)]).then(() => signal.removeEventListener('abort', stop));
+      return { stdout: child.stdout, ended };
+    },
+  };
+}
+
+/** Runs a command to its end, or until its time is up. What it has printed by then is kept. */
+export async function runCommand(machine: Machine, options: RunOptions) {
+  const { argv, cwd, variables, input, timeoutMs, signal } = options;
+  const deadline = timeoutMs === undefined ? undefined : AbortSignal.timeout(timeoutMs);
+  const either = deadline && signal ? AbortSignal.any([signal, deadline]) : (deadline ?? signal);
+  const { stdout, ended } = machine.start({ argv, cwd, variables }, input, either);
+  const isLate = () => Boolean(deadline?.aborted && !signal?.aborted);
+  const endedOrLate = ended.catch((error) => (isLate() ? { code: TIMED_OUT_CODE, stderr: '' } : Promise.reject(error)));
+  return { ...(await collect({ stdout, ended: endedOrLate }, options)), timedOut: isLate() };
+}
+
+/** Runs a file command such as `cp` or `rm`, which must succeed. */
+export async function runOrThrow(machine: Machine, ...argv: string[]): Promise<string> {
+  const { code, stdout, stderr } = await runCommand(machine, { argv });
+  if (code !== 0) throw new Error(`${argv[0]} failed: ${stderr.trim()}`);
+  return stdout;
+}
+
+/** Waits for a command that has started. `cut` says whether output was dropped. */
 export async function collect(
   { stdout, ended }: Running,
-  maxBytes = MAX_OUTPUT_BYTES,
+  { maxBytes = MAX_OUTPUT_BYTES, keepsEnd }: OutputLimit = {},
 ): Promise<Ran & { cut: boolean }> {
-  const chunks: Buffer[] = [];
+  let chunks: Buffer[] = [];
   let size = 0;
   const read = new Promise((resolve) => {
     stdout.on('end', resolve).on('close', resolve);
     stdout.on('data', (chunk: Buffer) => {
-      if (size < maxBytes) chunks.push(chunk.subarray(0, maxBytes - size));
+      if (keepsEnd) chunks = [Buffer.concat([...chunks, chunk]).subarray(-maxBytes)];
+      else if (size < maxBytes) chunks.push(chunk.subarray(0, maxBytes - size));
       size += chunk.length;
     });
   });
   const [result] = await Promise.all([ended, read]);
   return { ...result, stdout: Buffer.concat(chunks).toString(), cut: size > maxBytes };
-}
-
-/** Runs a file command such as `cp` or `rm`, which must succeed. */
-export async function runOrThrow(machine: Machine, ...argv: string[]): Promise<string> {
-  const { code, stdout, stderr } = await collect(machine.start({ argv }));
-  if (code !== 0) throw new Error(`${argv[0]} failed: ${stderr.trim()}`);
-  return stdout;
 }

@@ -1,16 +1,15 @@
 import type { Server } from 'node:net';
-import { join } from 'node:path';
-import { readObjectIfPresent, writePrivateFile } from '../platform/files/private-file.ts';
+import { RecordFile } from '../platform/files/record-file.ts';
 import { listenOnLoopback } from '../protocol/link/socket.ts';
 
 /** The relay's loopback ports by name. Running instances know them, so the next relay takes the same ones. */
 export class Ports {
-  readonly #file: string;
+  readonly #file: RecordFile<Record<string, unknown>>;
   readonly #ports: Record<string, unknown>;
 
   constructor(folder: string) {
-    this.#file = join(folder, 'ports.json');
-    this.#ports = readObjectIfPresent(this.#file) ?? {};
+    this.#file = new RecordFile(folder, 'ports.json');
+    this.#ports = this.#file.read() ?? {};
   }
 
   get names(): string[] {
@@ -21,7 +20,7 @@ export class Ports {
     const port = await listenOnLoopback(server, Number(this.#ports[name] ?? 0));
     if (port !== this.#ports[name]) {
       this.#ports[name] = port;
-      writePrivateFile(this.#file, JSON.stringify(this.#ports));
+      this.#file.write(this.#ports);
     }
     return port;
   }

@@ -4,9 +4,9 @@ import { constants } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { Command } from '../platform/commands.ts';
 import { errnoOf, Failure } from '../platform/failure.ts';
+import { trySignal } from '../platform/signals.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { copyAll } from '../protocol/link/splice.ts';
-import { trySignal } from './instances/processes.ts';
 
 /** Runs a command with the exchange's stream as its stdin and stdout. Its stderr goes back as notes. */
 export async function run({ argv, cwd, variables }: Command, exchange: Exchange): Promise<{ code: number }> {

@@ -1,7 +1,6 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { Failure } from '../../platform/failure.ts';
-import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import { namesInFolder, RecordFile } from '../../platform/files/record-file.ts';
 import type { JsonObject } from '../../platform/json.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { Home } from '../../state/settings/home.ts';
@@ -14,7 +13,7 @@ export interface ScheduledRunRequest {
   origin: Origin;
 }
 
-/** An order holds credentials, so it rests in a file of mode 0600 and never in the store. */
+/** A request holds credentials, so it rests in a file of mode 0600 and never in the store. */
 export class ScheduledRuns {
   readonly #folder: string;
 
@@ -22,16 +21,12 @@ export class ScheduledRuns {
     this.#folder = join(home.state, 'schedules');
   }
 
-  keep(scheduleId: string, order: ScheduledRunRequest): void {
-    writePrivateFile(this.#file(scheduleId), JSON.stringify(order));
-  }
-
-  forget(scheduleId: string): void {
-    rmSync(this.#file(scheduleId), { force: true });
+  file(scheduleId: string): RecordFile<ScheduledRunRequest> {
+    return new RecordFile(this.#folder, `${scheduleId}.json`);
   }
 
   scheduleIds(): string[] {
-    return existsSync(this.#folder) ? readdirSync(this.#folder).map((name) => basename(name, '.json')) : [];
+    return namesInFolder(this.#folder).map((name) => basename(name, '.json'));
   }
 
   carryOut(firing: Firing): Promise<void> {
@@ -40,19 +35,12 @@ export class ScheduledRuns {
       const running = earlier ? (await firing.calls.runningWorkflows()).runs : [];
       if (running.some(({ runId }) => runId === earlier))
         return { outcome: 'skipped', runId: earlier, reason: 'The run before is still going.' };
-      const { input, origin } = this.#read(firing.schedule.id);
+      const file = this.file(firing.schedule.id);
+      const request = file.read();
+      if (!request) throw new Failure('missing_credential', `${file.path} is gone.`, 'Schedule the workflow again.');
+      const { input, origin } = request;
       const { runId } = await firing.calls.runWorkflow(input, { origin, requestId: firing.requestId('workflow') });
       return { outcome: 'started', runId: runId ?? undefined };
     });
-  }
-
-  #read(scheduleId: string): ScheduledRunRequest {
-    const order = readObjectIfPresent(this.#file(scheduleId)) as ScheduledRunRequest | undefined;
-    if (order) return order;
-    throw new Failure('missing_credential', `${this.#file(scheduleId)} is gone.`, 'Schedule the workflow again.');
-  }
-
-  #file(scheduleId: string): string {
-    return join(this.#folder, `${scheduleId}.json`);
   }
 }

@@ -20,19 +20,19 @@ const ENDED_KEPT = 100;
 
 /** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
 export class Schedules {
-  readonly #orders: ScheduledRuns;
+  readonly #runs: ScheduledRuns;
 
   constructor(
     private readonly services: Uses<'home' | 'log' | 'state'>,
     private readonly calls: ScheduleCalls,
   ) {
-    this.#orders = new ScheduledRuns(services.home);
+    this.#runs = new ScheduledRuns(services.home);
   }
 
   /** For when the environments have been tried, so that a stopped one is known to be stopped. */
   start(): void {
     const { state } = this.services;
-    for (const id of this.#orders.scheduleIds()) this.#tidy(id);
+    for (const id of this.#runs.scheduleIds()) this.#tidy(id);
     const firing = new KeyedJobs(
       () => review(),
       (error, id) => this.#complain(id, error),
@@ -57,7 +57,7 @@ export class Schedules {
     return record;
   }
 
-  create(requestKey: string, given: NewSchedule, order?: ScheduledRunRequest): Promise<ScheduleRecord> {
+  create(requestKey: string, given: NewSchedule, run?: ScheduledRunRequest): Promise<ScheduleRecord> {
     const { state } = this.services;
     const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
     return state.change((draft) => {
@@ -67,7 +67,7 @@ export class Schedules {
         const next = 'Cancel one with `tmux-claude schedule cancel`.';
         throw new Failure('limit_reached', `There already are ${MAX_OPEN} schedules.`, next);
       }
-      if (order) this.#orders.keep(id, order);
+      if (run) this.#runs.file(id).write(run);
       const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
       draft.put('schedules', id, record);
       tell(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
@@ -96,7 +96,7 @@ export class Schedules {
     const schedule = this.get(id);
     const { action, cron, timeZone, at: due } = schedule;
     const firing = new Firing(state, this.calls, schedule);
-    await ('text' in action ? sendMessages(firing, action) : this.#orders.carryOut(firing));
+    await ('text' in action ? sendMessages(firing, action) : this.#runs.carryOut(firing));
 
     const repeats = cron && !(await this.#hasLostTarget(schedule));
     // Counted from now, so that all that a sleep has missed was this one firing.
@@ -130,7 +130,7 @@ export class Schedules {
 
   #tidy(id: string): void {
     const record = this.services.state.get('schedules', id);
-    if (!record || !isOpen(record)) this.#orders.forget(id);
+    if (!record || !isOpen(record)) this.#runs.file(id).remove();
   }
 
   #complain(subject: string, error: unknown): void {

@@ -1,8 +1,8 @@
-import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { typable } from '../../claude/prompt-text.ts';
-import { errnoOf, Failure } from '../../platform/failure.ts';
+import { hostWith, runCommand } from '../../platform/commands.ts';
+import { Failure } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { UserTmux } from '../../state/store/schedule-records.ts';
 
@@ -45,18 +45,12 @@ export async function typeInto(server: UserTmux, { id, isInMode }: UserPane, tex
   await tmux(server, commands, typable(text));
 }
 
-function tmux({ socket, path }: UserTmux, args: string[], input = ''): Promise<string> {
-  return new Promise((done, fail) => {
-    const options = { env: { PATH: path }, timeout: PATIENCE_MS };
-    const child = execFile('tmux', ['-u', '-S', socket, ...args], options, (error, stdout, stderr) => {
-      if (!error) done(stdout);
-      else if (errnoOf(error) === 'ENOENT')
-        fail(new Failure('missing_tool', 'There is no tmux on the PATH.', 'Install it, or leave out `--all-tmux`.'));
-      else {
-        const cause = `The tmux server at ${socket} failed: ${stderr.trim() || 'it does not answer'}.`;
-        fail(new Failure('unreachable', cause, 'Check it with `tmux ls`.'));
-      }
-    });
-    child.stdin?.on('error', () => {}).end(input);
+async function tmux({ socket, path }: UserTmux, args: string[], input = ''): Promise<string> {
+  const command = { argv: ['tmux', '-u', '-S', socket, ...args], input, timeoutMs: PATIENCE_MS };
+  const { code, stdout, stderr } = await runCommand(hostWith({ PATH: path }), command).catch(() => {
+    throw new Failure('missing_tool', 'There is no tmux on the PATH.', 'Install it, or leave out `--all-tmux`.');
   });
+  if (code === 0) return stdout;
+  const cause = `The tmux server at ${socket} failed: ${stderr.trim() || 'it does not answer'}.`;
+  throw new Failure('unreachable', cause, 'Check it with `tmux ls`.');
 }

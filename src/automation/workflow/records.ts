@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Uses } from '../../hierarchy/services.ts';
 import { Failure } from '../../platform/failure.ts';
-import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import { RecordFile } from '../../platform/files/record-file.ts';
 import type { JsonObject } from '../../platform/json.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { RunSummary } from '../../protocol/workflow.ts';
@@ -22,20 +22,8 @@ export interface RunSecrets {
   root: JsonObject;
 }
 
-export function keepSecrets(home: Home, runId: string, secrets: RunSecrets): void {
-  writePrivateFile(secretsFile(home, runId), JSON.stringify(secrets));
-}
-
-export function secretsOf(home: Home, runId: string): RunSecrets | undefined {
-  return readObjectIfPresent(secretsFile(home, runId)) as RunSecrets | undefined;
-}
-
-export function forgetSecrets(home: Home, runId: string): void {
-  rmSync(secretsFile(home, runId), { force: true });
-}
-
-function secretsFile(home: Home, runId: string): string {
-  return join(home.state, 'credentials', 'workflows', `${runId}.json`);
+export function secretsFile(home: Home, runId: string): RecordFile<RunSecrets> {
+  return new RecordFile(home.state, 'credentials', 'workflows', `${runId}.json`);
 }
 
 /** Where the files that a run has saved come to. */
@@ -88,6 +76,6 @@ export async function forgetOld({ state, home }: Uses<'state' | 'home'>): Promis
     for (const { runId } of old) draft.remove('workflowRuns', runId);
     return { over, old };
   });
-  for (const { runId } of over) forgetSecrets(home, runId);
+  for (const { runId } of over) secretsFile(home, runId).remove();
   for (const { runId } of old) rmSync(filesFolder(home, runId), { recursive: true, force: true });
 }

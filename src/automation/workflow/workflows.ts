@@ -8,7 +8,7 @@ import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
 import type { Remedy } from './engine/reopen.ts';
 import type { CallOperation, Run } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
-import { forgetSecrets, keepSecrets, type RunSecrets, recordRunEvent, runNamed, whyNotResumable } from './records.ts';
+import { type RunSecrets, recordRunEvent, runNamed, secretsFile, whyNotResumable } from './records.ts';
 
 const MAX_RUNNING = 50;
 
@@ -28,7 +28,7 @@ export class Workflows {
     const { state, home } = this.services;
     for (const record of state.all('workflowRuns')) {
       if (record.status === 'running') this.#drive(record.runId);
-      else if (whyNotResumable({ state }, record)) forgetSecrets(home, record.runId);
+      else if (whyNotResumable({ state }, record)) secretsFile(home, record.runId).remove();
     }
   }
 
@@ -70,7 +70,7 @@ export class Workflows {
       stages: stages.map(({ id, name }) => ({ id, name, status: 'pending' })),
       started: new Date().toISOString(),
     };
-    keepSecrets(home, runId, secrets);
+    secretsFile(home, runId).write(secrets);
     await state.change((draft) => {
       draft.put('workflowRuns', runId, record);
       for (const [name, value] of Object.entries({ source, terms: runOptions, wakes: true }))

@@ -1,7 +1,6 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import { RecordFile } from '../../platform/files/record-file.ts';
 import type { Home } from '../../state/settings/home.ts';
 import type { State } from '../../state/store/state.ts';
 import type { HostProxy } from './host-proxy.ts';
@@ -24,7 +23,7 @@ export class LinkSecrets {
       for (const environment of this.#known.keys()) {
         if (state.get('environments', environment)) continue;
         this.#known.delete(environment);
-        rmSync(this.#file(environment), { force: true });
+        this.#file(environment).remove();
       }
     });
   }
@@ -44,20 +43,19 @@ export class LinkSecrets {
   }
 
   #read(environment: string): Secrets {
-    const stored = () => readObjectIfPresent(this.#file(environment)) as Secrets | undefined;
-    const secrets = this.#known.get(environment) ?? stored();
+    const secrets = this.#known.get(environment) ?? this.#file(environment).read();
     if (!secrets) return this.#write(environment, { seed: randomBytes(32).toString('hex'), proxy: {} });
     this.#known.set(environment, secrets);
     return secrets;
   }
 
   #write(environment: string, secrets: Secrets): Secrets {
-    writePrivateFile(this.#file(environment), JSON.stringify(secrets));
+    this.#file(environment).write(secrets);
     this.#known.set(environment, secrets);
     return secrets;
   }
 
-  #file(environment: string): string {
-    return join(this.#folder, `${environment}.json`);
+  #file(environment: string): RecordFile<Secrets> {
+    return new RecordFile(this.#folder, `${environment}.json`);
   }
 }

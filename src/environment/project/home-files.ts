@@ -2,7 +2,7 @@ import { access, constants, readdir, realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { eachFile, sendFiles } from '../../git/workspace/file-transfer.ts';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 
@@ -41,7 +41,7 @@ export function writePrivately(relay: Relay, folder: string, files: Record<strin
       dirname(join(folder, path)),
       join(folder, path),
     ];
-    const { code, stderr } = await collect(relay.start({ argv }, Readable.from([Buffer.from(content)])));
+    const { code, stderr } = await runCommand(relay, { argv, input: Readable.from([Buffer.from(content)]) });
     if (code !== 0) throw new Error(`Writing ${path} failed: ${stderr.trim()}`);
   });
 }

@@ -1,7 +1,5 @@
-import { rmSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Variables } from '../../claude/variables.ts';
-import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import { RecordFile } from '../../platform/files/record-file.ts';
 import type { Home } from '../../state/settings/home.ts';
 import type { Step } from './steps.ts';
 
@@ -24,19 +22,7 @@ export interface ProjectSetup {
   hidden: string[];
 }
 
-export function keepProjectSetup(home: Home, hierarchyId: string, projectSetup: ProjectSetup): void {
-  writePrivateFile(fileOf(home, hierarchyId), JSON.stringify(projectSetup));
-}
-
-/** Undefined for a hierarchy that was given nothing. */
-export function projectSetupOf(home: Home, hierarchyId: string): ProjectSetup | undefined {
-  return readObjectIfPresent(fileOf(home, hierarchyId)) as ProjectSetup | undefined;
-}
-
-export function forgetProjectSetup(home: Home, hierarchyId: string): void {
-  rmSync(fileOf(home, hierarchyId), { force: true });
-}
-
-function fileOf(home: Home, hierarchyId: string): string {
-  return join(home.state, 'credentials', `${hierarchyId}.project.json`);
+/** A hierarchy that was given nothing has none. */
+export function projectSetupFile(home: Home, hierarchyId: string): RecordFile<ProjectSetup> {
+  return new RecordFile(home.state, 'credentials', `${hierarchyId}.project.json`);
 }

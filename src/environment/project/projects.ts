@@ -2,7 +2,7 @@ import { basename, join } from 'node:path';
 import type { Variables } from '../../claude/variables.ts';
 import { type Check, failedCheck } from '../../git/merging/check.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import { shellWord } from '../../platform/files/shell.ts';
 import type { Home } from '../../state/settings/home.ts';
@@ -12,7 +12,7 @@ import type { State } from '../../state/store/state.ts';
 import type { Environments } from '../environments.ts';
 import { inWorktree } from './devcontainer/substitute.ts';
 import { withdraw, writePrivately } from './home-files.ts';
-import { forgetProjectSetup, projectSetupOf } from './project-setup.ts';
+import { projectSetupFile } from './project-setup.ts';
 import { withoutSecrets } from './secrets.ts';
 import { failedStep, type Step, type StepPlace } from './steps.ts';
 
@@ -36,12 +36,12 @@ export class Projects {
 
   /** For any command that runs in `root`. They hold secrets. */
   variables(hierarchyId: string, root: string): Variables {
-    return inWorktree(projectSetupOf(this.home, hierarchyId)?.variables ?? {}, root);
+    return inWorktree(projectSetupFile(this.home, hierarchyId).read()?.variables ?? {}, root);
   }
 
   /** A file in the environment from which a shell in an instance's folder takes those variables. */
   async shellProfile(instance: InstanceRecord | undefined): Promise<string> {
-    const projectSetup = instance && projectSetupOf(this.home, instance.hierarchyId);
+    const projectSetup = instance && projectSetupFile(this.home, instance.hierarchyId).read();
     if (!projectSetup || !instance.place) return '/dev/null';
     const name = `shell-${instance.id}.sh`;
     const exports = Object.entries(inWorktree(projectSetup.variables, instance.place.root))
@@ -53,7 +53,7 @@ export class Projects {
 
   /** Makes a new instance's place ready for work, or fails with the log. */
   async prepare({ id: instanceId, hierarchyId, place }: InstanceRecord, watcher: Watcher): Promise<void> {
-    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    const projectSetup = projectSetupFile(this.home, hierarchyId).read();
     const workspace = this.state.get('workspaces', hierarchyId);
     if (!projectSetup || !workspace || !place) return;
     const isRoot = instanceId === hierarchyId;
@@ -71,13 +71,11 @@ export class Projects {
 
   /** Runs what is due after a start of the container. Resolves with what an instance is launched with. */
   async beforeLaunch(hierarchyId: string, instanceId: string, { root }: Place, signal?: AbortSignal) {
-    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    const projectSetup = projectSetupFile(this.home, hierarchyId).read();
     if (projectSetup?.onStart.length) {
       await this.#starts.run(hierarchyId, async () => {
         const relay = await this.#relay(hierarchyId);
-        const { code } = await collect(
-          relay.start({ argv: ['sh', '-c', `test -e ${START_MARK}`, projectSetup.folder] }),
-        );
+        const { code } = await runCommand(relay, { argv: ['sh', '-c', `test -e ${START_MARK}`, projectSetup.folder] });
         if (code === 0) return;
         const top = this.state.get('instances', hierarchyId)?.place?.root ?? root;
         const workspace = this.state.get('workspaces', hierarchyId);
@@ -96,7 +94,7 @@ export class Projects {
 
   /** Sets up a worktree that holds a merge, and runs the check there. Resolves with the log if either fails. */
   async failedCheck(hierarchyId: string, root: string, check: Check, watcher: Watcher): Promise<string | undefined> {
-    const { setup = [], hidden = [] } = projectSetupOf(this.home, hierarchyId) ?? {};
+    const { setup = [], hidden = [] } = projectSetupFile(this.home, hierarchyId).read() ?? {};
     const relay = await this.#relay(hierarchyId);
     const output =
       (await this.#failed(hierarchyId, setup, root, 'end', watcher)) ??
@@ -106,16 +104,16 @@ export class Projects {
 
   /** Takes a hierarchy's secrets and other files back from its environment, if that can be reached, and forgets them. */
   async leave(hierarchyId: string, environment: string): Promise<void> {
-    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    const projectSetup = projectSetupFile(this.home, hierarchyId).read();
     if (!projectSetup) return;
-    forgetProjectSetup(this.home, hierarchyId);
+    projectSetupFile(this.home, hierarchyId).remove();
     if (this.environments.status(environment) !== 'running') throw new Error('it cannot be reached');
     await withdraw(await this.environments.relay(environment), projectSetup.folder, projectSetup.linked);
   }
 
   /** Runs the steps until one fails, and resolves with that one's log. */
   async #failed(hierarchyId: string, steps: Step[], cwd: string, leftovers: StepPlace['leftovers'], watcher: Watcher) {
-    const projectSetup = projectSetupOf(this.home, hierarchyId);
+    const projectSetup = projectSetupFile(this.home, hierarchyId).read();
     if (!projectSetup) return undefined;
     const { timeoutSeconds, folder, hidden } = projectSetup;
     for (const step of steps) {

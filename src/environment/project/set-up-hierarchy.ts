@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { claudeHome } from '../../claude/config.ts';
 import { readUserConfig } from '../../claude/user-config.ts';
 import type { Variables } from '../../claude/variables.ts';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import { messageOf } from '../../platform/failure.ts';
 import { parseObject } from '../../platform/json.ts';
 import { listSome } from '../../protocol/git.ts';
@@ -15,7 +15,7 @@ import type { ProjectContainer } from './container.ts';
 import { inContainer } from './devcontainer/substitute.ts';
 import { copyFollowingLinks, linkIntoHome, writePrivately } from './home-files.ts';
 import type { ProjectPlan } from './plan.ts';
-import { keepProjectSetup, type ProjectSetup } from './project-setup.ts';
+import { type ProjectSetup, projectSetupFile } from './project-setup.ts';
 import { secretTexts } from './secrets.ts';
 import { cacheVariables, corepackStep, nodeToolsOf } from './toolchain.ts';
 
@@ -75,7 +75,7 @@ export async function setUpHierarchy(
   for (const name of Object.keys(projectSetup.variables))
     if (network && PROXY_VARIABLE.test(name)) delete projectSetup.variables[name];
   // Before anything is sent, so that a spawn that fails takes it all back.
-  keepProjectSetup(home, hierarchy.id, projectSetup);
+  projectSetupFile(home, hierarchy.id).write(projectSetup);
 
   await runOrThrow(relay, 'sh', '-c', 'umask 077 && mkdir -p "$0"', folder);
   const skipped = await copyFollowingLinks(relay, folder, { ...below('home', inHome), ...aside });
@@ -139,7 +139,7 @@ function withToolchain(
 
 async function variablesIn(relay: Relay): Promise<Variables> {
   const argv = ['node', '-p', 'JSON.stringify(process.env)'];
-  const { stdout } = await collect(relay.start({ argv }), MAX_VARIABLES_BYTES);
+  const { stdout } = await runCommand(relay, { argv, maxBytes: MAX_VARIABLES_BYTES });
   return Object.fromEntries(Object.entries(parseObject(stdout) ?? {}).map(([name, value]) => [name, String(value)]));
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { Variables } from '../../claude/variables.ts';
-import { collect } from '../../platform/commands.ts';
+import { runCommand } from '../../platform/commands.ts';
 import { shellWord } from '../../platform/files/shell.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 
@@ -45,22 +45,15 @@ const WRAPPERS = {
 export async function failedStep({ name, command }: Step, place: StepPlace): Promise<string | undefined> {
   const { relay, cwd, variables, timeoutSeconds, leftovers, signal } = place;
   const log = join(place.logFolder, `${name.replace(/\W+/g, '-')}-${randomUUID().slice(0, 8)}.log`);
-  const deadline = AbortSignal.timeout(timeoutSeconds * 1000);
-  const either = signal ? AbortSignal.any([signal, deadline]) : deadline;
-  const running = relay.start(
-    { argv: ['sh', '-c', WRAPPERS[leftovers], log], cwd, variables },
-    scriptOf(command),
-    either,
-  );
-  const code = await collect(running).then(
-    ({ code }) => code,
-    (error: unknown) => (deadline.aborted && !signal?.aborted ? undefined : Promise.reject(error)),
-  );
+  const argv = ['sh', '-c', WRAPPERS[leftovers], log];
+  const [input, timeoutMs] = [scriptOf(command), timeoutSeconds * 1000];
+  const { code, timedOut } = await runCommand(relay, { argv, cwd, variables, input, timeoutMs, signal });
   if (code === 0) return undefined;
-  const { stdout } = await collect(relay.start({ argv: ['tail', '-c', String(KEPT_LOG_BYTES), log] }), KEPT_LOG_BYTES);
+  const tail = ['tail', '-c', String(KEPT_LOG_BYTES), log];
+  const { stdout } = await runCommand(relay, { argv: tail, maxBytes: KEPT_LOG_BYTES });
   // A first line that was cut may start in the middle of a secret.
   const lines = Buffer.byteLength(stdout) < KEPT_LOG_BYTES ? stdout : stdout.replace(/^\S*/, '…');
-  const ending = code === undefined ? `was stopped after ${timeoutSeconds} s` : `exited with code ${code}`;
+  const ending = timedOut ? `was stopped after ${timeoutSeconds} s` : `exited with code ${code}`;
   return `${stripVTControlCharacters(lines).trimEnd()}\n${name} ${ending}.`.trimStart();
 }
 

@@ -1,4 +1,4 @@
-import { Failure } from '../../platform/failure.ts';
+import { runCommand } from '../../platform/commands.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 
 export interface Check {
@@ -8,7 +8,7 @@ export interface Check {
 
 /** A server that the check left running would hold its output open. The relay gave it a process group of its own. */
 const END_LEFTOVERS = 'code=$?; trap "" TERM; kill 0; exit $code';
-const KEPT_OUTPUT_CHARACTERS = 12_000;
+const KEPT_OUTPUT_BYTES = 12_000;
 
 /** Runs the project's check in `folder`. Resolves with the end of its output if it fails, and with nothing if not. */
 export async function failedCheck(
@@ -18,24 +18,11 @@ export async function failedCheck(
   signal?: AbortSignal,
   variables?: Record<string, string>,
 ) {
-  const deadline = AbortSignal.timeout(timeoutSeconds * 1000);
   // The command is the operator's own shell line. Nothing from an agent is put into it.
   const argv = ['sh', '-c', `exec 2>&1\n(\n${command}\n)\n${END_LEFTOVERS}`];
-  const { stdout, ended } = relay.start(
-    { argv, cwd: folder, variables },
-    '',
-    signal ? AbortSignal.any([signal, deadline]) : deadline,
-  );
-  let output = '';
-  const read = new Promise((resolve) => stdout.on('end', resolve).on('close', resolve));
-  stdout.setEncoding('utf8').on('data', (text: string) => {
-    output = (output + text).slice(-KEPT_OUTPUT_CHARACTERS);
-  });
-  try {
-    const [{ code }] = await Promise.all([ended, read]);
-    return code === 0 ? undefined : `${output}\nThe check exited with code ${code}.`.trimStart();
-  } catch (error) {
-    if (!deadline.aborted || !(error instanceof Failure)) throw error;
-    return `${output}\nThe check was stopped after ${timeoutSeconds} s.`.trimStart();
-  }
+  const limits = { timeoutMs: timeoutSeconds * 1000, signal, maxBytes: KEPT_OUTPUT_BYTES, keepsEnd: true };
+  const { code, stdout, timedOut } = await runCommand(relay, { argv, cwd: folder, variables, ...limits });
+  if (code === 0) return undefined;
+  const ending = timedOut ? `was stopped after ${timeoutSeconds} s` : `exited with code ${code}`;
+  return `${stdout}\nThe check ${ending}.`.trimStart();
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { collect } from '../../platform/commands.ts';
+import { collect, runCommand } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 import { worktreeOf } from '../workspace/worktrees.ts';
 
@@ -37,7 +37,7 @@ async function snapshotOf(git: Git, { head, isClean }: Status, message: string):
 
   const index = await git.path('index');
   const scratch = `${index}.tmux-claude-${randomUUID()}`;
-  const run = (...argv: string[]) => collect(git.machine.start({ argv }));
+  const run = (...argv: string[]) => runCommand(git.machine, { argv });
   try {
     // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
     await run('cp', '-p', index, scratch);

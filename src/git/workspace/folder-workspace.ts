@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import { describe, listTree, pathWithin, removeEntry } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
@@ -35,7 +35,7 @@ export class FolderWorkspace implements Workspace {
     const { relay, record } = this.parts;
     if (root === record.folder) return;
     await runOrThrow(relay, 'rm', '-f', join(root, 'CLAUDE.md'));
-    await collect(relay.start({ argv: ['rmdir', root] }));
+    await runCommand(relay, { argv: ['rmdir', root] });
   }
 
   /** A file that changed on both sides keeps the host's version, and the other one arrives beside it. */

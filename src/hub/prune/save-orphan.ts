@@ -6,7 +6,7 @@ import { emptyRepositories, snapshot } from '../../git/saving/snapshot.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { unsavedRepositories } from '../../git/workspace/submodules.ts';
 import type { Running } from '../../platform/commands.ts';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { Home } from '../../state/settings/home.ts';
@@ -67,7 +67,7 @@ async function commitAll(git: Git, names: string[], folder: string): Promise<boo
   const ours = [layout.repository(folder), layout.includes(folder), join(folder, 'submodules'), ...roots];
   let isWhole = names.every((name) => ours.includes(join(folder, name)));
   for (const [index, root] of roots.entries()) {
-    if ((await collect(git.machine.start({ argv: ['test', '-d', root] }))).code !== 0) continue;
+    if ((await runCommand(git.machine, { argv: ['test', '-d', root] })).code !== 0) continue;
     const worktree = git.in(root);
     const { commit } = await snapshot(worktree, `Save uncommitted changes of ${basename(root)}`);
     const name =

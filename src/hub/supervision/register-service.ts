@@ -1,8 +1,7 @@
-import { execFile } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { promisify } from 'node:util';
-import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
+import { host, runCommand } from '../../platform/commands.ts';
+import { Failure, messageOf } from '../../platform/failure.ts';
 import { writePrivateFile } from '../../platform/files/private-file.ts';
 import { findHome } from '../../state/settings/home.ts';
 import { hubVariables, MANAGED_VARIABLE } from '../../state/settings/variables.ts';
@@ -57,11 +56,11 @@ export async function unregister(unit: Unit): Promise<string[]> {
 async function runAll(commands: string[][]): Promise<void> {
   const next =
     'Without a service the hub still starts on first use and comes back after a crash, but not after a reboot.';
-  for (const [program = '', ...args] of commands) {
-    await promisify(execFile)(program, args, { timeout: COMMAND_MS }).catch((error) => {
-      if (errnoOf(error) === 'ENOENT') throw new Failure('missing_tool', `This machine has no ${program}.`, next);
-      const said = String(error.stderr).trim() || messageOf(error);
-      throw new Failure('startup_failed', `\`${program} ${args.join(' ')}\` failed: ${said}`, next);
+  for (const argv of commands) {
+    const { code, stderr, timedOut } = await runCommand(host, { argv, timeoutMs: COMMAND_MS }).catch(() => {
+      throw new Failure('missing_tool', `This machine has no ${argv[0]}.`, next);
     });
+    const said = stderr.trim() || (timedOut ? 'it does not answer' : `it exited with code ${code}`);
+    if (code !== 0) throw new Failure('startup_failed', `\`${argv.join(' ')}\` failed: ${said}`, next);
   }
 }

@@ -11,6 +11,7 @@ import type { Variables } from '../../claude/variables.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure } from '../../platform/failure.ts';
 import { readIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import { RecordFile } from '../../platform/files/record-file.ts';
 import { launchScript } from '../../platform/files/shell.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import { sessionName } from '../../protocol/vocabulary.ts';
@@ -20,7 +21,7 @@ import { log } from '../log.ts';
 import type { Pane, TmuxServer } from '../tmux/server.ts';
 import { type Memory, Monitor } from './monitor.ts';
 import { endProcesses } from './processes.ts';
-import { TokenCounter } from './token-counter.ts';
+import { type Sources, TokenCounter } from './token-counter.ts';
 import { WorkNotes } from './work-notes.ts';
 
 /** Kept in `agent.json`. A later relay must be able to read what an earlier one wrote. */
@@ -33,6 +34,8 @@ export interface AgentRecord {
   projectFolders: string[];
   memory: Memory;
 }
+
+export const agentFile = (folder: string) => new RecordFile<AgentRecord>(folder, 'agent.json');
 
 export interface AgentHost {
   folder: string;
@@ -78,7 +81,7 @@ export class Agent {
       host.journal.add(record.instanceId, event);
       this.#rememberSoon();
     });
-    const countsFile = join(this.#folder, 'meter.json');
+    const countsFile = new RecordFile<Sources>(this.#folder, 'meter.json');
     this.#tokenCounter = new TokenCounter(countsFile, record.memory.launchedAt, (event) =>
       host.journal.add(record.instanceId, event),
     );
@@ -248,7 +251,7 @@ export class Agent {
 
   #remember(): void {
     this.#isUnsaved = false;
-    writePrivateFile(join(this.#folder, 'agent.json'), JSON.stringify(this.record));
+    agentFile(this.#folder).write(this.record);
   }
 
   #inTurn<T>(job: () => Promise<T>): Promise<T> {

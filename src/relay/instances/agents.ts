@@ -1,14 +1,14 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stateOf } from '../../claude/activity.ts';
 import type { Variables } from '../../claude/variables.ts';
 import { Failure } from '../../platform/failure.ts';
-import { readObjectIfPresent } from '../../platform/files/private-file.ts';
+import { namesInFolder } from '../../platform/files/record-file.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import type { Journal } from '../journal.ts';
 import { log } from '../log.ts';
 import { TmuxServer } from '../tmux/server.ts';
-import { Agent, type AgentHost, type AgentRecord } from './agent.ts';
+import { Agent, type AgentHost, agentFile } from './agent.ts';
 import { endProcesses } from './processes.ts';
 
 const SWEEP_MS = 2000;
@@ -31,8 +31,8 @@ export class Agents {
   /** Takes over the instances that an earlier relay left running, and starts the regular sweep. */
   async adopt(): Promise<void> {
     const folder = join(this.#host.folder, 'instances');
-    for (const name of existsSync(folder) ? readdirSync(folder) : []) {
-      const record = readObjectIfPresent(join(folder, name, 'agent.json')) as AgentRecord | undefined;
+    for (const name of namesInFolder(folder)) {
+      const record = agentFile(join(folder, name)).read();
       if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
     }
     await this.#sweep();

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
+import { trySignal } from '../../platform/signals.ts';
 
 interface Process {
   pid: number;
@@ -32,14 +33,6 @@ export async function endProcesses(root: number | undefined, marker: string): Pr
   if (await poll(() => signalAll('SIGKILL') === 0, KILL_MS)) return;
   const pids = survivors().map(({ pid }) => pid);
   throw new Failure('timeout', `Processes ${pids.join(', ')} outlive SIGKILL.`, 'Try again, or stop the environment.');
-}
-
-export function trySignal(pid: number, signal: NodeJS.Signals): boolean {
-  try {
-    return process.kill(pid, signal);
-  } catch {
-    return false;
-  }
 }
 
 /** Without zombies. */

@@ -3,13 +3,13 @@ import { statSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { filesOfConversation, type Reply, replyReader } from '../../claude/replies.ts';
 import { readTranscript } from '../../claude/transcript.ts';
-import { readObjectIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
+import type { RecordFile } from '../../platform/files/record-file.ts';
 import { type Counts, combine, countsBy, type Tally } from '../../protocol/tally.ts';
 import type { UsageEvent } from '../../protocol/usage.ts';
 import { log } from '../log.ts';
 
 /** No sums are kept: a new relay counts these files again, so a crash can neither lose nor repeat a reply. */
-interface Sources {
+export interface Sources {
   series: string;
   /** A conversation that a person opens with /resume brings replies that were not this instance's. */
   since: number;
@@ -29,12 +29,11 @@ export class TokenCounter {
   #isQueued = false;
 
   constructor(
-    private readonly file: string,
+    private readonly file: RecordFile<Sources>,
     since: number,
     private readonly report: (event: UsageEvent) => void,
   ) {
-    const saved = readObjectIfPresent(file) as Sources | undefined;
-    this.#sources = saved ?? { series: randomUUID(), since, transcripts: [] };
+    this.#sources = file.read() ?? { series: randomUUID(), since, transcripts: [] };
   }
 
   /** Resolves when all that is written by now has been reported. `transcript` is the present conversation. */
@@ -43,9 +42,9 @@ export class TokenCounter {
     if (transcript && !transcripts.includes(transcript)) {
       transcripts.push(transcript);
       try {
-        writePrivateFile(this.file, JSON.stringify(this.#sources));
+        this.file.write(this.#sources);
       } catch (error) {
-        log(`Cannot save ${this.file}`, error);
+        log(`Cannot save ${this.file.path}`, error);
       }
     }
     if (!this.#isQueued) this.#latest = this.#latest.then(() => this.#catchUp());

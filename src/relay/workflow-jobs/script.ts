@@ -3,11 +3,10 @@ import { stat } from 'node:fs/promises';
 import { constants } from 'node:os';
 import type { Readable } from 'node:stream';
 import { errnoOf, Failure } from '../../platform/failure.ts';
+import { endGroup } from '../../platform/signals.ts';
 import type { JobReply, WorkflowJobs } from '../../protocol/workflow-jobs.ts';
-import { trySignal } from '../instances/processes.ts';
 
 const KEPT_BYTES = 1024 * 1024;
-const KILL_AFTER_MS = 2000;
 /** A server that the script has started may hold its output open for good. */
 const LATE_OUTPUT_MS = 1000;
 
@@ -16,12 +15,7 @@ export async function runScript(job: WorkflowJobs['script'], signal: AbortSignal
   signal.throwIfAborted();
   const child = start(job);
   const [stdout, stderr] = [keep(child.stdout), keep(child.stderr)];
-  const stop = () => {
-    const { pid } = child;
-    if (!pid) return;
-    trySignal(-pid, 'SIGTERM');
-    setTimeout(() => trySignal(-pid, 'SIGKILL'), KILL_AFTER_MS);
-  };
+  const stop = () => endGroup(child.pid);
   signal.addEventListener('abort', stop);
   child.stdin.on('error', () => {}).end(job.stdin);
   const code = await new Promise<number>((resolve, reject) => {

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { prepare } from '../../../src/automation/workflow/prepare.ts';
-import { keepSecrets } from '../../../src/automation/workflow/records.ts';
+import { secretsFile } from '../../../src/automation/workflow/records.ts';
 import { Workflows } from '../../../src/automation/workflow/workflows.ts';
 import { wireHub } from '../../../src/hub/wiring.ts';
 import { findHome } from '../../../src/state/settings/home.ts';
@@ -48,7 +48,7 @@ export async function newEngine({ earlier = [], env = {} } = {}) {
       return ended();
     },
     goOn() {
-      keepSecrets(services.home, RUN, { origin, env, root: {} });
+      secretsFile(services.home, RUN).write({ origin, env, root: {} });
       workflows.open();
       return ended();
     },

@@ -4,7 +4,7 @@ import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts
 import { restartBackground } from '../actions/parallel.ts';
 import { readWorkflow } from '../format/read.ts';
 import type { Workflow } from '../format/workflow.ts';
-import { forgetOld, recordRunEvent, secretsOf } from '../records.ts';
+import { forgetOld, recordRunEvent, secretsFile } from '../records.ts';
 import { assignmentOf } from './instances.ts';
 import { Journal } from './journal.ts';
 import { Redactor } from './redactor.ts';
@@ -28,7 +28,7 @@ type Ending = NonNullable<WorkflowRunRecord['ending']>;
 
 /** Takes a run from where its journal stands to its end. Throws only if this hub cannot. */
 export async function drive(runId: string, { services, call, closing, cancellation }: RunControls): Promise<void> {
-  const kept = secretsOf(services.home, runId);
+  const kept = secretsFile(services.home, runId).read();
   const secrets = kept ?? { origin: { cwd: '/', variables: {} }, env: {}, root: {} };
   const journal = new Journal(services.state, runId, new Redactor(secrets.env));
   const memory = journal.root;

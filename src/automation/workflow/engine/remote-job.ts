@@ -29,7 +29,7 @@ export async function runJob<N extends JobName>(
   const { exchange, result } = relay.open('runJob', { name, folder }, { signal: either });
   exchange.stream.end(JSON.stringify(input));
   const ended = result.finally(stopLooking).then(() => ({ code: 0, stderr: '' }));
-  const { stdout } = await collect({ stdout: exchange.stream, ended }, MAX_REPLY_BYTES);
+  const { stdout } = await collect({ stdout: exchange.stream, ended }, { maxBytes: MAX_REPLY_BYTES });
   try {
     return jobReplies[name].parse(JSON.parse(stdout)) as JobReply<N>;
   } catch {

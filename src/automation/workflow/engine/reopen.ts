@@ -1,7 +1,7 @@
 import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { Origin } from '../../../protocol/calls.ts';
-import { keepSecrets, recordRunEvent, runNamed, secretsOf, whyNotResumable } from '../records.ts';
+import { recordRunEvent, runNamed, secretsFile, whyNotResumable } from '../records.ts';
 import { Journal } from './journal.ts';
 import { Redactor } from './redactor.ts';
 
@@ -16,7 +16,7 @@ export async function reopen(
 ) {
   const { state, home } = services;
   const record = runNamed(state, runId);
-  const secrets = secretsOf(home, runId);
+  const secrets = secretsFile(home, runId).read();
   const obstacle = whyNotResumable(services, record) ?? (secrets ? undefined : `The credentials of ${runId} are gone.`);
   if (obstacle || !secrets) {
     const next =
@@ -45,7 +45,7 @@ export async function reopen(
   }
   memory.set('wakes', true);
   // Until it has a hierarchy, which keeps its own, a run takes the credentials of whoever resumes it.
-  if (record.roots.length === 0) keepSecrets(home, runId, { ...secrets, origin });
+  if (record.roots.length === 0) secretsFile(home, runId).write({ ...secrets, origin });
   const stages = record.stages.map((stage) =>
     stage.id === record.stage ? { ...stage, status: 'running' as const } : stage,
   );

@@ -1,7 +1,7 @@
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { homedir, hostname, userInfo } from 'node:os';
 import { join, resolve } from 'node:path';
+import { hostWith, runCommand } from '../../../platform/commands.ts';
 import { badConfig, type Directive, expandPath, readDirectives } from './config-file.ts';
 import { type Destination, isPort } from './destination.ts';
 import { matchesPatterns } from './patterns.ts';
@@ -145,10 +145,7 @@ export class HostConfig {
     if (criterion === 'localuser') return among(this.#localUser);
     if (criterion === 'tagged') return among(this.word('tag') ?? '');
     if (criterion !== 'exec') return criterion === 'all';
-    const options = { env: this.variables, timeout: MATCH_EXEC_MS };
-    const script = this.expand(argument, place);
-    return new Promise((settle) =>
-      execFile('/bin/sh', ['-c', script], options, (error) => settle(!error)).stdin?.end(),
-    );
+    const command = { argv: ['/bin/sh', '-c', this.expand(argument, place)], timeoutMs: MATCH_EXEC_MS };
+    return (await runCommand(hostWith(this.variables), command)).code === 0;
   }
 }

@@ -1,5 +1,5 @@
-import { spawn } from 'node:child_process';
 import { homedir } from 'node:os';
+import { host, runCommand } from '../../../platform/commands.ts';
 import { errnoOf, messageOf } from '../../../platform/failure.ts';
 import type { HistoryEvent } from '../../../protocol/history.ts';
 import type { Occasion } from '../../../protocol/notify.ts';
@@ -23,43 +23,24 @@ const CANNOT_RUN = [126, 127];
 const COME_BACK_LATER = [408, 425, 429];
 
 /** The command is the user's own. What agents have said reaches it in variables and on stdin, never in its text. */
-export function runCommand(command: string, payload: Payload): Promise<Miss | undefined> {
+export async function callCommand(command: string, payload: Payload): Promise<Miss | undefined> {
   const { id, occasion, text, hierarchyId = '', instanceId = '' } = payload;
   const given = { ID: id, OCCASION: occasion, TEXT: text, HIERARCHY: hierarchyId, INSTANCE: instanceId };
   const variables = Object.entries(given).map(([name, value]) => [
     `TMUX_CLAUDE_EVENT_${name}`,
     value.replace(/\p{Cc}/gu, ''),
   ]);
-  const env = { ...process.env, ...Object.fromEntries(variables) };
-  return new Promise((resolve) => {
-    const child = spawn('/bin/sh', ['-c', command], {
-      env,
-      cwd: homedir(),
-      detached: true,
-      stdio: ['pipe', 'ignore', 'pipe'],
-    });
-    let stderr = '';
-    child.stderr.on('data', (chunk) => {
-      stderr = (stderr + chunk).slice(-300);
-    });
-    child.stdin.on('error', () => {}).end(`${JSON.stringify(payload)}\n`);
-    const end = (miss?: Miss) => {
-      clearTimeout(timer);
-      resolve(miss);
-    };
-    const timer = setTimeout(() => {
-      // A group that has ended cannot be signalled, and an error here would end the hub.
-      if (child.pid && child.exitCode === null && !child.signalCode) process.kill(-child.pid, 'SIGKILL');
-      end({ reason: `it did not end in ${COMMAND_MS / 1000} s`, isFinal: false });
-    }, COMMAND_MS);
-    child.on('error', (error) => end({ reason: error.message, isFinal: false }));
-    // What it has started in the background may hold stderr open.
-    child.on('exit', (code) => code === 0 && end());
-    child.on('close', (code, signal) => {
-      const reason = `it ended with ${code ?? signal}${stderr.trim() && `: ${excerpt(stderr, 300)}`}`;
-      end({ reason, isFinal: CANNOT_RUN.includes(code ?? 0) });
-    });
+  const { code, stderr, timedOut } = await runCommand(host, {
+    argv: ['/bin/sh', '-c', 'exec /bin/sh -c "$0" >/dev/null', command],
+    cwd: homedir(),
+    variables: Object.fromEntries(variables),
+    input: `${JSON.stringify(payload)}\n`,
+    timeoutMs: COMMAND_MS,
   });
+  if (code === 0) return undefined;
+  if (timedOut) return { reason: `it did not end in ${COMMAND_MS / 1000} s`, isFinal: false };
+  const reason = `it ended with ${code}${stderr.trim() && `: ${excerpt(stderr.slice(-300), 300)}`}`;
+  return { reason, isFinal: CANNOT_RUN.includes(code) };
 }
 
 export async function callWebhook(webhook: string, payload: Payload): Promise<Miss | undefined> {

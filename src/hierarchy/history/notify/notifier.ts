@@ -8,11 +8,11 @@ import { recordEvent } from '../../../state/store/history.ts';
 import type { Draft, Edit } from '../../../state/store/state.ts';
 import { isDrivenByWorkflow } from '../../driven-by-workflow.ts';
 import type { Uses } from '../../services.ts';
-import { callWebhook, type Miss, runCommand } from './channels.ts';
+import { callCommand, callWebhook, type Miss } from './channels.ts';
 import { forgetTargets, targetsOf } from './targets.ts';
 
 const CHANNELS = {
-  command: { send: runCommand, tries: 5 },
+  command: { send: callCommand, tries: 5 },
   /** About a day. */
   webhook: { send: callWebhook, tries: 300 },
 };

@@ -1,4 +1,4 @@
-import { forgetProjectSetup, projectSetupOf } from '../../../environment/project/project-setup.ts';
+import { projectSetupFile } from '../../../environment/project/project-setup.ts';
 import { type Delegator, delegationOf } from '../../../hierarchy/delegation.ts';
 import { targetsOf } from '../../../hierarchy/history/notify/targets.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
@@ -55,13 +55,13 @@ function handOver(
       hierarchy: state.get('hierarchies', id) ?? hierarchy,
       workspace: asSeenThere(workspace),
       variables: credentials.of(id),
-      projectSetup: projectSetupOf(home, id),
+      projectSetup: projectSetupFile(home, id).read(),
       notify: { webhook, on },
       root: { role, name, context, workspaceMode, task, model, sender },
     };
     await state.change((draft) => draft.remove('hierarchies', id));
     credentials.forget(id);
-    forgetProjectSetup(home, id);
+    projectSetupFile(home, id).remove();
     return { handover, notices };
   };
   return deputy.holding(id, async () => {

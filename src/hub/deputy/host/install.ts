@@ -6,7 +6,7 @@ import { gzipSync } from 'node:zlib';
 import { relayBundle } from '../../../environment/connect.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { waitAtMost } from '../../../platform/async/deadline.ts';
-import { collect } from '../../../platform/commands.ts';
+import { runCommand } from '../../../platform/commands.ts';
 import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
@@ -62,12 +62,12 @@ export async function connectToDeputy(relay: Relay, environment: EnvironmentReco
 
 async function start(relay: Relay, { name, kind, relayFolder }: EnvironmentRecord, folder: string): Promise<void> {
   const run = (argv: string[], input?: Readable) =>
-    collect(relay.start({ argv }, input, AbortSignal.timeout(START_MS)), 4096);
-  const runOrThrow = async (argv: string[], input?: Readable) => {
-    const { code, stderr } = await run(argv, input);
+    runCommand(relay, { argv, input, timeoutMs: START_MS, maxBytes: 4096 });
+  const runOrFail = async (argv: string[], input?: Readable) => {
+    const { code, stderr, timedOut } = await run(argv, input);
     if (code === 0) return;
     if (isDiskFull(stderr)) throw diskFull(`in ${name}`);
-    const cause = `The deputy did not start on ${name}: ${stderr.trim().slice(-2000)}`;
+    const cause = `The deputy did not start on ${name}: ${timedOut ? 'it took too long.' : stderr.trim().slice(-2000)}`;
     throw new Failure('startup_failed', cause, `See ${deputyFolders(relayFolder).home}/hub.log there.`);
   };
   if ((await run(['test', '-d', folder])).code !== 0) {
@@ -77,7 +77,7 @@ async function start(relay: Relay, { name, kind, relayFolder }: EnvironmentRecor
       'dist/deputy.cjs': deputyBundle().code.toString(),
       'dist/relay.cjs': relayBundle().code.toString(),
     };
-    await runOrThrow(['node', '-e', UNPACK, folder], Readable.from([gzipSync(JSON.stringify(files))]));
+    await runOrFail(['node', '-e', UNPACK, folder], Readable.from([gzipSync(JSON.stringify(files))]));
   }
-  await runOrThrow(['node', join(folder, 'dist', 'deputy.cjs'), 'install', name, kind]);
+  await runOrFail(['node', join(folder, 'dist', 'deputy.cjs'), 'install', name, kind]);
 }

@@ -1,4 +1,4 @@
-import { keepProjectSetup } from '../../../environment/project/project-setup.ts';
+import { projectSetupFile } from '../../../environment/project/project-setup.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { keepTargets } from '../../../hierarchy/history/notify/targets.ts';
 import { recordInstance, start } from '../../../hierarchy/spawning/spawn.ts';
@@ -42,7 +42,7 @@ export async function adopt(
   signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
   const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
   credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
-  if (projectSetup) keepProjectSetup(parts.home, id, projectSetup);
+  if (projectSetup) projectSetupFile(parts.home, id).write(projectSetup);
   await state.change((draft) => {
     draft.put('hierarchies', id, hierarchy);
     draft.put('workspaces', id, workspace);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { homedir, userInfo } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { collect, host } from '../../../platform/commands.ts';
+import { host, runCommand } from '../../../platform/commands.ts';
 import { readIfPresent, writePrivateFile } from '../../../platform/files/private-file.ts';
 import { shellWord } from '../../../platform/files/shell.ts';
 
@@ -51,7 +51,7 @@ export function bootNotices(home: string): string[] {
 /** Changes our own line only. Resolves false if the user can have no crontab. */
 async function editCrontab(home: string, line: string | undefined): Promise<boolean> {
   const crontab = (flag: string, input?: string) =>
-    collect(host.start({ argv: ['crontab', flag], variables: { LC_ALL: 'C' } }, input)).catch(() => undefined);
+    runCommand(host, { argv: ['crontab', flag], variables: { LC_ALL: 'C' }, input }).catch(() => undefined);
   const listed = await crontab('-l');
   // A table that cannot be read must not be taken for an empty one, and overwritten.
   if (!listed || (listed.code !== 0 && !/no crontab|no such file/i.test(listed.stderr))) return false;

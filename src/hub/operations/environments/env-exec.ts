@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { collect } from '../../../platform/commands.ts';
+import { runCommand } from '../../../platform/commands.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { MAX_OUTPUT_CHARACTERS } from '../../../protocol/vocabulary.ts';
@@ -35,17 +35,16 @@ export const envExec = operation({
   }),
   async run({ name, command, stdin, timeoutSeconds }, context) {
     const { relay, cwd, variables } = await locate(context, name);
-    const deadline = new AbortController();
-    const late = new Failure('timeout', `${command[0]} ran for over ${timeoutSeconds} s.`, 'Raise `timeoutSeconds`.');
-    const timer = setTimeout(() => deadline.abort(late), timeoutSeconds * 1000);
-    const running = relay.start(
-      { argv: command, cwd, variables },
-      stdin,
-      AbortSignal.any([context.signal, deadline.signal]),
-    );
-    const { code, stdout, stderr, cut } = await collect(running, MAX_OUTPUT_CHARACTERS).finally(() =>
-      clearTimeout(timer),
-    );
+    const limits = { timeoutMs: timeoutSeconds * 1000, signal: context.signal, maxBytes: MAX_OUTPUT_CHARACTERS };
+    const { code, stdout, stderr, cut, timedOut } = await runCommand(relay, {
+      argv: command,
+      cwd,
+      variables,
+      input: stdin,
+      ...limits,
+    });
+    if (timedOut)
+      throw new Failure('timeout', `${command[0]} ran for over ${timeoutSeconds} s.`, 'Raise `timeoutSeconds`.');
     return { exitCode: code, stdout, stderr, truncated: cut };
   },
 });

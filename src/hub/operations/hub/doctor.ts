@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import * as z from 'zod';
 import { CLAUDE_CODE_VERSION } from '../../../claude/version.ts';
 import { inspectSource } from '../../../git/workspace/source.ts';
-import { collect, host } from '../../../platform/commands.ts';
+import { host, runCommand } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { build } from '../../../protocol/build.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
@@ -84,7 +84,7 @@ export const doctor = operation({
 });
 
 async function versionOf(argv: string[], PATH: string): Promise<string> {
-  const { code, stdout, stderr } = await collect(host.start({ argv, variables: { PATH } }));
+  const { code, stdout, stderr } = await runCommand(host, { argv, variables: { PATH } });
   if (code === 0) return stdout.trim();
   throw new Failure('missing_tool', `${argv[0]} does not run: ${stderr.trim()}`, `Install ${argv[0]} again.`);
 }
