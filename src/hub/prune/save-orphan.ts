@@ -8,6 +8,7 @@ import { unsavedRepositories } from '../../git/workspace/submodules.ts';
 import type { Running } from '../../platform/commands.ts';
 import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
+import { limitBytes } from '../../platform/limit-bytes.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { Home } from '../../state/settings/home.ts';
 
@@ -81,18 +82,11 @@ async function commitAll(git: Git, names: string[], folder: string): Promise<boo
 }
 
 async function receive({ stdout, ended }: Running, file: string): Promise<void> {
-  async function* bounded(chunks: AsyncIterable<Buffer>) {
-    let size = 0;
-    for await (const chunk of chunks) {
-      size += chunk.length;
-      if (size > MAX_SAVED_BYTES) throw new Error('It is over the limit of 4 GiB.');
-      yield chunk;
-    }
-  }
+  const bounded = limitBytes(stdout, MAX_SAVED_BYTES, new Error('It is over the limit of 4 GiB.'));
   try {
     const [{ code, stderr }] = await Promise.all([
       ended,
-      pipeline(stdout, bounded, createWriteStream(file, { mode: 0o600, flush: true })),
+      pipeline(bounded, createWriteStream(file, { mode: 0o600, flush: true })),
     ]);
     if (code !== 0) throw new Error(stderr.trim());
   } catch (error) {
