@@ -10,6 +10,17 @@ import type { Credentials } from './credentials.ts';
 import type { MessageQueue } from './messages/message-queue.ts';
 import type { ParentReporter } from './messages/parent-reporter.ts';
 import type { Roster } from './roster.ts';
+import type { Spawned, SpawnRequest } from './spawning/spawn.ts';
+
+/** Starting and ending instances takes most of the services, so other modules ask for it here. */
+export interface Lifecycle {
+  spawnChild(parentId: string, request: SpawnRequest): Promise<Spawned>;
+  launch(instanceId: string, signal?: AbortSignal): Promise<void>;
+  /** Ends one instance, unless its work cannot be saved. */
+  terminate(hierarchyId: string, instanceId: string): Promise<unknown>;
+  pauseForBudget(hierarchyId: string, why: string): Promise<unknown>;
+  carryOutPause(hierarchyId: string): Promise<unknown>;
+}
 
 /** The long-lived parts of a hub. hub/wiring.ts makes them. */
 export interface Services {
@@ -25,6 +36,7 @@ export interface Services {
   roster: Roster;
   messageQueue: MessageQueue;
   parentReporter: ParentReporter;
+  lifecycle: Lifecycle;
   /** Pauses, restarts and terminations of one hierarchy take turns under its id. */
   locks: KeyedMutex;
   /** An instance may have changed files: `paths`, if its tools named any. */

@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { relayBundle } from '../environment/connect.ts';
-import type { Uses } from '../hierarchy/services.ts';
 import { abandon } from '../hierarchy/spawning/spawn.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure, toFailure } from '../platform/failure.ts';
@@ -18,19 +17,6 @@ import { keepAwake } from './keep-awake.ts';
 import type { HubParts } from './operations/operation.ts';
 import { forgetSuccessor } from './supervision/hub-program.ts';
 import { wireHub } from './wiring.ts';
-
-type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'locks'
->;
 
 const DRAIN_MS = 60_000;
 
@@ -90,7 +76,7 @@ export async function startHub(
 }
 
 /** Takes back the spawns that an earlier hub did not finish. An environment that is down holds up no other. */
-async function tidyUp(services: Needs): Promise<void> {
+async function tidyUp(services: HubParts): Promise<void> {
   const { state, roster, environments, log } = services;
   const complain = (error: unknown) => log(`Tidying up failed: ${toFailure(error).message}`);
   const tidy = async (name: string) => {

@@ -10,8 +10,6 @@ import type { HubParts } from './operations/operation.ts';
 
 // The operator's calls that carry a stream, and so are no operations.
 
-type Needs = Uses<'state' | 'environments' | 'projects' | 'roster'>;
-
 const size = z.object({ columns: z.int().min(1).max(2000), rows: z.int().min(1).max(2000) });
 const terminalCall = z.object({ kind: z.enum(['attach', 'shell']), target: z.string(), size });
 
@@ -20,7 +18,11 @@ export type TerminalResult = { exitCode: number } | { argv: string[] };
 
 const SHELL = 'cd "$1" && . "$3" && HOME="$2" exec "$(command -v "$SHELL" || command -v bash || echo sh)"';
 
-export async function exec(services: Needs, params: unknown, exchange: Exchange) {
+export async function exec(
+  services: Uses<'state' | 'environments' | 'projects' | 'roster'>,
+  params: unknown,
+  exchange: Exchange,
+) {
   const { name, command } = z.object(commandInEnvironment).parse(params);
   const { relay, cwd, variables } = await locate(services, name);
   return splice(exchange, relay.open('run', { argv: command, cwd, variables }, { signal: exchange.signal }));

@@ -9,7 +9,8 @@ import { Projects } from '../environment/project/projects.ts';
 import { Workspaces } from '../git/workspace/workspaces.ts';
 import { Credentials } from '../hierarchy/credentials.ts';
 import { keepHistory } from '../hierarchy/history/history.ts';
-import { wake } from '../hierarchy/lifecycle/pause.ts';
+import { carryOutPause, pauseHierarchy, wake } from '../hierarchy/lifecycle/pause.ts';
+import { terminate } from '../hierarchy/lifecycle/terminate.ts';
 import { ConflictWatcher } from '../hierarchy/merging/conflict-watcher.ts';
 import { MergeQueue } from '../hierarchy/merging/merge-queue.ts';
 import { dismissLeftResolvers } from '../hierarchy/merging/resolve.ts';
@@ -19,6 +20,8 @@ import { startIfKilled } from '../hierarchy/recovery/killed-environment.ts';
 import { startRecovery } from '../hierarchy/recovery/recovery.ts';
 import { Roster } from '../hierarchy/roster.ts';
 import type { Services } from '../hierarchy/services.ts';
+import { launch } from '../hierarchy/spawning/launch.ts';
+import { spawnChild } from '../hierarchy/spawning/spawn.ts';
 import { watchUsage } from '../hierarchy/usage/watch.ts';
 import { CallTimes } from '../platform/async/call-times.ts';
 import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
@@ -56,6 +59,13 @@ export function wireHub(state: State, home: Home, log: (line: string) => void, s
     forwards: new Forwards(state, environments, log),
     workspaces: new Workspaces(state, environments),
     projects: new Projects(state, home, environments),
+    lifecycle: {
+      spawnChild: (parentId, request) => spawnChild(services, parentId, request),
+      launch: (instanceId, signal) => launch(services, instanceId, signal),
+      terminate: (hierarchyId, instanceId) => terminate(services, hierarchyId, () => [roster.get(instanceId)], false),
+      pauseForBudget: (hierarchyId, why) => pauseHierarchy(services, hierarchyId, 'budget', why),
+      carryOutPause: (hierarchyId) => carryOutPause(services, hierarchyId),
+    },
     locks: new KeyedMutex(),
     onWork: (instanceId, paths) => conflictWatcher.notice(instanceId, paths),
   };

@@ -9,18 +9,7 @@ import type { Draft } from '../../state/store/state.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
 import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
 
-type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'locks'
->;
+type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };

@@ -1,26 +1,13 @@
-import { terminate } from '../../hierarchy/lifecycle/terminate.ts';
 import { openBranches } from '../../hierarchy/merging/branches.ts';
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import { resolve } from '../../hierarchy/merging/resolve.ts';
 import type { Uses } from '../../hierarchy/services.ts';
-import { spawnChild } from '../../hierarchy/spawning/spawn.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { MergeResult } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord, TaskRecord } from '../../state/store/records.ts';
 
-type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'locks'
->;
+type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 /** One step of one task. It ends by a `change` of the task, or throws to be taken again. */
 export interface Step {
@@ -50,7 +37,7 @@ export async function startTask(step: Step): Promise<void> {
   if (!find()) {
     if (signal.aborted) return change(CANCELLED);
     try {
-      await spawnChild(services, run.parentId, {
+      await services.lifecycle.spawnChild(run.parentId, {
         role: 'specialist',
         workspaceMode: 'isolated',
         sender: run.parentId,
@@ -100,7 +87,7 @@ export async function awaitTask(step: Step, instanceId: string): Promise<void> {
       const branches = await openBranches(services, instance.hierarchyId);
       tip = await branches.finished(await branches.ofInstance(instanceId));
     }
-    if (instance) await terminate(services, instance.hierarchyId, () => [roster.get(instanceId)], false);
+    if (instance) await services.lifecycle.terminate(instance.hierarchyId, instanceId);
   } catch (cause) {
     const { code, advice } = toFailure(cause);
     if (PASSING.includes(code)) throw cause;

@@ -9,8 +9,6 @@ import { whereIs } from '../messages/message-events.ts';
 import type { Uses } from '../services.ts';
 import { endingOf, type Trouble, troublesOf } from './verdict.ts';
 
-type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster'>;
-
 const BACK_OFF = { firstMs: 1000, longestMs: 60_000 };
 /** The failures in a row after which work that cannot be saved is the operator's business. */
 const PATIENT_TRIES = 3;
@@ -33,7 +31,7 @@ export function noteWork(draft: Draft, edit: Edit): void {
 export class Milestones {
   readonly #looking = new KeyedJobs(() => this.review());
 
-  constructor(private readonly services: Needs) {}
+  constructor(private readonly services: Uses<'log' | 'state' | 'workspaces' | 'roster'>) {}
 
   /** Called after every change. */
   review(): void {

@@ -6,17 +6,7 @@ import type { Uses } from '../services.ts';
 import { refuseIfPaused } from './refuse-if-paused.ts';
 import { reviveAll } from './restart.ts';
 
-type Needs = Uses<
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'parentReporter'
-  | 'locks'
->;
+type Needs = Uses<'state' | 'environments' | 'workspaces' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks'>;
 
 export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
 

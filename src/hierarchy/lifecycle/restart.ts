@@ -1,12 +1,9 @@
 import { Failure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
-import { launch } from '../spawning/launch.ts';
 import { refuseIfPaused } from './refuse-if-paused.ts';
 
-type Needs = Uses<
-  'state' | 'environments' | 'network' | 'projects' | 'credentials' | 'roster' | 'parentReporter' | 'locks'
->;
+type Needs = Uses<'state' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks'>;
 
 /** Resumes the instance's own conversation in a new process. Resolves false if it runs and `force` is not set. */
 export function restart(services: Needs, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
@@ -45,7 +42,7 @@ export function relaunch(services: Needs, id: string): Promise<void> {
   return roster.inTransition([id], async () => {
     const { oldCredential, agent } = roster.get(id);
     const lastEnding = agent.news - Number(agent.activity === 'dead' && agent.ending !== 'stopped');
-    await launch(services, id);
+    await services.lifecycle.launch(id);
     // Its death is no longer news, and "settled" would pass a turn that was cut off for one that ended.
     await state.change((draft) => {
       const now = roster.get(id);

@@ -1,14 +1,11 @@
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { worktreeOf } from '../../git/workspace/worktrees.ts';
-import { terminate } from '../lifecycle/terminate.ts';
 import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
-
 /** Deletes a branch at both ends, and ends its instance. Resolves with the reason if it does not. */
 export async function cleanUp(
-  services: Needs,
+  services: Uses<'workspaces' | 'roster' | 'lifecycle'>,
   branches: Branches,
   branch: Branch,
   force: boolean,
@@ -27,7 +24,7 @@ export async function cleanUp(
   const unmerged = `It has work that ${above.name} lacks. Merge it first.`;
   if (!(await isMerged(await branches.current(branch)))) return unmerged;
 
-  if (owner) await terminate(services, hierarchyId, () => [roster.get(owner.id)], false);
+  if (owner) await services.lifecycle.terminate(hierarchyId, owner.id);
   if (await worktreeOf(there, name)) return 'It is checked out.';
   const tip = await branches.tip(branch);
   if (!(await isMerged(tip))) return unmerged;

@@ -6,23 +6,10 @@ import { snapshot } from '../../git/saving/snapshot.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts, listSome } from '../../protocol/git.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
-import { terminate } from '../lifecycle/terminate.ts';
 import type { Uses } from '../services.ts';
-import { spawnChild } from '../spawning/spawn.ts';
 import type { Branch, Branches } from './branches.ts';
 
-type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'locks'
->;
+type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 export interface ResolveRequest {
   branches: Branches;
@@ -64,7 +51,7 @@ export async function resolve(services: Needs, request: ResolveRequest): Promise
     .find((one) => one && one.role !== 'specialist');
   if (!parent)
     throw new Failure('wrong_state', `No executive or manager stands above ${target.name}.`, 'Merge it by hand.');
-  const { instanceId } = await spawnChild(services, parent.id, {
+  const { instanceId } = await services.lifecycle.spawnChild(parent.id, {
     role: 'specialist',
     context: CONTEXT,
     workspaceMode: 'isolated',
@@ -232,7 +219,7 @@ export async function dismiss(services: Needs, instanceId: string, hasResolution
     const { there, record, parts } = await workspaces.repository(hierarchyId);
     const start = !hasResolution && branchOf(record, place.branch)?.start;
     if (start) await parts.relay.call('halt', { instanceId }).then(() => resetTo(there.in(place.root), start));
-    await terminate(services, hierarchyId, () => [roster.get(instanceId)], false);
+    await services.lifecycle.terminate(hierarchyId, instanceId);
   } catch (error) {
     log(`The resolver ${instanceId} could not be ended: ${toFailure(error).message}`);
     // As an ordinary child it is at least reported to its parent.

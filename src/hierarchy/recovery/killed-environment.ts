@@ -3,10 +3,11 @@ import { recordEvent } from '../../state/store/history.ts';
 import { delegationsIn } from '../delegation.ts';
 import type { Uses } from '../services.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
-
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
-export async function startIfKilled(services: Needs, name: string): Promise<boolean> {
+export async function startIfKilled(
+  services: Uses<'log' | 'state' | 'environments' | 'roster'>,
+  name: string,
+): Promise<boolean> {
   const { state, roster, environments, log } = services;
   const { address, stopped } = environments.get(name);
   const residents = roster.inEnvironment(name);

@@ -5,17 +5,7 @@ import type { Uses } from '../services.ts';
 import { findRepairs } from './repairs.ts';
 
 type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'parentReporter'
-  | 'locks'
+  'log' | 'state' | 'environments' | 'workspaces' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
 >;
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */

@@ -1,23 +1,11 @@
 import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
-import { carryOutPause } from '../lifecycle/pause.ts';
 import { relaunch } from '../lifecycle/restart.ts';
 import type { Uses } from '../services.ts';
 import { recordRecovery, tellToGoOn } from './notes.ts';
 import { resumeOrGiveUp } from './resume.ts';
 import { continueAt, resumeAt } from './rules.ts';
 
-type Needs = Uses<
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'parentReporter'
-  | 'locks'
->;
+type Needs = Uses<'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'>;
 
 /** Something that the records say is to be done. Doing it changes them, so that it is not found again. */
 export interface Repair {
@@ -45,7 +33,7 @@ function repairsOf(services: Needs, hierarchy: HierarchyRecord): Repair[] {
   const members = roster.members(id).filter((member) => !roster.isInTransition(member));
   if (paused) {
     const stillRuns = members.some(({ agent }) => agent.activity !== 'dead');
-    return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => carryOutPause(services, id) }] : [];
+    return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => services.lifecycle.carryOutPause(id) }] : [];
   }
   const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
   const repairs: Repair[] = [];

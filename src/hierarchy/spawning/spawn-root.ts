@@ -25,6 +25,7 @@ type Needs = Uses<
   | 'credentials'
   | 'roster'
   | 'messageQueue'
+  | 'lifecycle'
   | 'locks'
 >;
 

@@ -10,7 +10,6 @@ import { dropRecords } from '../lifecycle/removal.ts';
 import type { Delivery } from '../messages/message-queue.ts';
 import { isOwnPlace } from '../own-place.ts';
 import type { Uses } from '../services.ts';
-import { launch } from './launch.ts';
 import { checkRoom } from './limits.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
 
@@ -18,12 +17,12 @@ type Needs = Uses<
   | 'log'
   | 'state'
   | 'environments'
-  | 'network'
   | 'projects'
   | 'workspaces'
   | 'credentials'
   | 'roster'
   | 'messageQueue'
+  | 'lifecycle'
   | 'locks'
 >;
 
@@ -138,7 +137,7 @@ export async function start(
     if (mode === 'shared') await listSharedWorktrees(services, roster.hierarchyOf(roster.get(instanceId)).environment);
     await services.projects.prepare(roster.get(instanceId), request);
     request.progress(`Starting ${instanceId}`);
-    await launch(services, instanceId, signal);
+    await services.lifecycle.launch(instanceId, signal);
 
     const markReady = (draft: Draft) => draft.patch('instances', roster.get(instanceId).id, { ready: true });
     if (task === undefined) {

@@ -3,24 +3,12 @@ import { toFailure } from '../../platform/failure.ts';
 import { type Gauge, gaugeText, isSpent, raiseCommand } from '../../protocol/budget.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
-import { pauseHierarchy } from '../lifecycle/pause.ts';
 import type { Uses } from '../services.ts';
 import { keepAccounts } from './accounts.ts';
 import { gaugesOf, talliesIn, WARNING_SHARE } from './gauges.ts';
 import { costOf } from './prices.ts';
 
-type Needs = Uses<
-  | 'log'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'parentReporter'
-  | 'locks'
->;
+type Needs = Uses<'log' | 'state' | 'environments' | 'lifecycle'>;
 
 /** Keeps the accounts, and holds every hierarchy to its budget, for as long as the hub runs. */
 export function watchUsage(services: Needs): void {
@@ -33,7 +21,8 @@ export function watchUsage(services: Needs): void {
     if (hierarchy.paused?.by === 'budget' || pausing.has(id)) return;
     pausing.add(id);
     const amounts = spent.map((gauge) => explain(services, hierarchy, gauge)).join(' and ');
-    pauseHierarchy(services, id, 'budget', `Its budget is spent: ${amounts}. To go on: \`${raiseCommand(id, spent)}\`.`)
+    services.lifecycle
+      .pauseForBudget(id, `Its budget is spent: ${amounts}. To go on: \`${raiseCommand(id, spent)}\`.`)
       .catch((error) => log(`Pausing ${id} failed: ${toFailure(error).message}`))
       .finally(() => pausing.delete(id));
   };

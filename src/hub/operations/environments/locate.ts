@@ -1,10 +1,11 @@
 import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 
-type Needs = Uses<'state' | 'environments' | 'projects' | 'roster'>;
-
 /** An environment by its name, or an instance by its id, which stands for its working folder there. */
-export async function locate({ state, roster, environments, projects }: Needs, target: string) {
+export async function locate(
+  { state, roster, environments, projects }: Uses<'state' | 'environments' | 'projects' | 'roster'>,
+  target: string,
+) {
   const instance = state.get('environments', target) ? undefined : roster.find(target);
   const delegation = state.get('environments', target) ? undefined : delegationOf(state, target);
   const mirrored = delegation && mirroredInstance(delegation, target);
