@@ -40,16 +40,21 @@ export class Git {
     return this.machine.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
   }
 
+  /** Whatever its exit code. */
+  attempt(args: string[], input?: Input) {
+    return collect(this.start(args, input));
+  }
+
   /** Its output, without the last newline. */
   async run(args: string[], input?: Input): Promise<string> {
-    const { code, stdout, stderr, cut } = await collect(this.start(args, input));
+    const { code, stdout, stderr, cut } = await this.attempt(args, input);
     if (code !== 0 || cut) throw this.failure(args, cut ? 'it printed too much' : stderr);
     return stdout.replace(/\n$/, '');
   }
 
   /** Undefined where git answers no, by exit code 1. */
   async ask(args: string[], input?: Input): Promise<string | undefined> {
-    const { code, stdout, stderr } = await collect(this.start(args, input));
+    const { code, stdout, stderr } = await this.attempt(args, input);
     if (code > 1) throw this.failure(args, stderr);
     return code === 0 ? stdout.replace(/\n$/, '') : undefined;
   }

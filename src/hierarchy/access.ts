@@ -28,8 +28,7 @@ export function identify(roster: Roster, token: string | undefined, environment:
 
 /** The instance that the caller names, if it is within the caller's reach. */
 export function accessibleInstance(
-  roster: Roster,
-  caller: Caller,
+  { roster, caller }: { roster: Roster; caller: Caller },
   idOrName: string,
   scope: Scope = 'below',
 ): InstanceRecord {

@@ -14,6 +14,12 @@ interface Index {
   messages: Map<string, MessageRecord[]>;
 }
 
+const SEE_LIST = 'See `list` (`tmux-claude ls`).';
+
+export function instanceNotFound(idOrName: string): Failure {
+  return new Failure('not_found', `Instance not found: ${idOrName}.`, SEE_LIST);
+}
+
 /** Answers questions about instances: who they are, how they are related and how they stand. */
 export class Roster {
   readonly #transitions = new BusyKeys();
@@ -39,8 +45,14 @@ export class Roster {
 
   get(idOrName: string): InstanceRecord {
     const instance = this.find(idOrName);
-    if (!instance) throw new Failure('not_found', `Instance not found: ${idOrName}.`, 'See `list` (`tmux-claude ls`).');
+    if (!instance) throw instanceNotFound(idOrName);
     return instance;
+  }
+
+  hierarchy(id: string): HierarchyRecord {
+    const hierarchy = this.state.get('hierarchies', id);
+    if (!hierarchy) throw new Failure('not_found', `Hierarchy not found: ${id}.`, SEE_LIST);
+    return hierarchy;
   }
 
   hierarchyOf({ id, hierarchyId }: InstanceRecord): HierarchyRecord {

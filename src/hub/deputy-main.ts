@@ -6,7 +6,7 @@ import { openLogFileStore } from '../state/store/log-file.ts';
 import { State } from '../state/store/state.ts';
 import { accountForDowntime } from './deputy/remote/downtime.ts';
 import { takeSocketLock } from './deputy/remote/lock.ts';
-import { serveHost } from './deputy/remote/serve-host.ts';
+import { routeOnDeputy, serveHost } from './deputy/remote/serve-host.ts';
 import { locateInstallation, setUpDeputy } from './deputy/remote/set-up.ts';
 import { startHub } from './hub.ts';
 import { log } from './log.ts';
@@ -25,6 +25,7 @@ async function serve(): Promise<string> {
   await accountForDowntime(await State.load(store), site);
   await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
     store,
+    route: routeOnDeputy,
     serveHost: (parts, stop) => serveHost(parts, site, stop),
   });
   log(`Started ${build.version} as process ${process.pid}`);

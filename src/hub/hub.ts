@@ -22,7 +22,8 @@ const DRAIN_MS = 60_000;
 
 export interface HubOptions {
   store: Store;
-  /** Given where the hub is a deputy. */
+  /** These two are given where the hub is a deputy. */
+  route?: HubParts['route'];
   serveHost?(parts: HubParts, stop: () => void): Serve;
 }
 
@@ -30,7 +31,7 @@ export interface HubOptions {
 export async function startHub(
   home: Home,
   log: (line: string) => void,
-  { store, serveHost: asDeputy }: HubOptions,
+  { store, route, serveHost: asDeputy }: HubOptions,
 ): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
   setMaxListeners(0);
@@ -44,7 +45,7 @@ export async function startHub(
     isStopping = true;
   };
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
-  const { parts, dispatcher, onceContacted } = wireHub(state, home, log, stop);
+  const { parts, dispatcher, onceContacted } = wireHub(state, home, log, stop, route);
   if (!asDeputy) keepAwake(parts);
 
   const serve = serveClients(parts, dispatcher, { stopFor, serveHost: asDeputy?.(parts, stop) });

@@ -39,7 +39,13 @@ import { operatorCall } from './operator-call.ts';
  * Makes the parts of a hub and ties them together. Where a part has to call one above it, it is given a function here.
  * They hear of each change of state in the order in which they are made.
  */
-export function wireHub(state: State, home: Home, log: (line: string) => void, stopHub: () => void) {
+export function wireHub(
+  state: State,
+  home: Home,
+  log: (line: string) => void,
+  stopHub: () => void,
+  route?: HubParts['route'],
+) {
   const environments: Environments = new Environments(state, home, {
     serve: (name) => serveLink(services, dispatcher, name),
     beforeShutDown: (name, relay) => deputies.dismiss(name, relay),
@@ -91,7 +97,7 @@ export function wireHub(state: State, home: Home, log: (line: string) => void, s
     ...{ call, schedules, merges, runs, conflictWatcher },
     workflows: new Workflows(services, call as CallOperation),
     delegator: delegator(services, deputies),
-    route: router(deputies),
+    route: route ?? router(deputies),
     callTimes: new CallTimes(),
   };
   const dispatcher: Dispatcher = new Dispatcher(parts, stopHub);

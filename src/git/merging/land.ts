@@ -1,4 +1,3 @@
-import { collect } from '../../platform/commands.ts';
 import { listSome } from '../../protocol/git.ts';
 import type { Git } from '../git.ts';
 import { uncommittedFiles, worktreeOf } from '../workspace/worktrees.ts';
@@ -24,7 +23,7 @@ export async function land(git: Git, branch: string, from: string, to: string): 
     : ['reset', '--quiet', '--keep', to];
   // A reset would drop a commit that came in meanwhile, so it looks once more, as late as it can.
   if (!isForward && (await hasMoved())) return 'moved';
-  const { code, stderr } = await collect(owner.start(root ? move : ['update-ref', ref, to, from]));
+  const { code, stderr } = await owner.attempt(root ? move : ['update-ref', ref, to, from]);
   if (code === 0) return 'landed';
   return (await hasMoved()) ? 'moved' : { refusal: `git refused: ${stderr.trim()}` };
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { collect, type Machine } from '../../platform/commands.ts';
+import type { Machine } from '../../platform/commands.ts';
 import type { Conflict } from '../../protocol/git.ts';
 import type { Git } from '../git.ts';
 import { removeWorktree } from '../workspace/worktrees.ts';
@@ -39,7 +39,7 @@ export async function trialMergeFrom(
 
 async function inMemory(git: Git, ours: string, theirs: string): Promise<Trial> {
   const args = ['merge-tree', '--write-tree', '-z', '--no-messages', '--allow-unrelated-histories', ours, theirs];
-  const { code, stdout, stderr } = await collect(git.start(args));
+  const { code, stdout, stderr } = await git.attempt(args);
   const [tree, ...entries] = stdout.split('\0');
   if (code > 1 || !tree) throw git.failure(args, stderr);
   return code === 0 ? { tree, conflicts: [] } : { conflicts: await describeConflicts(git, entries) };
@@ -60,9 +60,7 @@ async function inWorktree(git: Git, ours: string, theirs: string, scratch: strin
 export async function startMerge(git: Git, commit: string, options: string[] = []): Promise<boolean> {
   const args = ['merge', '--quiet', '--no-ff', '--no-commit', '--allow-unrelated-histories', ...options, commit];
   // Recorded resolutions would make the verdict depend on who merged what before.
-  const { code, stdout, stderr } = await collect(
-    git.with({ GIT_CONFIG_PARAMETERS: "'rerere.enabled=false'" }).start(args),
-  );
+  const { code, stdout, stderr } = await git.with({ GIT_CONFIG_PARAMETERS: "'rerere.enabled=false'" }).attempt(args);
   if (code !== 0 && !(await git.commitOf('MERGE_HEAD'))) throw git.failure(args, stderr || stdout);
   return code === 0;
 }

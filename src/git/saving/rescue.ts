@@ -4,6 +4,7 @@ import type { Place } from '../../state/store/records.ts';
 import { byInstance } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { unsavedRepositories } from '../workspace/submodules.ts';
+import { addedWorktrees } from '../workspace/worktrees.ts';
 import { branchOf } from './fetch-out.ts';
 import { checkpoint, emptyRepositories, snapshot } from './snapshot.ts';
 
@@ -61,8 +62,7 @@ export async function rescuePlaces(repository: HierarchyRepository, places: Plac
 
 /** Worktrees that agents added themselves, and that go with `roots`: those inside them, and with the last, all. */
 async function strayWorktrees({ there, record }: HierarchyRepository, roots: string[]): Promise<string[]> {
-  const entries = (await there.run(['worktree', 'list', '--porcelain'])).split('\n\n').slice(1);
-  const all = entries.flatMap((entry) => /^worktree (.+)/.exec(entry)?.[1] ?? []);
+  const all = await addedWorktrees(there);
   const isOurs = (root: string) =>
     dirname(root) === record.folder && /^(exec_|mgr_|spec_|scratch-|trial-)/.test(basename(root));
   const isLast =

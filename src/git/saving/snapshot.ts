@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { collect, runCommand } from '../../platform/commands.ts';
+import { runCommand } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 import { worktreeOf } from '../workspace/worktrees.ts';
 
@@ -83,7 +83,7 @@ export async function checkpoint(git: Git, branch: string | null, message: strin
   }
   if (commit === head) return commit;
   // The index first: if its owner holds the lock, or a killed git left it behind, nothing has moved yet.
-  if ((await collect(git.start(['read-tree', '--reset', commit]))).code !== 0) return commit;
+  if ((await git.attempt(['read-tree', '--reset', commit])).code !== 0) return commit;
   await git.run(['update-ref', '-m', 'checkpoint', current, commit, head]);
   return commit;
 }

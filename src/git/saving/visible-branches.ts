@@ -1,4 +1,3 @@
-import { collect } from '../../platform/commands.ts';
 import type { GitWorkspaceRecord } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
 
@@ -19,7 +18,7 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
       if (current !== branch.followed && !(await wasMovedByUs(git, ref, current, `${prefix}/${branch.savedAs}`)))
         return branch.followed ? 'you have moved or deleted it' : 'it is not ours';
       if (checkedOut?.includes(`branch ${ref}`)) return 'it is checked out';
-      const { code, stderr } = await collect(git.start(['update-ref', '-m', 'tmux-claude', ref, tip, current ?? '']));
+      const { code, stderr } = await git.attempt(['update-ref', '-m', 'tmux-claude', ref, tip, current ?? '']);
       return code === 0 ? undefined : `git refused (${stderr.trim()})`;
     };
     const obstacle = current === tip ? undefined : await move();
@@ -34,7 +33,7 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
 /** A hub can be killed between moving a branch and storing that it has. The two reflogs then tell. */
 async function wasMovedByUs(git: Git, ref: string, current: string | undefined, savedRef: string): Promise<boolean> {
   const reflog = async (...args: string[]) =>
-    (await collect(git.start(['log', '--walk-reflogs', ...args, '--']))).stdout.split('\n');
+    (await git.attempt(['log', '--walk-reflogs', ...args, '--'])).stdout.split('\n');
   if (!current || (await reflog('-1', '--format=%H %gs', ref))[0] !== `${current} tmux-claude`) return false;
   return (await reflog('--format=%H', savedRef)).includes(current);
 }

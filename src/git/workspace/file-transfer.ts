@@ -1,3 +1,4 @@
+import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
 import { contentOf, type FileEntry, writeEntry } from '../../platform/files/tree.ts';
 import { copyAll } from '../../protocol/link/splice.ts';
@@ -43,6 +44,5 @@ export async function eachFile<T>(items: T[], work: (item: T) => Promise<void>):
   const worker = async () => {
     for (const item of queue) await work(item);
   };
-  const results = await Promise.allSettled(Array.from({ length: FILES_AT_ONCE }, worker));
-  for (const result of results) if (result.status === 'rejected') throw result.reason;
+  await finishAll(Array.from({ length: FILES_AT_ONCE }, worker));
 }

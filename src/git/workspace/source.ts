@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
-import { collect, host } from '../../platform/commands.ts';
+import { host } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import { Git } from '../git.ts';
 
@@ -27,7 +27,7 @@ export async function inspectSource(workDir: string): Promise<Source> {
 
   const git = new Git(host, existing);
   const args = ['rev-parse', '--path-format=absolute', '--show-toplevel', '--git-common-dir'];
-  const { code, stdout, stderr } = await collect(git.start(args));
+  const { code, stdout, stderr } = await git.attempt(args);
   if (/not a git repository \(or any/.test(stderr)) return { folder };
   const [checkout, gitDir] = stdout.split('\n');
   if (code !== 0 || !checkout || !gitDir) throw git.failure(args, stderr);

@@ -3,7 +3,7 @@ import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
-import type { HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
+import type { GitWorkspaceRecord, HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
 import type { State } from '../../state/store/state.ts';
 import { HierarchyRepository } from '../repository.ts';
 import { cloneIn, type Survey, surveyClone } from './clone-in.ts';
@@ -130,4 +130,10 @@ export class Workspaces {
       if (this.#environmentOf(hierarchyId)) draft.put('workspaces', hierarchyId, record);
     });
   }
+}
+
+/** Undefined for a hierarchy that works in a plain folder, or has no workspace. */
+export function gitWorkspaceOf(state: State, hierarchyId: string): GitWorkspaceRecord | undefined {
+  const workspace = state.get('workspaces', hierarchyId);
+  return workspace && 'branches' in workspace ? workspace : undefined;
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { collect, runOrThrow } from '../../platform/commands.ts';
+import { runOrThrow } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { layout } from './layout.ts';
@@ -28,7 +28,7 @@ export async function addWorktree(
 
 export async function removeWorktree(git: Git, root: string): Promise<void> {
   // Never `worktree prune`: in a mounted repository it would drop the user's own worktrees.
-  await collect(git.start(['worktree', 'remove', '--force', '--force', root]));
+  await git.attempt(['worktree', 'remove', '--force', '--force', root]);
   await runOrThrow(git.machine, 'rm', '-rf', root);
 }
 
@@ -67,4 +67,10 @@ export async function uncommittedFiles(git: Git, among: string[] = []): Promise<
     ...among,
   ]);
   return entries.map((entry) => entry.slice(3));
+}
+
+/** The folders of the worktrees that were added to the repository. */
+export async function addedWorktrees(git: Git): Promise<string[]> {
+  const entries = (await git.run(['worktree', 'list', '--porcelain'])).split('\n\n').slice(1);
+  return entries.flatMap((entry) => /^worktree (.+)/.exec(entry)?.[1] ?? []);
 }

@@ -1,4 +1,4 @@
-import { Failure, toFailure } from '../../platform/failure.ts';
+import { toFailure } from '../../platform/failure.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { delegationsIn } from '../delegation.ts';
@@ -19,9 +19,9 @@ export interface Paused {
 
 /** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
 export async function pauseHierarchy(services: Needs, hierarchyId: string, by: Pauser, why: string, hold = false) {
-  const { state } = services;
+  const { state, roster } = services;
   await state.change((draft) => {
-    const hierarchy = hierarchyNamed(services, hierarchyId);
+    const hierarchy = roster.hierarchy(hierarchyId);
     const { paused: earlier } = hierarchy;
     const at = new Date().toISOString();
     // Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it.
@@ -42,10 +42,9 @@ export function carryOutPause(services: Needs, hierarchyId: string): Promise<Pau
   return locks.run(hierarchyId, async () => {
     const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
     // A spawn can take many minutes, during which the others must not work on. What fails here is tried again below.
-    if (!isComplete() && hierarchyNamed(services, hierarchyId).paused)
-      await haltReady(services, hierarchyId).catch(() => {});
+    if (!isComplete() && roster.hierarchy(hierarchyId).paused) await haltReady(services, hierarchyId).catch(() => {});
     await state.changes.until(isComplete);
-    const { environment, paused } = hierarchyNamed(services, hierarchyId);
+    const { environment, paused } = roster.hierarchy(hierarchyId);
     const status = environments.status(environment);
     if (!paused || status !== 'running') {
       const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
@@ -68,22 +67,22 @@ export function carryOutPause(services: Needs, hierarchyId: string): Promise<Pau
 
 /** Starts the environment if it is stopped, and resolves with the instances that came back. */
 export function resumeHierarchy(services: Needs, hierarchyId: string): Promise<string[]> {
-  const { state, environments, locks } = services;
+  const { state, roster, environments, locks } = services;
   const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
   // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
   const refuseIfPausedAnew = () => {
-    const hierarchy = hierarchyNamed(services, hierarchyId);
+    const hierarchy = roster.hierarchy(hierarchyId);
     if (hierarchy.paused?.at !== pausedAt) refuseIfPaused(hierarchy);
   };
   return locks.run(hierarchyId, () => {
-    const { environment } = hierarchyNamed(services, hierarchyId);
+    const { environment } = roster.hierarchy(hierarchyId);
     const bringUp = async () => {
       refuseIfPausedAnew();
       if (environments.status(environment) === 'stopped') await environments.start(environment);
       await environments.relay(environment);
       await state.change((draft) => {
         refuseIfPausedAnew();
-        const { paused, ...hierarchy } = hierarchyNamed(services, hierarchyId);
+        const { paused, ...hierarchy } = roster.hierarchy(hierarchyId);
         if (!paused) return;
         draft.put('hierarchies', hierarchyId, hierarchy);
         recordEvent(draft, { type: 'hierarchy.resumed', text: `${hierarchyId} is resumed.`, environment, hierarchyId });
@@ -114,10 +113,4 @@ async function haltReady({ roster }: Needs, hierarchyId: string): Promise<void> 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */
 function inTurnOf<T>({ locks }: Needs, environment: string, work: () => Promise<T>): Promise<T> {
   return locks.run(`environment ${environment}`, work);
-}
-
-function hierarchyNamed({ state }: Needs, id: string): HierarchyRecord {
-  const hierarchy = state.get('hierarchies', id);
-  if (!hierarchy) throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
-  return hierarchy;
 }

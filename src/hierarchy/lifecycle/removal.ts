@@ -1,4 +1,5 @@
 import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
+import { gitWorkspaceOf } from '../../git/workspace/workspaces.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
@@ -63,8 +64,8 @@ function keepNotesOfBranches(
   leaving: InstanceRecord[],
   isOver: boolean,
 ): void {
-  const workspace = state.get('workspaces', hierarchyId);
-  if (!workspace || !('branches' in workspace)) return;
+  const workspace = gitWorkspaceOf(state, hierarchyId);
+  if (!workspace) return;
   for (const branch of Object.keys(workspace.branches)) {
     const owner = leaving.find(({ place }) => place?.branch === branch);
     if (!owner && !isOver) continue;

@@ -1,3 +1,4 @@
+import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
@@ -31,9 +32,8 @@ export async function reviveAll(
     !roster.hierarchyOf(roster.get(id)).paused && relaunchIfDead(services, roster.get(id), false);
   return roster.inTransition(ids, async () => {
     await bringUp();
-    const results = await Promise.allSettled(ids.map(revive));
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
-    return ids.filter((_id, index) => results[index]?.status === 'fulfilled' && results[index].value);
+    const isBack = await finishAll(ids.map(revive));
+    return ids.filter((_id, index) => isBack[index]);
   });
 }
 

@@ -6,7 +6,6 @@ import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts
 import { type Taken, take } from '../../git/review/take.ts';
 import { inScratchWorktree } from '../../git/workspace/worktrees.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
-import { collect } from '../../platform/commands.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { type Conflict, listConflicts, type MergeResult } from '../../protocol/git.ts';
 import { gitGuard } from '../../protocol/relay-folder.ts';
@@ -114,7 +113,7 @@ export class MergeQueue {
     const { branches, source, target, strategy, checked, passedTree } = request;
     if (strategy === 'rebase') {
       const args = ['rebase', '--quiet', '--rebase-merges', theirs];
-      const { code, stderr } = await collect(git.start(args));
+      const { code, stderr } = await git.attempt(args);
       const conflicts = code === 0 ? [] : await unmergedIn(git);
       if (conflicts.length > 0) return { conflicts };
       if (code !== 0) throw git.failure(args, stderr);

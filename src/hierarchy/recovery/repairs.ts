@@ -1,3 +1,4 @@
+import { finishAll } from '../../platform/async/finish-all.ts';
 import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { relaunch } from '../lifecycle/restart.ts';
 import type { Uses } from '../services.ts';
@@ -63,7 +64,7 @@ function launchDue(services: Needs, hierarchyId: string): Promise<void> {
       .map((member) =>
         resumeAt(member, hierarchy) === undefined ? relaunch(services, member.id) : resumeOrGiveUp(services, member),
       );
-    for (const result of await Promise.allSettled(launches)) if (result.status === 'rejected') throw result.reason;
+    await finishAll(launches);
   });
 }
 

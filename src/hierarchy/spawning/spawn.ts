@@ -1,5 +1,6 @@
-import { isAbsolute, relative, resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import { Failure, toFailure } from '../../platform/failure.ts';
+import { isWithin } from '../../platform/files/within.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { Role, WorkspaceMode } from '../../protocol/vocabulary.ts';
 import type { HierarchyRecord, InstanceRecord, Place } from '../../state/store/records.ts';
@@ -180,12 +181,11 @@ function childFolder({ roster }: Needs, parent: InstanceRecord, workDir: string 
   const { place } = parent;
   if (workDir === undefined || !place) return undefined;
   const folder = resolve(place.projectPath, workDir);
-  const isWithin = !/^\.\.(\/|$)/.test(relative(place.root, folder));
   const roots = roster
     .members(parent.hierarchyId)
     .flatMap((member) => (!member.parentId && member.place?.projectPath) || []);
   if (isAbsolute(workDir) && [roster.hierarchyOf(parent).workDir, ...roots].includes(folder)) return undefined;
-  if (isWithin) return folder;
+  if (isWithin(place.root, folder)) return folder;
   const next = `Leave it out, or name a folder in ${place.root}.`;
   throw new Failure('forbidden', `The workDir ${workDir} is outside the workspace of ${parent.id}.`, next);
 }

@@ -5,6 +5,7 @@ import { Git, identityVariables } from '../../git/git.ts';
 import { emptyRepositories, snapshot } from '../../git/saving/snapshot.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { unsavedRepositories } from '../../git/workspace/submodules.ts';
+import { addedWorktrees } from '../../git/workspace/worktrees.ts';
 import type { Running } from '../../platform/commands.ts';
 import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
@@ -63,8 +64,7 @@ async function commitAll(git: Git, names: string[], folder: string): Promise<boo
   const stashes = (await git.commitOf('refs/stash')) ? await git.run(['rev-list', '--walk-reflogs', 'refs/stash']) : '';
   for (const commit of stashes.split('\n').filter(Boolean)) await keep(`stash/${commit.slice(0, 12)}`, commit);
 
-  const entries = (await git.run(['worktree', 'list', '--porcelain'])).split('\n\n').slice(1);
-  const roots = entries.flatMap((entry) => /^worktree (.+)/.exec(entry)?.[1] ?? []);
+  const roots = await addedWorktrees(git);
   const ours = [layout.repository(folder), layout.includes(folder), join(folder, 'submodules'), ...roots];
   let isWhole = names.every((name) => ours.includes(join(folder, name)));
   for (const [index, root] of roots.entries()) {

@@ -6,7 +6,6 @@ import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { Exchange } from '../../../protocol/link/exchange.ts';
 import type { Serve } from '../../../protocol/link/link.ts';
-import type { HierarchyRecord } from '../../../state/store/records.ts';
 import type { HubParts } from '../../operations/operation.ts';
 import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
 import { adopt } from './adopt.ts';
@@ -31,6 +30,13 @@ type Methods = {
   ) => Promise<DeputyReply<M> extends null ? unknown : DeputyReply<M>>;
 };
 
+/** In place of the host's router: a deputy runs every call itself. */
+export const routeOnDeputy: HubParts['route'] = async (name, operation, input, context) => {
+  if (name === 'workflow_run') return runScheduled(input as ScheduledRun, context) as never;
+  if (name !== 'spawn' || input.parentId || context.caller) return operation.run(input, context) as never;
+  throw new Failure('forbidden', 'Only the host can start a hierarchy.', 'Spawn a manager or a specialist.');
+};
+
 /** What a hub does besides, as a deputy. Its host is trusted, and calls operations as any operator does. */
 export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): Serve {
   const { state, roster, environments, call } = parts;
@@ -39,12 +45,6 @@ export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): 
   let version = 0;
   state.changes.listen(() => version++);
   holdOffIdleStop(parts, folder);
-  const { route } = parts;
-  parts.route = async (name, operation, input, context) => {
-    if (name === 'workflow_run') return runScheduled(parts, input as ScheduledRun, context) as never;
-    if (name !== 'spawn' || input.parentId || context.caller) return route(name, operation, input, context);
-    throw new Failure('forbidden', 'Only the host can start a hierarchy.', 'Spawn a manager or a specialist.');
-  };
 
   const methods: Methods = {
     'deputy.hello': async () => ({ bundle }),
@@ -63,7 +63,7 @@ export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): 
     },
     async 'deputy.reauth'({ hierarchyId, credential: { label, variables } }) {
       const credential = { label, variables: { ...ownVariables(), ...variables } };
-      return replaceCredential(parts, hierarchyNamed(parts, hierarchyId), credential);
+      return replaceCredential(parts, roster.hierarchy(hierarchyId), credential);
     },
     // The token is kept with the hierarchies that use it, and no longer than they are.
     'deputy.login': ({ secret }) => call('login', { token: secret }).then(() => parts.credentials.forgetLogin()),
@@ -113,12 +113,6 @@ export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): 
       throw new Failure('not_found', `The deputy has no method "${method}".`, 'Upgrade tmux-claude.');
     return methods[method as keyof Methods](params as never, exchange);
   };
-}
-
-function hierarchyNamed({ state }: HubParts, id: string): HierarchyRecord {
-  const hierarchy = state.get('hierarchies', id);
-  if (hierarchy) return hierarchy;
-  throw new Failure('not_found', `Hierarchy not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
 }
 
 /** Makes its environment, or starts it again after a halt. Resolves with the instances that came back. */

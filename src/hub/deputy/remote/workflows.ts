@@ -24,10 +24,10 @@ export async function keepSchedule(
 }
 
 /** Takes the place of `workflow_run`, which would look here for the host's folder and settings. */
-export async function runScheduled(parts: HubParts, { keep, ...run }: ScheduledRun, { origin, requestKey }: Context) {
-  const { roster, workflows } = parts;
+export async function runScheduled({ keep, ...run }: ScheduledRun, context: Context) {
+  const { roster, workflows, origin, requestKey } = context;
   const { environment, workDir } = roster.hierarchyOf(roster.get(run.instanceId));
   const facts = { runId: workflows.idFor(requestKey), file: run.file, workDir, keep };
   const request = { facts, request: { ...run, environment }, env: origin.variables, dryRun: false };
-  return { ...(await runWorkflow(parts, request)), runId: facts.runId };
+  return { ...(await runWorkflow(context, request)), runId: facts.runId };
 }

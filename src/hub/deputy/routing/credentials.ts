@@ -3,18 +3,13 @@ import { STORED_LOGIN } from '../../../hierarchy/credentials.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { InputOf } from '../../operations/call.ts';
+import { chooseCredential } from '../../operations/instances/reauth.ts';
 import { checkUnattendedCredential } from '../host/check-unattended.ts';
 import type { Routed } from './forward.ts';
 
 /** The host chooses the credential, as it does for a new root. */
 export async function reauth({ context, deputies }: Routed, { id: hierarchyId, environment }: DelegationRecord) {
-  const { environments, credentials, origin } = context;
-  const { isDisposable } = environments.capabilities(environment);
-  const hasLoginThere = !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
-  const supplied = await environments.visit(environment, origin);
-  const { label, variables } = supplied
-    ? credentials.suppliedBy(origin.variables, supplied)
-    : credentials.choose(origin.variables, false, hasLoginThere);
+  const { label, variables } = await chooseCredential(context, environment);
   const credential = { label, variables: providerSettings(variables) };
   checkUnattendedCredential(credential);
   const instances = await deputies

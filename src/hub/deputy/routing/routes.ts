@@ -1,10 +1,11 @@
 import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
 import { messageId } from '../../../hierarchy/messages/message-queue.ts';
-import { Failure } from '../../../platform/failure.ts';
+import { instanceNotFound } from '../../../hierarchy/roster.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import { sessionName } from '../../../protocol/vocabulary.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { InputOf } from '../../operations/call.ts';
+import { savedBranches } from '../../operations/instances/pull.ts';
 import { absenceOf, present, refreshAll, refreshBriefly } from '../host/last-known.ts';
 import { login, reauth } from './credentials.ts';
 import { powerOn, type Routed, requestIdOf } from './forward.ts';
@@ -117,8 +118,7 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
     state.get('delegations', hierarchyId) ?? delegation,
     input.instanceId,
   )?.instanceId;
-  if (!instanceId)
-    throw new Failure('not_found', `Instance not found: ${input.instanceId}.`, 'See `list` (`tmux-claude ls`).');
+  if (!instanceId) throw instanceNotFound(input.instanceId);
 
   const requestId = requestIdOf(context);
   const delivery = await deputy.outbox.send({ requestId, hierarchyId, instanceId, text: input.text });
@@ -142,9 +142,7 @@ async function pull({ context, deputies }: Routed, { id, workDir, environment }:
     return now && now.work === now.savedWork;
   });
   const notices = isCollected ? [] : await deputy.save(id);
-  const workspace = state.get('workspaces', id);
-  const branches = Object.entries(workspace && 'branches' in workspace ? workspace.branches : {});
-  return { workDir, branches: branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead })), notices };
+  return { workDir, branches: savedBranches(state, id), notices };
 }
 
 /** A hub that died before it could answer may have handed the root over. */

@@ -2,9 +2,9 @@ import type { z } from 'zod';
 import { delegationOf } from '../../../hierarchy/delegation.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { scheduleWorkflow as operationOnHost } from '../../operations/schedule/schedule-workflow.ts';
+import { readProject } from '../../operations/workflow/read-project.ts';
 import { sourceOf } from '../../operations/workflow/source.ts';
 import { type Routed, requestIdOf } from './forward.ts';
-import { readProject } from './start-workflow.ts';
 
 type OnHost = typeof operationOnHost;
 
@@ -18,7 +18,7 @@ export async function scheduleWorkflow(call: Routed<z.output<OnHost['input']>>):
   if (input.dryRun) return checked;
 
   const { source, file } = await sourceOf(input, context.origin);
-  const { env } = await readProject(context, delegation.workDir, input);
+  const { env } = await readProject(context, delegation.workDir, input, { environment: input.environment });
   const deputy = deputies.of(delegation);
   const scheduleId = await deputy.connection.callUntilAnswered('deputy.scheduleWorkflow', {
     requestId: requestIdOf(context),

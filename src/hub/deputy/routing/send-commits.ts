@@ -1,6 +1,6 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
 import { sendInThrough } from '../../../hierarchy/merging/send-in.ts';
-import { Failure } from '../../../platform/failure.ts';
+import { instanceNotFound } from '../../../hierarchy/roster.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { ResultOf } from '../../operations/call.ts';
 import type { sync } from '../../operations/review/sync.ts';
@@ -18,9 +18,7 @@ export async function sendCommits(
   const repository = await workspaces.repository(id);
   const delegation = state.get('delegations', id);
   const { instanceId, branch } = (delegation && mirroredInstance(delegation, input.instanceId)) ?? {};
-  if (!instanceId || !branch) {
-    throw new Failure('not_found', `Instance not found: ${input.instanceId}.`, 'See `list` (`tmux-claude ls`).');
-  }
+  if (!instanceId || !branch) throw instanceNotFound(input.instanceId);
   const target = { name: branch, ownerId: repository.record.branches[branch]?.savedAs };
   const merges = await sendInThrough(repository, { ...input, target }, (source, commit, strategy) => {
     const upstream = source === 'host/upstream' ? commit : undefined;

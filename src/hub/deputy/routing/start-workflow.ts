@@ -1,14 +1,10 @@
 import type { z } from 'zod';
 import { NO_ACCOUNT, ROOT_INPUT } from '../../../automation/workflow/root.ts';
-import { gatherSecrets } from '../../../environment/project/secrets.ts';
-import { inspectSource } from '../../../git/workspace/source.ts';
 import { delegationOf } from '../../../hierarchy/delegation.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
-import type { Passed } from '../../../protocol/project.ts';
-import { loadSettings } from '../../../state/settings/settings.ts';
 import { hostPath } from '../../operations/host-path.ts';
-import type { Context } from '../../operations/operation.ts';
+import { readProject } from '../../operations/workflow/read-project.ts';
 import { sourceOf } from '../../operations/workflow/source.ts';
 import type { workflowRunInput } from '../../operations/workflow/workflow-run.ts';
 import { powerOn, type Routed } from './forward.ts';
@@ -45,7 +41,7 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
 
   const runId = workflows.idFor(requestKey);
   const workDir = bound?.workDir ?? hostPath(folder ?? '.', origin);
-  const { settings, env } = await readProject(context, workDir, root);
+  const { settings, env } = await readProject(context, workDir, root, { environment: root.environment });
   const environment = bound?.environment ?? settings.environment ?? 'docker';
   if (state.get('environments', environment)) await powerOn(context, deputies.of({ environment }));
 
@@ -88,18 +84,4 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
     if (!bound) await context.call('down', { instanceId: hierarchyId }).catch(() => {});
     throw error;
   }
-}
-
-/** The settings for a folder of the host's, and the variables that a run in it is passed. */
-export async function readProject(
-  { home, origin }: Context,
-  workDir: string,
-  given: Passed & { environment?: string },
-) {
-  const place = await inspectSource(workDir);
-  const project = place.repository?.checkout ?? place.folder;
-  const flags = { environment: given.environment };
-  const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
-  const { variables: env } = gatherSecrets(given, settings.projects?.[project] ?? {}, { origin, home, project });
-  return { settings, env };
 }

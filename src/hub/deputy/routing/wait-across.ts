@@ -1,6 +1,7 @@
 import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { instanceNotFound } from '../../../hierarchy/roster.ts';
 import { reasonOf } from '../../../platform/async/changes.ts';
-import { Failure, toFailure } from '../../../platform/failure.ts';
+import { toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { ResultOf } from '../../operations/call.ts';
 import { wait } from '../../operations/instances/wait.ts';
@@ -113,8 +114,7 @@ function lastKnown(deputy: Deputy, call: Routed<Input>, isOff: boolean): Result 
     const instance =
       delegation &&
       present(context, deputy, delegation, !!deputy.connection.current).find(({ instanceId }) => instanceId === id);
-    if (!delegation || !instance)
-      throw new Failure('not_found', `Instance not found: ${id}.`, 'See `list` (`tmux-claude ls`).');
+    if (!delegation || !instance) throw instanceNotFound(id);
     // One that was at rest stays so, and there is nothing more to wait for once its work is here.
     return { delegation, instance, settled: isOff && instance.settled && delegation.work === delegation.savedWork };
   });

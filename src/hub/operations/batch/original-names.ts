@@ -73,7 +73,7 @@ export const getParallelStatus = operation({
   hierarchyFrom: { managerId: 'instance' },
   input: z.strictObject({ managerId: fields.instanceId }),
   async run({ managerId }, { roster, caller, runs }) {
-    const all = runs.of(accessibleInstance(roster, caller, managerId, 'below or self').id);
+    const all = runs.of(accessibleInstance({ roster, caller }, managerId, 'below or self').id);
     if (all.length === 0) return { status: 'no_executor', managerId };
     const { active, queued, completed, failed } = taskCounts(all);
     return {
@@ -103,8 +103,7 @@ export const distributeWork = operation({
   async run({ tasks, strategy, executiveId }, context) {
     const { roster, caller, runs } = context;
     const executive = accessibleInstance(
-      roster,
-      caller,
+      context,
       executiveId ?? caller?.id ?? hierarchyFor(context, {}),
       'below or self',
     );

@@ -77,7 +77,7 @@ export const runTasks = operation({
   }),
   output: result,
   async run({ tasks, runId, parentId, timeoutSeconds, cancel, ...options }, context) {
-    const { runs, roster, caller } = context;
+    const { runs } = context;
     if ((tasks === undefined) === (runId === undefined) || (cancel && tasks)) {
       throw new Failure(
         'invalid_argument',
@@ -86,7 +86,7 @@ export const runTasks = operation({
       );
     }
     const id = runId ?? (await startRun(context, parentId, tasks ?? [], options));
-    accessibleInstance(roster, caller, runs.get(id).parentId, 'below or self');
+    accessibleInstance(context, runs.get(id).parentId, 'below or self');
     const reason = await runs.watching(id, async () => {
       if (runId) await (cancel ? runs.cancel(id) : runs.resume(id));
       return awaitRun(context, id, { timeoutMs: timeoutSeconds * 1000, wakesForMessages: true });
@@ -105,7 +105,7 @@ export function startRun(
   const named = parentId ?? caller?.id;
   if (!named)
     throw new Failure('invalid_argument', '"parentId" is required of the operator.', 'Name an executive or a manager.');
-  const parent = accessibleInstance(roster, caller, named, 'below or self');
+  const parent = accessibleInstance(context, named, 'below or self');
   checkRoom('specialist', parent, [], roster.hierarchyOf(parent));
   if (Buffer.byteLength(JSON.stringify([tasks, options])) > MAX_RUN_BYTES) {
     throw new Failure(

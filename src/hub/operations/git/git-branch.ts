@@ -27,13 +27,12 @@ export const gitBranch = operation({
   }),
   output: z.object({ instanceId: z.string(), branch: z.string(), commit: z.string(), created: z.boolean() }),
   async run({ manager_id, name, task_context, ...given }, context) {
-    const { roster, caller, workspaces } = context;
+    const { caller, workspaces } = context;
     const scope = { ...given, instanceId: given.instanceId ?? manager_id };
     const branches = await branchesFor(context, scope);
     const { repository } = branches;
     const { id, parentId } = accessibleInstance(
-      roster,
-      caller,
+      context,
       scope.instanceId ?? caller?.id ?? branches.hierarchyId,
       'below or self',
     );

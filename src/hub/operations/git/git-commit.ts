@@ -31,14 +31,9 @@ export const gitCommit = operation({
     files: z.array(z.string()),
   }),
   async run({ message, files, ...scope }, context) {
-    const { roster, caller, workspaces } = context;
+    const { caller, workspaces } = context;
     const branches = await branchesFor(context, scope);
-    const { id } = accessibleInstance(
-      roster,
-      caller,
-      scope.instanceId ?? caller?.id ?? branches.hierarchyId,
-      'below or self',
-    );
+    const { id } = accessibleInstance(context, scope.instanceId ?? caller?.id ?? branches.hierarchyId, 'below or self');
     const branch = await branches.ofInstance(id);
     const { parts } = branches.repository;
     const git = branches.gitFor(branch).as(gitGuard(parts.relayFolder)).with({ GIT_LITERAL_PATHSPECS: '1' });

@@ -34,7 +34,7 @@ export const gitMerge = operation({
     const named = given.source_branch === undefined ? context.roster.find(given.instanceId ?? '') : undefined;
     const parent = context.roster.find(named?.parentId ?? '');
     if (named && parent && named.place?.root === parent.place?.root) {
-      const { id } = accessibleInstance(context.roster, context.caller, named.id);
+      const { id } = accessibleInstance(context, named.id);
       const { name } = await (await branchesFor(context, given)).ofInstance(id);
       const message = `${id} works in the folder of ${parent.id}, so there is nothing to merge. \`git_commit\` commits its files.`;
       return { success: true, status: 'up_to_date' as const, source: name, target: name, conflicts: [], message };

@@ -168,7 +168,7 @@ export const getGitBranch = operation({
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId }),
   async run({ instanceId }, context) {
-    const { id, role } = accessibleInstance(context.roster, context.caller, instanceId, 'below or self');
+    const { id, role } = accessibleInstance(context, instanceId, 'below or self');
     const branches = await branchesFor(context, { instanceId: id });
     return { instanceId: id, branchName: (await branches.ofInstance(id)).name, role };
   },

@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { gitWorkspaceOf } from '../../../git/workspace/workspaces.ts';
 import { type Branch, type Branches, openBranches } from '../../../hierarchy/merging/branches.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -32,14 +33,10 @@ export function hierarchyFor(
   names: (string | undefined)[] = [],
 ): string {
   const { state, roster, caller } = context;
-  const gitOf = (id: string) => {
-    const workspace = state.get('workspaces', id);
-    return workspace && 'branches' in workspace ? workspace : undefined;
-  };
   let ids = [...state.table('hierarchies').keys()];
   if (instanceId !== undefined) {
     const hadIt = (id: string) =>
-      Object.values(gitOf(id)?.branches ?? {}).some(({ savedAs }) => savedAs === instanceId);
+      Object.values(gitWorkspaceOf(state, id)?.branches ?? {}).some(({ savedAs }) => savedAs === instanceId);
     ids = [ids.find((id) => !roster.find(instanceId) && hadIt(id)) ?? roster.get(instanceId).hierarchyId];
   }
   if (caller && !ids.includes(caller.hierarchyId)) {
@@ -47,13 +44,15 @@ export function hierarchyFor(
   }
   if (caller) ids = [caller.hierarchyId];
   if (workspace_dir !== undefined) {
-    ids = ids.filter((id) => isIn(context, id, gitOf(id), workspace_dir));
+    ids = ids.filter((id) => isIn(context, id, gitWorkspaceOf(state, id), workspace_dir));
     const next = 'Give the workDir of a running hierarchy, or an `instanceId`.';
     if (ids.length === 0)
       throw new Failure(caller ? 'forbidden' : 'not_found', `${workspace_dir} lies outside the hierarchy.`, next);
   }
 
-  const named = ids.filter((id) => names.some((name) => name && Object.hasOwn(gitOf(id)?.branches ?? {}, name)));
+  const named = ids.filter((id) =>
+    names.some((name) => name && Object.hasOwn(gitWorkspaceOf(state, id)?.branches ?? {}, name)),
+  );
   const [first, ...others] = named.length > 0 ? named : ids;
   if (!first) throw new Failure('not_found', 'No hierarchy is running.', 'Start one with `spawn`.');
   if (others.length === 0) return first;

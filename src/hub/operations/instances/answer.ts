@@ -20,7 +20,7 @@ export const answer = operation({
   }),
   output: newActivity,
   async run({ instanceId: given, choice }, { roster, caller }) {
-    const instance = accessibleInstance(roster, caller, given);
+    const instance = accessibleInstance({ roster, caller }, given);
     const instanceId = instance.id;
     await (await roster.relayOf(instance)).call('answer', { instanceId, choice: String(choice), mayPermit: !caller });
     const now = roster.get(instanceId);

@@ -23,7 +23,7 @@ export const getProgress = operation({
     message: z.string(),
   }),
   async run({ instanceId }, { roster, caller }) {
-    const instance = accessibleInstance(roster, caller, instanceId, 'below or self');
+    const instance = accessibleInstance({ roster, caller }, instanceId, 'below or self');
     const instanceIds = roster.subtree(instance).map(({ id }) => id);
     const counts = await (await roster.relayOf(instance)).call('tasks', { instanceIds });
     const total = counts.completed + counts.inProgress + counts.pending;

@@ -19,7 +19,7 @@ export const interrupt = operation({
   input: z.strictObject({ instanceId: fields.instanceId }),
   output: newActivity,
   async run({ instanceId: given }, { roster, caller }) {
-    const instance = accessibleInstance(roster, caller, given);
+    const instance = accessibleInstance({ roster, caller }, given);
     const instanceId = instance.id;
     await (await roster.relayOf(instance)).call('interrupt', { instanceId });
     const now = roster.get(instanceId);

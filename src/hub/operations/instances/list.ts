@@ -67,7 +67,7 @@ export const list = operation({
   }),
   async run({ parentId, environment, role, activity }, context) {
     const { roster, caller, state, environments } = context;
-    const parent = parentId === undefined ? undefined : accessibleInstance(roster, caller, parentId, 'below or self');
+    const parent = parentId === undefined ? undefined : accessibleInstance(context, parentId, 'below or self');
     const isKind = environment === 'docker' || environment === 'local';
     if (environment !== undefined && !isKind && !caller) environments.get(environment);
     const isIn = (name: string) =>

@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { gitWorkspaceOf } from '../../../git/workspace/workspaces.ts';
 import * as fields from '../../../protocol/fields.ts';
+import type { State } from '../../../state/store/state.ts';
 import { operation } from '../operation.ts';
 
 export const pull = operation({
@@ -20,8 +22,11 @@ export const pull = operation({
   async run({ instanceId }, { roster, workspaces, state }) {
     const { id, workDir } = roster.hierarchyOf(roster.get(instanceId));
     const notices = await workspaces.save(id);
-    const workspace = state.get('workspaces', id);
-    const branches = Object.entries(workspace && 'branches' in workspace ? workspace.branches : {});
-    return { workDir, branches: branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead })), notices };
+    return { workDir, branches: savedBranches(state, id), notices };
   },
 });
+
+export function savedBranches(state: State, hierarchyId: string) {
+  const branches = Object.entries(gitWorkspaceOf(state, hierarchyId)?.branches ?? {});
+  return branches.map(([branch, { commitsAhead }]) => ({ branch, commitsAhead }));
+}

@@ -36,7 +36,7 @@ export const read = operation({
     more: z.boolean().describe('The output was capped; read on from the cursor'),
   }),
   async run({ instanceId: given, lines, source, cursor, waitSeconds }, { roster, caller, signal }) {
-    const instance = accessibleInstance(roster, caller, given, 'below or self');
+    const instance = accessibleInstance({ roster, caller }, given, 'below or self');
     const instanceId = instance.id;
     const relay = await roster.relayOf(instance);
     const page =

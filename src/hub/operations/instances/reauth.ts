@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { providerSettings } from '../../../claude/variables.ts';
 import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts';
 import * as fields from '../../../protocol/fields.ts';
+import type { Context } from '../operation.ts';
 import { operation } from '../operation.ts';
 import { hierarchyOfRoot, rootInput } from './root.ts';
 
@@ -21,16 +22,10 @@ export const reauth = operation({
     notices: fields.notices,
   }),
   async run({ instanceId }, context) {
-    const { environments, credentials, origin } = context;
+    const { credentials, origin } = context;
     const hierarchy = hierarchyOfRoot(context, instanceId);
     const { id, environment } = hierarchy;
-    const { isHost = false, isDisposable } = environments.capabilities(environment);
-    const hasLoginThere =
-      !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
-    const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);
-    const { label, variables } = supplied
-      ? credentials.suppliedBy(origin.variables, supplied)
-      : credentials.choose(origin.variables, isHost, hasLoginThere);
+    const { label, variables } = await chooseCredential(context, environment);
 
     // Where the model is reached goes with the credential, so that a new key never goes to an old gateway.
     const old = credentials.of(id);
@@ -46,3 +41,14 @@ export const reauth = operation({
     };
   },
 });
+
+/** As for a new root in this environment. */
+export async function chooseCredential({ environments, credentials, origin }: Context, environment: string) {
+  const { isHost = false, isDisposable } = environments.capabilities(environment);
+  const hasLoginThere =
+    !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
+  const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);
+  return supplied
+    ? credentials.suppliedBy(origin.variables, supplied)
+    : credentials.choose(origin.variables, isHost, hasLoginThere);
+}

@@ -17,7 +17,7 @@ export const restart = operation({
   }),
   output: z.object({ instanceId: z.string(), status: z.enum(['restarted', 'already_running']) }),
   async run({ instanceId, force }, context) {
-    const instance = accessibleInstance(context.roster, context.caller, instanceId);
+    const instance = accessibleInstance(context, instanceId);
     const status = (await relaunch(context, instance, force)) ? 'restarted' : 'already_running';
     return { instanceId: instance.id, status } as const;
   },

@@ -21,8 +21,8 @@ export const send = operation({
     reason: z.string().optional(),
   }),
   async run({ instanceId, text }, context) {
-    const { roster, messageQueue, caller, requestKey } = context;
-    const { id } = accessibleInstance(roster, caller, instanceId, 'below or parent');
+    const { messageQueue, caller, requestKey } = context;
+    const { id } = accessibleInstance(context, instanceId, 'below or parent');
     const letter = { instanceId: id, from: senderOf(context), text, key: requestKey };
     // A word from above is new work, so an earlier `finish` no longer stands.
     const isFromAbove = caller?.parentId !== id;

@@ -94,7 +94,7 @@ export const spawn = operation({
 });
 
 function begin(given: z.output<typeof input>, context: Context): Promise<Spawned> {
-  const { roster, caller, origin, signal, progress } = context;
+  const { caller, origin, signal, progress } = context;
   const request = {
     ...given,
     budget: budgetIn(given),
@@ -113,7 +113,7 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
         'Leave it out: a child follows its root.',
       );
     }
-    return spawnChild(context, accessibleInstance(roster, caller, parentId, 'below or self').id, request);
+    return spawnChild(context, accessibleInstance(context, parentId, 'below or self').id, request);
   }
   if (given.workDir === undefined) {
     throw new Failure(

@@ -23,8 +23,8 @@ export const terminate = operation({
   }),
   output: ended,
   async run({ instanceId, cascade, force }, context) {
-    const { roster, caller } = context;
-    const { id, hierarchyId } = accessibleInstance(roster, caller, instanceId);
+    const { roster } = context;
+    const { id, hierarchyId } = accessibleInstance(context, instanceId);
     const select = () => (cascade ? roster.subtree(roster.get(id)) : [roster.get(id)]);
     return { success: true as const, ...(await end(context, hierarchyId, select, force)) };
   },

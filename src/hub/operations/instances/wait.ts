@@ -43,7 +43,7 @@ export const wait = operation({
   }),
   async run({ instanceIds, mode, timeoutSeconds }, context) {
     const { roster, caller, signal, workspaces } = context;
-    const ids = [...new Set(instanceIds.map((id) => accessibleInstance(roster, caller, id).id))];
+    const ids = [...new Set(instanceIds.map((id) => accessibleInstance(context, id).id))];
     const stopNarrating = narrate(ids, context);
     const request = { caller, ids, mode, signal, timeoutMs: timeoutSeconds * 1000 };
     const [reason, seen] = await waitFor(context, request, () => describe(ids, context)).finally(stopNarrating);

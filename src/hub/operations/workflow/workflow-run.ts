@@ -1,15 +1,13 @@
 import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { requirePolicy } from '../../../environment/network/policy.ts';
-import { gatherSecrets } from '../../../environment/project/secrets.ts';
-import { inspectSource } from '../../../git/workspace/source.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { problem } from '../../../protocol/workflow.ts';
-import { loadSettings } from '../../../state/settings/settings.ts';
 import { hostPath } from '../host-path.ts';
 import { spawn } from '../instances/spawn.ts';
 import { operation } from '../operation.ts';
+import { readProject } from './read-project.ts';
 import { sourceArguments, sourceOf } from './source.ts';
 
 /** A run's hierarchy is started as any other is. */
@@ -64,7 +62,7 @@ export const workflowRun = operation({
     { file: named, source: text, preset, inputs, workDir: folder, instanceId, stages, keep, dryRun, ...root },
     context,
   ) {
-    const { workflows, state, home, origin, environments, requestKey } = context;
+    const { workflows, state, origin, environments, requestKey } = context;
     const runId = workflows.idFor(requestKey);
     const started = state.get('workflowRuns', runId);
     if (started) return { runId, name: started.name, warnings: [] };
@@ -72,13 +70,10 @@ export const workflowRun = operation({
     const { source, file } = await sourceOf({ file: named, source: text, preset }, origin);
     const workDir = hostPath(folder ?? '.', origin);
     if (!existsSync(workDir)) throw new Failure('not_found', `There is no folder ${workDir}.`, 'Check the path.');
-    const place = await inspectSource(workDir);
-    const project = place.repository?.checkout ?? place.folder;
     const flags = { environment: root.environment, network: root.network, networkAllow: root.networkAllow };
-    const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
+    const { settings, env } = await readProject(context, workDir, root, flags);
     const { environment = 'docker', network } = settings;
     if (environment !== 'docker' && environment !== 'local') environments.get(environment);
-    const { variables: env } = gatherSecrets(root, settings.projects?.[project] ?? {}, { origin, home, project });
 
     const { prepare } = await import('../../../automation/workflow/prepare.ts');
     const prepared = prepare(context, { source, file, inputs, stages, instanceId, environment, network });

@@ -1,0 +1,15 @@
+import { gatherSecrets } from '../../../environment/project/secrets.ts';
+import { inspectSource } from '../../../git/workspace/source.ts';
+import type { Passed } from '../../../protocol/project.ts';
+import type { Layer } from '../../../state/settings/schema.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
+import type { Context } from '../operation.ts';
+
+/** The settings for a folder of the host's, and the variables that a run in it is passed. */
+export async function readProject({ home, origin }: Context, workDir: string, passed: Passed, flags: Layer) {
+  const place = await inspectSource(workDir);
+  const project = place.repository?.checkout ?? place.folder;
+  const settings = await loadSettings({ home, variables: origin.variables, flags, projectFolder: project });
+  const { variables: env } = gatherSecrets(passed, settings.projects?.[project] ?? {}, { origin, home, project });
+  return { settings, env };
+}
