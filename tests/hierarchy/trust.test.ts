@@ -30,7 +30,7 @@ describe.each([
   ['docker', dockerHost],
 ])('on %s', (environment, available) => {
   test.skipIf(!available)('a specialist is refused over the bridge and over MCP, whatever it passes', async () => {
-    const world = await newWorld({ environment });
+    const world = await newWorld({ light: environment === 'local', environment });
     await world.spawn();
     await world.spawn({ role: 'specialist', parentId: 'exec_1' });
     const refusal = { success: false, code: 'forbidden', error: expect.stringContaining('spec_1_0_1 is a specialist') };
@@ -91,7 +91,7 @@ describe.skipIf(!hasTmux)('on local', () => {
   });
 
   test("an instance reaches neither a sibling's subtree, another hierarchy nor the host", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     const [other] = await Promise.all([world.spawn(), world.spawn({ role: 'manager', parentId: 'exec_1' })]);
     await world.spawn({ role: 'manager', parentId: 'exec_1' });

@@ -6,7 +6,7 @@ export const LINES = Array.from({ length: 20 }, (_, index) => `line ${index + 1}
 export const edit = (line, text) => `sed '${line}s/.*/${text}/' shared.txt > next && mv next shared.txt`;
 export const commit = (subject = 'Work') => `git add -A && git commit -qm '${subject}'`;
 
-/** A manager with idle specialists, in a repository with a file of twenty lines. */
+/** A manager with idle specialists, light ones by default, in a repository with a file of twenty lines. */
 export async function team(specialists, { check = undefined, ...options } = {}) {
   const world = await newWorld({ light: true, ...options });
   world.repository.commit({ 'shared.txt': LINES, ...(check && { 'tmux-claude.yaml': JSON.stringify({ check }) }) });

@@ -114,7 +114,7 @@ describe.skipIf(!hasTmux)('run_tasks', () => {
   });
 
   test("serves the original's parallel tools", async () => {
-    const world = await newWorld({ script: obedient });
+    const world = await newWorld({ light: true, script: obedient });
     await world.spawn();
     await Promise.all([
       world.spawn({ role: 'manager', parentId: 'exec_1' }),

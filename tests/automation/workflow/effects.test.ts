@@ -21,7 +21,7 @@ beforeAll(async () => {
     else if (url !== '/silent') response.writeHead(200, { 'content-type': 'application/json' }).end('{"ok":true}');
   });
   base = `http://127.0.0.1:${await listenOnLoopback(server)}`;
-  world = await createWorld({ variables: { DEPLOY_TOKEN: TOKEN } });
+  world = await createWorld({ light: true, variables: { DEPLOY_TOKEN: TOKEN } });
   runs = runsIn(world);
   folder = (await world.spawn()).projectPath;
 });

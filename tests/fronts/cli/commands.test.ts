@@ -102,7 +102,7 @@ describe('the command line', () => {
   test.skipIf(!hasTmux)(
     "colours a terminal unless NO_COLOR is set, and never passes on an agent's escapes",
     async () => {
-      const world = await newWorld();
+      const world = await newWorld({ light: true });
       world.model.plan('exec_1', say('Look \u001b]0;title\u0007\u001b[31mhere'));
       await world.spawn({ task: 'A \u001b[2J task.' });
       expect((await world.cli(['wait'])).stdout).toBe('exec_1: settled\n  Look ]0;title[31mhere');
@@ -157,7 +157,7 @@ describe('the command line', () => {
 
 describe.skipIf(!hasTmux)('the bridge', () => {
   test("prints one line in the original's shapes for its five verbs", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const bridge = async (name, input) => {
       const { exitCode, stdout } = await world.cli(['bridge', name, '-'], { input: JSON.stringify(input) });
       expect([exitCode, stdout.includes('\n')]).toEqual([0, false]);

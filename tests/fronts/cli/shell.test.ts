@@ -16,7 +16,7 @@ const COMPLETE = {
 };
 
 test.skipIf(!hasTmux)('each shell completes commands, flags, choices and running instances', async () => {
-  const world = await newWorld();
+  const world = await newWorld({ light: true });
   const complete = async (shell, line) =>
     (await execa(shell, ['-c', COMPLETE[shell](line)], { env: world.env, extendEnv: false })).stdout.split('\n');
 

@@ -23,7 +23,8 @@ describe.skipIf(!hasTmux)('up --wait --rm --json', () => {
     ['needs_input', 4, question('Which?', 'A', 'B'), { attention: [{ activity: 'waiting' }] }],
     ['limited', 5, apiError(429, 'rate_limit_error', 'Later', { 'retry-after': '3600' }), {}],
   ])('gives %s and exit code %i (case %#)', async (status, exitCode, reply, fields) => {
-    const world = await newWorld();
+    // A dialog and a limit take the real program.
+    const world = await newWorld({ light: !fields.attention && status !== 'limited' });
     world.model.plan('exec_1', dirty, reply);
     const result = await world.cli(['up', '--task-file', '-', '--wait', '--rm', '--json'], { input: 'The task.' });
     expect(result.exitCode, result.stderr).toBe(exitCode);
@@ -33,14 +34,14 @@ describe.skipIf(!hasTmux)('up --wait --rm --json', () => {
   });
 
   test('gives exit code 6 at the time-out', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.model.plan('exec_1', never);
     const result = await world.cli(['up', 'The task.', '--wait', '--rm', '--json', '--timeout', '1s']);
     expect([result.exitCode, JSON.parse(result.stdout).status]).toEqual([6, 'timed_out']);
   });
 
   test('without --rm, leaves the hierarchy running when it is interrupted', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const turn = world.model.hold('exec_1');
     const running = world.cli(['up', 'The task.', '--wait']);
     await turn.reached;
@@ -55,7 +56,7 @@ describe.skipIf(!dockerHost)('up in Docker', () => {
     ['SIGTERM', 143],
     ['SIGHUP', 129],
   ])('on %s saves the work and tears down', async (signal, code) => {
-    const world = await newWorld({ environment: 'docker' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     world.model.plan('exec_1', dirty);
     const turn = world.model.hold('exec_1');
     const running = world.cli(['up', 'The task.', '--wait', '--rm', '--json']);
@@ -77,7 +78,7 @@ describe.skipIf(!dockerHost)('up in Docker', () => {
   });
 
   test('shows a container that was stopped or removed from outside as it is', async () => {
-    const world = await newWorld({ environment: 'docker' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     await world.spawn();
     const container = connect(dockerHost).docker.getContainer((await containersOf(world))[0].Id);
     await container.stop();
@@ -110,7 +111,10 @@ describe('up', () => {
   test.skipIf(!hasTmux || hasOwnEngine)(
     'runs on local, and says so loudly, where no engine is set up at all',
     async () => {
-      const world = await newWorld({ variables: { TMUX_CLAUDE_ENVIRONMENT: undefined, DOCKER_HOST: undefined } });
+      const world = await newWorld({
+        light: true,
+        variables: { TMUX_CLAUDE_ENVIRONMENT: undefined, DOCKER_HOST: undefined },
+      });
       const { stdout, stderr } = await world.cli(['up']);
       expect(stdout).toContain('exec_1 runs in local');
       expect(stderr).toContain('NO DOCKER ENGINE IS SET UP');

@@ -95,7 +95,7 @@ describe('the stdio server', () => {
 
 describe.skipIf(!hasTmux)("the relay's Streamable HTTP endpoint", () => {
   test("serves the SDK's client an instance's own tools, with progress", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const { projectPath } = await world.spawn();
     const config = JSON.parse(readFileSync(join(projectPath, '../../../instances/exec_1/mcp.json'), 'utf8'));
     const { url, headers } = config.mcpServers['tmux-claude'];

@@ -7,7 +7,7 @@ import { bash, tool } from '../../world/model.ts';
 import { commit, edit, LINES } from '../../world/team.ts';
 
 async function start(dirty = {}) {
-  const world = await newWorld();
+  const world = await newWorld({ light: true });
   world.repository.commit({ 'shared.txt': LINES }, 'Lines').write(dirty);
   const out = async (...args) => {
     const { exitCode, stdout, stderr } = await world.cli(args);

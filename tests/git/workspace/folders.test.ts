@@ -41,14 +41,14 @@ describe.skipIf(!hasTmux)('a plain folder', () => {
 
 describe.skipIf(!dockerHost)('in a container', () => {
   test('a folder that cannot be mounted is copied, and `pull` loses neither side', async () => {
-    const world = await newWorld({ environment: 'box' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     await world.call('env_create', { name: 'box' });
     const big = 'x'.repeat(3 * 1024 * 1024);
     const notes = world
       .folder('notes')
       .write({ 'both.txt': '0', 'theirs.txt': '0', 'ours.txt': '0', 'deep/gone.txt': '0', big });
     symlinkSync('ours.txt', join(notes.path, 'link'));
-    const { notices } = await world.spawn({ workDir: notes.path, workspaceMode: 'shared' });
+    const { notices } = await world.spawn({ environment: 'box', workDir: notes.path, workspaceMode: 'shared' });
     expect(notices.join()).toContain('was copied, not mounted');
     expect(await world.sh('exec_1', 'wc -c < big; readlink link')).toBe(`${big.length}\nours.txt`);
 
@@ -75,10 +75,10 @@ describe.skipIf(!dockerHost)('in a container', () => {
   });
 
   test('`pull` writes nothing through a link that leads out of the folder', async () => {
-    const world = await newWorld({ environment: 'box' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     await world.call('env_create', { name: 'box' });
     const [notes, outside] = [world.folder('notes'), world.folder('outside')];
-    await world.spawn({ workDir: notes.path, workspaceMode: 'shared' });
+    await world.spawn({ environment: 'box', workDir: notes.path, workspaceMode: 'shared' });
     symlinkSync(outside.path, join(notes.path, 'out'));
     await world.sh('exec_1', 'mkdir out; echo x > out/planted');
     expect((await world.refusal('pull', { instanceId: 'exec_1' })).code).toBe('forbidden');
@@ -96,7 +96,7 @@ describe.skipIf(!dockerHost)('in a container', () => {
   });
 
   test("`mount` works on the live repository, and a child's worktree leaves no trace in it", async () => {
-    const world = await newWorld({ environment: 'docker' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     const { repository } = world;
     repository.git('worktree', 'add', '-q', '-b', 'mine', '../mine');
     repository.write({ 'dirty.txt': 'dirty' });

@@ -18,7 +18,7 @@ async function roundTrip(world, workDir, look, input = {}) {
 
 describe.skipIf(!hasTmux)('a repository', () => {
   test('arrives with its uncommitted changes as one marked commit, and its tags', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const { repository } = world;
     repository.commit({ '.gitignore': '*.log\n', 'gone.txt': 'x' }).git('tag', '-a', 'v1', '-m', 'One');
     repository.write({ 'README.md': 'edited', 'new ünï.txt': 'new', 'noise.log': 'x' }).git('rm', '-q', 'gone.txt');
@@ -38,13 +38,13 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('starts at `from`, without the uncommitted changes', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.commit({ 'later.txt': 'x' }).write({ 'dirty.txt': 'x' });
     expect((await roundTrip(world, '.', 'ls', { from: 'HEAD~1' })).seen).toBe('README.md');
   });
 
   test('works from a linked worktree', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.git('worktree', 'add', '-q', '-b', 'feature', '../linked');
     const linked = world.folder('linked').commit({ 'feature.txt': 'x' }, 'Feature');
     expect((await roundTrip(world, linked.path, 'ls')).seen).toBe('README.md\nfeature.txt');
@@ -52,7 +52,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('works from a subfolder, for children too', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.commit({ 'packages/a b/index.js': '' });
     const workDir = join(world.repository.path, 'packages', 'a b');
     const { projectPath } = await world.spawn({ workDir });
@@ -66,7 +66,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('works from a shallow clone', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository
       .commit({ 'second.txt': 'x' }, 'Second')
       .git('clone', '-q', '--depth=1', `file://${world.repository.path}`, '../shallow');
@@ -80,7 +80,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
     ['and no file', {}, ''],
     ['but a file', { 'first.txt': 'x' }, 'first.txt'],
   ])('works with no commit %s', async (_name, files, listing) => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const fresh = world.folder('fresh').init().write(files);
     expect((await roundTrip(world, fresh.path, 'ls')).seen).toBe(listing);
     expect(fresh.git('show', 'tmux-claude/exec_1:work.txt')).toBe('work');
@@ -88,7 +88,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('brings its submodules to every worktree, and is not removed with work left in one', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const library = world.folder('library').init().commit({ 'lib.js': 'library code' });
     world.repository.git('-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', library.path, 'vendor/lib');
     world.repository.commit({});
@@ -107,7 +107,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('copies ignored files that .worktreeinclude lists, and never commits them', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.home.write({ '.config/git/ignore': 'local*.json\n' });
     world.repository
       .commit({ '.gitignore': '.env\nother.key\n', '.worktreeinclude': '.env\nlocal*.json\n' })
@@ -128,7 +128,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
 
 describe.skipIf(!hasTmux)('branches', () => {
   test("a child starts from its parent's changes, committed or not", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     await world.sh('exec_1', 'echo plan > PLAN.md');
     await world.spawn({ role: 'manager', parentId: 'exec_1' });
@@ -139,7 +139,7 @@ describe.skipIf(!hasTmux)('branches', () => {
   });
 
   test('reach the host after every turn, with nobody waiting', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.model.plan('exec_1', bash(`${COMMIT}; git tag from-agent`));
     await world.spawn({ task: 'Work.' });
     await eventually(async () => (await world.instance('exec_1')).commitsAhead === 1);
@@ -150,7 +150,7 @@ describe.skipIf(!hasTmux)('branches', () => {
   });
 
   test('follow only while they are where we left them and checked out nowhere', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const { git } = world.repository;
     const commitAndPull = async (subject) => {
       await world.sh('exec_1', `git commit -q --allow-empty -m ${subject}`);
@@ -172,7 +172,7 @@ describe.skipIf(!hasTmux)('branches', () => {
   });
 
   test("that an agent moves or forges never touch the user's own", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.git('branch', 'tmux-claude/mine');
     await world.spawn();
     await world.sh('exec_1', `${COMMIT}; git branch -f main; git branch tmux-claude/mine`);

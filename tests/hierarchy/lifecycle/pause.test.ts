@@ -38,7 +38,7 @@ describe.skipIf(!hasTmux)('pause on local', () => {
   });
 
   test('stops those that run at once, while another is still being set up', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const gate = world.folder('gate');
     const setup = `case $PWD in *mgr*) : >${gate.path}/in; until [ -e ${gate.path}/open ]; do sleep 0.1; done;; esac`;
     world.folder('state').write({ 'config.yaml': `setup: ${JSON.stringify(setup)}` });
@@ -57,10 +57,10 @@ describe.skipIf(!hasTmux)('pause on local', () => {
 
 describe.skipIf(!dockerHost)('pause in Docker', () => {
   test('stops a shared container with its last hierarchy, and starts it for the first', async () => {
-    const world = await newWorld({ environment: 'box' });
+    const world = await newWorld({ light: true, environment: 'docker' });
     await world.call('env_create', { name: 'box' });
-    await world.spawn();
-    await world.spawn();
+    await world.spawn({ environment: 'box' });
+    await world.spawn({ environment: 'box' });
     await world.sh('exec_1', 'echo kept > uncommitted.txt');
 
     expect(await world.call('pause', exec)).toMatchObject({

@@ -28,7 +28,7 @@ describe.each([
   });
 
   test.skipIf(!available)('first saves a dirty file, an unfetched commit, a stash and a side branch', async () => {
-    const world = await newWorld({ environment });
+    const world = await newWorld({ light: true, environment });
     await world.spawn();
     await world.sh(
       'exec_1',
@@ -51,7 +51,7 @@ describe.each([
 
 describe.skipIf(!hasTmux)('terminate', () => {
   test('passes children to the parent, unless it cascades', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     const manager = await world.spawn({ role: 'manager', parentId: 'exec_1' });
     const shared = await world.spawn({ role: 'specialist', parentId: 'mgr_1_1', workspaceMode: 'shared' });
@@ -71,7 +71,7 @@ describe.skipIf(!hasTmux)('terminate', () => {
   });
 
   test('is refused, with the instance left running, when the work cannot be saved', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     await world.sh('exec_1', 'echo one > one.txt; git add .; git commit -qm Precious');
     renameSync(join(world.repository.path, '.git'), join(world.root, 'moved'));
@@ -90,7 +90,7 @@ describe.skipIf(!hasTmux)('terminate', () => {
   });
 
   test('with force gives up only what cannot be saved', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.git('init', '-q', 'empty');
     expect((await world.spawn()).notices).toEqual([expect.stringContaining('empty is a repository with no commit')]);
     await world.sh('exec_1', 'git init -q vendor; echo x > vendor/own.txt; echo dirty > root.txt');
@@ -105,7 +105,7 @@ describe.skipIf(!hasTmux)('terminate', () => {
   });
 
   test("saves an agent's own worktrees, and says where its own branches are", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.commit({ '.gitignore': '.claude/\n' });
     await world.spawn();
     await world.sh(
@@ -122,7 +122,7 @@ describe.skipIf(!hasTmux)('terminate', () => {
   });
 
   test('keeps a half-done merge aside, off the branch', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     await world.sh(
       'exec_1',
@@ -139,7 +139,7 @@ describe.skipIf(!hasTmux)('terminate', () => {
   });
 
   test("leaves a session that only looks like ours in the user's own tmux", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const env = { ...world.env, TMUX_TMPDIR: world.folder('own').path };
     const tmux = (...args) => execFileSync('tmux', args, { env, encoding: 'utf8' });
     tmux('new-session', '-d', '-s', 'claude_exec_1', 'cat');

@@ -72,15 +72,15 @@ describe.skipIf(!hasTmux)('the parent is warned', () => {
 });
 
 describe.skipIf(!hasTmux)('in a shared worktree', () => {
-  async function sharing() {
-    const world = await team(0);
+  async function sharing(options = {}) {
+    const world = await team(0, options);
     const shared = () => world.spawn({ role: 'specialist', parentId: 'mgr_1_1', workspaceMode: 'shared' });
     const [{ projectPath }] = await Promise.all([shared(), shared()]);
     return { world, projectPath };
   }
 
   test('two writers of one file are reported, once', async () => {
-    const { world, projectPath } = await sharing();
+    const { world, projectPath } = await sharing({ light: false });
     const write = (name) => ({ tool: 'Write', input: { file_path: `${projectPath}/${name}`, content: 'text' } });
     await world.act('spec_1_1_1', write('both.txt'));
     await world.act('spec_1_1_2', write('own.txt'));
@@ -108,7 +108,7 @@ describe.skipIf(!hasTmux)('in a shared worktree', () => {
   });
 
   test('nobody switches the branch, until one is alone again', async () => {
-    const { world } = await sharing();
+    const { world } = await sharing({ light: false });
     const attempts = [
       'switch main',
       'checkout main',

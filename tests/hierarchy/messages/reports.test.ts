@@ -4,8 +4,8 @@ import { newWorld, occurrences } from '../../world/fixture.ts';
 import { bash, question, say, tool } from '../../world/model.ts';
 import { eventually } from '../../world/world.ts';
 
-async function start() {
-  const world = await newWorld();
+async function start(options = {}) {
+  const world = await newWorld(options);
   await world.spawn({ role: 'manager' });
   const child = (task) => world.spawn({ role: 'specialist', parentId: 'mgr_1_1', task });
   const reports = () => occurrences(world.model.heard('mgr_1_1'), 'from tmux-claude]');
@@ -31,7 +31,7 @@ describe.skipIf(!hasTmux)('a parent', () => {
   });
 
   test('gets reports that piled up as one message', async () => {
-    const { world, model, child, reports } = await start();
+    const { world, model, child, reports } = await start({ light: true });
     const turn = model.hold('mgr_1_1');
     await world.call('send', { instanceId: 'mgr_1_1', text: 'Think.' });
     await Promise.all([child('One.'), child('Two.')]);
@@ -43,7 +43,7 @@ describe.skipIf(!hasTmux)('a parent', () => {
   });
 
   test('is not told again what its `wait` has told it', async () => {
-    const { world, model, reports } = await start();
+    const { world, model, reports } = await start({ light: true });
     model.plan('spec_1_1_1', say('Result one.'));
     model.plan('mgr_1_1', tool('spawn', { role: 'specialist', context: '', task: 'One.' }));
     const waited = JSON.parse(await world.act('mgr_1_1', tool('wait', { instanceIds: ['spec_1_1_1'] })));
@@ -99,7 +99,7 @@ describe.skipIf(!hasTmux)('a parent', () => {
   });
 
   test("hears a child's outcome, which new work from above withdraws", async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     world.model.plan(
       'mgr_1_1',
@@ -135,7 +135,7 @@ describe.skipIf(!hasTmux)('the operator', () => {
   });
 
   test('can wait for any of several', async () => {
-    const { world, model, child } = await start();
+    const { world, model, child } = await start({ light: true });
     model.hold('spec_1_1_1');
     await child('Slow.');
     await child('Quick.');

@@ -27,7 +27,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
   });
 
   test('gives ten processes ten ids and ten records, starting from no hub', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const json = JSON.stringify({ role: 'executive', workDir: '.', context: '' });
     const results = await Promise.all(Array.from({ length: 10 }, () => world.cli(['bridge', 'spawn', json])));
     const expected = Array.from({ length: 10 }, (_, index) => `exec_${index + 1}`).sort();
@@ -56,7 +56,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
   });
 
   test('counts ids per parent, never reuses one, and skips the numbers of existing branches', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.git('branch', 'tmux-claude/exec_1');
     world.repository.git('branch', 'tmux-claude/spec_3_0_1');
     const id = async (input) => (await world.spawn(input)).instanceId;
@@ -79,7 +79,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
   });
 
   test('holds a limit against spawns that come together', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.repository.commit({ 'tmux-claude.yaml': 'phase: 1\n' });
     await world.spawn();
     const results = await Promise.allSettled([1, 2, 3].map(() => world.spawn({ role: 'manager', parentId: 'exec_1' })));
@@ -129,7 +129,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
   });
 
   test('shows the screen of an unknown start-up dialog, and leaves nothing behind', async () => {
-    const world = await newWorld({ variables: { TMUX_CLAUDE_STARTUP_SECONDS: '20' } });
+    const world = await newWorld({ light: true, variables: { TMUX_CLAUDE_STARTUP_SECONDS: '20' } });
     await world.spawn();
     const { projectPath } = await world.spawn({ role: 'manager', parentId: 'exec_1' });
     world.folder('bin').script('claude', 'echo "Accept the new terms? (y/n)"; read answer');
@@ -153,7 +153,7 @@ describe.skipIf(!hasTmux)('spawn', () => {
   });
 
   test('refuses bad input, each time with the cause and a next step, and makes nothing', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn({ role: 'specialist' });
     const root = { role: 'executive', context: '', workDir: '.' };
     const cases = [

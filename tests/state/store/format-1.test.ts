@@ -9,7 +9,7 @@ import { newWorld } from '../../world/fixture.ts';
 const STORED = packageFile('tests', 'state', 'store', 'format-1.db');
 
 test('a store of format 1 opens whole', async () => {
-  const world = await newWorld();
+  const world = await newWorld({ light: true });
   const store = join(world.folder('state').path, 'store.db');
   copyFileSync(STORED, store);
   // The stored container's engine does not exist, so the world could not remove it.
