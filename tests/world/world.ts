@@ -43,7 +43,7 @@ const jsonSchemaValidator = {
 export async function createWorld({ environment = 'local', script = undefined, variables = {}, light = false } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'tc-')));
   const model = await startModel(script);
-  mkdirSync(join(root, 'bin'));
+  for (const name of ['bin', 'tmp']) mkdirSync(join(root, name));
   symlinkSync(CLI, join(root, 'bin', 'tmux-claude'));
   if (light) installLightAgent(join(root, 'light'));
   const programs = [
@@ -55,6 +55,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
   const env = {
     PATH: [...programs, '/usr/bin', '/bin', '/usr/local/bin', '/opt/homebrew/bin'].join(delimiter),
     HOME: join(root, 'home'),
+    TMPDIR: join(root, 'tmp'),
     LANG: 'C.UTF-8',
     GIT_CONFIG_NOSYSTEM: '1',
     TMUX_CLAUDE_HOME: join(root, 'state'),

@@ -1,16 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { occurrences } from '../../world/fixture.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { newWorld, occurrences } from '../../world/fixture.ts';
+import { eventually } from '../../world/world.ts';
 import { soon, whileAway } from './clock.ts';
 
 let world;
-beforeAll(async () => {
-  world = await createWorld();
+beforeEach(async () => {
+  world = await newWorld({ light: true });
 });
-afterAll(() => world.close());
 
 const json = async (args, options = {}) => JSON.parse((await world.cli([...args, '--json'], options)).stdout);
 const entry = async (scheduleId, waitSeconds = 0) =>
@@ -42,6 +41,7 @@ describe('continue', () => {
   });
 
   test('fires once after the hub is killed, and wakes a paused target', async () => {
+    await world.spawn({ name: 'first' });
     await world.call('pause', { instanceId: 'first' });
     const { pid } = await json(['hub', 'status']);
     const { scheduleId } = await soon((time) => json(['continue', time, '--to', 'first', '-m', 'Wake up']));
@@ -60,6 +60,7 @@ describe('continue', () => {
   });
 
   test('by cron fires once for all the days missed, to those there by then, until it is cancelled', async () => {
+    await world.spawn();
     const cron = `0 ${(new Date().getUTCHours() + 12) % 24} * * *`;
     const { scheduleId, at } = await json(['continue', '--cron', cron, '--time-zone', 'UTC']);
     await world.spawn();
@@ -76,6 +77,7 @@ describe('continue', () => {
   });
 
   test('--wait is cancelled by a signal', async () => {
+    await world.spawn();
     const pending = async () => (await world.call('schedule_list')).schedules[0]?.scheduleId;
     const cancelled = world.cli(['continue', '+1h', '--wait']);
     await new Promise((resolve) => cancelled.stdout.once('data', resolve));
@@ -85,14 +87,16 @@ describe('continue', () => {
   });
 
   test('by cron piles up nothing for a target that cannot read, and ends when that is gone', async () => {
-    const { scheduleId } = await world.call('schedule_create', { cron: '0 0 1 1 *', to: 'exec_2' });
-    await world.call('budget', { instanceId: 'exec_2', tokens: 1 });
-    await world.untilActivity('exec_2', 'paused');
+    await world.spawn({ task: 'Use some tokens.' });
+    await world.settle('exec_1');
+    const { scheduleId } = await world.call('schedule_create', { cron: '0 0 1 1 *', to: 'exec_1' });
+    await world.call('budget', { instanceId: 'exec_1', tokens: 1 });
+    await world.untilActivity('exec_1', 'paused');
     for (const outcome of ['held', 'skipped']) {
       await whileAway(world, scheduleId, { at: Date.now() });
       await eventually(async () => (await entry(scheduleId)).lastFiring?.results[0].outcome === outcome);
     }
-    expect(await world.instance('exec_2')).toMatchObject({ activity: 'paused', unreadMessages: 1 });
+    expect(await world.instance('exec_1')).toMatchObject({ activity: 'paused', unreadMessages: 1 });
     await world.clear();
     await whileAway(world, scheduleId, { at: Date.now() });
     expect(await entry(scheduleId, 60)).toMatchObject({ status: 'failed', lastFiring: { success: false } });

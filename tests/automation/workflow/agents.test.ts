@@ -1,9 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are a workflow's own holes
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+
+import { beforeEach, describe, expect, test } from 'vitest';
 import { packageFile } from '../../../src/platform/files/package-root.ts';
-import { occurrences } from '../../world/fixture.ts';
+import { occurrences, sharedWorld } from '../../world/fixture.ts';
 import { apiError, bash, say } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 import { promptOf, runsIn } from './runs.ts';
 
 const COMMIT = 'git add -A && git commit -qm Work';
@@ -27,24 +28,30 @@ function obedient(conversation) {
   return say(/‹(.*?)›/s.exec(prompt)?.[1] ?? /End your reply with ([A-Z_ ]+) once/.exec(prompt)?.[1] ?? 'ok');
 }
 
+const realWorld = sharedWorld({ script: obedient });
+const lightWorld = sharedWorld({ script: obedient, light: true });
 let world, runs;
-beforeAll(async () => {
-  world = await createWorld({ script: obedient });
+
+async function enter(nextWorld) {
+  world = await nextWorld();
   world.repository.commit({
     'a.js': 'a\n',
     'b.js': 'b\n',
     'prompts.md': '# One\n‹first›\n## Two\n‹second ${1 + 1}›\n# Three\n',
   });
   runs = runsIn(world);
-});
-afterAll(() => world.close());
+}
 
 describe('with an existing instance', () => {
-  const id = 'spec_1_0_1';
-  const there = { instanceId: id };
-  beforeAll(() => world.spawn({ role: 'specialist' }));
+  let id, there;
+  async function start(nextWorld) {
+    await enter(nextWorld);
+    id = (await world.spawn({ role: 'specialist' })).instanceId;
+    there = { instanceId: id };
+  }
 
   test('a keyword counts in the reply, not in the prompt or in what a tool prints', async () => {
+    await start(realWorld);
     const runId = await runs.start(
       `
       stages:
@@ -66,6 +73,7 @@ describe('with an existing instance', () => {
   });
 
   test('each way to prompt', async () => {
+    await start(realWorld);
     const { said, error, log } = await runs.run(
       `
       stages:
@@ -102,6 +110,7 @@ describe('with an existing instance', () => {
   });
 
   test('a time-out runs on_timeout, and resume waits on without prompting again', async () => {
+    await start(lightWorld);
     const held = world.model.hold(id, say('LATE'));
     const source =
       'stages: [{id: a, prompt: Take your time., trigger_keyword: LATE, timeout: 0.2, on_timeout: [log: slow], on_success: [log: done]}]';
@@ -120,6 +129,9 @@ describe('with an existing instance', () => {
   });
 
   test('monitor_only sends nothing, and a failed turn fails the run until it is resumed', async () => {
+    await start(realWorld);
+    await world.call('send', { ...there, text: '‹LATE›' });
+    await world.settle(id);
     const watching = `settings: {monitor_only: true, existing_instance: ${id}}\nstages: [{id: a, prompt: Unsent., trigger_keyword: LATE}]`;
     expect((await runs.run(watching)).status).toBe('completed');
     world.model.plan(id, apiError(400, 'invalid_request_error', 'Your credit balance is too low'));
@@ -131,6 +143,7 @@ describe('with an existing instance', () => {
   });
 
   test('an instance that dies in its turn is resumed, and the run waits for it', async () => {
+    await start(realWorld);
     const held = world.model.hold(id);
     const runId = await runs.start('workflow: [prompt: Work., log: "${response}"]', there);
     await held.reached;
@@ -142,6 +155,7 @@ describe('with an existing instance', () => {
   });
 
   test('steps that share an instance each get their own answer, in whatever order they come after a crash', async () => {
+    await start(lightWorld);
     const held = world.model.hold(id, say('one'));
     const source = `workflow:
       - parallel:
@@ -164,19 +178,23 @@ describe('with an existing instance', () => {
     ['review', 'COMMITTED'],
     ['phase', 'COMMIT_FINISHED'],
   ])('task --preset %s', async (preset, last) => {
-    const { stdout, exitCode } = await world.cli(['task', `Mend \${${preset}}`, '-p', preset, '-i', 'latest']);
-    expect([exitCode, occurrences(stdout, `${id} said`)], stdout).toEqual([0, 4]);
+    await start(lightWorld);
+    const { stdout, stderr, exitCode } = await world.cli(['task', `Mend \${${preset}}`, '-p', preset, '-i', 'latest']);
+    expect([exitCode, occurrences(stdout, `${id} said`)], stdout + stderr).toEqual([0, 4]);
     expect(stdout).toContain(`${id} said ${last}`);
     expect(occurrences(world.model.heard(id), `Mend \${${preset}}`)).toBe(4);
   });
 
   test('a task that cannot be done fails', async () => {
+    await start(lightWorld);
     const { stdout, exitCode } = await world.cli(['task', '‹No access. CANNOT_GO_ON›', '-i', id, '-s', 'test']);
     expect([exitCode, stdout]).toEqual([3, expect.stringMatching(/Stage test.*failed.*No access/s)]);
   });
 });
 
 describe('with a hierarchy of its own', () => {
+  beforeEach(() => enter(lightWorld));
+
   const show = (runId, file) => world.repository.git('show', `tmux-claude/${runId}:${file}`);
   const example = (name, inputs) => runs.run(undefined, { file: packageFile('docs', 'examples', name), inputs });
 

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { listenOnLoopback } from '../../../src/protocol/link/socket.ts';
 import { createWorld, eventually } from '../../world/world.ts';
 import { runsIn } from './runs.ts';
@@ -41,6 +41,8 @@ async function resultsOf(...steps) {
 }
 
 describe('run_script', () => {
+  beforeEach(() => world.sh('exec_1', 'rm -f started free gate'));
+
   test('takes arguments, variables, input and a folder, and a value is one word', async () => {
     const script = (keys) => ({ action: 'run_script', ...keys });
     expect(
@@ -106,7 +108,6 @@ describe('run_script', () => {
     expect([(await runs.ended(skipped)).said, started().length]).toEqual([['after'], 4]);
     expect(await world.cli(['workflow', 'resume', rerun, '--rerun'])).toMatchObject({ exitCode: 0 });
     expect(started()).toHaveLength(5);
-    await world.sh('exec_1', 'rm free started');
   });
 
   test('a cancellation or a time-out ends it', async () => {
@@ -122,9 +123,8 @@ describe('run_script', () => {
   });
 
   test('a hold cuts it off, and what was saved before still comes to the host', async () => {
-    const before = started().length;
     const runId = await runs.start(`workflow: [save_file: early.txt, run_script: "${BLOCKING}", log: never]`, there);
-    await eventually(() => started().length > before);
+    await eventually(() => started().length === 1);
     await world.call('pause', { ...there, hold: true });
     expect(await runs.ended(runId)).toMatchObject({ status: 'interrupted', said: [], files: [{ path: 'early.txt' }] });
     await eventually(() => started().every(isGone));
@@ -132,7 +132,7 @@ describe('run_script', () => {
   });
 
   test('a hub that is stopped lets it finish, and the next goes on after it', async () => {
-    await world.sh('exec_1', 'rm -f started; mkfifo gate');
+    await world.sh('exec_1', 'mkfifo gate');
     const runId = await runs.start('workflow: [run_script: "echo $$ >> started; cat gate", log: after]', there);
     await eventually(() => started().length === 1);
     const stopping = world.cli(['hub', 'stop']);

@@ -1,35 +1,60 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { apiError, bash, question, say, tool } from '../../world/model.ts';
 import { createWorld, eventually } from '../../world/world.ts';
 import { browserProgram, launchBrowser, openPage, seriousFindings, startDashboard } from './fixture.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script>';
 
-// One hierarchy goes through its life, steered from one page, so these run in order.
-describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
-  let world, browser, dashboard, page;
-  const heading = () => page.locator('.instance-heading');
-  const region = (name) => page.getByRole('region', { name, exact: true });
-  const write = async (id, text) => {
-    await page.getByLabel(`Message to ${id}`).fill(text);
-    await page.keyboard.press('Control+Enter');
-  };
+let world, browser, dashboard, page;
+const heading = () => page.locator('.instance-heading');
+const region = (name) => page.getByRole('region', { name, exact: true });
+const write = async (id, text) => {
+  await page.getByLabel(`Message to ${id}`).fill(text);
+  await page.keyboard.press('Control+Enter');
+};
 
-  beforeAll(async () => {
-    [world, browser] = await Promise.all([createWorld(), launchBrowser()]);
-    dashboard = await startDashboard(world);
-    page = await openPage(browser, dashboard.url);
-    page.on('dialog', (dialog) => page.complaints.push(`A script ran: ${dialog.message()}`));
-  });
-  afterEach(() => expect(page.complaints.splice(0)).toEqual([]));
-  afterAll(async () => {
-    await browser?.close();
-    await dashboard?.stop();
-    await world?.close();
-  });
+beforeAll(async () => {
+  browser = browserProgram && (await launchBrowser());
+});
+afterAll(() => browser?.close());
 
+/** The tests of the group have one world and one dashboard, and a page each. */
+function describePage(title, { light = false, prepare = async () => {} }, tests) {
+  describe.skipIf(!browserProgram)(`the dashboard in a browser, ${title}`, () => {
+    beforeAll(async () => {
+      world = await createWorld({ light });
+      [dashboard] = await Promise.all([startDashboard(world), prepare()]);
+    });
+    beforeEach(async () => {
+      page = await openPage(browser, dashboard.url);
+      page.on('dialog', (dialog) => page.complaints.push(`A script ran: ${dialog.message()}`));
+      await page.shows(/^live$/);
+    });
+    afterEach(async () => {
+      const complaints = [...page.complaints];
+      await page.close();
+      expect(complaints).toEqual([]);
+    });
+    afterAll(async () => {
+      await dashboard?.stop();
+      await world?.close();
+    });
+    tests();
+  });
+}
+
+/** exec_1 with its manager, who has been given markup and has answered with it, and exec_2 with nobody. */
+async function twoHierarchies() {
+  world.model.plan('exec_1', tool('spawn', { role: 'manager', context: 'None.', task: MARKUP }));
+  world.model.plan('mgr_1_1', say(MARKUP));
+  await world.spawn({ name: 'greeting', task: 'Greet the world.' });
+  await world.spawn({ name: 'second' });
+  await world.settle('exec_1');
+}
+
+describePage('with an empty hub', {}, () => {
   test('says how to begin while nothing runs, and shows nothing without the token', async () => {
     await page.shows('Nothing is running');
     expect(page.url()).not.toContain(dashboard.token);
@@ -52,7 +77,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     }
     await context.close();
   });
+});
 
+describePage('at the start of a hierarchy', {}, () => {
   test('starts a hierarchy, and keeps the form when that is refused', async () => {
     const create = (subject) => ({ tool: 'TaskCreate', input: { subject, description: subject } });
     const update = { tool: 'TaskUpdate', input: { taskId: '1', status: 'completed' } };
@@ -76,7 +103,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.shows('12.3K', page.row('mgr_1_1'));
     expect(await page.row('exec_1').textContent()).toMatch(/greeting.*Greet the world\..*greeting/);
   });
+});
 
+describePage('with Claude Code at work', { prepare: twoHierarchies }, () => {
   test('shows markup from an agent as text, wherever it turns up', async () => {
     await world.sh('mgr_1_1', `echo '${MARKUP}' > '${MARKUP.replace('/', '')}'; git add -A; git commit -qm Markup`);
     await page.shows(MARKUP, page.row('mgr_1_1'));
@@ -97,7 +126,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
 
   test('passes keys to the terminal only once typing is switched on', async () => {
     await page.go('instance/exec_1/terminal');
-    await page.shows('Greet the world.', region('Terminal'));
+    await world.call('send', { instanceId: 'exec_1', text: 'Show this.' });
+    await world.settle('exec_1');
+    await page.shows('Show this.', region('Terminal'));
     await region('Terminal').click();
     await page.keyboard.type('unwanted');
     await page.getByRole('switch').check();
@@ -147,6 +178,7 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test('grants a permission, but not for a dialog other than the one that was seen', async () => {
+    await page.go('instance/exec_1/messages');
     const ran = world.act('exec_1', bash('touch granted && echo touched'));
     await page.shows('touch granted', page.locator('.asked'));
     const body = JSON.stringify({ input: { instanceId: 'exec_1', choice: '1' }, seenDialog: 'touch another' });
@@ -159,6 +191,7 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test('interrupts a turn, shows a failure, and restarts after asking', async () => {
+    await page.go('instance/exec_1/messages');
     const { reached } = world.model.hold('exec_1');
     await write('exec_1', 'Take your time.');
     await reached;
@@ -173,8 +206,11 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.confirm('Restart');
     await page.shows('Restarted exec_1.');
     expect(await world.pidOf('exec_1')).not.toBe(pid);
+    await world.settle('exec_1');
   });
+});
 
+describePage('with hierarchies at rest', { light: true, prepare: twoHierarchies }, () => {
   test("merges a child's branch into its parent's, and the root's into the checkout", async () => {
     await world.sh('mgr_1_1', 'echo Hello > hello.txt; echo "a\u202eb" > turned.txt; git add -A; git commit -qm Hello');
     await page.go('instance/mgr_1_1/diff');
@@ -193,6 +229,7 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test('pauses and resumes', async () => {
+    await page.go('instance/exec_1/diff');
     await page.confirm('Pause');
     await page.shows('Paused exec_1.');
     expect((await world.instance('mgr_1_1')).activity).toBe('paused');
@@ -202,7 +239,6 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
   });
 
   test('catches up after the hub or the dashboard has been away, and does not undo `hub stop`', async () => {
-    await page.go('');
     await world.cli(['hub', 'stop']);
     await page.shows('The hub is not running.');
     expect(await (await dashboard.fetch('/metrics')).text()).toMatch(/^tmux_claude_hub_up 0$/m);
@@ -211,9 +247,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
 
     await dashboard.stop();
     await page.shows('The page reconnects');
-    await world.spawn({ name: 'second' });
+    await world.spawn({ name: 'third' });
     dashboard = await startDashboard(world, ['--port', dashboard.port, '--no-open']);
-    await page.row('exec_2').waitFor();
+    await page.row('exec_3').waitFor();
   });
 
   test('is used by keyboard', async () => {
@@ -246,7 +282,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     await page.confirm('Remove');
     await page.shows(/^cancelled$/, region('Schedules'));
   });
+});
 
+describePage('in an emergency', { prepare: twoHierarchies }, () => {
   test('stops everything at once: turns, queued messages, background commands and scripts', async () => {
     const pidFile = join(world.root, 'background.pid');
     world.model.plan('exec_2', bash(`echo $$ > ${pidFile}; exec sleep 600`, { run_in_background: true }));
@@ -273,7 +311,9 @@ describe.skipIf(!browserProgram)('the dashboard in a browser', () => {
     expect(instances.map(({ activity }) => activity)).toEqual(['paused', 'paused', 'paused']);
     expect(world.model.heard('mgr_1_1')).not.toContain('Queued behind it.');
   });
+});
 
+describePage('at the end of a hierarchy', { light: true, prepare: twoHierarchies }, () => {
   test('terminates only after asking', async () => {
     await page.go('instance/exec_1/messages');
     await page.shows('Greet the world.', heading());

@@ -86,6 +86,10 @@ describe("the dashboard's server", () => {
   });
 
   test.skipIf(!dockerHost)("measures a container's own CPU and memory, for get_performance and /metrics", async () => {
+    const metrics = async () => (await dashboard.fetch('/metrics')).text();
+    const valueIn = (text, series) => Number(text.split(`\ntmux_claude_${series} `)[1]?.split('\n')[0]);
+    const earlier = await metrics();
+    await world.refusal('read_terminal', { instanceId: 'exec_9' });
     await world.call('env_create', { name: 'box', kind: 'docker' });
     const measure = async () => (await world.call('get_performance', { environment: 'box' })).environments[0];
     const before = await measure();
@@ -100,14 +104,15 @@ describe("the dashboard's server", () => {
     expect(load.cpuPercent).toBeGreaterThan(0);
     expect(load.memoryBytes - before.load.memoryBytes).toBeGreaterThan(1.8e8);
 
-    const text = await (await dashboard.fetch('/metrics')).text();
-    const value = (series) => Number(text.split(`\ntmux_claude_${series} `)[1]?.split('\n')[0]);
+    const text = await metrics();
+    const value = (series) => valueIn(text, series);
+    const rise = (series) => value(series) - (valueIn(earlier, series) || 0);
     expect(value('environment_memory_limit_bytes{environment="box",kind="docker"}')).toBe(load.memoryLimitBytes);
     expect(value('environment_cpu_seconds_total{environment="box",kind="docker"}')).toBeGreaterThanOrEqual(
       load.cpuSeconds,
     );
-    expect(value('operation_duration_seconds_count{operation="env_create"}')).toBe(1);
-    expect(value('operation_failures_total{operation="read_terminal"}')).toBe(1);
+    expect(rise('operation_duration_seconds_count{operation="env_create"}')).toBe(1);
+    expect(rise('operation_failures_total{operation="read_terminal"}')).toBe(1);
     for (const line of text.trimEnd().split('\n'))
       expect(line).toMatch(/^(# (HELP|TYPE) \w+ .+|\w+(\{(\w+="[^"]*",?)+\})? [\d.e+-]+)$/);
 

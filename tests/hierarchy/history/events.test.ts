@@ -1,14 +1,15 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
+import { newWorld } from '../../world/fixture.ts';
 import { bash, tool } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 
 describe.skipIf(!hasTmux)('the history', () => {
   let world;
-  beforeAll(async () => {
-    world = await createWorld();
-  });
-  afterAll(() => world.close());
+  async function start(options = {}) {
+    world = await newWorld(options);
+    await world.spawn({ name: 'story' });
+  }
 
   const all = async (filter = {}) => (await world.call('events', { cursor: 0, limit: 1000, ...filter })).events;
   const next = async (cursor, ...types) =>
@@ -16,7 +17,7 @@ describe.skipIf(!hasTmux)('the history', () => {
   const now = async () => (await world.call('events', { last: 0 })).cursor;
 
   test('tells of a hierarchy from its spawn to its ending, in order', async () => {
-    await world.spawn({ name: 'story' });
+    await start();
     await world.act('exec_1', tool('finish', { outcome: 'done', summary: 'All\n\u001b[2Jdone.' }));
     const ending = await next(0, 'hierarchy');
     expect(ending).toMatchObject({
@@ -47,6 +48,7 @@ describe.skipIf(!hasTmux)('the history', () => {
   });
 
   test('tells of merges and conflicts, and knows an instance after it is gone', async () => {
+    await start({ light: true });
     await world.spawn({ role: 'specialist', parentId: 'exec_1' });
     const commit = (id, file) => world.sh(id, `echo ${id} > ${file}; git add .; git commit -qm Change`);
     await commit('spec_1_0_1', 'own.txt');
@@ -66,6 +68,7 @@ describe.skipIf(!hasTmux)('the history', () => {
   });
 
   test('says when a permission is asked for, and when a root gives up', async () => {
+    await start();
     const cursor = await now();
     const answered = world.act('exec_1', bash('touch asked'));
     expect(await next(cursor, 'hierarchy.needs_input')).toMatchObject({ data: { activity: 'waiting' } });
@@ -78,6 +81,9 @@ describe.skipIf(!hasTmux)('the history', () => {
   });
 
   test('takes a crash that is mended for no failure, and for no further ending', async () => {
+    await start();
+    await world.act('exec_1', tool('finish', { outcome: 'failed', summary: 'Before the crash.' }));
+    await next(0, 'hierarchy.failed');
     const cursor = await now();
     process.kill(Number(await world.pidOf('exec_1')), 'SIGKILL');
     await next(cursor, 'instance.resumed');
@@ -90,6 +96,7 @@ describe.skipIf(!hasTmux)('the history', () => {
   });
 
   test('is followed across a killed and a stopped hub, with no gap and no repeat', async () => {
+    await start({ light: true });
     const cursor = await now();
     const follower = world.cli(['events', '--follow', '--json', '--after', String(cursor)]);
     let output = '';
@@ -121,6 +128,7 @@ describe.skipIf(!hasTmux)('the history', () => {
   });
 
   test('tells of a lost link, and of no other when an environment is stopped or removed', async () => {
+    await start({ light: true });
     const cursor = await now();
     await world.call('env_exec', { name: 'exec_1', command: ['sh', '-c', 'kill -9 $PPID'] }).catch(() => {});
     await next(cursor, 'environment.reachable');

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
+import { newWorld } from '../../world/fixture.ts';
 import { say, usageLimit } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 
 const variables = {
   ANTHROPIC_API_KEY: undefined,
@@ -14,18 +15,18 @@ const variables = {
 
 describe.skipIf(!hasTmux)('the operator is told', () => {
   let world;
-  beforeAll(async () => {
-    world = await createWorld({ variables });
+  async function start(options = {}) {
+    world = await newWorld({ variables, ...options });
     world.repository.write({ 'tmux-claude.yaml': 'restarts: 0\nstallSeconds: 2\n' });
     await world.spawn();
-  });
-  afterAll(() => world.close());
+  }
 
   const lines = () => (existsSync(join(world.home.path, 'told')) ? world.home.read('told').split('\n') : []);
   const told = (pattern) => eventually(() => lines().some((line) => pattern.test(line)), String(pattern));
   const go = () => world.call('send', { instanceId: 'exec_1', text: 'Go.' });
 
   test('of a root that stalls, and then of work that cannot be saved until it can', async () => {
+    await start({ light: true });
     const turn = world.model.hold('exec_1', say('Back.'));
     const { storeId } = await world.call('hub_status');
     const lock = `.git/refs/tmux-claude/${storeId}/exec_1.lock`;
@@ -40,6 +41,7 @@ describe.skipIf(!hasTmux)('the operator is told', () => {
   });
 
   test('of a limit of days, of a root that stays dead, and of a budget', async () => {
+    await start();
     world.model.plan('exec_1', usageLimit(Date.now() + 3 * 86_400_000));
     await go();
     await told(/^needs_input\|exec_1 needs input: exec_1 is limited/);
@@ -48,17 +50,16 @@ describe.skipIf(!hasTmux)('the operator is told', () => {
     await world.call('budget', { instanceId: 'exec_1', maxTime: 1 });
     await told(/^warning\|exec_1 has used/);
     await told(/^needs_input\|.*budget is spent/);
-    await world.clear();
   });
 
   test("of a workflow's end after its hierarchy is gone, and not of the stage before", async () => {
-    rmSync(join(world.home.path, 'told'));
+    world = await newWorld({ variables, light: true });
     const gate = join(world.root, 'gate');
     const script = { action: 'run_script', script: `until [ -e ${gate} ]; do sleep 0.1; done` };
     const stages = [{ id: 'one', prompt: 'Go.', instance_role: 'executive', on_success: [script] }];
-    world.repository.write({ 'tmux-claude.yaml': '', 'flow.yaml': JSON.stringify({ name: 'flow', stages }) });
+    world.repository.write({ 'flow.yaml': JSON.stringify({ name: 'flow', stages }) });
     const running = world.cli(['workflow', 'run', 'flow.yaml']);
-    const stageOver = { cursor: 0, hierarchyId: 'exec_2', types: ['hierarchy.finished'] };
+    const stageOver = { cursor: 0, hierarchyId: 'exec_1', types: ['hierarchy.finished'] };
     await eventually(async () => (await world.call('events', stageOver)).events.length > 0);
     writeFileSync(gate, '');
     expect(await running).toMatchObject({ exitCode: 0 });

@@ -1,23 +1,21 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
 import { killHub, thisMachine } from '../../chaos/machine.ts';
-import { occurrences } from '../../world/fixture.ts';
+import { occurrences, sharedWorld } from '../../world/fixture.ts';
 import { bash, say, tool } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 
 const GO_ON = 'go on where you left off';
 
 describe.skipIf(!hasTmux)('recovery', () => {
-  let world: Awaited<ReturnType<typeof createWorld>>;
-  beforeAll(async () => {
-    world = await createWorld();
-  });
-  afterAll(() => world.close());
+  const nextWorld = sharedWorld();
+  let world;
 
   /** A new hierarchy whose root has a manager. */
   async function start(settings = '') {
+    world = await nextWorld();
     world.repository.write({ 'tmux-claude.yaml': `restarts: 1\n${settings}` });
     const spawned = await world.spawn();
     const { instanceId: child } = await world.spawn({ role: 'manager', parentId: spawned.instanceId });

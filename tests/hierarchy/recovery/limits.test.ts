@@ -1,20 +1,18 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
-import { occurrences } from '../../world/fixture.ts';
+import { occurrences, sharedWorld } from '../../world/fixture.ts';
 import { apiError, say, usageLimit } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 
 const token = (name) => `sk-ant-oat01-made-up-${name}-0123456789`;
 
 describe.skipIf(!hasTmux)('limits and API errors', () => {
-  let world: Awaited<ReturnType<typeof createWorld>>;
-  beforeAll(async () => {
-    world = await createWorld({ variables: { ANTHROPIC_API_KEY: undefined, CLAUDE_CODE_MAX_RETRIES: '0' } });
-    await world.call('login', { token: token('first') });
-  });
-  afterAll(() => world.close());
+  const nextWorld = sharedWorld({ variables: { ANTHROPIC_API_KEY: undefined, CLAUDE_CODE_MAX_RETRIES: '0' } });
+  let world;
 
   async function start(...steps) {
+    world = await nextWorld();
+    await world.call('login', { token: token('first') });
     const { instanceId: id } = await world.spawn();
     world.model.plan(id, ...steps);
     await world.call('send', { instanceId: id, text: 'The task.' });

@@ -1,15 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { sharedWorld } from '../../world/fixture.ts';
 import { bash, say } from '../../world/model.ts';
-import { createWorld, eventually } from '../../world/world.ts';
+import { eventually } from '../../world/world.ts';
 
+// A subagent's end can start a further turn, or join a running one. So only planned replies have tokens.
+const script = () => costing(say('ok'), 0);
+const [realWorld, lightWorld] = [sharedWorld({ script }), sharedWorld({ script, light: true })];
 let world;
-beforeAll(async () => {
-  // A subagent's end can start a further turn, or join a running one. So only planned replies have tokens.
-  world = await createWorld({ script: () => costing(say('ok'), 0) });
-});
-afterAll(() => world.close());
 
 const costing = (reply, input_tokens, output_tokens = 0) => ({ ...reply, usage: { input_tokens, output_tokens } });
 const tokensOf = async (instanceId) => (await world.call('usage', { instanceId })).total.totalTokens;
@@ -23,6 +22,7 @@ async function turn(instanceId, ...replies) {
 
 describe('usage', () => {
   test('counts each reply once: of subagents, across a resumed session and a new relay, and after the end', async () => {
+    world = await realWorld();
     const { instanceId: root } = await world.spawn({ name: 'counted' });
     const subagent = { tool: 'Agent', input: { description: 'Look', prompt: 'Look.' } };
     const cached = {
@@ -66,6 +66,7 @@ describe('usage', () => {
   });
 
   test('says that an unknown model is unpriced, until the user gives its price', async () => {
+    world = await realWorld();
     const { instanceId } = await world.spawn({ model: 'house-model' });
     await turn(instanceId, costing(say('ok'), 1000, 100));
     await eventually(() => tokensOf(instanceId));
@@ -83,6 +84,7 @@ describe('usage', () => {
 
 describe('a budget', () => {
   test('warns at 80%, pauses at 100% with the work kept, and goes on when it is raised', async () => {
+    world = await realWorld();
     const { instanceId: id } = JSON.parse((await world.cli(['up', '--budget-tokens', '1k', '--json'])).stdout);
     await turn(
       id,
@@ -107,6 +109,7 @@ describe('a budget', () => {
   });
 
   test('in dollars charges an unpriced model at the highest price', async () => {
+    world = await lightWorld();
     const { instanceId } = await world.spawn({ model: 'house-model', budgetUsd: 0.07 });
     world.model.plan(instanceId, costing(say('ok'), 0, 1000));
     await world.call('send', { instanceId, text: 'Go.' });
@@ -115,6 +118,7 @@ describe('a budget', () => {
   });
 
   test('of time pauses with no event to prompt it, and does not count the pause', async () => {
+    world = await lightWorld();
     const { instanceId } = await world.spawn({ maxTime: '1h' });
     const spent = async () => (await world.call('budget', { instanceId })).budget[0].spent;
     await world.call('budget', { instanceId, maxTime: (await spent()) + 1 });
@@ -127,6 +131,7 @@ describe('a budget', () => {
   });
 
   test.each(['before', 'after'])('that is raised leaves a hold that came %s its pause', async (when) => {
+    world = await lightWorld();
     const { instanceId } = await world.spawn();
     const hold = () => world.call('pause', { instanceId, hold: true });
     const pausedBy = async () => (await world.instance(instanceId)).pausedBy;
@@ -145,6 +150,7 @@ describe('a budget', () => {
   });
 
   test('that makes no sense is refused before anything starts', async () => {
+    world = await lightWorld();
     expect(await world.cli(['up', '--budget-tokens', '0'])).toMatchObject({ exitCode: 2 });
     for (const bad of [{ maxTime: 'soon' }, { budgetUsd: -1 }, { budgetTokens: 1.5 }]) {
       const refusal = await world.refusal('spawn', { role: 'executive', context: '', workDir: '.', ...bad });

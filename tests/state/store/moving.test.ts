@@ -1,37 +1,44 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { fromExportFile } from '../../../src/state/store/export-file.ts';
 import { hasTmux } from '../../bed/components.ts';
-import { occurrences } from '../../world/fixture.ts';
-import { API_KEY, createWorld, eventually } from '../../world/world.ts';
+import { newWorld, occurrences } from '../../world/fixture.ts';
+import { API_KEY, eventually } from '../../world/world.ts';
 import { PASSWORD, redisProgram, startRedis } from './redis-server.ts';
 
 describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
   let [world, redis, database, file] = [];
   beforeAll(async () => {
-    [world, redis] = await Promise.all([createWorld(), startRedis()]);
+    redis = await startRedis();
+  });
+  afterAll(() => redis.close());
+  beforeEach(async () => {
+    world = await newWorld({ light: true });
     database = redis.database();
     file = join(world.root, 'export.json');
+    await world.spawn({ task: 'First.' });
+    await world.settle('exec_1');
   });
-  afterAll(() => world.close().finally(() => redis.close()));
 
   const onRedis = (args, env = {}) => world.cli(args, { env: { TMUX_CLAUDE_STORE: database.url, ...env } });
   const log = () => readFileSync(join(world.root, 'state', 'hub.log'), 'utf8');
 
+  async function moveToRedis() {
+    await world.call('hub_stop');
+    await eventually(() => log().includes('Stopping'));
+    expect((await world.cli(['state', 'export', file])).stdout).toMatch(/^Exported \d+ records/);
+    expect((await onRedis(['state', 'import', file])).stdout).toContain(`into ${database.location.name}`);
+  }
+
   test('takes a running hierarchy from SQLite to Redis, where it outlives a killed hub', async () => {
-    await world.spawn({ task: 'First.' });
-    await world.settle('exec_1');
     const { storeId } = await world.call('hub_status');
     await world.sh('exec_1', `echo ${API_KEY}`);
     expect((await onRedis(['ls'])).stderr).toMatch(/names redis:.*but the running hub keeps its state in .*store\.db/);
 
-    await world.call('hub_stop');
-    await eventually(() => log().includes('Stopping'));
-    expect((await world.cli(['state', 'export', file])).stdout).toMatch(/^Exported \d+ records/);
+    await moveToRedis();
     expect(statSync(file).mode & 0o777).toBe(0o600);
     expect(readFileSync(file, 'utf8')).not.toContain(API_KEY);
-    expect((await onRedis(['state', 'import', file])).stdout).toContain(`into ${database.location.name}`);
 
     // This client has no TMUX_CLAUDE_STORE, and races the supervisor to start the next hub.
     process.kill((await world.call('hub_status')).pid, 'SIGKILL');
@@ -43,6 +50,7 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
   });
 
   test('refuses a second hub on that Redis, and an import into a store in use', async () => {
+    await moveToRedis();
     expect((await onRedis(['ls'], { TMUX_CLAUDE_HOME: join(world.root, 'second') })).stderr).toContain(
       'Another hub holds',
     );
@@ -50,6 +58,9 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
   });
 
   test('goes back to SQLite only by an import with --replace, which keeps what was there', async () => {
+    await moveToRedis();
+    await world.call('send', { instanceId: 'exec_1', text: 'Second.' });
+    await world.settle('exec_1');
     const { stdout: input } = await world.cli(['state', 'export']);
     await world.cli(['hub', 'stop']);
     expect((await world.cli(['ls'])).stderr).toContain(`store.db has been moved to ${database.location.name}`);
@@ -62,7 +73,8 @@ describe.skipIf(!hasTmux || !redisProgram)('moving state', () => {
     expect((await world.call('events', { types: ['message.sent'] })).events).toHaveLength(2);
   });
 
-  test('refuses an export that is newer or does not hold together', () => {
+  test('refuses an export that is newer or does not hold together', async () => {
+    await world.cli(['state', 'export', file]);
     const whole = JSON.parse(readFileSync(file, 'utf8'));
     const without = (gone) => ({ ...whole, records: whole.records.filter(({ table }) => table !== gone) });
     expect(() => fromExportFile({ ...whole, format: 99 }, 'It')).toThrow('It has format 99');
