@@ -17,7 +17,7 @@ export async function sourceOf({ file, source, preset }: z.output<typeof sourceA
   if (preset && file === undefined && source === undefined)
     return {
       file: `${preset}.yaml`,
-      source: await readWorkflowFile(packageFile('src', 'workflow', 'presets', `${preset}.yaml`)),
+      source: await readWorkflowFile(packageFile('src', 'automation', 'workflow', 'presets', `${preset}.yaml`)),
     };
   if (!preset && source !== undefined) return { file: file ?? 'workflow.yaml', source };
   if (!preset && file !== undefined) return { file, source: await readWorkflowFile(hostPath(file, origin)) };
