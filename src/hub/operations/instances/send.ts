@@ -23,11 +23,11 @@ export const send = operation({
   async run({ instanceId, text }, context) {
     const { messageQueue, caller, requestKey } = context;
     const { id } = accessibleInstance(context, instanceId, 'below or parent');
-    const letter = { instanceId: id, from: senderOf(context), text, key: requestKey };
+    const message = { instanceId: id, from: senderOf(context), text, key: requestKey };
     // A word from above is new work, so an earlier `finish` no longer stands.
     const isFromAbove = caller?.parentId !== id;
     const sent = await messageQueue.send(
-      letter,
+      message,
       (draft) => isFromAbove && draft.patch('instances', id, { result: undefined }),
     );
     return { success: true as const, ...sent };
