@@ -7,12 +7,13 @@ const BACK_OFF = { firstMs: 2, longestMs: 50 };
 export async function poll<T>(
   check: () => Promise<T | undefined | false> | T | undefined | false,
   timeoutMs: number,
+  backOff = BACK_OFF,
 ): Promise<T | undefined> {
   const deadline = performance.now() + timeoutMs;
   for (let looks = 1; ; looks++) {
     const found = await check();
     if (found) return found;
     if (performance.now() >= deadline) return undefined;
-    await setTimeout(pauseAfter(looks, BACK_OFF));
+    await setTimeout(pauseAfter(looks, backOff));
   }
 }
