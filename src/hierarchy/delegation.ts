@@ -7,7 +7,7 @@ import type { Credential } from './credentials.ts';
 import { firstNumbers } from './ids.ts';
 import type { Spawned, SpawnRequest } from './spawning/spawn.ts';
 
-// What the rest of the host knows of unattended hierarchies. src/deputy/ does the work.
+// What the rest of the host knows of unattended hierarchies. hub/deputy/ does the work.
 
 const REMEMBERED = 100;
 
