@@ -1,7 +1,7 @@
 import { shorten } from '../platform/shorten.ts';
 import type { AgentState } from '../protocol/relay.ts';
 import { type AgentActivity, MAX_LAST_MESSAGE_CHARACTERS } from '../protocol/vocabulary.ts';
-import { type ApiFailure, outlook } from './api-failure.ts';
+import { type ApiFailure, retryPlan } from './api-failure.ts';
 import type { Observed, Reply, Signal } from './observed.ts';
 
 export type { Observed, Signal, Status } from './observed.ts';
@@ -40,7 +40,7 @@ export function stateOf(observed: Observed): AgentState {
   const { failure, failures = 1, quietSeconds } = observed;
   const activity = activityOf(observed);
   const background = activity !== 'dead' && (observed.status?.status === 'shell' || observed.background === true);
-  const ahead = failure && (activity === 'limited' || activity === 'failed') ? outlook(failure, failures) : {};
+  const ahead = failure && (activity === 'limited' || activity === 'failed') ? retryPlan(failure, failures) : {};
   const stalled = activity === 'busy' && quietSeconds !== undefined;
   const reasons: Partial<Record<AgentActivity, string>> = {
     busy: stalled ? `It has shown no sign of life for over ${quietSeconds} s.` : undefined,

@@ -29,7 +29,7 @@ export function apiFailure(error: string | undefined, text: string | undefined, 
 }
 
 /** When work is to go on after the `count`th failure in a row, and whether anybody need act meanwhile. */
-export function outlook(failure: ApiFailure, count: number): Pick<AgentState, 'resetsAt' | 'goOnAt' | 'mendsItself'> {
+export function retryPlan(failure: ApiFailure, count: number): Pick<AgentState, 'resetsAt' | 'goOnAt' | 'mendsItself'> {
   const { limited, passing, resetsAt, at = 0 } = failure;
   if (resetsAt !== undefined && resetsAt > at) {
     return { resetsAt, goOnAt: resetsAt + RESET_MARGIN_MS, mendsItself: resetsAt - at <= LONGEST_QUIET_WAIT_MS };

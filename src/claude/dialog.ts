@@ -2,7 +2,7 @@ import { Failure } from '../platform/failure.ts';
 import type { DialogOption } from './screen.ts';
 
 /** For about 150 ms after it is drawn a dialog ignores keys, and nothing shows when that is over. */
-export const DIALOG_DEAF_MS = 250;
+export const DIALOG_READY_MS = 250;
 
 export interface Dialog {
   /** A question from the model, as opposed to a request for permission or anything unknown. */

@@ -7,7 +7,7 @@ import { ONE_HELPER_THREAD } from '../protocol/build.ts';
 import { PROTOCOL_VERSION } from '../protocol/link/frames.ts';
 import { readGreeting } from '../protocol/link/greeting.ts';
 import { Link, type Serve } from '../protocol/link/link.ts';
-import { exitsOf } from '../protocol/network.ts';
+import { egressPortsOf } from '../protocol/network.ts';
 import { Relay } from '../protocol/relay-client.ts';
 import type { EnvironmentRecord } from '../state/store/records.ts';
 import { closeWhenSilent } from './heartbeat.ts';
@@ -67,7 +67,7 @@ export async function connect(provider: Provider, record: EnvironmentRecord, ser
     if (hello.protocol !== PROTOCOL_VERSION || hello.bundle !== hash) throw lost('another relay answered');
     relay.home = hello.home;
     relay.isRoot = hello.isRoot;
-    if (record.network) await relay.call('openExits', exitsOf(record.network));
+    if (record.network) await relay.call('openExits', egressPortsOf(record.network));
     closeWhenSilent(relay, remote.stdout);
     return relay;
   } catch (error) {

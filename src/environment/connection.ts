@@ -67,11 +67,11 @@ export class Connection {
     let status: EnvironmentStatus = 'unreachable';
     try {
       const provider = await this.provider();
-      const presence = await provider.status(this.record().address);
-      if (presence === 'missing' || (presence === 'stopped' && !(await this.#startAgain()))) {
-        const mayBeRestarting = presence === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
-        if (!mayBeRestarting) status = presence;
-        throw notRunning(this.record(), presence);
+      const found = await provider.status(this.record().address);
+      if (found === 'missing' || (found === 'stopped' && !(await this.#startAgain()))) {
+        const mayBeRestarting = found === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
+        if (!mayBeRestarting) status = found;
+        throw notRunning(this.record(), found);
       }
       const relay = await connect(provider, this.record(), this.serve);
       this.#failures = 0;
@@ -129,9 +129,9 @@ export class Connection {
   }
 }
 
-export function notRunning({ name, kind }: EnvironmentRecord, presence: 'stopped' | 'missing'): Failure {
+export function notRunning({ name, kind }: EnvironmentRecord, found: 'stopped' | 'missing'): Failure {
   const { isVm } = capabilitiesOf({ kind });
-  if (presence === 'stopped') {
+  if (found === 'stopped') {
     const next = `Run \`tmux-claude ${isVm ? 'vm' : 'env'} start ${name}\`.`;
     return new Failure('wrong_state', `The environment ${name} is stopped.`, next);
   }

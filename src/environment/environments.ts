@@ -121,10 +121,10 @@ export class Environments {
     throw new Failure('already_exists', `There already is an environment named ${name}.`, 'Choose another name.');
   }
 
-  /** See `Provider.visit`. An environment that is yet to be made has nothing to say. */
-  async visit(name: string, origin: Origin): Promise<Record<string, string> | undefined> {
+  /** See `Provider.prepareForClient`. An environment that is yet to be made has nothing to say. */
+  async prepareForClient(name: string, origin: Origin): Promise<Record<string, string> | undefined> {
     const record = this.state.get('environments', name);
-    return record && (await this.provider(name)).visit?.(record.address, origin);
+    return record && (await this.provider(name)).prepareForClient?.(record.address, origin);
   }
 
   /** Runs `work` with the environment, made by `request` if there is none, and safe from `removeIfUnused`. */

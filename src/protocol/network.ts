@@ -10,7 +10,7 @@ export interface NetworkPolicy {
 }
 
 /** Ports on a confined container's loopback that lead to the hub. */
-export interface Exits {
+export interface EgressPorts {
   proxyPort: number;
   /** Each leads to the same port on the host's loopback. */
   hostPorts: number[];
@@ -59,7 +59,7 @@ export function spellEntries(entries: string[]): string[] {
   return [...new Set(entries.flatMap(spell))];
 }
 
-export function exitsOf({ allow }: NetworkPolicy): Exits {
+export function egressPortsOf({ allow }: NetworkPolicy): EgressPorts {
   const hostPorts = rulesOf(allow).flatMap((rule) => ('name' in rule && rule.name === 'localhost' && rule.port) || []);
   return { proxyPort: PROXY_PORT, hostPorts };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { Command } from '../platform/commands.ts';
 import type { FileEntry } from '../platform/files/tree.ts';
-import type { Exits } from './network.ts';
+import type { EgressPorts } from './network.ts';
 import { usageEvent } from './usage.ts';
 import type { PermissionMode } from './vocabulary.ts';
 import { agentActivities, MAX_LAST_MESSAGE_CHARACTERS, MAX_OUTPUT_CHARACTERS } from './vocabulary.ts';
@@ -106,7 +106,7 @@ export interface RelayRequests {
   attachCommand: OfInstance;
   run: Command;
   dialPort: { port: number };
-  openExits: Exits;
+  openExits: EgressPorts;
   listFiles: { folder: string };
   getFile: { folder: string; entry: FileEntry };
   putFile: { folder: string; entry: FileEntry };

@@ -101,7 +101,7 @@ export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLin
     run,
     dialHub,
     dialPort,
-    openExits: (exits) => tunnels.openExits(exits),
+    openExits: (ports) => tunnels.openEgressPorts(ports),
     runJob: runJobMethod(agents, shellSetup),
     listFiles: async ({ folder }, exchange) => {
       for (const entry of await listTree(folder)) exchange.note(entry);

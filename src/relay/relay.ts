@@ -77,7 +77,7 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
   };
 }
 
-/** The socket for `tmux-claude` commands inside the environment. It passes their calls on; the hub judges them. */
+/** The socket for `tmux-claude` commands inside the environment. It passes their calls on; the hub checks them. */
 function listenForCalls(path: string, uplink: Uplink): Promise<void> {
   const serve: Serve = async (method, params, exchange) => {
     if ((method !== 'operation' && method !== 'tools') || !isObject(params)) {

@@ -4,7 +4,7 @@ import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import { poll } from '../platform/async/poll.ts';
 import { Failure } from '../platform/failure.ts';
 import { carrySocket } from '../protocol/link/carry.ts';
-import type { Exits } from '../protocol/network.ts';
+import type { EgressPorts } from '../protocol/network.ts';
 import type { Ports } from './ports.ts';
 import type { Uplink } from './uplink.ts';
 
@@ -38,7 +38,7 @@ export class Tunnels {
   }
 
   /** Opens these and closes the others. Resolves with the host's ports that something in here has taken. */
-  openExits({ proxyPort, hostPorts }: Exits): Promise<number[]> {
+  openEgressPorts({ proxyPort, hostPorts }: EgressPorts): Promise<number[]> {
     return this.#turns.run('', async () => {
       // The relay that had the port may still be on its way out.
       this.#proxy ??= await poll(() => this.#listen('127.0.0.1', proxyPort, 'proxy'), PORT_RELEASE_MS);

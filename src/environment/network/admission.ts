@@ -21,7 +21,7 @@ export interface Refusal {
 const WEB_PORTS = [80, 443];
 
 /** Before any lookup, since a lookup carries the name out. */
-export function judgeName({ rules, models }: Admission, destination: Destination): Refusal | undefined {
+export function refusalByName({ rules, models }: Admission, destination: Destination): Refusal | undefined {
   const { host, port } = destination;
   const names = (rule: Rule) =>
     'range' in rule ? coversAddress(rule, host) : 'suffix' in rule ? host.endsWith(rule.suffix) : isNamed(rule, host);
@@ -30,7 +30,7 @@ export function judgeName({ rules, models }: Admission, destination: Destination
 }
 
 /** After it. One bad address refuses them all, since a proxy further on might pick that one. */
-export function judgeAddresses(
+export function refusalByAddress(
   admission: Admission,
   destination: Destination,
   addresses: string[],

@@ -8,7 +8,7 @@ import type { NetworkPolicy } from '../../protocol/network.ts';
 import { type Destination, destinationOf, rulesOf, showDestination } from '../../protocol/network-rules.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { State } from '../../state/store/state.ts';
-import { type Admission, judgeAddresses, judgeName, type Refusal } from './admission.ts';
+import { type Admission, type Refusal, refusalByAddress, refusalByName } from './admission.ts';
 import { dial, type Route, resolveHost } from './dial.ts';
 import { serveGateway } from './gateway.ts';
 import { proxyFor } from './host-proxy.ts';
@@ -58,15 +58,15 @@ export class Egress {
     if (state.get('hierarchies', hierarchyId)?.environment !== environment) {
       throw new Failure('forbidden', `${hierarchyId} does not run in ${environment}.`, 'Use its own link.');
     }
-    const keyring = {
+    const access = {
       variables: () => credentialsOf(hierarchyId),
       standIn: (name: string) => secrets.standIn(environment, hierarchyId, name),
       proxy: secrets.proxy(environment),
-      leadsBack: (port: number) =>
+      isForwardedIn: (port: number) =>
         state.all('forwards').some((each) => each.environment === environment && each.localPort === port),
     };
     await this.#serve({ environment, stream, purpose: 'model' }, (_admit, signal) =>
-      serveGateway(stream, keyring, signal),
+      serveGateway(stream, access, signal),
     );
   }
 
@@ -74,7 +74,7 @@ export class Egress {
   enforce(name: string): void {
     const admission = this.#admission(name);
     const isRefused = ({ destination, addresses }: Route) =>
-      judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses);
+      refusalByName(admission, destination) ?? refusalByAddress(admission, destination, addresses);
     for (const { environment, stream, routes } of this.#connections) {
       if (environment === name && routes?.some(isRefused)) stream.destroy();
     }
@@ -105,12 +105,12 @@ export class Egress {
 
   async #admit(connection: Connection, destination: Destination, scheme: 'http' | 'https'): Promise<Route> {
     const { environment } = connection;
-    const unlisted = judgeName(this.#admission(environment), destination);
+    const unlisted = refusalByName(this.#admission(environment), destination);
     if (unlisted) throw await this.#refuse(environment, destination, unlisted);
     const addresses = await resolveHost(destination.host);
     // The policy may have changed during the lookup.
     const admission = this.#admission(environment);
-    const refusal = judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses);
+    const refusal = refusalByName(admission, destination) ?? refusalByAddress(admission, destination, addresses);
     if (refusal) throw await this.#refuse(environment, destination, refusal);
     const proxy = proxyFor(this.parts.secrets.proxy(environment), scheme, destination);
     const route = { destination, addresses, proxy };

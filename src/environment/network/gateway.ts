@@ -8,24 +8,24 @@ import { causeOf, dial, resolveHost, secure } from './dial.ts';
 import { type HostProxy, proxyFor } from './host-proxy.ts';
 import { onwardHeaders, passOn, serveHttp } from './http-stream.ts';
 
-export interface Keyring {
+export interface ModelAccess {
   /** The hierarchy's real credentials. Read for each request, so that new ones serve at once. */
   variables(): Variables;
   /** What its instances hold in place of a variable. */
   standIn(name: string): string;
   proxy: HostProxy;
   /** Whether a port on the host's loopback is forwarded into the environment that asks. */
-  leadsBack(port: number): boolean;
+  isForwardedIn(port: number): boolean;
 }
 
 /** The model's API for one connection from an environment. The request names no host: the operator has. */
-export async function serveGateway(stream: Duplex, keyring: Keyring, signal: AbortSignal): Promise<void> {
+export async function serveGateway(stream: Duplex, access: ModelAccess, signal: AbortSignal): Promise<void> {
   const agents = new Map<string, Agent>();
   await serveHttp(stream, {
     async request(request, response) {
       const { method = '', url: path = '' } = request;
-      const variables = keyring.variables();
-      const credentials = realHeaders(request.headers, variables, keyring.standIn);
+      const variables = access.variables();
+      const credentials = realHeaders(request.headers, variables, access.standIn);
       if (!credentials) return fail(response, 401, 'authentication_error', "This is not the hierarchy's token.");
       if (!isModelCall(method, path)) {
         return fail(response, 403, 'permission_error', 'The key is added only to calls for messages and models.');
@@ -33,12 +33,12 @@ export async function serveGateway(stream: Duplex, keyring: Keyring, signal: Abo
       const base = URL.parse(baseUrl(variables));
       const destination = base && /^https?:$/.test(base.protocol) && destinationOf(base);
       if (!destination) return fail(response, 400, 'invalid_request_error', 'ANTHROPIC_BASE_URL is not an HTTP URL.');
-      if (loopbackModel(variables) && keyring.leadsBack(destination.port)) {
+      if (loopbackModel(variables) && access.isForwardedIn(destination.port)) {
         const cause = `${base.host} is forwarded into this container, so the key would go there. See \`tmux-claude forward\`.`;
         return fail(response, 403, 'permission_error', cause);
       }
 
-      const agent = agents.get(base.origin) ?? agentFor(base, destination, keyring.proxy, signal);
+      const agent = agents.get(base.origin) ?? agentFor(base, destination, access.proxy, signal);
       agents.set(base.origin, agent);
       const { 'x-api-key': _key, authorization: _bearer, ...rest } = onwardHeaders(request);
       const headers = { ...rest, ...credentials, ...customHeaders(variables), host: base.host };

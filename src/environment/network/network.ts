@@ -1,6 +1,6 @@
 import { withStandIns } from '../../claude/model-access.ts';
 import type { Variables } from '../../claude/variables.ts';
-import { exitsOf, type NetworkPolicy } from '../../protocol/network.ts';
+import { egressPortsOf, type NetworkPolicy } from '../../protocol/network.ts';
 import type { Home } from '../../state/settings/home.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
@@ -32,7 +32,7 @@ export class Network {
   }
 
   /** A client is about to use the environment, whose traffic follows that client's proxy from now on. Gives notices. */
-  visit(environment: string, client: Variables, credential?: Variables): string[] {
+  prepareForClient(environment: string, client: Variables, credential?: Variables): string[] {
     const policy = this.policy(environment);
     if (!policy) return [];
     this.#secrets.keepProxy(environment, readHostProxy(client));
@@ -61,7 +61,7 @@ export class Network {
     // One that is away is told when its link is up again.
     const relay = await environments.relay(environment).catch(() => undefined);
     const policy = this.policy(environment);
-    const taken = policy && (await relay?.call('openExits', exitsOf(policy)));
+    const taken = policy && (await relay?.call('openExits', egressPortsOf(policy)));
     return (taken ?? []).map(
       (port) => `Port ${port} is in use inside ${environment}, so only the proxy leads to yours.`,
     );

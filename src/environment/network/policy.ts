@@ -5,13 +5,16 @@ import { MAX_ENTRIES, type NetworkPolicy, spellEntries } from '../../protocol/ne
 import { isLooser, type NetworkMode } from '../../protocol/network-modes.ts';
 import { DEFAULT_ENTRIES, networkPresets } from '../../protocol/network-presets.ts';
 
-export interface Wish {
+export interface NetworkSettings {
   network?: NetworkMode;
   networkAllow?: string[];
 }
 
 /** The policy of a new environment. `settings` are all layers together, and `flags` what this very call said. */
-export function newPolicy({ network: mode = 'open', networkAllow }: Wish, flags: Wish): NetworkPolicy | undefined {
+export function newPolicy(
+  { network: mode = 'open', networkAllow }: NetworkSettings,
+  flags: NetworkSettings,
+): NetworkPolicy | undefined {
   if (mode !== 'allowlist' && flags.networkAllow) {
     const cause = `The network is ${mode}, so a list of what it admits would have no effect.`;
     throw new Failure('invalid_argument', cause, 'Add `--network allowlist`, or leave out the list.');
@@ -21,7 +24,12 @@ export function newPolicy({ network: mode = 'open', networkAllow }: Wish, flags:
 }
 
 /** An environment that exists keeps its policy. A hierarchy never runs under a looser one than it was to have. */
-export function requirePolicy(name: string, policy: NetworkPolicy | undefined, settings: Wish, flags: Wish): void {
+export function requirePolicy(
+  name: string,
+  policy: NetworkPolicy | undefined,
+  settings: NetworkSettings,
+  flags: NetworkSettings,
+): void {
   const mode = policy?.mode ?? 'open';
   const wanted = settings.network ?? 'open';
   if (isLooser(mode, wanted) || (flags.network && flags.network !== mode)) {
@@ -82,7 +90,7 @@ export function describeKey(variables: Variables): string {
 }
 
 /** For an instance's brief, so that it does not spend turns on a refusal. */
-export function briefOn(policy: NetworkPolicy | undefined): string {
+export function networkBrief(policy: NetworkPolicy | undefined): string {
   if (!policy) return '';
   const way =
     policy.mode === 'none'

@@ -81,7 +81,7 @@ function plainTunnel(stream: Duplex, { host }: Destination, head: Buffer, admit:
   });
 }
 
-/** Each request is judged by itself, since one connection to a proxy can ask for many hosts. */
+/** Each request is checked by itself, since one connection to a proxy can ask for many hosts. */
 async function fetchFor(
   target: string,
   request: IncomingMessage,
@@ -101,7 +101,7 @@ async function fetchFor(
     const proxy = scheme === 'http' ? route.proxy : undefined;
     const plain = await (proxy ? dialProxy(proxy, signal) : dial(route, signal));
     const socket = scheme === 'https' ? await secure(plain, destination) : plain;
-    // The Host header is the name that was judged. Another could be a second site at the same address.
+    // The Host header is the name that was checked. Another could be a second site at the same address.
     const headers = { ...onwardHeaders(request), host: url.host, ...(proxy && proxyAuthorization(proxy)) };
     const path = (proxy ? url.origin : '') + url.pathname + url.search;
     await passOn(request, response, { path, headers, createConnection: () => socket }).finally(() => socket.destroy());

@@ -22,7 +22,7 @@ for path; do
   { mkdir -p "\${link%/*}" && rm -f "$link" && ln -s "$folder/home/$path" "$link"; } || printf '%s\\0' "$path"
 done`;
 
-const WITHDRAW = `folder=$0; rm -rf "$folder"
+const REMOVE = `folder=$0; rm -rf "$folder"
 for path; do
   [ "$(readlink "$HOME/$path")" = "$folder/home/$path" ] || continue
   rm -f "$HOME/$path"
@@ -50,17 +50,17 @@ export function writePrivately(relay: Relay, folder: string, files: Record<strin
 export async function copyFollowingLinks(relay: Relay, folder: string, items: Record<string, string>) {
   let room = { files: MAX_FILES, bytes: MAX_BYTES };
   const skipped: string[] = [];
-  const sendings: [from: string, to: string, entries: FileEntry[]][] = [];
+  const transfers: [from: string, to: string, entries: FileEntry[]][] = [];
   for (const [path, source] of Object.entries(items)) {
     const left = { ...room };
     const entries = await entriesBelow(source, '', left, []).catch(() => undefined);
     if (!entries || left.files < 0 || left.bytes < 0) skipped.push(path);
     else {
       room = left;
-      sendings.push([source, join(folder, path), entries]);
+      transfers.push([source, join(folder, path), entries]);
     }
   }
-  await eachFile(sendings, async ([from, to, entries]) => {
+  await eachFile(transfers, async ([from, to, entries]) => {
     const [single] = entries;
     if (single?.path !== '') return sendFiles(relay, from, to, entries);
     const name = to.slice(dirname(to).length + 1);
@@ -97,6 +97,6 @@ export async function linkIntoHome(relay: Relay, folder: string, paths: string[]
 }
 
 /** Removes the folder and its links. Where another hierarchy has brought the same file, that one takes over. */
-export async function withdraw(relay: Relay, folder: string, paths: string[]): Promise<void> {
-  await runOrThrow(relay, 'sh', '-c', WITHDRAW, folder, ...paths);
+export async function removeFromHome(relay: Relay, folder: string, paths: string[]): Promise<void> {
+  await runOrThrow(relay, 'sh', '-c', REMOVE, folder, ...paths);
 }

@@ -11,7 +11,7 @@ import type { InstanceRecord, Place } from '../../state/store/records.ts';
 import type { State } from '../../state/store/state.ts';
 import type { Environments } from '../environments.ts';
 import { inWorktree } from './devcontainer/substitute.ts';
-import { withdraw, writePrivately } from './home-files.ts';
+import { removeFromHome, writePrivately } from './home-files.ts';
 import { projectSetupFile } from './project-setup.ts';
 import { withoutSecrets } from './secrets.ts';
 import { failedStep, type Step, type StepPlace } from './steps.ts';
@@ -108,7 +108,7 @@ export class Projects {
     if (!projectSetup) return;
     projectSetupFile(this.home, hierarchyId).remove();
     if (this.environments.status(environment) !== 'running') throw new Error('it cannot be reached');
-    await withdraw(await this.environments.relay(environment), projectSetup.folder, projectSetup.linked);
+    await removeFromHome(await this.environments.relay(environment), projectSetup.folder, projectSetup.linked);
   }
 
   /** Runs the steps until one fails, and resolves with that one's log. */

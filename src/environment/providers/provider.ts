@@ -6,7 +6,7 @@ import type { EnvironmentRecord } from '../../state/store/records.ts';
 /** How a provider finds its environment again. It is stored, so it never holds a secret. */
 export type Address = Record<string, string>;
 
-export type Presence = 'running' | 'stopped' | 'missing';
+export type ProviderStatus = 'running' | 'stopped' | 'missing';
 
 export interface ImageSources {
   baseImage?: string;
@@ -129,14 +129,14 @@ export interface ProviderEntry {
 export interface Provider {
   create(request: CreateRequest): Promise<Created>;
   /** Tells it of the client that is about to use it. Resolves with Claude Code's variables, if it has its own model. */
-  visit?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;
+  prepareForClient?(address: Address, origin: Origin): Promise<Record<string, string> | undefined>;
   start(address: Address): Promise<void>;
   stop(address: Address): Promise<void>;
   destroy(address: Address): Promise<void>;
   /** What stays when `destroy` fails. Only where there is an answer can `force` forget the environment anyway. */
   leftBehind?(address: Address): string | undefined;
-  status(address: Address): Promise<Presence>;
-  /** Of a stopped one: whether that was nobody's wish. */
+  status(address: Address): Promise<ProviderStatus>;
+  /** Of a stopped one: whether it stopped without anybody asking. */
   wasKilled?(address: Address): Promise<boolean>;
   /** For one that `costsMoney`, in US dollars. Null if it is not known. */
   hourlyPrice?(address: Address): number | null;

@@ -1,5 +1,5 @@
 import { loopbackModel } from '../../claude/variables.ts';
-import { briefOn } from '../../environment/network/policy.ts';
+import { networkBrief } from '../../environment/network/policy.ts';
 import { identityVariables } from '../../git/git.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { Failure } from '../../platform/failure.ts';
@@ -41,7 +41,7 @@ export async function launch(services: Needs, instanceId: string, signal?: Abort
       ],
       brief:
         writeBrief({ instance, hierarchy, place, context, isShared, isGit: git !== undefined }) +
-        briefOn(services.network.policy(hierarchy.environment)),
+        networkBrief(services.network.policy(hierarchy.environment)),
       model: instance.model,
       permissionMode: hierarchy.permissionMode,
       hasTools: instance.role !== 'specialist',

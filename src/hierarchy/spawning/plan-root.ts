@@ -55,7 +55,7 @@ export async function planRoot(services: Needs, request: RootRequest) {
   else if (choice.request) choice.request.network = newPolicy(settings, flags);
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
-  const supplied = await environments.visit(machine?.name ?? choice.name, origin);
+  const supplied = await environments.prepareForClient(machine?.name ?? choice.name, origin);
   requireReachableModel(choice.request?.network, supplied);
   await checkExposure(source, request, home, variables.HOME, choice.isHost);
   const credential = supplied

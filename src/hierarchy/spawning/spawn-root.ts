@@ -52,7 +52,7 @@ export async function spawnRoot(services: Needs, request: RootRequest): Promise<
     const { name: environment, mounts: mounted, relayFolder } = environments.get(choice.name);
     // Another spawn may have made it in the meantime.
     requirePolicy(environment, network.policy(environment), settings, flags);
-    const networkNotices = network.visit(environment, origin.variables, credential.variables);
+    const networkNotices = network.prepareForClient(environment, origin.variables, credential.variables);
     const live = mounts !== undefined && (choice.isHost || mounts.folders.every((folder) => mounted.includes(folder)));
     const placed = { ...plan, environment, relayFolder, live, survey };
     await checkEnvironment(services, request, placed);

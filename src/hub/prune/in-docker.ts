@@ -6,8 +6,8 @@ import {
 } from '../../environment/providers/docker/container-spec.ts';
 import { findEngine } from '../../environment/providers/docker/discovery.ts';
 import { ask, type Connection, connect } from '../../environment/providers/docker/engine.ts';
-import { engineOn } from '../../environment/providers/docker/guest.ts';
 import { devImageTag } from '../../environment/providers/docker/image.ts';
+import { engineOn } from '../../environment/providers/docker/on-machine.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { isLost, removeLost } from './lost-environment.ts';

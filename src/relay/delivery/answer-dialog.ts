@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { DIALOG_DEAF_MS, keysFor } from '../../claude/dialog.ts';
+import { DIALOG_READY_MS, keysFor } from '../../claude/dialog.ts';
 import { dialogOptions, dialogPage, isOnSubmit } from '../../claude/screen.ts';
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
@@ -27,7 +27,7 @@ export async function answerDialog(
   };
 
   await poll(isDrawn, REDRAW_MS);
-  await setTimeout(DIALOG_DEAF_MS);
+  await setTimeout(DIALOG_READY_MS);
   let dialog = await look();
   if (!dialog) {
     throw new Failure('wrong_state', `No dialog is open; the instance is ${monitor.activity}.`, 'Use `send` instead.');

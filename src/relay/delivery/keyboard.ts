@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { showsLimitMenu } from '../../claude/activity.ts';
-import { DIALOG_DEAF_MS } from '../../claude/dialog.ts';
+import { DIALOG_READY_MS } from '../../claude/dialog.ts';
 import { TYPING_MARK } from '../../claude/hooks.ts';
 import { isAltered, messageIdsIn, pastesFor } from '../../claude/prompt-text.ts';
 import type { Screen } from '../../claude/screen.ts';
@@ -110,7 +110,7 @@ export class Keyboard {
     const { monitor } = this.parts;
     const isOpen = () => monitor.activity !== 'dead' && showsLimitMenu(monitor.memory.observed);
     monitor.refresh();
-    if (await monitor.changes.until(() => !isOpen(), { timeoutMs: DIALOG_DEAF_MS })) return;
+    if (await monitor.changes.until(() => !isOpen(), { timeoutMs: DIALOG_READY_MS })) return;
     await this.#input({ key: 'Escape' });
     await monitor.changes.until(() => !isOpen(), { timeoutMs: ENTER_MS });
   }

@@ -114,7 +114,7 @@ export class Agent {
       monitor.launched(launch.stallSeconds);
       record.pane = await host.tmux.createSession(sessionName(record.instanceId), ['env', '-i', '/bin/sh', script]);
       this.#remember();
-      this.notice(await host.tmux.panes());
+      this.checkPane(await host.tmux.panes());
       await this.#awaitReady(launch.timeoutMs, signal);
     });
   }
@@ -152,7 +152,7 @@ export class Agent {
   }
 
   /** Learns from tmux whether the process has ended. */
-  notice(panes: Pane[]): void {
+  checkPane(panes: Pane[]): void {
     if (!this.record.pane) return;
     const pane = this.#paneAmong(panes);
     if (!pane) this.record.pane = undefined;

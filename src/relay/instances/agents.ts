@@ -103,6 +103,6 @@ export class Agents {
     );
     if (running.length === 0) return;
     const panes = await this.tmux.panes();
-    for (const [agent, pane] of running) if (agent.record.pane === pane) agent.notice(panes);
+    for (const [agent, pane] of running) if (agent.record.pane === pane) agent.checkPane(panes);
   }
 }

@@ -29,7 +29,7 @@ export interface Memory {
 
 const REMEMBERED_MESSAGES = 200;
 /** How long an idle Claude Code may sit on a message before it counts as dropped. */
-const PATIENCE_MS = { accepted: 5000, typed: 60_000 };
+const DROPPED_AFTER_MS = { accepted: 5000, typed: 60_000 };
 const ACCEPTANCE_MS = 10_000;
 const RESET_TIME_MS = 3000;
 
@@ -114,7 +114,7 @@ export class Monitor {
     const { inFlight, observed, dropped } = this.memory;
     for (const [messageId, { accepted, at }] of Object.entries(inFlight)) {
       const quietMs = Date.now() - Math.max(at, observed.status?.at ?? 0);
-      if (quietMs < PATIENCE_MS[accepted ? 'accepted' : 'typed'] || (!accepted && isInBox(messageId))) continue;
+      if (quietMs < DROPPED_AFTER_MS[accepted ? 'accepted' : 'typed'] || (!accepted && isInBox(messageId))) continue;
       // One that was never accepted may never have been pasted, if a relay died just then.
       const again = accepted && dropped.includes(messageId);
       if (accepted) this.memory.dropped = [...this.memory.dropped, messageId].slice(-REMEMBERED_MESSAGES);

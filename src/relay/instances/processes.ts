@@ -18,14 +18,14 @@ const KILL_MS = 5000;
  * has no other tie to the instance that started it.
  */
 export async function endProcesses(root: number | undefined, marker: string): Promise<void> {
-  const doomed = new Set(root === undefined ? [] : [root]);
+  const targets = new Set(root === undefined ? [] : [root]);
   const survivors = () => {
     const all = listProcesses(marker);
-    for (let known = -1; known !== doomed.size; ) {
-      known = doomed.size;
-      for (const { pid, parent, marked } of all) if (marked || doomed.has(parent)) doomed.add(pid);
+    for (let known = -1; known !== targets.size; ) {
+      known = targets.size;
+      for (const { pid, parent, marked } of all) if (marked || targets.has(parent)) targets.add(pid);
     }
-    return all.filter(({ pid }) => doomed.has(pid) && pid !== process.pid);
+    return all.filter(({ pid }) => targets.has(pid) && pid !== process.pid);
   };
   const signalAll = (signal: NodeJS.Signals) => survivors().filter(({ pid }) => trySignal(pid, signal)).length;
 

@@ -11,13 +11,13 @@ export function parseLeniently<T>(schema: z.ZodType<T>, given: unknown, asText =
   for (let round = 0; ; round++) {
     const parsed = schema.safeParse(value, { reportInput: true });
     if (parsed.success || round === MAX_ROUNDS) return parsed;
-    const mends = parsed.error.issues.flatMap((issue) => {
-      const better = mended(issue, asText);
+    const coercions = parsed.error.issues.flatMap((issue) => {
+      const better = coerced(issue, asText);
       return better === undefined ? [] : [{ path: issue.path, better }];
     });
-    if (mends.length === 0) return parsed;
+    if (coercions.length === 0) return parsed;
     const top = { value: structuredClone(value) };
-    for (const { path, better } of mends) put(top, ['value', ...path], better);
+    for (const { path, better } of coercions) put(top, ['value', ...path], better);
     value = top.value;
   }
 }
@@ -26,7 +26,7 @@ function scalarText(value: unknown): string | undefined {
   return typeof value === 'number' || typeof value === 'boolean' ? String(value) : undefined;
 }
 
-function mended(issue: z.core.$ZodIssue, asText: typeof scalarText): unknown {
+function coerced(issue: z.core.$ZodIssue, asText: typeof scalarText): unknown {
   const { input } = issue;
   const expected = issue.code === 'invalid_value' ? typeof issue.values[0] : 'expected' in issue && issue.expected;
   if (typeof input !== 'string') return expected === 'string' && input !== undefined ? asText(input) : undefined;

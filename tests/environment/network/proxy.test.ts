@@ -101,8 +101,13 @@ describe('the gateway', () => {
   async function startGateway(answer) {
     const model = await startServer(answer);
     const variables = { ANTHROPIC_BASE_URL: `http://127.0.0.1:${model.port}/team/`, ANTHROPIC_API_KEY: 'real' };
-    const keyring = { variables: () => variables, standIn: (name) => `for-${name}`, proxy: {}, leadsBack: () => false };
-    const port = await startFront((socket, signal) => serveGateway(socket, keyring, signal));
+    const access = {
+      variables: () => variables,
+      standIn: (name) => `for-${name}`,
+      proxy: {},
+      isForwardedIn: () => false,
+    };
+    const port = await startFront((socket, signal) => serveGateway(socket, access, signal));
     const post = (path = '/v1/messages', more = {}) =>
       fetch(`http://127.0.0.1:${port}${path}`, {
         ...{ method: 'POST', body: '{}', redirect: 'manual', headers: { 'x-api-key': 'for-ANTHROPIC_API_KEY' } },

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { isModelCall, modelUrls, QUIET, withStandIns } from '../../../src/claude/model-access.ts';
-import { judgeAddresses, judgeName } from '../../../src/environment/network/admission.ts';
+import { refusalByAddress, refusalByName } from '../../../src/environment/network/admission.ts';
 import { localPortsFor } from '../../../src/environment/network/forwards.ts';
 import { proxyFor, readHostProxy } from '../../../src/environment/network/host-proxy.ts';
 import {
@@ -25,7 +25,7 @@ const kind = (address) => kindOf(addressValue(address));
 function judge(entries, authority, addresses = ['8.8.8.8'], more = {}) {
   const admission = { rules: rulesOf(entries), models: [], own: [], ...more };
   const destination = parseDestination(authority);
-  return judgeName(admission, destination) ?? judgeAddresses(admission, destination, addresses);
+  return refusalByName(admission, destination) ?? refusalByAddress(admission, destination, addresses);
 }
 const verdict = (...given) => judge(...given)?.reason ?? 'admitted';
 

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { askedOfHost, withConsentOnly } from '../../../src/environment/project/devcontainer/consent.ts';
+import { copyForBuild } from '../../../src/environment/project/devcontainer/copy-for-build.ts';
 import { grantedBy } from '../../../src/environment/project/devcontainer/host-access.ts';
 import { contributionsIn, lifecycleOf } from '../../../src/environment/project/devcontainer/lifecycle.ts';
 import { parseDevcontainer } from '../../../src/environment/project/devcontainer/read.ts';
-import { stage } from '../../../src/environment/project/devcontainer/stage.ts';
 import { inContainer, onHost } from '../../../src/environment/project/devcontainer/substitute.ts';
 import { secretTexts, withoutSecrets } from '../../../src/environment/project/secrets.ts';
 import { scriptOf } from '../../../src/environment/project/steps.ts';
@@ -154,7 +154,7 @@ describe("a build's context", () => {
     const root = realpathSync(scratchFolder());
     const project = repositoryIn(root).write({ '.gitignore': '.env', 'a/b/kept': '', 'a/b/.env': '', 'a/other': '' });
     repositoryIn(join(project.path, 'a/b')).write({ 'src/inner': '', outer: '' });
-    const staged = (folder) => stage(join(project.path, folder), scratchFolder(), 'keep', project.path);
+    const staged = (folder) => copyForBuild(join(project.path, folder), scratchFolder(), 'keep', project.path);
     expect(await staged('a/b')).toEqual(['kept', 'project/outer', 'project/src/inner']);
     expect(await staged('a/b/project/src')).toEqual(['inner']);
   });
@@ -171,7 +171,7 @@ describe("a build's context", () => {
       'fake/index': Buffer.from(index, 'latin1'),
     });
     const target = folderAt(join(root, 'target'), {}).write({ file: "the user's" });
-    await stage(join(project.path, 'fake'), join(target.path, 'context'), 'keep', project.path);
+    await copyForBuild(join(project.path, 'fake'), join(target.path, 'context'), 'keep', project.path);
     expect(target.read('file')).toBe("the user's");
   });
 });

@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { observe, stateOf } from '../../../src/claude/activity.ts';
-import { apiFailure, outlook } from '../../../src/claude/api-failure.ts';
+import { apiFailure, retryPlan } from '../../../src/claude/api-failure.ts';
 import { closeWhenSilent } from '../../../src/environment/heartbeat.ts';
 import { Failure } from '../../../src/platform/failure.ts';
 import { Link } from '../../../src/protocol/link/link.ts';
@@ -50,10 +50,15 @@ describe('the end of a turn', () => {
 
 test('tries after an API error come ever later and then end, and an error that will not pass gets none', () => {
   const overloaded = apiFailure('server_error', '529', 0);
-  expect([1, 2, 5, 6].map((count) => outlook(overloaded, count).goOnAt)).toEqual([5000, 60_000, 1_800_000, undefined]);
-  expect(outlook(apiFailure('billing_error', 'Too low', 0), 1)).toEqual({});
+  expect([1, 2, 5, 6].map((count) => retryPlan(overloaded, count).goOnAt)).toEqual([
+    5000,
+    60_000,
+    1_800_000,
+    undefined,
+  ]);
+  expect(retryPlan(apiFailure('billing_error', 'Too low', 0), 1)).toEqual({});
   // A reset that has passed already must not set off a loop.
-  expect(outlook({ ...limit, resetsAt: 1 }, 1).goOnAt).toBe(60_005);
+  expect(retryPlan({ ...limit, resetsAt: 1 }, 1).goOnAt).toBe(60_005);
 });
 
 test('an instance in a call of ours is never quiet', async () => {

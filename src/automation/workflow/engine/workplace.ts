@@ -123,7 +123,7 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
 async function startIfStopped({ services, journal, secrets, signal, call }: Run, name: string): Promise<void> {
   const { environments } = services;
   const options = { origin: secrets.origin, signal, progress: (message: string) => journal.tell('debug', message) };
-  await environments.visit(name, secrets.origin);
+  await environments.prepareForClient(name, secrets.origin);
   await environments.relay(name).catch(() => {});
   if (environments.status(name) !== 'stopped') return;
   journal.tell('info', `${name} is stopped, and is started for this run.`);

@@ -4,7 +4,7 @@ import type { HostAccessKey } from '../../../protocol/project.ts';
 import type { Config } from './schema.ts';
 import { onHost } from './substitute.ts';
 
-/** What a devcontainer asks of the host, each with the value that the operator is to judge. */
+/** What a devcontainer asks of the host, each with the value that the operator is to decide on. */
 export type Asked = Partial<Record<HostAccessKey, string>>;
 
 const PLAIN_KEYS = ['initializeCommand', 'mounts', 'privileged', 'capAdd', 'securityOpt', 'runArgs'] as const;

@@ -13,8 +13,8 @@ import type { Watcher } from '../../providers/docker/job-log.ts';
 import { projectTag } from '../../providers/docker/recipe.ts';
 import type { ProjectPlan } from '../plan.ts';
 import { dockerfileOf, localFeaturesOf } from './choose.ts';
+import { copyForBuild } from './copy-for-build.ts';
 import { type Devcontainer, invalid } from './read.ts';
-import { stage } from './stage.ts';
 
 const READS_CONTEXT = /\b(COPY|ADD)\s|--mount=/i;
 const LOCKFILE = 'devcontainer-lock.json';
@@ -52,7 +52,7 @@ function fromDockerfile(
       await mkdir(folder);
       await copyFile(dockerfile, copy);
       if (READS_CONTEXT.test(await readFile(copy, 'utf8'))) {
-        const files = await stage(context, folder, 'keep', source.repository?.checkout);
+        const files = await copyForBuild(context, folder, 'keep', source.repository?.checkout);
         // Never by way of a link, which may lead to any of the host's files.
         const ownIgnores = relative(context, `${dockerfile}.dockerignore`);
         if (files.includes(ownIgnores)) await copyFile(join(folder, ownIgnores), `${copy}.dockerignore`);
@@ -90,7 +90,7 @@ function withFeatures(
       const path = place ? relative(place, folder) : join(String(renamed.size), basename(folder));
       renamed.set(id, `./${path}`);
       // The CLI writes into its copy of a feature, and would write through a link.
-      for (const name of await stage(folder, join(home, path), 'drop', source.repository?.checkout))
+      for (const name of await copyForBuild(folder, join(home, path), 'drop', source.repository?.checkout))
         content.update(`${path}/${name}\0`).update(await readFile(join(home, path, name)));
     }
     const lockfile = join(dirname(file), basename(file).startsWith('.') ? `.${LOCKFILE}` : LOCKFILE);
@@ -99,19 +99,19 @@ function withFeatures(
       content.update(await readFile(lockfile));
     }
     const rename = (id: string) => renamed.get(id) ?? id;
-    const wishes = {
+    const featureConfig = {
       features: Object.fromEntries(Object.entries(config.features ?? {}).map(([id, options]) => [rename(id), options])),
       overrideFeatureInstallOrder: config.overrideFeatureInstallOrder?.map(rename),
       remoteUser: config.remoteUser,
       containerUser: config.containerUser,
     };
-    const text = JSON.stringify({ image: base.name, ...wishes });
+    const text = JSON.stringify({ image: base.name, ...featureConfig });
     // The CLI would fill it in from its own variables, a proxy's password among them, with nobody asked.
     const [unfilled] = /\$\{(localEnv|env):[^"]{0,100}/.exec(text) ?? [];
     if (unfilled) throw invalid(`${file} has a variable that cannot be filled in: ${unfilled}.`);
     await writeFile(join(home, 'devcontainer.json'), text);
 
-    const tag = projectTag([base.id, wishes, content.digest('hex')]);
+    const tag = projectTag([base.id, featureConfig, content.digest('hex')]);
     const cli = createRequire(packageFile('package.json')).resolve('@devcontainers/cli/devcontainer.js');
     const argv = [process.execPath, cli, 'build', '--workspace-folder', dirname(home), '--image-name', tag];
     return builtOnce(engine, tag, request, (watcher) => {

@@ -4,7 +4,7 @@ import { Failure } from '../../../platform/failure.ts';
 import type { CreateRequest, HostAccess } from '../provider.ts';
 import { RELAY_FOLDER, STORE_LABEL } from './container-spec.ts';
 import { ask, type Connection } from './engine.ts';
-import { hasIdleTimer, VM_ACTIVITY_FILE } from './guest.ts';
+import { hasIdleTimer, VM_ACTIVITY_FILE } from './on-machine.ts';
 import { runProcess } from './process.ts';
 
 export const CACHE_FOLDER = '/var/cache/tmux-claude';

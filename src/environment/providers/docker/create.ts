@@ -6,9 +6,9 @@ import { confine } from './confine.ts';
 import { containerName, containerSpec, RELAY_FOLDER } from './container-spec.ts';
 import { requireEngine } from './discovery.ts';
 import { ask, type Connection, Refusal } from './engine.ts';
-import { engineOn } from './guest.ts';
 import { type Image, obtainImage } from './image.ts';
 import { checkImage } from './image-check.ts';
+import { engineOn } from './on-machine.ts';
 import { CannotMount, mountProblemIn, planSharing, proveSharing, type SharingPlan } from './sharing.ts';
 
 export async function create(request: CreateRequest): Promise<Created> {

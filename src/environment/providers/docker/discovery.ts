@@ -53,7 +53,7 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
   const misses: Miss[] = [];
   for (const candidate of candidates) {
     try {
-      return await prove(candidate);
+      return await pingEngine(candidate);
     } catch (error) {
       if (error instanceof Failure) throw error;
       misses.push({ ...candidate, problem: problemOf(error) });
@@ -67,7 +67,7 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
   );
 }
 
-async function prove({ endpoint, source, access }: Candidate): Promise<Engine> {
+async function pingEngine({ endpoint, source, access }: Candidate): Promise<Engine> {
   const connection = connect(endpoint, access);
   const timeoutMs = endpoint.startsWith('ssh://') ? SSH_PROBE_TIMEOUT_MS : PROBE_TIMEOUT_MS;
   // Not `version`, for which the engine starts several programs. dockerode's own `ping` takes no signal.

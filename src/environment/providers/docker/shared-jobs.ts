@@ -15,8 +15,8 @@ export class SharedJobs {
     const { signal } = watcher;
     if (signal.aborted) throw reasonOf(signal);
     const job = this.#jobs.get(key) ?? this.#start(key, work);
-    const seat: Watcher = { signal, progress: (message) => watcher.progress(message) };
-    job.watchers.add(seat);
+    const listener: Watcher = { signal, progress: (message) => watcher.progress(message) };
+    job.watchers.add(listener);
     let giveUp = () => {};
     try {
       await new Promise<void>((resolve, reject) => {
@@ -26,7 +26,7 @@ export class SharedJobs {
       });
     } finally {
       signal.removeEventListener('abort', giveUp);
-      job.watchers.delete(seat);
+      job.watchers.delete(listener);
       if (job.watchers.size === 0) {
         this.#jobs.delete(key);
         if (signal.aborted) job.cancel.abort();

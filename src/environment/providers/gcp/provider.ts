@@ -18,7 +18,7 @@ export const gcpProvider: Provider = {
     throw new Failure('invalid_argument', 'A VM is not made this way.', `Run \`tmux-claude vm create ${name}\`.`);
   },
 
-  async visit(address, origin) {
+  async prepareForClient(address, origin) {
     const vm = Vm.at(address, googleVariables(origin));
     // A client whose credentials work leaves them for the hub. Without any, the last ones may still do.
     await vm.fetchInstance().catch(() => {});

@@ -2,11 +2,11 @@ import { statSync } from 'node:fs';
 import { reasonOf } from '../../../platform/async/changes.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { Address, Created, CreateRequest } from '../provider.ts';
-import { FirstContact } from './first-contact.ts';
+import { GivenFingerprints } from './given-fingerprints.ts';
+import { inspectMachine, type Run } from './inspect-machine.ts';
 import { makeFolder } from './relay-folder.ts';
 import { keptVariables, resolveTarget } from './resolve.ts';
 import { setUp } from './set-up.ts';
-import { type Run, survey } from './survey.ts';
 import { labelOf, type SshTarget } from './target.ts';
 import { sshTransport } from './transport.ts';
 
@@ -23,8 +23,8 @@ export async function create(request: CreateRequest): Promise<Created> {
     throw new Failure('invalid_argument', `There is no key file ${identity}.`, 'Check the path.');
   }
   const access: Address = { destination, ...(identity && { identity }), ...keptVariables(variables) };
-  const contact = new FirstContact(host.hostKeys);
-  const target = demanding(await resolveTarget(access, contact.admit), contact);
+  const fingerprints = new GivenFingerprints(host.hostKeys);
+  const target = requiringGivenKey(await resolveTarget(access, fingerprints.admit), fingerprints);
   const label = labelOf(target);
   const transport = sshTransport(async () => target);
   const run: Run = (command, options) => transport.run(access, command, options);
@@ -32,7 +32,7 @@ export async function create(request: CreateRequest): Promise<Created> {
     progress(`Connecting to ${label}`);
     await run(['true'], { signal });
     if (host.setup) await setUp(run, label, request);
-    const { path, missing, endsWithSession } = await survey(run);
+    const { path, missing, endsWithSession } = await inspectMachine(run);
     if (missing.length > 0) {
       const next = host.setup
         ? "Check the PATH that the user's login shell sets."
@@ -42,18 +42,18 @@ export async function create(request: CreateRequest): Promise<Created> {
     if (signal.aborted) throw reasonOf(signal);
     const id = `${name}-${storeId}`;
     const folder = await makeFolder(run, label, id, path);
-    const address = { ...access, hostKeys: contact.confirmed, id, folder };
+    const address = { ...access, hostKeys: fingerprints.confirmed, id, folder };
     return { address, relayFolder: folder, mounts: [], notices: endsWithSession ? [ENDS_WITH_SESSION] : [] };
   } finally {
     transport.drop(access);
   }
 }
 
-function demanding(target: SshTarget, contact: FirstContact): SshTarget {
+function requiringGivenKey(target: SshTarget, fingerprints: GivenFingerprints): SshTarget {
   const { expected, verify } = target.hostKey;
   const verifyBoth = (key: string) => {
     verify(key);
-    contact.requireGiven(key);
+    fingerprints.requireGiven(key);
   };
   return { ...target, hostKey: { expected, verify: verifyBoth } };
 }

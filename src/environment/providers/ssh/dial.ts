@@ -13,7 +13,7 @@ const CONNECT_SECONDS = 20;
 const LOG_IN_SECONDS = 30;
 const KEEP_ALIVE_SECONDS = 5;
 const KEEP_ALIVE_MISSES = 3;
-const FAREWELL_MS = 1000;
+const CLOSE_GRACE_MS = 1000;
 const KEPT_STDERR_CHARACTERS = 2000;
 
 const HOST_KEY_ALGORITHMS: [algorithm: ServerHostKeyAlgorithm, keyType: string][] = [
@@ -108,7 +108,7 @@ export async function dial(target: SshTarget): Promise<SshConnection> {
   void closed.then(() => clearTimeout(silence));
   const close = () => {
     client.end();
-    setTimeout(() => socket.destroy(), FAREWELL_MS).unref();
+    setTimeout(() => socket.destroy(), CLOSE_GRACE_MS).unref();
   };
   return { client, label, closed, close };
 }
@@ -142,7 +142,7 @@ function throughProgram([program = '', ...args]: string[], env: Record<string, s
   // Its last words on stderr may come after the end of its stdout.
   const input = child.stdout.pipe(new PassThrough(), { end: false });
   child.once('close', () => input.end());
-  child.stdout.once('end', () => setTimeout(() => input.end(), FAREWELL_MS).unref());
+  child.stdout.once('end', () => setTimeout(() => input.end(), CLOSE_GRACE_MS).unref());
   const socket = joinStreams(input, child.stdin, () => {
     child.stdin.destroy();
     child.stdout.destroy();

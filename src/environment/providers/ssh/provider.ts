@@ -1,8 +1,8 @@
 import type { Address, Provider } from '../provider.ts';
 import { create } from './create.ts';
+import { inspectMachine, type Run } from './inspect-machine.ts';
 import { hasFolder, onStoredPath, removeFolder, storePath } from './relay-folder.ts';
 import { resolveTarget } from './resolve.ts';
-import { type Run, survey } from './survey.ts';
 import { sshTransport } from './transport.ts';
 
 const transport = sshTransport(resolveTarget);
@@ -12,7 +12,7 @@ export const sshProvider: Provider = {
   create,
 
   async start(address) {
-    await storePath(runOn(address), address, (await survey(runOn(address))).path);
+    await storePath(runOn(address), address, (await inspectMachine(runOn(address))).path);
   },
 
   stop: async (address) => transport.drop(address),

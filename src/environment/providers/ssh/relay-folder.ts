@@ -1,6 +1,6 @@
 import { Failure } from '../../../platform/failure.ts';
 import type { Address } from '../provider.ts';
-import type { Run } from './survey.ts';
+import type { Run } from './inspect-machine.ts';
 
 // All that we keep on the machine is in one folder under this one.
 const PARENT = '.tmux-claude';

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { Failure } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
 import type { CreateRequest } from '../provider.ts';
-import type { Run } from './survey.ts';
+import type { Run } from './inspect-machine.ts';
 
 const SET_UP_MS = 30 * 60_000;
 const SHOWN_LOG_LINES = 30;

@@ -56,7 +56,7 @@ export async function powerOn({ environments, origin }: Context, deputy: Deputy)
   const { environment } = deputy;
   deputy.uses++;
   await deputy.fetching;
-  await environments.visit(environment, origin);
+  await environments.prepareForClient(environment, origin);
   if (environments.status(environment) !== 'stopped') return false;
   await environments.start(environment);
   return true;

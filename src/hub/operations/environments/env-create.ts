@@ -38,7 +38,7 @@ export const envCreate = operation({
       ...request,
       image: named ?? (capabilitiesOf({ kind }).isContainer ? image : undefined),
     });
-    notices.push(...context.network.visit(name, variables));
+    notices.push(...context.network.prepareForClient(name, variables));
     return { ...describeEnvironment(context, name), notices };
   },
 });

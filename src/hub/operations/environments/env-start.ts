@@ -14,7 +14,7 @@ export const envStart = operation({
   input: z.strictObject({ name: fields.name }),
   output: environment.extend({ restarted: z.array(z.string()) }),
   async run({ name }, context) {
-    await context.environments.visit(name, context.origin);
+    await context.environments.prepareForClient(name, context.origin);
     const restarted = await reviveAll(context, name, () => context.environments.start(name));
     return { ...describeEnvironment(context, name), restarted };
   },

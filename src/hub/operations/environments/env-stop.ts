@@ -15,7 +15,7 @@ export const envStop = operation({
   input: z.strictObject({ name: fields.name }),
   output: environment.extend({ notices: fields.notices }),
   async run({ name }, context) {
-    await context.environments.visit(name, context.origin);
+    await context.environments.prepareForClient(name, context.origin);
     const { hierarchies, status } = describeEnvironment(context, name);
     const save = (id: string) =>
       context.workspaces

@@ -21,7 +21,7 @@ export const pause = operation({
   output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
   async run({ instanceId, hold }, context) {
     const { id, environment } = hierarchyOfRoot(context, instanceId);
-    await context.environments.visit(environment, context.origin);
+    await context.environments.prepareForClient(environment, context.origin);
     const result = await pauseHierarchy(context, id, 'operator', BY_OPERATOR, hold);
     const paused = context.roster.members(id).map((member) => member.id);
     return { success: true as const, hierarchyId: id, environment, paused, ...result };
@@ -43,7 +43,7 @@ export const resume = operation({
     const hierarchy = hierarchyOfRoot(context, instanceId);
     const { id, environment, paused } = hierarchy;
     if (paused?.by === 'budget') refuseIfPaused(hierarchy);
-    await context.environments.visit(environment, context.origin);
+    await context.environments.prepareForClient(environment, context.origin);
     return { success: true as const, hierarchyId: id, environment, resumed: await resumeHierarchy(context, id) };
   },
 });

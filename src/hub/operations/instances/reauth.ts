@@ -32,7 +32,7 @@ export const reauth = operation({
     const replaced = providerSettings(old);
     const kept = Object.fromEntries(Object.entries(old).filter(([name]) => !(name in replaced)));
     const credential = { label, variables: { ...kept, ...providerSettings(variables) } };
-    const notices = context.network.visit(environment, origin.variables, credential.variables);
+    const notices = context.network.prepareForClient(environment, origin.variables, credential.variables);
     return {
       notices,
       hierarchyId: id,
@@ -47,7 +47,10 @@ export async function chooseCredential({ environments, credentials, origin }: Co
   const { isHost = false, isDisposable } = environments.capabilities(environment);
   const hasLoginThere =
     !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
-  const supplied = await environments.visit(environments.get(environment).address.machine ?? environment, origin);
+  const supplied = await environments.prepareForClient(
+    environments.get(environment).address.machine ?? environment,
+    origin,
+  );
   return supplied
     ? credentials.suppliedBy(origin.variables, supplied)
     : credentials.choose(origin.variables, isHost, hasLoginThere);

@@ -62,7 +62,7 @@ async function endBudgetPause(context: Context, { id, environment }: HierarchyRe
     return paused?.by === 'budget' && !paused.hold;
   };
   try {
-    if (mayGoOn()) await environments.visit(environment, origin);
+    if (mayGoOn()) await environments.prepareForClient(environment, origin);
     return mayGoOn() ? await resumeHierarchy(context, id) : [];
   } finally {
     await state.change((draft) => {

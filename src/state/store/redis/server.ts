@@ -6,7 +6,7 @@ import type { StoreLocation } from '../location.ts';
 const ANSWER_MS = 10_000;
 
 /** Redis was not reached, or did not answer. A command may have been run all the same. */
-export class Silence extends Failure {}
+export class RedisUnreachable extends Failure {}
 
 /** One connection, made again by the next command when it is lost. No error of it holds the password. */
 export class RedisServer {
@@ -25,7 +25,7 @@ export class RedisServer {
       );
     } catch (error) {
       const failure = this.#explain(error);
-      if (failure instanceof Silence || !this.#client?.isReady) this.close();
+      if (failure instanceof RedisUnreachable || !this.#client?.isReady) this.close();
       throw failure;
     }
   }
@@ -58,7 +58,7 @@ export class RedisServer {
     if (/^WRONGTYPE/.test(said)) return unusable('Other data has the names of our keys. Choose another database.');
     if (/^(ERR|MISCONF|READONLY|LOADING|BUSY|CROSSSLOT|MOVED)\b/.test(said)) return unusable("See the server's log.");
     const next = 'Check that Redis runs, and that TMUX_CLAUDE_STORE names it.';
-    return new Silence('store_unusable', `${name} does not answer: ${cause}.`, next);
+    return new RedisUnreachable('store_unusable', `${name} does not answer: ${cause}.`, next);
   }
 }
 

@@ -7,7 +7,7 @@ import { type Contents, type ReplaceableStore, STORE_FORMAT } from '../replaceab
 import type { Write } from '../store.ts';
 import { fieldOf, readContents } from './contents.ts';
 import { ACQUIRE, RELEASE, runScript, WRITE } from './scripts.ts';
-import { RedisServer, Silence } from './server.ts';
+import { RedisServer, RedisUnreachable } from './server.ts';
 
 export interface RedisOptions extends StoreWatcher {
   /** Whoever holds a home's lock knows that its earlier hubs are dead, and need not wait for their lease. */
@@ -97,7 +97,7 @@ class RedisStore implements ReplaceableStore {
         await this.#write('', [...this.#acknowledged.values(), ...writes]);
       };
       // A connection that broke while it was idle fails only when it is used.
-      await attempt().catch((error) => (error instanceof Silence ? attempt() : Promise.reject(error)));
+      await attempt().catch((error) => (error instanceof RedisUnreachable ? attempt() : Promise.reject(error)));
       for (const write of writes) {
         if (write.value === undefined) this.#acknowledged.delete(fieldOf(write));
         else this.#acknowledged.set(fieldOf(write), write);

@@ -11,7 +11,12 @@ import { isWithin } from '../../../platform/files/within.ts';
  * Copies a folder for a build. Of a repository that is only what the agents get anyway, so a project's Dockerfile
  * cannot take in ignored files. Resolves with the paths that it copied.
  */
-export async function stage(from: string, to: string, links: 'keep' | 'drop', repository?: string): Promise<string[]> {
+export async function copyForBuild(
+  from: string,
+  to: string,
+  links: 'keep' | 'drop',
+  repository?: string,
+): Promise<string[]> {
   const folder = realpathSync(from);
   const copied: string[] = [];
   const copy = realFolder(to);

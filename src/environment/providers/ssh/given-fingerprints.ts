@@ -2,8 +2,8 @@ import { Failure } from '../../../platform/failure.ts';
 import { describeKey, fingerprintOf, type PublicKey } from './host-key.ts';
 import { unknownKey } from './known-hosts.ts';
 
-/** Judges the host keys on the way to a machine that is being added, by the fingerprints that the operator gave. */
-export class FirstContact {
+/** Checks the host keys on the way to a machine that is being added, by the fingerprints that the operator gave. */
+export class GivenFingerprints {
   readonly #confirmed = new Set<string>();
   readonly #seen = new Set<PublicKey>();
 

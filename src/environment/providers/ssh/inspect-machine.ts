@@ -4,7 +4,7 @@ import type { RunOptions } from './transport.ts';
 
 export type Run = (command: string[], options?: RunOptions) => Promise<Ran>;
 
-export interface Survey {
+export interface MachineFacts {
   /** The PATH that the user has at a prompt there, followed by the usual places. */
   path: string;
   /** Programs that instances need and that are not on it. */
@@ -28,7 +28,7 @@ for tool in tmux git claude; do command -v $tool >/dev/null || echo "missing=$to
 grep -qsiE '^KillUserProcesses *= *(yes|true|on|1)' /etc/systemd/logind.conf /etc/systemd/logind.conf.d/*.conf &&
   echo kills=yes`;
 
-export async function survey(run: Run): Promise<Survey> {
+export async function inspectMachine(run: Run): Promise<MachineFacts> {
   const { stdout } = await run(['/bin/sh', '-c', FACTS, await loginPath(run)]);
   const [node = ''] = valuesOf('node', stdout);
   const hasNode = Number.parseInt(node.slice(1), 10) >= OLDEST_NODE;
