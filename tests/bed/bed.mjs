@@ -2,59 +2,60 @@ import { execFileSync } from 'node:child_process';
 import { ensureBaseImage } from './base-image.mjs';
 import { requireOldGit } from './old-git.mjs';
 import { loadProduct } from './product.mjs';
+import { installMissingPrograms, PROGRAMS } from './programs.mjs';
 import { requirePulumi } from './pulumi.mjs';
-import { requireSshd, sshdHasTerminals } from './sshd.mjs';
+import { isInHistory, RELEASES, requireRelease } from './releases.mjs';
+import { prepareForSshd, sshdHasTerminals } from './sshd.mjs';
 import { requireProgram } from './system-packages.mjs';
 import { openTestEngine } from './test-engine.mjs';
 import { ensureVmImages } from './vm-images.mjs';
 
-const PROGRAMS = [
-  { program: 'git', debianPackage: 'git', suites: 'the suites that need git' },
-  { program: 'tmux', debianPackage: 'tmux', suites: 'the suites of the local environment' },
-  { program: 'ps', debianPackage: 'procps', suites: 'the suites that list processes' },
-  { program: 'redis-server', debianPackage: 'redis-server', suites: 'the suites of the Redis store' },
-  { program: 'ssh', debianPackage: 'openssh-client', suites: 'the SSH suites' },
-  { program: 'chromium', debianPackage: 'chromium', suites: "the dashboard's page" },
-  ...['zsh', 'fish', 'tcsh'].map((shell) => ({ program: shell, debianPackage: shell, suites: `SSH through ${shell}` })),
-];
-
-/** Brings up the real components. `variables` tell the tests where they are; `gaps` say what could not be had. */
+/**
+ * Brings up the real components. `variables` tell the tests where they are. `gaps` say what could not be had, and
+ * `excused` what this copy of the source cannot test on any machine.
+ */
 export async function openBed({ serving, signal }) {
-  const bed = { variables: {}, gaps: [], close: async () => {} };
+  const bed = { variables: {}, gaps: [], excused: [], close: async () => {} };
   const attempt = (suites, provide) =>
-    provide().catch((error) => {
-      signal.throwIfAborted();
-      bed.gaps.push({ suites, reason: error.message });
-    });
+    provide().catch(({ message }) => void bed.gaps.push({ suites, reason: message }));
 
-  try {
-    for (const { program, debianPackage, suites } of PROGRAMS) {
-      await attempt(suites, () => requireProgram(program, debianPackage, signal));
-    }
-    await attempt('the SSH suites', () => requireSshd(signal));
-    if (!sshdHasTerminals)
-      bed.gaps.push({ suites: 'terminals over SSH', reason: 'only root can open them, since /dev/pts has no group.' });
-    const product = await loadProduct();
-    await attempt('the suites that need Docker', async () => {
-      const { engine, stop } = await openTestEngine(product, { serving, signal });
-      if (stop) bed.close = stop;
-      bed.variables = await prepareImages(product, engine, signal);
-    });
-    await attempt('the VM suites', async () => {
-      const { TEST_DOCKER_HOST, TEST_BASE_IMAGE } = bed.variables;
-      if (!TEST_DOCKER_HOST) throw new Error('their VMs are containers, and there is no Docker engine.');
-      const engine = await product.findEngine({ DOCKER_HOST: TEST_DOCKER_HOST });
-      const TEST_PULUMI = await requirePulumi(signal);
-      Object.assign(bed.variables, { TEST_PULUMI, ...(await ensureVmImages(product, engine, TEST_BASE_IMAGE)) });
-    });
-    await attempt('trial merges on an old git', async () => {
-      bed.variables.TEST_OLD_GIT = await requireOldGit(signal);
-    });
-    return bed;
-  } catch (error) {
-    await bed.close();
-    throw error;
+  // If this fails, each program is tried by itself, and those that cannot be had are named.
+  await installMissingPrograms(signal).catch(() => {});
+  for (const { program, debianPackage, suites } of PROGRAMS) {
+    await attempt(suites, () => requireProgram(program, debianPackage, signal));
   }
+  prepareForSshd();
+  if (!sshdHasTerminals)
+    bed.gaps.push({ suites: 'terminals over SSH', reason: 'only root can open them, since /dev/pts has no group.' });
+  const product = await loadProduct();
+
+  const docker = attempt('the suites that need Docker', async () => {
+    const { engine, stop } = await openTestEngine(product, { serving, signal });
+    if (stop) bed.close = stop;
+    Object.assign(bed.variables, await prepareImages(product, engine, signal));
+    return engine;
+  });
+  const oldGit = attempt('trial merges on an old git', async () => {
+    bed.variables.TEST_OLD_GIT = await requireOldGit(signal);
+  });
+  const vms = attempt('the VM suites', async () => {
+    // It waits for the other use of micromamba, since the two share a cache.
+    const [engine] = await Promise.all([docker, oldGit]);
+    if (!engine) throw new Error('their VMs are containers, and there is no Docker engine.');
+    const images = ensureVmImages(product, engine, bed.variables.TEST_BASE_IMAGE);
+    const [TEST_PULUMI, variables] = await Promise.all([requirePulumi(signal), images]);
+    Object.assign(bed.variables, { TEST_PULUMI, ...variables });
+  });
+  const releases = RELEASES.map((commit) => {
+    const suites = `the upgrade from ${commit.slice(0, 7)}`;
+    if (isInHistory(commit)) return attempt(suites, () => requireRelease(commit, signal));
+    return bed.excused.push({ suites, reason: 'this copy lacks that commit, as a shallow clone or a tarball does.' });
+  });
+  await Promise.all([docker, oldGit, vms, ...releases]);
+
+  if (signal.aborted) await bed.close();
+  signal.throwIfAborted();
+  return bed;
 }
 
 async function prepareImages(product, engine, signal) {

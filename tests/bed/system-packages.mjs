@@ -4,6 +4,7 @@ import { mustRun } from './run-program.mjs';
 
 export const isRoot = process.getuid?.() === 0;
 export const isDebian = existsSync('/etc/debian_version');
+export const canInstall = isRoot && isDebian;
 export const systemPath = [process.env.PATH, '/usr/sbin', '/sbin'].join(delimiter);
 
 let listsAreFresh = false;
@@ -19,16 +20,20 @@ export function hasProgram(program) {
   return findProgram(program) !== undefined;
 }
 
-/** Installs the program's package if need be, which is done only as root on Debian. */
+/** Installs the program's package if need be. */
 export async function requireProgram(program, debianPackage, signal) {
   if (hasProgram(program)) return;
-  if (!isRoot || !isDebian) {
+  if (!canInstall) {
     throw new Error(`${program} is not installed, and system packages are installed only as root on Debian.`);
   }
-  console.error(`Installing ${debianPackage}`);
+  await installPackages([debianPackage], signal);
+}
+
+export async function installPackages(debianPackages, signal) {
+  console.error(`Installing ${debianPackages.join(', ')}`);
   const options = { signal, env: { ...process.env, PATH: systemPath, DEBIAN_FRONTEND: 'noninteractive' } };
   const apt = (...args) => mustRun('apt-get', ['-qq', '-o', 'DPkg::Lock::Timeout=300', ...args], options);
   if (!listsAreFresh) await apt('update');
   listsAreFresh = true;
-  await apt('install', '-y', '--no-install-recommends', debianPackage);
+  await apt('install', '-y', '--no-install-recommends', ...debianPackages);
 }
