@@ -4,24 +4,31 @@
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { openBed } from '../tests/bed/bed.mjs';
-import { runProgram } from '../tests/bed/run-program.mjs';
+import { runContained } from '../tests/bed/run-contained.mjs';
 import { ensureBuilt, ensureInstalled, root } from './ensure-built.mjs';
 
 const args = process.argv.slice(2);
 const serving = args.includes('--serve');
+// A run that a test starts has the outer run's bed, and must not replace the build that other tests are running.
+const isInner = process.env.TEST_RUN_FOLDER !== undefined;
 
 if (serving) ensureInstalled();
-else ensureBuilt();
+else if (!isInner) ensureBuilt();
 
 const interruption = new AbortController();
 const { signal } = interruption;
 for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interruption.abort(name));
+// npm does not pass SIGHUP on. It just ends, and leaves this process to another parent.
+const { ppid } = process;
+if (process.env.npm_command) setInterval(() => process.ppid !== ppid && interruption.abort('SIGHUP'), 500).unref();
 
 let bed;
 try {
-  bed = await openBed({ serving, signal });
-  for (const { suites, reason } of bed.gaps) console.error(`Skipping ${suites}: ${reason}`);
-  if (bed.gaps.length > 0 && process.env.CI === 'true') throw new Error('With CI=true, nothing may be skipped.');
+  if (!isInner) {
+    bed = await openBed({ serving, signal });
+    for (const { suites, reason } of [...bed.gaps, ...bed.excused]) console.error(`Skipping ${suites}: ${reason}`);
+    if (bed.gaps.length > 0 && process.env.CI === 'true') throw new Error('With CI=true, nothing may be skipped.');
+  }
   process.exitCode = serving ? await serve(bed) : await runSuite(bed);
 } catch (error) {
   if (!signal.aborted) console.error(error.advice ?? error.message);
@@ -42,10 +49,10 @@ async function serve({ variables }) {
   return 0;
 }
 
-function runSuite({ variables }) {
+function runSuite(bed) {
   const command = args.includes('--bench')
     ? ['tests/bench/run.mjs', ...args.filter((arg) => arg !== '--bench')]
     : ['node_modules/vitest/vitest.mjs', 'run', ...args];
-  const env = { ...process.env, TEST_DOCKER_HOST: undefined, ...variables };
-  return runProgram(process.execPath, command, { cwd: root, env, stdio: 'inherit', signal });
+  const env = { ...process.env, ...(bed && { TEST_DOCKER_HOST: undefined, ...bed.variables }) };
+  return runContained(process.execPath, command, { cwd: root, env, stdio: 'inherit', signal });
 }

@@ -4,9 +4,6 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { connect } from '../../src/environment/providers/docker/engine.ts';
-import { devImageTag, hasImage } from '../../src/environment/providers/docker/image.ts';
-import { followJob } from '../../src/environment/providers/docker/job-log.ts';
 import type { ImageSources } from '../../src/environment/providers/provider.ts';
 import { findProgram, isDebian, isRoot } from './system-packages.mjs';
 
@@ -38,6 +35,10 @@ export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 /** Builds a variant of the dev image, once. The lines start as its non-root user, by default with no network. */
 export async function deriveImage(dockerfileLines: string, { network = 'none' } = {}): Promise<string> {
   if (!dockerHost) throw new Error('There is no test engine; run the tests with `npm test`.');
+  // Loading these takes 0.3 s, which most test files can do without.
+  const { connect } = await import('../../src/environment/providers/docker/engine.ts');
+  const { devImageTag, hasImage } = await import('../../src/environment/providers/docker/image.ts');
+  const { followJob } = await import('../../src/environment/providers/docker/job-log.ts');
   const engine = connect(dockerHost);
   const { Id } = await engine.docker.getImage(devImageTag()).inspect();
   const dockerfile = `FROM ${Id}\n${dockerfileLines}\n`;

@@ -2,9 +2,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 
 /** Resolves with the exit code. The signal ends the program, which is still waited for. */
-export async function runProgram(program, args, { signal, ...options }) {
+export async function runProgram(program, args, { signal, onStart, ...options }) {
   signal.throwIfAborted();
   const child = spawn(program, args, { stdio: ['ignore', 2, 2], ...options });
+  onStart?.(child.pid);
   const end = () => child.kill('SIGTERM');
   signal.addEventListener('abort', end);
   try {

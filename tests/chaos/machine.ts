@@ -70,9 +70,11 @@ export function machine(run: (argv: string[]) => Promise<string>, folder: string
         'if [ -e /proc/self ]; then for p in /proc/[0-9]*; do echo "$(tr "\\0" " " <"$p/cmdline")"; done; else ps -Aww -o args=; fi';
       return (await run(['sh', '-c', listing])).split('\n').filter((line) => line.includes(folder));
     },
-    /** The instance of each Claude Code process. */
+    /** The instance of each process of Claude Code or of its light stand-in. */
     async instances() {
-      return (await this.processes()).flatMap((line) => /^\S*claude .*--name (\S+)/.exec(line)?.[1] ?? []).sort();
+      return (await this.processes())
+        .flatMap((line) => /^(?:\S+ -IS )?\S*claude .*--name (\S+)/.exec(line)?.[1] ?? [])
+        .sort();
     },
   };
 }

@@ -8,6 +8,7 @@ import { execa } from 'execa';
 import { poll } from '../../src/platform/async/poll.ts';
 import { packageFile } from '../../src/platform/files/package-root.ts';
 import { findHome } from '../../src/state/settings/home.ts';
+import { claimStoresIn } from '../bed/claims.mjs';
 import { installLightAgent, lightImage } from './light-agent.ts';
 import { startModel } from './model.ts';
 import { folderAt } from './repository.ts';
@@ -194,6 +195,7 @@ export async function createWorld({ environment = 'local', script = undefined, v
         await Promise.all(clients.map((client) => client.close()));
         if (hasState()) await world.cli(['hub', 'stop']);
         model.close();
+        claimStoresIn(root);
         rmSync(root, { recursive: true, force: true, maxRetries: 3 });
       }
     },

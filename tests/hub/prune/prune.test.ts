@@ -2,10 +2,10 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { connect } from '../../../src/environment/providers/docker/engine.ts';
 import { devImageTag } from '../../../src/environment/providers/docker/image.ts';
 import { openSqliteStore } from '../../../src/state/store/sqlite.ts';
 import { dockerHost, hasTmux, sshdProgram } from '../../bed/components.ts';
+import { engine } from '../../environment/providers/docker/fixture.ts';
 import { addHost } from '../../environment/providers/ssh/host.ts';
 import { startSshd } from '../../environment/providers/ssh/sshd.ts';
 import { openTerminal } from '../../world/terminal.ts';
@@ -107,7 +107,7 @@ describe.skipIf(!hasTmux)('prune', () => {
   test.skipIf(!dockerHost)(
     'saves and removes a stopped container and a cache, and none that only looks like ours',
     async () => {
-      const { docker } = connect(dockerHost);
+      const { docker } = engine;
       const { storeId } = await world.call('hub_status');
       const { instanceId, environment } = await world.spawn({ environment: 'docker' });
       await world.sh(instanceId, 'echo contained > dirty');

@@ -8,9 +8,15 @@ import { connect } from '../../../../src/environment/providers/docker/engine.ts'
 import { dockerProvider } from '../../../../src/environment/providers/docker/provider.ts';
 import type { Address, CreateRequest } from '../../../../src/environment/providers/provider.ts';
 import { Failure } from '../../../../src/platform/failure.ts';
+import { claimStore, runLabels } from '../../../bed/claims.mjs';
 import { dockerHost } from '../../../bed/components.ts';
 
 export const engine = connect(dockerHost ?? 'unix:///nonexistent');
+
+// A container that a test makes itself belongs to no store, so it carries the label of the run.
+const createContainer = engine.docker.createContainer.bind(engine.docker);
+engine.docker.createContainer = (spec) => createContainer({ ...spec, Labels: { ...spec.Labels, ...runLabels } });
+
 export const engineSocket = engine.endpoint.slice('unix://'.length);
 export const isRoot = process.getuid?.() === 0;
 
@@ -36,6 +42,7 @@ export function requestFor(changes: Partial<CreateRequest> = {}): CreateRequest 
     signal: new AbortController().signal,
     ...changes,
   };
+  claimStore(request.storeId);
   onTestFinished(async () => {
     for (const { Id } of await containersOf(request)) await engine.docker.getContainer(Id).remove({ force: true });
   });

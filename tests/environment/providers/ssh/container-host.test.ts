@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { deriveImage, dockerHost, findProgram } from '../../../bed/components.ts';
 import { newWorld } from '../../../world/fixture.ts';
 import { bash, say } from '../../../world/model.ts';
+import { engine } from '../docker/fixture.ts';
 import { makeKey } from './sshd.ts';
 
 const dockerProgram = findProgram('docker');
@@ -19,8 +20,11 @@ describe.skipIf(!dockerHost || !dockerProgram)('a Debian machine of its own, ove
   /** A container with no network, whose sshd is the ProxyCommand of the alias "machine". */
   async function start() {
     const docker = (...args) => execFileSync(dockerProgram, ['-H', dockerHost, ...args], { encoding: 'utf8' }).trim();
-    const id = docker('run', '--detach', '--init', '--network=none', image, 'sleep', '600');
-    onTestFinished(() => void docker('rm', '--force', id));
+    const HostConfig = { Init: true, NetworkMode: 'none' };
+    const container = await engine.docker.createContainer({ Image: image, Cmd: ['sleep', '600'], HostConfig });
+    onTestFinished(() => container.remove({ force: true }));
+    await container.start();
+    const { id } = container;
     const asRoot = (script) => docker('exec', id, 'sh', '-ec', script);
     const world = await newWorld({ environment: 'box' });
     const { publicKey } = makeKey(join(world.home.path, '.ssh/id_ed25519'));
