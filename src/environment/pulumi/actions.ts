@@ -1,6 +1,6 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { type PulumiCommand, type PulumiFn, Stack, StackNotFoundError } from '@pulumi/pulumi/automation/index.js';
+import { Stack, StackNotFoundError, type Workspace } from '@pulumi/pulumi/automation/index.js';
 import { messageOf } from '../../platform/failure.ts';
 import type { Cloud } from './cloud.ts';
 import { findEngine } from './engine.ts';
@@ -8,38 +8,30 @@ import { EngineEvents } from './engine-events.ts';
 import type { Job, Outcome } from './job.ts';
 import { lockedBy, lockHolderIn } from './lock.ts';
 import { repair } from './repair.ts';
-import { fileBackend, openWorkspace } from './workspace.ts';
+import { openWorkspace } from './workspace.ts';
 
 export async function runAction(cloud: Cloud, job: Job, progress: (message: string) => void): Promise<Outcome> {
   const events = new EngineEvents(cloud, job, progress);
+  // A preview has a folder and a backend of its own, so that it leaves nothing.
+  const scratch = job.action.verb === 'preview' ? mkdtempSync(join(job.root, 'preview-')) : undefined;
   try {
-    const engine = await findEngine(job.root, progress);
-    const { action, stack } = job;
-    return await (action.verb === 'preview'
-      ? preview(cloud.program(stack.name, action.spec), job, engine, events)
-      : change(cloud, job, engine, events));
+    const workspace = await openWorkspace(job, await findEngine(job.root, progress), scratch);
+    return await act(cloud, job, workspace, events);
   } catch (error) {
     throw events.failure(error);
-  }
-}
-
-/** On a backend of its own, so that it leaves nothing. */
-async function preview(program: PulumiFn, job: Job, engine: PulumiCommand, events: EngineEvents): Promise<Outcome> {
-  const scratch = mkdtempSync(join(job.root, 'preview-'));
-  try {
-    const stack = await Stack.create(job.stack.name, await openWorkspace(job, engine, scratch, fileBackend(scratch)));
-    await stack.preview({ ...events.options, program });
-    return { steps: events.steps };
   } finally {
-    rmSync(scratch, { recursive: true, force: true });
+    if (scratch) rmSync(scratch, { recursive: true, force: true });
   }
 }
 
-async function change(cloud: Cloud, job: Job, engine: PulumiCommand, events: EngineEvents): Promise<Outcome> {
-  const { root, action } = job;
-  const { name, backendUrl = fileBackend(join(root, 'backend')) } = job.stack;
-  const workDir = join(root, 'stacks', name);
-  const workspace = await openWorkspace(job, engine, workDir, backendUrl);
+async function act(cloud: Cloud, job: Job, workspace: Workspace, events: EngineEvents): Promise<Outcome> {
+  const { action } = job;
+  const { name } = job.stack;
+  if (action.verb === 'preview') {
+    const stack = await Stack.create(name, workspace);
+    await stack.preview({ ...events.options, program: cloud.program(name, action.spec) });
+    return { steps: events.steps };
+  }
   const existing = await Stack.select(name, workspace).catch((error: unknown) => {
     if (!(error instanceof StackNotFoundError)) throw error;
   });
@@ -53,7 +45,7 @@ async function change(cloud: Cloud, job: Job, engine: PulumiCommand, events: Eng
   } else if (action.verb === 'destroy') {
     await existing?.destroy(options);
     if (existing) await workspace.removeStack(name);
-    rmSync(workDir, { recursive: true, force: true });
+    rmSync(workspace.workDir, { recursive: true, force: true });
   }
   return {};
 }

@@ -1,9 +1,9 @@
-import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { PulumiCommand } from '@pulumi/pulumi/automation/index.js';
 import { version } from '@pulumi/pulumi/version.js';
+import { host, runCommand } from '../../platform/commands.ts';
 import { Failure, messageOf } from '../../platform/failure.ts';
 import { fetchText } from '../../platform/http.ts';
 
@@ -33,19 +33,14 @@ async function install(root: string, target: string): Promise<void> {
   const url = process.env.TMUX_CLAUDE_PULUMI_INSTALLER_URL || INSTALLER_URL;
   const { ok, status, text } = await fetchText(url);
   if (!ok) throw new Error(`${url} answered with status ${status}.`);
-  const scratch = mkdtempSync(join(root, 'install-'));
+  const draft = mkdtempSync(join(root, 'install-'));
   try {
-    const [script, draft] = [join(scratch, 'install.sh'), join(scratch, 'cli')];
-    writeFileSync(script, text);
-    mkdirSync(draft);
-    const args = [script, '--no-edit-path', '--install-root', draft, '--version', version];
-    await promisify(execFile)('/bin/sh', args, { timeout: INSTALL_MS });
-    try {
-      renameSync(draft, target);
-    } catch {
-      // A run for another VM was quicker.
-    }
+    const argv = ['/bin/sh', '-s', '--', '--no-edit-path', '--install-root', draft, '--version', version];
+    const { code, stderr } = await runCommand(host, { argv, input: text, timeoutMs: INSTALL_MS });
+    if (code !== 0) throw new Error(stderr.trim() || `Its installer ended with code ${code}.`);
+    // This fails if a run for another VM was quicker.
+    await rename(draft, target).catch(() => {});
   } finally {
-    rmSync(scratch, { recursive: true, force: true });
+    rmSync(draft, { recursive: true, force: true });
   }
 }

@@ -4,12 +4,10 @@ import type { Cloud, Properties } from './cloud.ts';
 interface Resource {
   urn: string;
   type: string;
-  id?: string;
   protect?: boolean;
   /** It was deleted, and its successor is not yet recorded. */
   pendingReplacement?: boolean;
   inputs?: Properties;
-  outputs?: Properties;
 }
 
 interface Snapshot {

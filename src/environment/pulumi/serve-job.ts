@@ -38,7 +38,7 @@ async function excludeOtherRuns({ root, stack, subject, action }: Job, progress:
   let release = await attempt();
   if (!release && action.verb !== 'unlock') {
     progress(`Waiting for an earlier Pulumi run on ${subject}`);
-    release = await poll(attempt, EARLIER_RUN_MS);
+    release = await poll(attempt, EARLIER_RUN_MS, { firstMs: 100, longestMs: 3000 });
   }
   if (release) return release;
   throw new Failure('locked', `A Pulumi run of this hub is still at work on ${subject}.`, 'Wait for it to end.');

@@ -7,9 +7,13 @@ import { errnoOf, Failure } from '../../platform/failure.ts';
 import type { Job } from './job.ts';
 import { hasPassphrase } from './run-job.ts';
 
-/** It has no program, since older engines refuse to refresh or destroy in a workspace that has one. */
-export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, workDir: string, backendUrl: string) {
+/**
+ * The job's workspace, or one that lives wholly in `scratch`. It has no program, since older engines refuse to refresh
+ * or destroy in a workspace that has one.
+ */
+export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, scratch?: string) {
   const { env } = process;
+  const workDir = scratch ?? join(job.root, 'stacks', job.stack.name);
   mkdirSync(workDir, { recursive: true });
   if (!job.stack.hasUserPassphrase) {
     delete env.PULUMI_CONFIG_PASSPHRASE;
@@ -18,7 +22,9 @@ export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, work
     const message = `The stack of ${job.subject} was made with your own Pulumi passphrase.`;
     throw new Failure('missing_credential', message, 'Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE.');
   }
-  env.PULUMI_BACKEND_URL = backendUrl;
+  env.PULUMI_BACKEND_URL = scratch
+    ? fileBackend(scratch)
+    : (job.stack.backendUrl ?? fileBackend(join(job.root, 'backend')));
   env.PULUMI_SKIP_UPDATE_CHECK = 'true';
   // A backend of the user's may need the login in their own Pulumi home. Otherwise that home is left alone.
   if (!job.stack.backendUrl) env.PULUMI_HOME ||= join(job.root, 'home');
@@ -29,7 +35,7 @@ export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, work
   return workspace;
 }
 
-export function fileBackend(folder: string): string {
+function fileBackend(folder: string): string {
   mkdirSync(folder, { recursive: true });
   // Pulumi takes the path as it stands, with no decoding.
   return decodeURIComponent(pathToFileURL(folder).href);

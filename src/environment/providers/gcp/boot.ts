@@ -1,8 +1,7 @@
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { admitCaller } from './caller-address.ts';
-import type { Instance } from './google/compute.ts';
-import { pinnedKeys, repin } from './host-keys.ts';
-import { accessOf, uptimeMsOf } from './instance-facts.ts';
+import type { Instance } from './google/instance.ts';
+import { pinnedKeys } from './host-keys.ts';
 import { pollCloud } from './poll-cloud.ts';
 import { powerOn } from './power.ts';
 import { transport } from './ssh-access.ts';
@@ -25,10 +24,10 @@ exit "$(cat tmux-claude/setup.status || echo 1)"`;
 /** Starts the VM if need be, and resolves when its set-up has ended: with the end of the log, if that failed. */
 export async function boot(vm: Vm, { trustNewHostKey = false } = {}): Promise<string | undefined> {
   const instance = await powerOn(vm);
-  vm.patch({ vertex: accessOf(instance).vertex });
+  vm.patch({ vertex: instance.access.vertex });
   await admitCaller(vm);
   vm.progress(`Waiting for SSH on ${vm.name}`);
-  await (trustNewHostKey ? repin : pinnedKeys)(vm, instance);
+  await pinnedKeys(vm, instance, { anew: trustNewHostKey });
   await awaitSsh(vm, instance);
 
   const onOutput = (text: string) => {
@@ -58,10 +57,10 @@ async function awaitSsh(vm: Vm, instance: Instance): Promise<void> {
       }
       if (code !== 'unreachable') throw error;
       const ranges = made?.spec.allowSshFrom?.join(', ');
-      const advice = accessOf(instance).iap
+      const advice = instance.access.iap
         ? 'Run `gcloud auth login`, and check that you have roles/iap.tunnelResourceAccessor.'
         : `Its firewall admits ${ranges ?? "only the team's ranges"}. Check that you connect from there.`;
       throw new Failure(code, message, advice);
     });
-  await pollCloud(attempt, Math.max(SHORTEST_SSH_WAIT_MS, BOOT_MS - uptimeMsOf(instance)));
+  await pollCloud(attempt, Math.max(SHORTEST_SSH_WAIT_MS, BOOT_MS - instance.uptime));
 }

@@ -9,7 +9,7 @@ import { type CloudContext, Vm } from './vm.ts';
 /** Makes a VM, or finishes one whose making was interrupted or failed. Resolves when a hierarchy can start on it. */
 export async function createVm(cloud: CloudContext, request: VmRequest): Promise<void> {
   const vm = Vm.of(cloud, request.name);
-  const earlier = vm.stored;
+  const earlier = vm.file.read();
   const plan = await planVm(cloud, request, earlier);
   const { file, publicKey } = await ensureKeyPair(vm);
   plan.made.spec.sshPublicKeys = [publicKey];
@@ -32,7 +32,7 @@ export async function createVm(cloud: CloudContext, request: VmRequest): Promise
 export async function provision(vm: Vm, plan: VmPlan): Promise<void> {
   const { stack, spec } = plan.made;
   const isFirst = !vm.exists;
-  if (isFirst) vm.save(plan);
+  if (isFirst) vm.file.write(plan);
   else await vm.fetchInstance();
   try {
     await vm.pulumi(stack, { verb: 'up', spec: { vm: spec } });
@@ -45,5 +45,5 @@ export async function provision(vm: Vm, plan: VmPlan): Promise<void> {
     const leftover = ` Parts of it may be left, which \`tmux-claude vm terminate ${vm.name}\` removes.`;
     throw vm.exists ? new Failure(code, message, next + leftover) : error;
   }
-  vm.save(plan);
+  vm.file.write(plan);
 }

@@ -1,8 +1,10 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { readObjectIfPresent, writePrivateFile } from '../../../platform/files/private-file.ts';
+import { namesInFolder, RecordFile } from '../../../platform/files/record-file.ts';
 import type { StackRef } from '../../pulumi/job.ts';
+import { Compute } from './google/compute.ts';
 import type { CloudContext } from './vm.ts';
+
+const FOLDER = 'vm-images';
 
 export interface ImageRecord {
   name: string;
@@ -14,12 +16,15 @@ export interface ImageRecord {
   created: string;
 }
 
+export function imageFile({ state }: CloudContext, name: string): RecordFile<ImageRecord> {
+  return new RecordFile(state, FOLDER, `${name}.json`);
+}
+
 /** Newest first. */
-export function allImages(cloud: CloudContext): ImageRecord[] {
-  const files = existsSync(folderOf(cloud)) ? readdirSync(folderOf(cloud)) : [];
-  return files
+export function allImages({ state }: CloudContext): ImageRecord[] {
+  return namesInFolder(join(state, FOLDER))
     .filter((file) => file.endsWith('.json'))
-    .flatMap((file) => (readObjectIfPresent(join(folderOf(cloud), file)) as ImageRecord | undefined) ?? [])
+    .flatMap((file) => new RecordFile<ImageRecord>(state, FOLDER, file).read() ?? [])
     .sort((one, other) => other.created.localeCompare(one.created));
 }
 
@@ -27,18 +32,11 @@ export function findImage(cloud: CloudContext, name: string): ImageRecord | unde
   return allImages(cloud).find((image) => image.name === name);
 }
 
-export function saveImage(cloud: CloudContext, image: ImageRecord): void {
-  writePrivateFile(join(folderOf(cloud), `${image.name}.json`), JSON.stringify(image));
-}
-
-export function forgetImage(cloud: CloudContext, { name }: ImageRecord): void {
-  rmSync(join(folderOf(cloud), `${name}.json`), { force: true });
+/** The image as it is in the cloud now. */
+export function fetchImage({ variables }: CloudContext, { project, cloudName }: ImageRecord) {
+  return new Compute(project, variables).image(cloudName);
 }
 
 export function imageIdOf({ project, cloudName }: ImageRecord): string {
   return `projects/${project}/global/images/${cloudName}`;
-}
-
-function folderOf({ state }: CloudContext): string {
-  return join(state, 'vm-images');
 }

@@ -4,15 +4,12 @@ import { newStack } from '../../pulumi/run-job.ts';
 import { lastLines, SET_UP_MS } from './boot.ts';
 import { provision } from './create.ts';
 import { destroyVm } from './destroy.ts';
-import { Compute } from './google/compute.ts';
-import { findImage, forgetImage, type ImageRecord, saveImage } from './image-records.ts';
-import { powerOf } from './instance-facts.ts';
+import { fetchImage, findImage, type ImageRecord, imageFile } from './image-records.ts';
 import { planVm, type VmRequest } from './plan-vm.ts';
 import { pollCloud } from './poll-cloud.ts';
 import { powerOff } from './power.ts';
 import { runStack } from './stack.ts';
 import { type CloudContext, cloudNameOf, requireLabel, Vm, type VmOptions } from './vm.ts';
-import { withVmLock } from './vm-lock.ts';
 
 const BUILDER: VmOptions = { spot: false, idleMinutes: 15, maxRunHours: 2 };
 const CLEAN_DISK_GB = 20;
@@ -23,12 +20,10 @@ interface ImageRequest extends Omit<VmRequest, 'builds'> {
 }
 
 /** Bakes on a builder, from stock Debian or a copy of a stopped VM's disk, so the VM itself keeps its credentials. */
-export function bakeImage(
-  cloud: CloudContext,
-  { name, source, description, ...request }: ImageRequest,
-): Promise<ImageRecord> {
+export function bakeImage(cloud: CloudContext, request: ImageRequest): Promise<ImageRecord> {
+  const { name, source, description } = request;
   const builder = Vm.of(cloud, `builder-${createHash('sha256').update(name).digest('hex').slice(0, 8)}`);
-  return withVmLock(builder, async () => {
+  return builder.exclusively(async () => {
     const earlier = findImage(cloud, name);
     if (earlier?.isReady) {
       throw new Failure('already_exists', `There already is an image named ${name}.`, 'Choose another name.');
@@ -54,26 +49,25 @@ export function bakeImage(
 
 export async function deleteImage(cloud: CloudContext, image: ImageRecord): Promise<void> {
   const { name, project, cloudName } = image;
-  const compute = new Compute(project, cloud.variables);
-  const found = await compute.image(cloudName);
+  const found = await fetchImage(cloud, image);
   if (found) requireLabel('image', image, found);
   await runStack(cloud, image, { verb: 'destroy' });
-  if (await compute.image(cloudName)) {
+  if (await fetchImage(cloud, image)) {
     throw new Failure(
       'cloud_failed',
       `Pulumi's state did not know the image ${name}, so it is left and still bills.`,
       `Run \`gcloud compute images delete ${cloudName} --project ${project}\`, and then this again.`,
     );
   }
-  forgetImage(cloud, image);
+  imageFile(cloud, name).remove();
 }
 
 async function copyOf(source: Vm): Promise<{ disk: string; options: VmOptions }> {
   const { name, project, zone, made } = source.record;
   const instance = await source.fetchInstance();
-  if (instance && powerOf(instance) !== 'stopped') {
+  if (instance && instance.power !== 'stopped') {
     const next = `Run \`tmux-claude vm stop ${name}\` first.`;
-    throw new Failure('wrong_state', `An image is made from a stopped VM, and ${name} is ${powerOf(instance)}.`, next);
+    throw new Failure('wrong_state', `An image is made from a stopped VM, and ${name} is ${instance.power}.`, next);
   }
   const disk = await source.compute.disk(source.record);
   if (!disk) throw new Failure('not_found', `The disk of ${name} no longer exists.`, 'See `tmux-claude vm list`.');
@@ -90,7 +84,7 @@ async function awaitSetUp(builder: Vm): Promise<void> {
     const output = await builder.compute.serialOutput(builder.record);
     if (!output) {
       const instance = await builder.fetchInstance();
-      return !instance || powerOf(instance) === 'stopped' ? 'stopped' : undefined;
+      return !instance || instance.power === 'stopped' ? 'stopped' : undefined;
     }
     log = output;
     const steps = [...log.matchAll(/==> (.*)/g)];
@@ -110,10 +104,10 @@ async function capture(cloud: CloudContext, builder: Vm, name: string, descripti
   // A VM may have the same name, and none has a dot in it.
   const stack = newStack(`${cloudName}.image`, cloud.variables);
   const image = { name, project, cloudName, owner, stack, isReady: false, created: new Date().toISOString() };
-  saveImage(cloud, image);
+  imageFile(cloud, name).write(image);
   const spec = { image: { name: cloudName, project, owner, description, sourceDisk: diskOf(builder) } };
   await runStack(cloud, image, { verb: 'up', spec });
-  saveImage(cloud, { ...image, isReady: true });
+  imageFile(cloud, name).write({ ...image, isReady: true });
   return image;
 }
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Failure, toFailure } from '../../../platform/failure.ts';
-import { Compute, type Instance } from './google/compute.ts';
-import { accessOf } from './instance-facts.ts';
+import { Compute } from './google/compute.ts';
+import type { Instance } from './google/instance.ts';
 import { MEMBER_LABEL, OWNER_LABEL } from './labels.ts';
 import type { CloudContext, VmRecord } from './vm.ts';
 
@@ -38,7 +38,7 @@ export async function findTeamVm({ variables }: CloudContext, search: Search): P
     owner: instance.labels[OWNER_LABEL] ?? '',
     created: new Date().toISOString(),
     keyFiles: keyFile ? [keyFile] : USUAL_KEYS.map((name) => join(variables.HOME ?? '/', '.ssh', name)),
-    vertex: accessOf(instance).vertex,
+    vertex: instance.access.vertex,
   };
 }
 

@@ -4,17 +4,10 @@
 export const OWNER_LABEL = 'tmux-claude-owner';
 export const MEMBER_LABEL = 'tmux-claude-member';
 
-/** The metadata entry that holds `Access` as JSON. */
+/** The metadata entry that says, as JSON, how the VM is used, so that a team member needs no stack to learn it. */
 export const ACCESS_KEY = 'tmux-claude';
 
 export interface Vertex {
   project: string;
   region: string;
-}
-
-/** How a VM is used. It travels with the VM, so that a team member needs no stack to learn it. */
-export interface Access {
-  iap: boolean;
-  sshPort: number;
-  vertex?: Vertex;
 }

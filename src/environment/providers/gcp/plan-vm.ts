@@ -9,7 +9,7 @@ import type { VmSpec } from './component/args.ts';
 import { DEFAULTS, STOCK_IMAGE } from './defaults.ts';
 import { Compute } from './google/compute.ts';
 import { chooseProject } from './google/project.ts';
-import { allImages, findImage, imageIdOf } from './image-records.ts';
+import { allImages, fetchImage, type ImageRecord, imageIdOf } from './image-records.ts';
 import { requireGcloud } from './ssh-access.ts';
 import { type CloudContext, cloudNameOf, type VmOptions, type VmRecord } from './vm.ts';
 
@@ -48,8 +48,7 @@ export async function planVm(cloud: CloudContext, request: VmRequest, earlier?: 
   const { iap, allowSshFrom } = options.iap !== undefined || options.allowSshFrom ? options : settings;
   const { addressUrl: lookUpAt = ADDRESS_URL, vertex, ...chosen } = { ...settings, ...options };
   const { machineType = DEFAULTS.machineType } = chosen;
-  const compute = new Compute(project, variables);
-  await compute.checkMachineType(zone, machineType);
+  await new Compute(project, variables).checkMachineType(zone, machineType);
   if (iap && !builds) requireGcloud(variables);
 
   const addressUrl = iap || allowSshFrom || builds ? undefined : lookUpAt;
@@ -91,11 +90,9 @@ export async function planVm(cloud: CloudContext, request: VmRequest, earlier?: 
 
 /** With none named, the newest that was baked in this project, else stock Debian. */
 async function chooseImage(cloud: CloudContext, project: string, named: string | undefined) {
-  const ours = named
-    ? [findImage(cloud, named) ?? []].flat()
-    : allImages(cloud).filter((one) => one.project === project);
-  for (const record of ours.filter(({ isReady }) => isReady)) {
-    const found = await new Compute(record.project, cloud.variables).image(record.cloudName);
+  const suits = (image: ImageRecord) => image.isReady && (named ? image.name === named : image.project === project);
+  for (const record of allImages(cloud).filter(suits)) {
+    const found = await fetchImage(cloud, record);
     if (found) return { image: imageIdOf(record), sizeGb: found.diskSizeGb };
   }
   return { image: named ?? STOCK_IMAGE, sizeGb: 0 };

@@ -1,6 +1,5 @@
 import { Failure } from '../../../platform/failure.ts';
-import type { Instance } from './google/compute.ts';
-import { type Power, powerOf } from './instance-facts.ts';
+import type { Instance } from './google/instance.ts';
 import { pollCloud } from './poll-cloud.ts';
 import { transport } from './ssh-access.ts';
 import { requireLabel, type Vm } from './vm.ts';
@@ -9,7 +8,7 @@ const CHANGE_MS = 10 * 60_000;
 
 export async function powerOn(vm: Vm): Promise<Instance> {
   const instance = (await awaitStablePower(vm)) ?? (await recreateInstance(vm));
-  if (powerOf(instance) === 'running') return instance;
+  if (instance.power === 'running') return instance;
   vm.progress(`Starting ${vm.name}`);
   transport.drop(vm.address);
   return change(vm, instance.status === 'SUSPENDED' ? 'resume' : 'start', 'running');
@@ -18,29 +17,28 @@ export async function powerOn(vm: Vm): Promise<Instance> {
 export async function powerOff(vm: Vm): Promise<void> {
   const instance = await awaitStablePower(vm);
   transport.drop(vm.address);
-  if (!instance || powerOf(instance) === 'stopped') return;
+  if (!instance || instance.power === 'stopped') return;
   vm.progress(`Stopping ${vm.name}`);
   await change(vm, 'stop', 'stopped');
 }
 
 /** Waits out a start or stop that somebody else began. */
 async function awaitStablePower(vm: Vm): Promise<Instance | undefined> {
-  let instance = await vm.fetchInstance();
-  const isStable = () => !instance || ['running', 'stopped'].includes(powerOf(instance));
-  const fetchAgain = async () => {
-    instance = await vm.fetchInstance();
-    return isStable();
+  const check = async () => {
+    const instance = await vm.fetchInstance();
+    return (!instance || instance.power === 'running' || instance.power === 'stopped') && { instance };
   };
-  if (isStable() || (await pollCloud(fetchAgain, CHANGE_MS))) return instance;
+  const stable = (await check()) || (await pollCloud(check, CHANGE_MS));
+  if (stable) return stable.instance;
   throw timedOut(vm, 'running or stopped');
 }
 
-async function change(vm: Vm, verb: 'start' | 'resume' | 'stop', wanted: Power): Promise<Instance> {
+async function change(vm: Vm, verb: 'start' | 'resume' | 'stop', wanted: Instance['power']): Promise<Instance> {
   const operation = await vm.compute.power(vm.record, verb);
   const changed = await pollCloud(async () => {
     const instance = await vm.fetchInstance();
     if (!instance) throw new Failure('not_found', `${vm.name} has just been deleted.`, 'See `tmux-claude vm list`.');
-    if (powerOf(instance) === wanted) return instance;
+    if (instance.power === wanted) return instance;
     await vm.compute.checkOperation(vm.record, operation);
     return undefined;
   }, CHANGE_MS);

@@ -5,12 +5,10 @@ import { admitCaller } from './caller-address.ts';
 import { VM_USER } from './defaults.ts';
 import { destroyVm } from './destroy.ts';
 import { googleVariables } from './google/variables.ts';
-import { powerOf } from './instance-facts.ts';
 import { powerOff } from './power.ts';
 import { hourlyPrice } from './prices.ts';
 import { transport } from './ssh-access.ts';
 import { Vm } from './vm.ts';
-import { withVmLock } from './vm-lock.ts';
 
 /** A VM as an environment. Making one takes more than a `CreateRequest` holds, so `vm_create` does it and adds it. */
 export const gcpProvider: Provider = {
@@ -38,17 +36,17 @@ export const gcpProvider: Provider = {
     const vm = Vm.at(address);
     const instance = vm.exists && vm.record.phase !== 'terminating' && (await vm.fetchInstance());
     if (!instance) return 'missing';
-    return powerOf(instance) === 'running' ? 'running' : 'stopped';
+    return instance.power === 'running' ? 'running' : 'stopped';
   },
 
   async wasKilled(address) {
     const vm = Vm.at(address);
     const instance = await vm.fetchInstance();
-    return instance?.scheduling?.provisioningModel === 'SPOT' && vm.compute.wasPreempted(instance);
+    return instance?.spot === true && vm.compute.wasPreempted(instance);
   },
 
-  hourlyPrice: (address) => hourlyPrice(Vm.at(address).stored?.made?.spec.machineType ?? ''),
-  exclusively: (address, work) => withVmLock(Vm.at(address), work),
+  hourlyPrice: (address) => hourlyPrice(Vm.at(address).file.read()?.made?.spec.machineType ?? ''),
+  exclusively: (address, work) => Vm.at(address).exclusively(work),
 
   async open(address, command) {
     await admitCaller(Vm.at(address));

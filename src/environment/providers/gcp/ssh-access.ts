@@ -7,10 +7,9 @@ import { pinnedTo } from '../ssh/host-key.ts';
 import type { SshTarget } from '../ssh/target.ts';
 import { sshTransport } from '../ssh/transport.ts';
 import { VM_USER } from './defaults.ts';
-import type { Instance } from './google/compute.ts';
+import type { Instance } from './google/instance.ts';
 import type { Variables } from './google/variables.ts';
 import { pinnedKeys } from './host-keys.ts';
-import { accessOf, powerOf, publicIpOf } from './instance-facts.ts';
 import { Vm } from './vm.ts';
 
 /** A VM's address changes with every start, so each new connection looks it up. */
@@ -21,14 +20,14 @@ export const transport = sshTransport(async (address): Promise<SshTarget> => {
   const hostKey = pinnedTo(await pinnedKeys(vm, instance), `the VM ${vm.name}`, next);
   const { keyFiles, made } = vm.record;
   const { variables } = vm;
-  if (accessOf(instance).iap) requireGcloud(variables);
+  if (instance.access.iap) requireGcloud(variables);
   return { ...routeTo(vm, instance), user: VM_USER, keyFiles, hostKey, variables, ...(made && { agents: [] }) };
 });
 
 export async function requireRunning(vm: Vm): Promise<Instance> {
   const instance = await vm.fetchInstance();
-  if (instance && powerOf(instance) === 'running') return instance;
-  const message = `The VM ${vm.name} is ${instance ? powerOf(instance) : 'missing'}.`;
+  if (instance?.power === 'running') return instance;
+  const message = `The VM ${vm.name} is ${instance?.power ?? 'missing'}.`;
   throw new Failure('wrong_state', message, `Run \`tmux-claude vm start ${vm.name}\`.`);
 }
 
@@ -41,7 +40,7 @@ export function requireGcloud({ PATH = '' }: Variables): void {
 /** The same connection for OpenSSH, with the same pinned keys. Undefined until they are known. */
 export function sshArguments(vm: Vm, instance: Instance, given: { keyFile?: string; user?: string } = {}) {
   const { pin, keyFiles, made, cloudName } = vm.record;
-  if (pin?.instanceId !== instance.id || powerOf(instance) !== 'running') return undefined;
+  if (pin?.instanceId !== instance.id || instance.power !== 'running') return undefined;
   const knownHosts = join(vm.folder, 'known_hosts');
   writePrivateFile(knownHosts, pin.keys.map((key) => `${cloudName} ${key}\n`).join(''));
   const { host, port, proxyCommand } = routeTo(vm, instance);
@@ -80,8 +79,8 @@ export async function ensureKeyPair(vm: Vm): Promise<{ file: string; publicKey: 
 
 function routeTo(vm: Vm, instance: Instance): Pick<SshTarget, 'host' | 'port' | 'proxyCommand'> {
   const { cloudName, project, zone } = vm.record;
-  const { iap, sshPort: port } = accessOf(instance);
-  if (!iap) return { host: publicIpOf(instance) ?? instance.networkInterfaces[0]?.networkIP ?? cloudName, port };
+  const { iap, sshPort: port } = instance.access;
+  if (!iap) return { host: instance.publicIp ?? instance.privateIp ?? cloudName, port };
   const tunnel = ['compute', 'start-iap-tunnel', cloudName, String(port), '--listen-on-stdin'];
   return { host: cloudName, port, proxyCommand: ['gcloud', ...tunnel, `--project=${project}`, `--zone=${zone}`] };
 }

@@ -1,12 +1,14 @@
-import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { Failure } from '../../../platform/failure.ts';
-import { readObjectIfPresent, writePrivateFile } from '../../../platform/files/private-file.ts';
+import { namesInFolder, RecordFile } from '../../../platform/files/record-file.ts';
 import type { VmSettings } from '../../../protocol/vm-fields.ts';
 import type { Action, Outcome, StackRef } from '../../pulumi/job.ts';
 import type { Address } from '../provider.ts';
 import type { VmSpec } from './component/args.ts';
-import { Compute, type Instance } from './google/compute.ts';
+import { Compute } from './google/compute.ts';
+import type { Instance } from './google/instance.ts';
 import type { Variables } from './google/variables.ts';
 import { OWNER_LABEL, type Vertex } from './labels.ts';
 import { runStack, type StackSpec } from './stack.ts';
@@ -49,14 +51,17 @@ export interface VmRecord {
   vertex?: Vertex;
 }
 
+const mutex = new KeyedMutex();
+
 /** One VM's folder on the host: its record, its SSH key, and the credentials with which the hub looks after it. */
 export class Vm {
   readonly folder: string;
   readonly address: Address;
+  readonly file: RecordFile<VmRecord>;
+  readonly #variablesFile: RecordFile<Variables>;
 
   static all(cloud: CloudContext): Vm[] {
-    const folder = join(cloud.state, 'vms');
-    const names = existsSync(folder) ? readdirSync(folder) : [];
+    const names = namesInFolder(join(cloud.state, 'vms'));
     return names.map((name) => Vm.of(cloud, name)).filter((vm) => vm.exists);
   }
 
@@ -77,42 +82,33 @@ export class Vm {
   ) {
     this.folder = join(state, 'vms', name);
     this.address = { state, name };
+    this.file = new RecordFile(this.folder, 'vm.json');
+    this.#variablesFile = new RecordFile(this.folder, 'variables.json');
   }
 
   get exists(): boolean {
-    return existsSync(join(this.folder, 'vm.json'));
-  }
-
-  get stored(): VmRecord | undefined {
-    return this.#read('vm.json') as VmRecord | undefined;
+    return existsSync(this.file.path);
   }
 
   get record(): VmRecord {
-    const record = this.stored;
+    const record = this.file.read();
     if (record) return record;
     throw new Failure('not_found', `VM not found: ${this.name}.`, 'See `tmux-claude vm list`.');
   }
 
   /** Google's variables are the client's alone. Pulumi's belong to the stack, so earlier ones fill the gaps. */
   get variables(): Variables {
-    const kept = (this.#read('variables.json') ?? {}) as Variables;
-    if (!this.given) return kept;
-    return {
-      ...Object.fromEntries(Object.entries(kept).filter(([name]) => name.startsWith('PULUMI_'))),
-      ...this.given,
-    };
+    const kept = this.#variablesFile.read() ?? {};
+    const ofPulumi = Object.entries(kept).filter(([name]) => name.startsWith('PULUMI_'));
+    return this.given ? { ...Object.fromEntries(ofPulumi), ...this.given } : kept;
   }
 
   get compute(): Compute {
     return new Compute(this.record.project, this.variables);
   }
 
-  save(record: VmRecord): void {
-    writePrivateFile(join(this.folder, 'vm.json'), JSON.stringify(record));
-  }
-
   patch(fields: Partial<VmRecord>): void {
-    this.save({ ...this.record, ...fields });
+    this.file.write({ ...this.record, ...fields });
   }
 
   forget(): void {
@@ -122,8 +118,7 @@ export class Vm {
   /** The instance as it is now. One that has our name but not our label is never acted on. */
   async fetchInstance(): Promise<Instance | undefined> {
     const instance = await this.compute.instance(this.record);
-    if (this.given && this.exists)
-      writePrivateFile(join(this.folder, 'variables.json'), JSON.stringify(this.variables));
+    if (this.given && this.exists) this.#variablesFile.write(this.variables);
     if (instance) requireLabel('instance', this.record, instance);
     return instance;
   }
@@ -132,8 +127,14 @@ export class Vm {
     return runStack(this, { name: this.name, stack }, action);
   }
 
-  #read(file: string): unknown {
-    return readObjectIfPresent(join(this.folder, file));
+  get isChanging(): boolean {
+    return mutex.isBusy(this.folder);
+  }
+
+  /** Changes to one VM take turns. None listens for its client's going away: stopping halfway would help nobody. */
+  exclusively<T>(change: () => Promise<T>): Promise<T> {
+    if (this.isChanging) this.progress(`Waiting for an earlier command on ${this.name}`);
+    return mutex.run(this.folder, change);
   }
 }
 

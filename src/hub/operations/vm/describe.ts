@@ -1,11 +1,10 @@
 import * as z from 'zod';
 import { DEFAULTS } from '../../../environment/providers/gcp/defaults.ts';
-import type { Instance } from '../../../environment/providers/gcp/google/compute.ts';
-import { powerOf, publicIpOf, uptimeMsOf } from '../../../environment/providers/gcp/instance-facts.ts';
+import type { Disk } from '../../../environment/providers/gcp/google/compute.ts';
+import type { Instance } from '../../../environment/providers/gcp/google/instance.ts';
 import { hourlyPrice, monthlyDiskPrice } from '../../../environment/providers/gcp/prices.ts';
 import { commandText, sshArguments } from '../../../environment/providers/gcp/ssh-access.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { isChanging } from '../../../environment/providers/gcp/vm-lock.ts';
 
 export const price = z.object({
   usdPerHour: z.number().nullable().describe('While it runs, at the on-demand price. Null if not known'),
@@ -34,47 +33,38 @@ export type Description = z.infer<typeof description>;
 
 /** Asks the cloud, so that what was changed from outside is shown as it is. */
 export async function describeVm(vm: Vm): Promise<{ instance: Description; sshCommand: string | null }> {
-  const { made } = vm.record;
   // A member may not look at the disk itself.
-  const [instance, ownDisk] = await Promise.all([vm.fetchInstance(), made && vm.compute.disk(vm.record)]);
-  const diskSizeGb = ownDisk?.sizeGb ?? instance?.disks[0]?.diskSizeGb ?? 0;
+  const [instance, disk] = await Promise.all([vm.fetchInstance(), vm.record.made && vm.compute.disk(vm.record)]);
   const argv = instance && sshArguments(vm, instance);
-  const known = fromRecord(vm);
-  const instanceType = instance?.machineType ?? known.instanceType;
-  const described: Description = {
-    ...known,
-    status: instance ? powerOf(instance) : isChanging(vm) ? 'pending' : 'missing',
-    ...(instance && fromInstance(instance)),
-    instanceType,
-    diskSizeGb,
-    usdPerHour: hourlyPrice(instanceType),
-    diskUsdPerMonth: monthlyDiskPrice(ownDisk?.type ?? DEFAULTS.diskType, diskSizeGb),
-    note: known.note ?? (instance ? undefined : deletedNote(vm, diskSizeGb > 0)),
-  };
-  return { instance: described, sshCommand: argv ? commandText(argv) : null };
+  return { instance: descriptionOf(vm, { instance, disk }), sshCommand: argv ? commandText(argv) : null };
 }
 
-/** All that can be said without the cloud. */
-export function fromRecord(vm: Vm): Description {
+/** Without what was `found` in the cloud, it says what the record alone can. */
+export function descriptionOf(vm: Vm, found?: { instance?: Instance; disk?: Disk }): Description {
   const { name, project, zone, cloudName, created, made, pin } = vm.record;
-  const { machineType = '', diskSizeGb = 0, diskType = DEFAULTS.diskType, spot = false } = made?.spec ?? {};
+  const { instance, disk } = found ?? {};
+  const instanceType = instance?.machineType ?? made?.spec.machineType ?? '';
+  const diskSizeGb = (found ? (disk?.sizeGb ?? instance?.disks[0]?.diskSizeGb) : made?.spec.diskSizeGb) ?? 0;
+  const diskType = (found ? disk?.type : made?.spec.diskType) ?? DEFAULTS.diskType;
+  const absent = vm.isChanging ? 'pending' : 'missing';
   return {
-    instanceId: pin?.instanceId ?? cloudName,
+    instanceId: instance?.id ?? pin?.instanceId ?? cloudName,
     name,
-    status: 'unknown',
-    publicIp: null,
-    privateIp: null,
-    instanceType: machineType,
-    spot,
+    status: found ? (instance?.power ?? absent) : 'unknown',
+    publicIp: instance?.publicIp ?? null,
+    privateIp: instance?.privateIp ?? null,
+    instanceType,
+    spot: instance?.spot ?? made?.spec.spot ?? false,
     project,
     zone,
     diskSizeGb,
     imported: !made,
     created,
-    uptime: 0,
-    usdPerHour: hourlyPrice(machineType),
-    diskUsdPerMonth: made ? monthlyDiskPrice(diskType, diskSizeGb) : null,
-    note: unfinishedNote(vm),
+    uptime: instance?.uptime ?? 0,
+    maxRunHours: instance?.maxRunHours,
+    usdPerHour: hourlyPrice(instanceType),
+    diskUsdPerMonth: found || made ? monthlyDiskPrice(diskType, diskSizeGb) : null,
+    note: unfinishedNote(vm) ?? (found && !instance ? deletedNote(vm, diskSizeGb > 0) : undefined),
   };
 }
 
@@ -82,22 +72,11 @@ export function unfinishedNote(vm: Vm): string | undefined {
   const { name, phase, builds } = vm.record;
   const remove = `\`tmux-claude vm terminate ${name}\``;
   if (phase === 'ready') return undefined;
-  if (isChanging(vm)) return phase === 'terminating' ? 'It is being terminated.' : 'It is being set up.';
+  if (vm.isChanging) return phase === 'terminating' ? 'It is being terminated.' : 'It is being set up.';
   if (phase === 'terminating') return `Its termination did not finish. Run ${remove} again.`;
   if (builds) return `It is left from baking the image ${builds}. Run ${remove}.`;
   const what = phase === 'failed' ? 'Its set-up failed' : 'Its creation did not finish';
   return `${what}. Run \`tmux-claude vm create ${name}\` again, or ${remove}.`;
-}
-
-function fromInstance(instance: Instance) {
-  return {
-    instanceId: instance.id,
-    publicIp: publicIpOf(instance) ?? null,
-    privateIp: instance.networkInterfaces[0]?.networkIP ?? null,
-    spot: instance.scheduling?.provisioningModel === 'SPOT',
-    uptime: uptimeMsOf(instance),
-    maxRunHours: instance.scheduling?.maxRunDuration && instance.scheduling.maxRunDuration.seconds / 3600,
-  };
 }
 
 function deletedNote({ name }: Vm, hasDisk: boolean): string {

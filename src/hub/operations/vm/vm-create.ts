@@ -4,7 +4,6 @@ import { DEFAULTS } from '../../../environment/providers/gcp/defaults.ts';
 import { planVm, type VmRequest } from '../../../environment/providers/gcp/plan-vm.ts';
 import { hourlyPrice, monthlyDiskPrice, PRICES_AS_OF } from '../../../environment/providers/gcp/prices.ts';
 import { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { machineType, vmName, vmOptions } from '../../../protocol/vm-fields.ts';
@@ -71,8 +70,8 @@ export async function createOne(context: Context, name: string, wanted: CreateOp
   const cloud = cloudContextOf(context);
   const vm = Vm.of(cloud, name);
   const request = await requestFor(context, vm, wanted);
-  await withVmLock(vm, async () => {
-    const phase = vm.stored?.phase;
+  await vm.exclusively(async () => {
+    const phase = vm.file.read()?.phase;
     // An earlier call, whose client went away, has got there meanwhile.
     if (phase === 'ready') return;
     if (phase === 'terminating') {
@@ -116,7 +115,7 @@ async function requestFor(
 ): Promise<VmRequest> {
   const { name } = vm;
   requireUsableName(context, name);
-  if (vm.stored?.phase === 'ready') {
+  if (vm.file.read()?.phase === 'ready') {
     const next = `Choose another name, or use it with \`tmux-claude vm start ${name}\`.`;
     throw new Failure('already_exists', `There already is a VM named ${name}.`, next);
   }

@@ -2,9 +2,7 @@ import { existsSync } from 'node:fs';
 import * as z from 'zod';
 import { chooseProject } from '../../../environment/providers/gcp/google/project.ts';
 import { findTeamVm } from '../../../environment/providers/gcp/import.ts';
-import { powerOf } from '../../../environment/providers/gcp/instance-facts.ts';
 import { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import * as vmFields from '../../../protocol/vm-fields.ts';
@@ -39,14 +37,14 @@ export const vmImport = operation({
     const found = await findTeamVm(cloud, { ...search, project, keyFile });
     const vm = Vm.of(cloud, given ?? found.name);
     requireUsableName(context, vm.name);
-    return withVmLock(vm, async () => {
-      const earlier = vm.stored;
+    return vm.exclusively(async () => {
+      const earlier = vm.file.read();
       if (earlier && (earlier.cloudName !== found.cloudName || earlier.project !== project)) {
         throw new Failure('already_exists', `There already is a VM named ${vm.name}.`, 'Choose another with --name.');
       }
-      vm.save({ ...found, ...earlier, name: vm.name, zone: found.zone, keyFiles: found.keyFiles });
+      vm.file.write({ ...found, ...earlier, name: vm.name, zone: found.zone, keyFiles: found.keyFiles });
       const instance = await vm.fetchInstance();
-      if (instance && powerOf(instance) === 'running') return startOne(context, vm);
+      if (instance?.power === 'running') return startOne(context, vm);
       const message = `${vm.name} is imported, and stopped. Run \`tmux-claude vm start ${vm.name}\`.`;
       return { success: true as const, message, ...(await describeVm(vm)), restarted: [], notices: [] };
     });

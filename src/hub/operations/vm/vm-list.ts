@@ -1,12 +1,16 @@
 import * as z from 'zod';
-import { Compute } from '../../../environment/providers/gcp/google/compute.ts';
-import { allImages, type ImageRecord, imageIdOf } from '../../../environment/providers/gcp/image-records.ts';
+import {
+  allImages,
+  fetchImage,
+  type ImageRecord,
+  imageIdOf,
+} from '../../../environment/providers/gcp/image-records.ts';
 import { monthlyImagePrice, PRICES_AS_OF } from '../../../environment/providers/gcp/prices.ts';
 import { type CloudContext, Vm } from '../../../environment/providers/gcp/vm.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { operation } from '../operation.ts';
 import { cloudContextOf, succeeded } from './context.ts';
-import { type Description, describeVm, description, fromRecord } from './describe.ts';
+import { type Description, describeVm, description, descriptionOf } from './describe.ts';
 import { terminatedVms } from './terminated.ts';
 
 const GIGABYTE = 2 ** 30;
@@ -66,14 +70,14 @@ export const vmList = operation({
 function describeOrGuess(vm: Vm): Promise<Description[]> {
   return describeVm(vm).then(
     ({ instance }) => [instance],
-    (error) => (vm.exists ? [{ ...fromRecord(vm), note: toFailure(error).advice }] : []),
+    (error) => (vm.exists ? [{ ...descriptionOf(vm), note: toFailure(error).advice }] : []),
   );
 }
 
-async function describeImage({ variables }: CloudContext, record: ImageRecord): Promise<z.input<typeof image>> {
+async function describeImage(cloud: CloudContext, record: ImageRecord): Promise<z.input<typeof image>> {
   const known = { imageName: record.name, imageId: imageIdOf(record), created: record.created };
   try {
-    const found = await new Compute(record.project, variables).image(record.cloudName);
+    const found = await fetchImage(cloud, record);
     const sizeGb = found?.archiveSizeBytes ? found.archiveSizeBytes / GIGABYTE : (found?.diskSizeGb ?? 0);
     const status = record.isReady ? (found ? 'ready' : 'missing') : 'unfinished';
     return { ...known, status, usdPerMonth: monthlyImagePrice(sizeGb) };

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { boot } from '../../../environment/providers/gcp/boot.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { reviveAll } from '../../../hierarchy/lifecycle/restart.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -31,7 +30,7 @@ export const vmStart = operation({
   async run({ identifier, trustNewHostKey }, context) {
     const vm = findVm(context, identifier);
     const note = unfinishedNote(vm);
-    return withVmLock(vm, () => {
+    return vm.exclusively(() => {
       if (vm.record.phase === 'ready') return startOne(context, vm, trustNewHostKey);
       throw new Failure('wrong_state', `${vm.name} is not ready for use.`, note ?? 'See `tmux-claude vm list`.');
     });

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import { powerOff } from '../../../environment/providers/gcp/power.ts';
-import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { envStop } from '../environments/env-stop.ts';
@@ -19,7 +18,7 @@ export const vmStop = operation({
   async run({ identifier }, context) {
     const vm = findVm(context, identifier);
     const { name } = vm;
-    return withVmLock(vm, async () => {
+    return vm.exclusively(async () => {
       if (!(await vm.fetchInstance())) {
         throw new Failure(
           'not_found',

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { boot } from '../../../environment/providers/gcp/boot.ts';
 import { destroyVm } from '../../../environment/providers/gcp/destroy.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
-import { withVmLock } from '../../../environment/providers/gcp/vm-lock.ts';
 import type { Terminated } from '../../../hierarchy/lifecycle/terminate.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { describeEnvironment } from '../environments/env-list.ts';
@@ -10,7 +9,7 @@ import { endHierarchies } from '../environments/env-remove.ts';
 import { ended, force } from '../instances/terminate.ts';
 import { type Context, operation } from '../operation.ts';
 import { cloudContextOf, findVm, identifier, isEnvironment, succeeded } from './context.ts';
-import { fromRecord } from './describe.ts';
+import { descriptionOf } from './describe.ts';
 import { rememberTerminated } from './terminated.ts';
 
 export const vmTerminate = operation({
@@ -26,8 +25,8 @@ export const vmTerminate = operation({
   async run({ identifier, force }, context) {
     const vm = findVm(context, identifier);
     const { name } = vm;
-    return withVmLock(vm, async () => {
-      const last = fromRecord(vm);
+    return vm.exclusively(async () => {
+      const last = descriptionOf(vm);
       // Credentials that do not work should fail the call before any instance is ended.
       if (!last.imported) await vm.fetchInstance();
       const result = await saveAndEnd(context, vm, force);

@@ -1,4 +1,7 @@
-import { afterAll, expect, test } from 'vitest';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { accessToken } from '../../../../src/environment/providers/gcp/google/access-token.ts';
 import { Cloud } from './stand-in/cloud.ts';
 import { OWNER_TOKEN, startWebServices } from './stand-in/web-services.ts';
@@ -43,4 +46,18 @@ test('a token service that does not answer is not taken for a refusal', async ()
   gone.close();
   for (const key of [gone.accountCredential, gone.userCredential('ann@test')])
     await expect(tokenFor(key)).rejects.toMatchObject({ code: 'unreachable' });
+});
+
+test('another kind of credential is left to gcloud, which gets the variables of the client', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'tmux-claude-gcloud-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const variables = { PATH: folder, GOOGLE_CREDENTIALS: join(folder, 'key.json') };
+  writeFileSync(variables.GOOGLE_CREDENTIALS, '{"type":"external_account"}');
+  const standIn = (script) => writeFileSync(join(folder, 'gcloud'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+
+  await expect(accessToken(variables)).rejects.toThrow('this kind needs gcloud on the PATH.');
+  standIn('echo "ERROR: No such pool." >&2; exit 1');
+  await expect(accessToken(variables)).rejects.toThrow('do not work: ERROR: No such pool.');
+  standIn('echo "$* $GOOGLE_APPLICATION_CREDENTIALS"');
+  expect(await accessToken(variables)).toBe(`auth application-default print-access-token ${folder}/key.json`);
 });

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import { execa } from 'execa';
+import type { gaxios } from 'google-auth-library';
+import { hostWith, runCommand } from '../../../../platform/commands.ts';
 import { Failure } from '../../../../platform/failure.ts';
 import { fetchText } from '../../../../platform/http.ts';
 import { asText, type JsonObject, parseObject } from '../../../../platform/json.ts';
@@ -10,6 +11,7 @@ const TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
 /** Well under the few minutes that are left, at the least, on a token that somebody else has cached. */
 const REUSE_MS = 60_000;
+const GCLOUD_MS = 60_000;
 
 const recent = new Map<string, { token: string; until: number }>();
 
@@ -36,27 +38,22 @@ async function obtain(credential: Exclude<Credential, { token: string }>, variab
 
 /** Google's library signs and words the request. We send it: the library ignores `token_uri`, and has no deadline. */
 async function exchangeKey(key: JsonObject): Promise<string> {
-  const { gaxios, JWT, UserRefreshClient } = await import('google-auth-library');
+  const { JWT, UserRefreshClient } = await import('google-auth-library');
   const field = (name: string) => asText(key[name]);
   const url = field('token_uri') ?? TOKEN_URL;
-  const transporter = Object.assign(new gaxios.Gaxios(), {
-    request: async ({ data: body }: { data: URLSearchParams }) => ({
-      data: { access_token: await requestToken(url, { method: 'POST', body }) },
-    }),
-  });
-  const user = {
-    clientId: field('client_id'),
-    clientSecret: field('client_secret'),
-    refreshToken: field('refresh_token'),
-  };
-  const account = {
-    email: field('client_email'),
-    key: field('private_key'),
-    scopes: SCOPE,
-    additionalClaims: { aud: url },
-  };
   const isUser = key.type === 'authorized_user';
-  const client = isUser ? new UserRefreshClient({ ...user, transporter }) : new JWT({ ...account, transporter });
+  const client = isUser
+    ? new UserRefreshClient(field('client_id'), field('client_secret'), field('refresh_token'))
+    : new JWT({
+        email: field('client_email'),
+        key: field('private_key'),
+        scopes: SCOPE,
+        additionalClaims: { aud: url },
+      });
+  client.transporter.request = async <T>({ data }: { data?: unknown } = {}) => {
+    const token = await requestToken(url, { method: 'POST', body: data as URLSearchParams });
+    return { data: { access_token: token } } as gaxios.GaxiosResponse<T>;
+  };
   const { token } = await client.getAccessToken().catch((error: unknown) => {
     if (error instanceof Failure) throw error;
     throw refused(isUser ? 'they hold no refresh token' : "the service account's private key cannot be read");
@@ -70,14 +67,10 @@ async function throughGcloud(variables: Variables): Promise<string> {
   // gcloud would take the text for a file's name, and repeat it in its error.
   if (file?.trimStart().startsWith('{')) throw refused('GOOGLE_CREDENTIALS must name a file for this kind');
   const env = { ...variables, ...(file && { GOOGLE_APPLICATION_CREDENTIALS: file }) };
-  const options = { env, extendEnv: false, reject: false, stdin: 'ignore', timeout: 60_000 } as const;
-  const { failed, stdout, stderr } = await execa(
-    'gcloud',
-    ['auth', 'application-default', 'print-access-token'],
-    options,
-  );
-  if (!failed) return stdout.trim();
-  throw refused(stderr?.split('\n')[0] || 'this kind needs gcloud on the PATH');
+  const argv = ['gcloud', 'auth', 'application-default', 'print-access-token'];
+  const ran = await runCommand(hostWith(env), { argv, timeoutMs: GCLOUD_MS }).catch(() => undefined);
+  if (ran?.code === 0) return ran.stdout.trim();
+  throw refused(ran?.stderr.split('\n')[0] || 'this kind needs gcloud on the PATH');
 }
 
 async function requestToken(url: string, request: RequestInit): Promise<string> {

@@ -4,52 +4,25 @@ import { fetchText } from '../../../../platform/http.ts';
 import { parseObject } from '../../../../platform/json.ts';
 import { accessToken } from './access-token.ts';
 import { explain } from './explain.ts';
+import { entries, type Instance, instance, labels, lastPart } from './instance.ts';
 import type { Variables } from './variables.ts';
 
 const ENDPOINT = 'https://compute.googleapis.com/compute/v1/';
 const SEE_CONSOLE = 'Try again, or look at the project in the Google Cloud console.';
 
-const labels = z.record(z.string(), z.string()).default({});
-const entries = z.object({ items: z.array(z.object({ key: z.string(), value: z.string().default('') })).default([]) });
-const lastPart = z.string().transform((link) => link.slice(link.lastIndexOf('/') + 1));
-
-const instance = z.object({
-  id: z.string(),
-  name: z.string(),
-  zone: lastPart,
-  status: z.string(),
-  machineType: lastPart,
-  labels,
-  metadata: entries.optional(),
-  lastStartTimestamp: z.string().optional(),
-  scheduling: z
-    .object({
-      provisioningModel: z.string().optional(),
-      maxRunDuration: z.object({ seconds: z.coerce.number() }).optional(),
-    })
-    .optional(),
-  disks: z.array(z.object({ diskSizeGb: z.coerce.number().optional() })).default([]),
-  networkInterfaces: z.array(
-    z.object({
-      networkIP: z.string().optional(),
-      accessConfigs: z.array(z.object({ natIP: z.string().optional() })).default([]),
-    }),
-  ),
-});
 const disk = z.object({ labels, sizeGb: z.coerce.number(), type: lastPart });
 const image = z.object({ labels, diskSizeGb: z.coerce.number(), archiveSizeBytes: z.coerce.number().optional() });
 const operation = z.object({
   name: z.string(),
-  status: z.string(),
-  error: z.object({ errors: z.array(z.object({ code: z.string(), message: z.string() })) }).optional(),
+  error: z.object({ errors: z.array(z.object({ message: z.string() })) }).optional(),
 });
 const listing = z.object({
   items: z.record(z.string(), z.object({ instances: z.array(instance).default([]) })).default({}),
   nextPageToken: z.string().optional(),
 });
 
-export type Instance = z.infer<typeof instance>;
-export type Operation = z.infer<typeof operation>;
+export type Disk = z.infer<typeof disk>;
+type Operation = z.infer<typeof operation>;
 
 /** A zonal resource of one project. */
 export interface ZonalResource {

@@ -10,7 +10,7 @@ export const LOG_IN =
   'Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key file.';
 
 /** In the order in which Pulumi's provider looks, so that both act as the same account. */
-export function findCredential(variables: Variables): Credential | undefined {
+export function requireCredential(variables: Variables): Credential {
   const { GOOGLE_OAUTH_ACCESS_TOKEN: token, GCE_METADATA_HOST: metadataHost } = variables;
   if (token) return { token };
   for (const name of ['GOOGLE_CREDENTIALS', 'GOOGLE_APPLICATION_CREDENTIALS']) {
@@ -23,12 +23,7 @@ export function findCredential(variables: Variables): Credential | undefined {
   const key = parseObject(readOrNothing(join(gcloudFolder(variables), 'application_default_credentials.json')));
   if (key) return { key };
   // Only when it is named: off GCP, a search for a metadata server just hangs.
-  return metadataHost ? { metadataHost } : undefined;
-}
-
-export function requireCredential(variables: Variables): Credential {
-  const credential = findCredential(variables);
-  if (credential) return credential;
+  if (metadataHost) return { metadataHost };
   throw new Failure('missing_credential', 'There are no Google credentials.', LOG_IN);
 }
 

@@ -9,6 +9,10 @@ import { GoogleError, notFound, PROJECT, SCHEMA_VERSIONS, validate } from './rul
 export const PREPARED_IMAGE = 'other-project/prepared';
 const LINK = 'https://compute.test/compute/v1/';
 
+// As in Debian's own container images: no sync after each file, and no manuals.
+const SPEED_UP_DPKG = `printf '%s\\n' force-unsafe-io 'path-exclude /usr/share/doc/*' 'path-exclude /usr/share/locale/*' \\
+  'path-exclude /usr/share/man/man*/*' >/etc/dpkg/dpkg.cfg.d/stand-in`;
+
 // Only for login shells, so the VM's set-up still finds the real program.
 const INSTALL_LIGHT_AGENT = `mkdir -p /opt/light
 echo ${readFileSync(packageFile('tests', 'world', 'light-agent.py'), 'base64')} | base64 -d >/opt/light/claude
@@ -79,7 +83,7 @@ export class Cloud {
     }
     const resource = { id, kind, given, ...(await this[`make${kind}`]?.(given)) };
     this.resources.set(id, resource);
-    const preparation = [this.hasLightAgent && INSTALL_LIGHT_AGENT, this.beforeFirstBoot].filter(Boolean).join('\n');
+    const preparation = [SPEED_UP_DPKG, this.hasLightAgent ? INSTALL_LIGHT_AGENT : '', this.beforeFirstBoot].join('\n');
     await resource.guest?.start(given, preparation);
     return resource;
   }
