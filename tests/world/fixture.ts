@@ -10,8 +10,8 @@ export async function newWorld(options = {}) {
 
 /**
  * One world for the tests of a file or of a `describe`. Call this there, and what it returns in place of `newWorld`.
- * Each test starts with no environment, no config.yaml, a new repository and a model with no plans. The hub goes on
- * counting hierarchies, so a test takes its ids from `spawn`. A test that fails takes its world with it.
+ * Each test starts with no environment, no config.yaml, new folders and a model with no plans. Only the hub and its
+ * store stay. It goes on counting hierarchies, so a test takes its ids from `spawn`. A failed test ends its world.
  */
 export function sharedWorld(options = {}) {
   let world;

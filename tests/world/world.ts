@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
@@ -19,6 +19,8 @@ const dockerHost = process.env.TEST_DOCKER_HOST;
 
 const ajv = new AjvJsonSchemaValidator();
 const validators = new Map();
+/** Listing them costs a tenth of a second, so only the first world of a file does it. */
+let operatorTools;
 
 /** The SDK's own, except that a schema is compiled only when a result needs it, and once for all worlds. */
 const jsonSchemaValidator = {
@@ -44,9 +46,6 @@ const jsonSchemaValidator = {
 export async function createWorld({ environment = 'local', script = undefined, variables = {}, light = false } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'tc-')));
   const model = await startModel(script);
-  for (const name of ['bin', 'tmp']) mkdirSync(join(root, name));
-  symlinkSync(CLI, join(root, 'bin', 'tmux-claude'));
-  if (light) installLightAgent(join(root, 'light'));
   const programs = [
     join(root, 'bin'),
     join(root, 'light'),
@@ -71,16 +70,36 @@ export async function createWorld({ environment = 'local', script = undefined, v
     ...variables,
   };
   const folder = (name) => folderAt(join(root, name), env);
-  const home = folder('home').write({
-    '.gitconfig': '[user]\nname = Test User\nemail = user@example.com\n[safe]\ndirectory = *\n',
-    // On `local` prompts are on. This user lets instances work, except that `touch` always asks.
-    '.claude/settings.json': JSON.stringify({ permissions: { allow: ['Bash', 'Write'], ask: ['Bash(touch:*)'] } }),
-  });
-  const repository = folder('project');
-  const startRepository = () => repository.init().commit({ 'README.md': '# Project\n' }, 'Start');
-  startRepository();
+  const [home, repository] = [folder('home'), folder('project')];
+  function fill() {
+    folder('tmp');
+    symlinkSync(CLI, join(folder('bin').path, 'tmux-claude'));
+    if (light) installLightAgent(join(root, 'light'));
+    home.write({
+      '.gitconfig': '[user]\nname = Test User\nemail = user@example.com\n[safe]\ndirectory = *\n',
+      // On `local` prompts are on. This user lets instances work, except that `touch` always asks.
+      '.claude/settings.json': JSON.stringify({ permissions: { allow: ['Bash', 'Write'], ask: ['Bash(touch:*)'] } }),
+    });
+    repository.init().commit({ 'README.md': '# Project\n' }, 'Start');
+  }
+  fill();
 
   const clients = [];
+  async function startClient({ args = [], variables = {} } = {}) {
+    const client = new Client({ name: 'test', version: '1' }, { jsonSchemaValidator });
+    const given = Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined);
+    const server = { command: process.execPath, args: [CLI, 'mcp', ...args], env: Object.fromEntries(given) };
+    await client.connect(new StdioClientTransport({ ...server, cwd: repository.path }));
+    clients.push(client);
+    return client;
+  }
+  async function startOperator() {
+    const client = await startClient();
+    operatorTools ??= (await client.listTools()).tools;
+    client.cacheToolMetadata(operatorTools);
+    return client;
+  }
+
   let operator;
   const world = {
     root,
@@ -98,19 +117,15 @@ export async function createWorld({ environment = 'local', script = undefined, v
       }),
 
     /** A new MCP SDK client on `tmux-claude mcp`. It checks every result against the tool's output schema. */
-    async connect({ args = [], variables = {} } = {}) {
-      const client = new Client({ name: 'test', version: '1' }, { jsonSchemaValidator });
-      const given = Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined);
-      const server = { command: process.execPath, args: [CLI, 'mcp', ...args], env: Object.fromEntries(given) };
-      await client.connect(new StdioClientTransport({ ...server, cwd: repository.path }));
-      clients.push(client);
+    async connect(options = {}) {
+      const client = await startClient(options);
       await client.listTools();
       return client;
     },
 
     /** Calls a tool as the operator. A failure is thrown, with its `code` and `next`. */
     async call(name, input = {}) {
-      operator ??= world.connect();
+      operator ??= startOperator();
       const result = await (await operator).callTool({ name, arguments: input }, undefined, { timeout: 600_000 });
       if (!result.isError) return result.structuredContent;
       const failure = JSON.parse(result.content[0].text);
@@ -183,8 +198,12 @@ export async function createWorld({ environment = 'local', script = undefined, v
       await world.clear();
       model.reset();
       rmSync(join(env.TMUX_CLAUDE_HOME, 'config.yaml'), { force: true });
-      for (const name of readdirSync(repository.path)) rmSync(join(repository.path, name), { recursive: true });
-      startRepository();
+      // The repository's folder stays, since it is where the MCP server runs.
+      for (const path of [root, repository.path]) {
+        for (const name of readdirSync(path).filter((each) => path !== root || !['state', 'project'].includes(each)))
+          rmSync(join(path, name), { recursive: true, force: true, maxRetries: 3 });
+      }
+      fill();
     },
 
     async close() {

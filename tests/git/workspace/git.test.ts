@@ -2,23 +2,32 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
-import { newWorld } from '../../world/fixture.ts';
+import { newWorld, sharedWorld } from '../../world/fixture.ts';
 import { bash } from '../../world/model.ts';
 import { eventually } from '../../world/world.ts';
 
 const COMMIT = 'echo work > work.txt; git add work.txt; git commit -qm Work';
 
+const nextWorld = sharedWorld({ light: true });
+let id;
+
+async function spawnRoot(world, input = {}) {
+  const spawned = await world.spawn(input);
+  id = spawned.instanceId;
+  return spawned;
+}
+
 /** Spawns a root in `workDir`, has it commit, takes it down, and gives what it saw there. */
 async function roundTrip(world, workDir, look, input = {}) {
-  const spawned = await world.spawn({ workDir, ...input });
-  const seen = await world.sh(spawned.instanceId, `${look}; ${COMMIT}`);
-  await world.call('down', { instanceId: spawned.instanceId });
+  const spawned = await spawnRoot(world, { workDir, ...input });
+  const seen = await world.sh(id, `${look}; ${COMMIT}`);
+  await world.call('down', { instanceId: id });
   return { ...spawned, seen };
 }
 
 describe.skipIf(!hasTmux)('a repository', () => {
   test('arrives with its uncommitted changes as one marked commit, and its tags', async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     const { repository } = world;
     repository.commit({ '.gitignore': '*.log\n', 'gone.txt': 'x' }).git('tag', '-a', 'v1', '-m', 'One');
     repository.write({ 'README.md': 'edited', 'new ünï.txt': 'new', 'noise.log': 'x' }).git('rm', '-q', 'gone.txt');
@@ -30,7 +39,7 @@ describe.skipIf(!hasTmux)('a repository', () => {
       'ls; cat README.md; echo; git status --short; git describe main',
     );
     expect(seen).toBe('README.md\nnew ünï.txt\nedited\nv1');
-    expect(repository.git('log', '--format=%s|%(trailers:separator=)', 'main..tmux-claude/exec_1')).toBe(
+    expect(repository.git('log', '--format=%s|%(trailers:separator=)', `main..tmux-claude/${id}`)).toBe(
       'Work|\nSnapshot of uncommitted changes|Tmux-Claude-Snapshot: true',
     );
     expect(repository.checkoutState()).toEqual(before);
@@ -38,17 +47,17 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('starts at `from`, without the uncommitted changes', async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     world.repository.commit({ 'later.txt': 'x' }).write({ 'dirty.txt': 'x' });
     expect((await roundTrip(world, '.', 'ls', { from: 'HEAD~1' })).seen).toBe('README.md');
   });
 
   test('works from a linked worktree', async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     world.repository.git('worktree', 'add', '-q', '-b', 'feature', '../linked');
     const linked = world.folder('linked').commit({ 'feature.txt': 'x' }, 'Feature');
     expect((await roundTrip(world, linked.path, 'ls')).seen).toBe('README.md\nfeature.txt');
-    expect(world.repository.git('log', '--format=%s', 'tmux-claude/exec_1')).toBe('Work\nFeature\nStart');
+    expect(world.repository.git('log', '--format=%s', `tmux-claude/${id}`)).toBe('Work\nFeature\nStart');
   });
 
   test('works from a subfolder, for children too', async () => {
@@ -66,13 +75,13 @@ describe.skipIf(!hasTmux)('a repository', () => {
   });
 
   test('works from a shallow clone', async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     world.repository
       .commit({ 'second.txt': 'x' }, 'Second')
       .git('clone', '-q', '--depth=1', `file://${world.repository.path}`, '../shallow');
     const shallow = world.folder('shallow');
     expect((await roundTrip(world, shallow.path, 'git log --format=%s')).seen).toBe('Second');
-    expect(shallow.git('log', '--format=%s', 'tmux-claude/exec_1')).toBe('Work\nSecond');
+    expect(shallow.git('log', '--format=%s', `tmux-claude/${id}`)).toBe('Work\nSecond');
     shallow.git('fsck', '--strict');
   });
 
@@ -80,11 +89,11 @@ describe.skipIf(!hasTmux)('a repository', () => {
     ['and no file', {}, ''],
     ['but a file', { 'first.txt': 'x' }, 'first.txt'],
   ])('works with no commit %s', async (_name, files, listing) => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     const fresh = world.folder('fresh').init().write(files);
     expect((await roundTrip(world, fresh.path, 'ls')).seen).toBe(listing);
-    expect(fresh.git('show', 'tmux-claude/exec_1:work.txt')).toBe('work');
-    expect(fresh.git('branch', '--format=%(refname:short)')).toBe('tmux-claude/exec_1');
+    expect(fresh.git('show', `tmux-claude/${id}:work.txt`)).toBe('work');
+    expect(fresh.git('branch', '--format=%(refname:short)')).toBe(`tmux-claude/${id}`);
   });
 
   test('brings its submodules to every worktree, and is not removed with work left in one', async () => {
@@ -150,44 +159,44 @@ describe.skipIf(!hasTmux)('branches', () => {
   });
 
   test('follow only while they are where we left them and checked out nowhere', async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     const { git } = world.repository;
     const commitAndPull = async (subject) => {
-      await world.sh('exec_1', `git commit -q --allow-empty -m ${subject}`);
-      return (await world.call('pull', { instanceId: 'exec_1' })).notices.join();
+      await world.sh(id, `git commit -q --allow-empty -m ${subject}`);
+      return (await world.call('pull', { instanceId: id })).notices.join();
     };
-    const tip = (ref = 'tmux-claude/exec_1') => git('log', '-1', '--format=%s', ref);
-    await world.spawn();
+    const tip = (ref = `tmux-claude/${id}`) => git('log', '-1', '--format=%s', ref);
+    await spawnRoot(world);
     expect(await commitAndPull('One')).toBe('');
 
-    git('switch', '-q', 'tmux-claude/exec_1');
+    git('switch', '-q', `tmux-claude/${id}`);
     expect(await commitAndPull('Two')).toContain('because it is checked out');
     expect(tip()).toBe('One');
     git('switch', '-q', 'main');
     expect([await commitAndPull('Three'), tip()]).toEqual(['', 'Three']);
 
-    git('branch', '-f', 'tmux-claude/exec_1', 'main');
+    git('branch', '-f', `tmux-claude/${id}`, 'main');
     const [, hidden] = /you have moved or deleted it\. The work is at (\S+)\./.exec(await commitAndPull('Four'));
     expect([tip(), tip(hidden)]).toEqual(['Start', 'Four']);
   });
 
   test("that an agent moves or forges never touch the user's own", async () => {
-    const world = await newWorld({ light: true });
+    const world = await nextWorld();
     world.repository.git('branch', 'tmux-claude/mine');
-    await world.spawn();
-    await world.sh('exec_1', `${COMMIT}; git branch -f main; git branch tmux-claude/mine`);
-    await world.call('pull', { instanceId: 'exec_1' });
+    await spawnRoot(world);
+    await world.sh(id, `${COMMIT}; git branch -f main; git branch tmux-claude/mine`);
+    await world.call('pull', { instanceId: id });
     expect(
       world.repository.git('for-each-ref', '--format=%(subject)', 'refs/heads/main', 'refs/heads/tmux-claude/mine'),
     ).toBe('Start\nStart');
 
     const tree = `printf '100644 blob %s\\t.git\\n' "$(git rev-parse HEAD:work.txt)" | git mktree`;
-    await world.sh('exec_1', `git update-ref HEAD "$(git commit-tree "$(${tree})" -p HEAD -m Forged)"`);
-    expect(await world.refusal('pull', { instanceId: 'exec_1' })).toMatchObject({
+    await world.sh(id, `git update-ref HEAD "$(git commit-tree "$(${tree})" -p HEAD -m Forged)"`);
+    expect(await world.refusal('pull', { instanceId: id })).toMatchObject({
       code: 'git_failed',
       message: expect.stringContaining('.git'),
     });
-    expect(world.repository.git('log', '-1', '--format=%s', 'tmux-claude/exec_1')).toBe('Work');
+    expect(world.repository.git('log', '-1', '--format=%s', `tmux-claude/${id}`)).toBe('Work');
     expect(existsSync(join(world.repository.path, 'work.txt'))).toBe(false);
   });
 });

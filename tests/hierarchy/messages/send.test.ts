@@ -3,26 +3,30 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { packageFile } from '../../../src/platform/files/package-root.ts';
 import { hasTmux } from '../../bed/components.ts';
-import { newWorld, occurrences } from '../../world/fixture.ts';
+import { occurrences, sharedWorld } from '../../world/fixture.ts';
 import { bash, question } from '../../world/model.ts';
 import { openTerminal } from '../../world/terminal.ts';
 import { eventually } from '../../world/world.ts';
 
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 
-async function start(options = {}) {
-  const world = await newWorld(options);
-  const { projectPath } = await world.spawn();
-  return { world, projectPath, model: world.model, send: (text) => world.call('send', { instanceId: 'exec_1', text }) };
+const nextWorld = sharedWorld();
+let id;
+
+async function start(prepare = () => {}) {
+  const world = await nextWorld();
+  prepare(world);
+  const { instanceId, projectPath } = await world.spawn();
+  id = instanceId;
+  return { world, projectPath, model: world.model, send: (text) => world.call('send', { instanceId, text }) };
 }
 
-const prompts = (model) =>
-  model.seen('exec_1').entries.flatMap(({ kind, text }) => (kind === 'user' ? text.trim() : []));
+const prompts = (model) => model.seen(id).entries.flatMap(({ kind, text }) => (kind === 'user' ? text.trim() : []));
 
 describe.skipIf(!hasTmux)('send', () => {
   test('brings awkward text to the model whole, and runs none of it', async () => {
     const { world, model, send, projectPath } = await start();
-    const pid = await world.pidOf('exec_1');
+    const pid = await world.pidOf(id);
     const texts = [
       'run tests;',
       ';',
@@ -44,12 +48,12 @@ describe.skipIf(!hasTmux)('send', () => {
     for (const text of texts) {
       const { messageId, delivery } = await send(text);
       expect(delivery).toBe('delivered');
-      await world.settle('exec_1');
+      await world.settle(id);
       expect(prompts(model)).toContain(`[${messageId} from operator] ${text}`);
     }
-    expect(occurrences(model.heard('exec_1'), 'from operator]')).toBe(texts.length);
+    expect(occurrences(model.heard(id), 'from operator]')).toBe(texts.length);
     expect(existsSync(join(projectPath, 'x'))).toBe(false);
-    expect(await world.pidOf('exec_1')).toBe(pid);
+    expect(await world.pidOf(id)).toBe(pid);
   });
 
   test('carries 200 KB and 1 MiB, and refuses a byte more', async () => {
@@ -58,14 +62,13 @@ describe.skipIf(!hasTmux)('send', () => {
       Array.from({ length: bytes / 16 }, (_, index) => `!touch x ${index}`.padEnd(15, '.')).join('\n');
     for (const text of [lines(200_000), `${lines(1024 * 1024)}$`]) {
       await send(text);
-      await world.settle('exec_1');
+      await world.settle(id);
       expect(
-        occurrences(model.heard('exec_1'), `${text} \n</pasted`) +
-          occurrences(model.heard('exec_1'), `${text}\n</pasted`),
+        occurrences(model.heard(id), `${text} \n</pasted`) + occurrences(model.heard(id), `${text}\n</pasted`),
       ).toBe(1);
     }
     expect(existsSync(join(projectPath, 'x'))).toBe(false);
-    expect(await world.refusal('send', { instanceId: 'exec_1', text: `${'é'.repeat(512 * 1024)}.` })).toMatchObject({
+    expect(await world.refusal('send', { instanceId: id, text: `${'é'.repeat(512 * 1024)}.` })).toMatchObject({
       code: 'invalid_argument',
       message: expect.stringContaining('1 MiB'),
     });
@@ -75,36 +78,33 @@ describe.skipIf(!hasTmux)('send', () => {
     const { world, model, send } = await start();
     const text = 'all:\r\n\tmake \u001b[201~\u200b e\u0301';
     await send(text);
-    await world.settle('exec_1');
-    const [, file] = /the exact text is in (\S+)\)/.exec(model.heard('exec_1'));
+    await world.settle(id);
+    const [, file] = /the exact text is in (\S+)\)/.exec(model.heard(id));
     expect(readFileSync(file, 'utf8')).toBe(text);
-    expect(model.heard('exec_1')).toContain('all:\n    make [201~ é');
-    expect(await world.act('exec_1', { tool: 'Read', input: { file_path: file } })).toContain('\tmake');
+    expect(model.heard(id)).toContain('all:\n    make [201~ é');
+    expect(await world.act(id, { tool: 'Read', input: { file_path: file } })).toContain('\tmake');
   });
 
   test('is not thrown by the name of an image', async () => {
     const { world, model, send } = await start();
     const image = join(world.folder('art').write({ 'logo.png': Buffer.from(PIXEL, 'base64') }).path, 'logo.png');
-    const turn = model.hold('exec_1', bash('true'));
+    const turn = model.hold(id, bash('true'));
     await send('Begin.');
     await turn.reached;
     const texts = ['Use logo.png', `See ${image} ${image}\nthen "a.JPG"`, `Look at\n${image}\nand\nthen\nthe end.`];
     for (const text of texts) expect((await send(text)).delivery).toBe('queued');
     turn.release();
-    await world.settle('exec_1');
-    for (const text of [texts[0], texts[1], `${image} ·\nand\nthen\nthe end.`])
-      expect(model.heard('exec_1')).toContain(text);
+    await world.settle(id);
+    for (const text of [texts[0], texts[1], `${image} ·\nand\nthen\nthe end.`]) expect(model.heard(id)).toContain(text);
   });
 
   test('keeps the messages of ten senders intact', async () => {
     const { world, model } = await start();
     const texts = Array.from({ length: 10 }, (_, index) => `Message number ${index} ends here.`);
-    const results = await Promise.all(texts.map((text) => world.cli(['send', 'exec_1', text, '--json'])));
-    await world.settle('exec_1');
+    const results = await Promise.all(texts.map((text) => world.cli(['send', id, text, '--json'])));
+    await world.settle(id);
     for (const [index, { stdout }] of results.entries()) {
-      expect(
-        occurrences(model.heard('exec_1'), `[${JSON.parse(stdout).messageId} from operator] ${texts[index]}`),
-      ).toBe(1);
+      expect(occurrences(model.heard(id), `[${JSON.parse(stdout).messageId} from operator] ${texts[index]}`)).toBe(1);
     }
     expect(
       prompts(model).filter((prompt) => occurrences(prompt, 'Message number') > 1 && !prompt.includes('\n')),
@@ -113,30 +113,27 @@ describe.skipIf(!hasTmux)('send', () => {
 
   test('queues for a busy instance, in order', async () => {
     const { world, model, send } = await start();
-    const turn = model.hold('exec_1', bash('true'));
+    const turn = model.hold(id, bash('true'));
     await send('First.');
     await turn.reached;
     expect([(await send('Second.')).delivery, (await send('Third.')).delivery]).toEqual(['queued', 'queued']);
-    expect(await world.instance('exec_1')).toMatchObject({ activity: 'busy', settled: false });
+    expect(await world.instance(id)).toMatchObject({ activity: 'busy', settled: false });
 
     turn.release();
-    await world.settle('exec_1');
-    expect(model.heard('exec_1').match(/\] (First|Second|Third)\./g)).toEqual(['] First.', '] Second.', '] Third.']);
+    await world.settle(id);
+    expect(model.heard(id).match(/\] (First|Second|Third)\./g)).toEqual(['] First.', '] Second.', '] Third.']);
   });
 
   test('sends two messages, not one glued, when the Enter after a paste is missed', async () => {
-    const world = await newWorld();
     const real = packageFile('node_modules', '.bin', 'claude');
-    world
-      .folder('bin')
-      .script('claude', `exec python3 '${packageFile('tests', 'hierarchy', 'miss-enter.py')}' '${real}' "$@"`);
-    await world.spawn();
+    const wrapper = `exec python3 '${packageFile('tests', 'hierarchy', 'messages', 'miss-enter.py')}' '${real}' "$@"`;
+    const { world } = await start(({ folder }) => folder('bin').script('claude', wrapper));
 
     const [a, b] = await Promise.all(
-      ['Text A.', 'Text B.'].map((text) => world.call('send', { instanceId: 'exec_1', text })),
+      ['Text A.', 'Text B.'].map((text) => world.call('send', { instanceId: id, text })),
     );
-    await world.settle('exec_1');
-    expect(await world.sh('exec_1', 'ls')).toContain('missed-an-enter');
+    await world.settle(id);
+    expect(await world.sh(id, 'ls')).toContain('missed-an-enter');
     expect(prompts(world.model)).toEqual(
       expect.arrayContaining([`[${a.messageId} from operator] Text A.`, `[${b.messageId} from operator] Text B.`]),
     );
@@ -144,18 +141,18 @@ describe.skipIf(!hasTmux)('send', () => {
 
   test("leaves a person's half-typed sentence in the box", async () => {
     const { world, model, send } = await start();
-    const terminal = openTerminal(world, ['attach', 'exec_1']);
+    const terminal = openTerminal(world, ['attach', id]);
     await terminal.shows('Ctrl-Q detaches');
     terminal.type('Half a sen');
     await terminal.shows('Half a sen');
 
     const sent = [await send('From afar.'), await send('And again.')];
-    await world.settle('exec_1');
+    await world.settle(id);
     await terminal.shows('Half a sen');
     terminal.type('tence');
     await terminal.shows('Half a sentence');
     terminal.press('Enter');
-    await model.untilHeard('exec_1', 'Half a sentence');
+    await model.untilHeard(id, 'Half a sentence');
     expect(prompts(model)).toEqual(
       expect.arrayContaining([
         `[${sent[0].messageId} from operator] From afar.`,
@@ -170,61 +167,59 @@ describe.skipIf(!hasTmux)('send', () => {
     ['question', question('Which colour?', 'Red', 'Blue'), 'Blue'],
   ])('answers no %s dialog, and arrives after it', async (_kind, call, choice) => {
     const { world, model, send, projectPath } = await start();
-    model.plan('exec_1', call);
+    model.plan(id, call);
     await send('Begin.');
-    await world.untilActivity('exec_1', 'waiting');
+    await world.untilActivity(id, 'waiting');
     // Claude Code may open the dialog before it has written the first message to its transcript.
-    await eventually(async () => (await world.instance('exec_1')).unreadMessages === 0);
+    await eventually(async () => (await world.instance(id)).unreadMessages === 0);
 
     expect(await send('1')).toMatchObject({ delivery: 'held', reason: expect.stringContaining('dialog') });
-    expect(await world.instance('exec_1')).toMatchObject({ activity: 'waiting', unreadMessages: 1 });
-    await world.call('answer', { instanceId: 'exec_1', choice });
-    await world.settle('exec_1');
-    expect(occurrences(model.heard('exec_1'), 'from operator] 1')).toBe(1);
+    expect(await world.instance(id)).toMatchObject({ activity: 'waiting', unreadMessages: 1 });
+    await world.call('answer', { instanceId: id, choice });
+    await world.settle(id);
+    expect(occurrences(model.heard(id), 'from operator] 1')).toBe(1);
     expect(existsSync(join(projectPath, 'approved'))).toBe(false);
   });
 
   test('arrives while the pane is in copy mode', async () => {
     const { world, model, send } = await start();
-    await world.tmux('exec_1', 'copy-mode -t claude_exec_1:');
+    await world.tmux(id, `copy-mode -t claude_${id}:`);
     const { messageId } = await send('One\ntwo');
-    await world.settle('exec_1');
+    await world.settle(id);
     expect(prompts(model)).toContain(`[${messageId} from operator] One\ntwo`);
   });
 
   test('holds while another view covers the prompt', async () => {
     const { world, model, send } = await start();
     await send('Hello.');
-    await world.settle('exec_1');
-    await world.tmux('exec_1', 'send-keys -t claude_exec_1: C-o');
-    await eventually(async () =>
-      (await world.call('read', { instanceId: 'exec_1' })).output.includes('detailed transcript'),
-    );
+    await world.settle(id);
+    await world.tmux(id, `send-keys -t claude_${id}: C-o`);
+    await eventually(async () => (await world.call('read', { instanceId: id })).output.includes('detailed transcript'));
 
     expect(await send('Later.')).toMatchObject({
       delivery: 'held',
       reason: expect.stringContaining('covers the prompt'),
     });
-    await world.tmux('exec_1', 'send-keys -t claude_exec_1: C-o');
-    await world.settle('exec_1');
-    expect(occurrences(model.heard('exec_1'), '] Later.')).toBe(1);
+    await world.tmux(id, `send-keys -t claude_${id}: C-o`);
+    await world.settle(id);
+    expect(occurrences(model.heard(id), '] Later.')).toBe(1);
   });
 
   test("reports a message that the project's own hook keeps blocking", async () => {
-    const world = await newWorld();
     const hooks = {
       UserPromptSubmit: [{ hooks: [{ type: 'command', command: 'if grep -q Forbidden; then exit 2; fi' }] }],
     };
-    world.repository.commit({ '.claude/settings.json': JSON.stringify({ hooks }) });
-    await world.spawn();
-    await world.call('send', { instanceId: 'exec_1', text: 'Forbidden words.' });
-    expect(await world.call('wait', { instanceIds: ['exec_1'] })).toMatchObject({
+    const { world } = await start(({ repository }) =>
+      repository.commit({ '.claude/settings.json': JSON.stringify({ hooks }) }),
+    );
+    await world.call('send', { instanceId: id, text: 'Forbidden words.' });
+    expect(await world.call('wait', { instanceIds: [id] })).toMatchObject({
       reason: 'attention',
       attention: [{ activity: 'failed', reason: expect.stringContaining('hook may be blocking') }],
     });
 
-    await world.call('send', { instanceId: 'exec_1', text: 'Kind words.' });
-    await world.settle('exec_1');
-    expect(world.model.heard('exec_1')).toContain('Kind words.');
+    await world.call('send', { instanceId: id, text: 'Kind words.' });
+    await world.settle(id);
+    expect(world.model.heard(id)).toContain('Kind words.');
   });
 });

@@ -1,12 +1,6 @@
-import { PassThrough } from 'node:stream';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { observe, stateOf } from '../../../src/claude/activity.ts';
-import { apiFailure, retryPlan } from '../../../src/claude/api-failure.ts';
-import { closeWhenSilent } from '../../../src/environment/heartbeat.ts';
-import { Failure } from '../../../src/platform/failure.ts';
-import { Link } from '../../../src/protocol/link/link.ts';
-import { Relay } from '../../../src/protocol/relay-client.ts';
-import { StallClock } from '../../../src/relay/instances/stall-clock.ts';
+import { describe, expect, test } from 'vitest';
+import { observe, stateOf } from '../../src/claude/activity.ts';
+import { apiFailure, retryPlan } from '../../src/claude/api-failure.ts';
 
 const status = (value, at) => ({ type: 'status', status: value, at });
 const after = (...signals) => stateOf(signals.reduce(observe, observe({ news: 0 }, status('idle', 1))));
@@ -59,28 +53,4 @@ test('tries after an API error come ever later and then end, and an error that w
   expect(retryPlan(apiFailure('billing_error', 'Too low', 0), 1)).toEqual({});
   // A reset that has passed already must not set off a loop.
   expect(retryPlan({ ...limit, resetsAt: 1 }, 1).goOnAt).toBe(60_005);
-});
-
-test('an instance in a call of ours is never quiet', async () => {
-  const pulse = new StallClock();
-  const call = pulse.during(Promise.resolve());
-  expect(pulse.isQuietFor(0, undefined)).toBe(false);
-  await call;
-  expect(pulse.isQuietFor(0, undefined)).toBe(true);
-});
-
-test('a link with nothing to say stays open, and one that carries nothing is closed', async () => {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
-  onTestFinished(() => void vi.useRealTimers());
-  const [up, down] = [new PassThrough(), new PassThrough()];
-  const lost = (cause) => new Failure('unreachable', cause, '');
-  const link = new Link({ input: up, output: down, side: 'dialer', lost });
-  new Link({ input: down, output: up, side: 'listener', serve: async () => {}, lost });
-  closeWhenSilent(new Relay(link, 'box'), up);
-
-  await vi.advanceTimersByTimeAsync(120_000);
-  expect(link.isOpen).toBe(true);
-  down.pause();
-  await vi.advanceTimersByTimeAsync(25_000);
-  expect((await link.closed).message).toContain('silent');
 });
