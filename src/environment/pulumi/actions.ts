@@ -38,16 +38,21 @@ async function act(cloud: Cloud, job: Job, workspace: Workspace, events: EngineE
   if (existing && action.verb === 'unlock') return unlock(job, existing, action.force);
 
   if (existing) await repair(cloud, existing, { unprotect: action.verb === 'destroy' });
-  const options = { ...events.options, refresh: true, showSecrets: false };
+  const options = { ...events.options, refresh: true };
   if (action.verb === 'up') {
     const stack = existing ?? (await Stack.create(name, workspace));
-    await stack.up({ ...options, program: cloud.program(name, action.spec), target: action.targets });
+    await withoutSummary(stack).up({ ...options, program: cloud.program(name, action.spec), target: action.targets });
   } else if (action.verb === 'destroy') {
-    await existing?.destroy(options);
+    if (existing) await withoutSummary(existing).destroy(options);
     if (existing) await workspace.removeStack(name);
     rmSync(workspace.workDir, { recursive: true, force: true });
   }
   return {};
+}
+
+/** After an update the SDK would start the engine three more times, to read outputs and a history that we do not use. */
+function withoutSummary(stack: Stack): Stack {
+  return Object.assign(stack, { outputs: async () => ({}), info: async () => undefined });
 }
 
 /** Backends name a lock's holder only when they refuse something, so this asks for a refresh. */

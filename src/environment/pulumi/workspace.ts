@@ -11,7 +11,7 @@ import { hasPassphrase } from './run-job.ts';
  * The job's workspace, or one that lives wholly in `scratch`. It has no program, since older engines refuse to refresh
  * or destroy in a workspace that has one.
  */
-export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, scratch?: string) {
+export function openWorkspace(job: Job, pulumiCommand: PulumiCommand, scratch?: string) {
   const { env } = process;
   const workDir = scratch ?? join(job.root, 'stacks', job.stack.name);
   mkdirSync(workDir, { recursive: true });
@@ -28,11 +28,7 @@ export async function openWorkspace(job: Job, pulumiCommand: PulumiCommand, scra
   env.PULUMI_SKIP_UPDATE_CHECK = 'true';
   // A backend of the user's may need the login in their own Pulumi home. Otherwise that home is left alone.
   if (!job.stack.backendUrl) env.PULUMI_HOME ||= join(job.root, 'home');
-  const projectSettings = { name: 'tmux-claude', runtime: 'nodejs' } as const;
-  const workspace = await LocalWorkspace.create({ workDir, pulumiCommand, projectSettings });
-  // Our programs have no outputs, and the SDK would start the engine twice after each update to read them.
-  workspace.stackOutputs = async () => ({});
-  return workspace;
+  return LocalWorkspace.create({ workDir, pulumiCommand, projectSettings: { name: 'tmux-claude', runtime: 'nodejs' } });
 }
 
 function fileBackend(folder: string): string {

@@ -13,7 +13,7 @@ const stack = await LocalWorkspace[isNew ? 'createStack' : 'selectStack'](
   { workDir },
 );
 await stack.setConfig('team', { value: process.argv[2] });
-// Reading the outputs starts the engine twice more.
-if (!isNew) stack.workspace.stackOutputs = async () => ({});
-const { outputs } = await stack.up({ showSecrets: false });
+// Reading the history and the outputs starts the engine three more times.
+Object.assign(stack, { info: async () => undefined }, !isNew && { outputs: async () => ({}) });
+const { outputs } = await stack.up();
 if (isNew) console.log(JSON.stringify(outputs.vms.value));
