@@ -43,8 +43,10 @@ async function act(cloud: Cloud, job: Job, workspace: Workspace, events: EngineE
     const stack = existing ?? (await Stack.create(name, workspace));
     await withoutSummary(stack).up({ ...options, program: cloud.program(name, action.spec), target: action.targets });
   } else if (action.verb === 'destroy') {
-    if (existing) await withoutSummary(existing).destroy(options);
-    if (existing) await workspace.removeStack(name);
+    if (existing) {
+      await withoutSummary(existing).destroy(options);
+      await workspace.removeStack(name);
+    }
     rmSync(workspace.workDir, { recursive: true, force: true });
   }
   return {};

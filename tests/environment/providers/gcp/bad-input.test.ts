@@ -1,4 +1,6 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { hasCloud, openCloud, SLOW } from './fixture.ts';
 
 describe.skipIf(!hasCloud)('vm create', SLOW, () => {
@@ -55,6 +57,8 @@ describe.skipIf(!hasCloud)('vm create', SLOW, () => {
   });
 
   test('names an exceeded quota, and takes back the disk that it had made', async () => {
+    const { cpuQuota } = google.cloud;
+    onTestFinished(() => void Object.assign(google.cloud, { cpuQuota }));
     google.cloud.cpuQuota = 8;
     expect(await refused('dev -t e2-standard-16')).toMatch(/^3 .*quota of CPUS is used up \(limit 8.0 in region/);
   });
@@ -70,6 +74,7 @@ describe.skipIf(!hasCloud)('vm create', SLOW, () => {
   });
 
   test("shows a plan and a dated price for --dry-run, with a key file's credentials and gcloud's project", async () => {
+    onTestFinished(() => rmSync(join(world.home.path, '.config', 'gcloud'), { recursive: true }));
     world.home.write({
       '.config/gcloud/configurations/config_default': '[core]\naccount = a@example.com\nproject = test-project\n',
       'key.json': JSON.stringify({ ...google.web.accountCredential, project_id: undefined }),
