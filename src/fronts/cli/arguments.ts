@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, type CommandUnknownOpts, InvalidArgumentError, type OptionValues } from 'commander';
 import { Failure, messageOf } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
 import { secondsIn } from '../../protocol/budget.ts';
@@ -9,17 +9,42 @@ export interface JsonFlag {
   json?: boolean;
 }
 
+/** The values of the flags that a function defines. */
+export type FlagsOf<Define extends (...args: never[]) => CommandUnknownOpts> = Partial<
+  ReturnType<ReturnType<Define>['opts']>
+>;
+
 /** Adds a subcommand that prints data, and so takes `--json`. */
-export function dataCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+export function dataCommand<Usage extends string>(
+  parent: Command,
+  usage: Usage,
+  description: string,
+  ...examples: string[]
+) {
   return plainCommand(parent, usage, description, ...examples).option('--json', 'print the result as JSON');
 }
 
-export function plainCommand(parent: Command, usage: string, description: string, ...examples: string[]): Command {
+export function plainCommand<Usage extends string>(
+  parent: Command,
+  usage: Usage,
+  description: string,
+  ...examples: string[]
+) {
   const lines = examples.map((example) => `  ${example.includes('tmux-claude ') ? '' : 'tmux-claude '}${example}`);
   return parent
     .command(usage)
     .description(description)
     .addHelpText('after', `\nExamples:\n${lines.join('\n')}`);
+}
+
+/** Adds flags that several commands share. Those are defined on a command of their own, which is never run. */
+export function withFlags<Args extends unknown[], Own extends OptionValues, Shared extends OptionValues>(
+  command: Command<Args, Own>,
+  shared: Command<[], Shared>,
+  except: string[] = [],
+) {
+  for (const option of shared.options) if (!except.includes(option.long ?? '')) command.addOption(option);
+  return command as unknown as Command<Args, Own & Shared>;
 }
 
 /** Seconds from `90`, `90s`, `30m` or `2h`. */

@@ -1,4 +1,4 @@
-import type { Argument, Command, Option } from 'commander';
+import type { Argument, Command, CommandUnknownOpts, Option } from 'commander';
 
 /** What can stand at the cursor: fixed words, and names that only the hub knows. */
 export interface Candidates {
@@ -9,7 +9,7 @@ export interface Candidates {
 /** `typed` are the words after the program's name. The last is the one at the cursor, and may be empty. */
 export function candidates(program: Command, typed: string[]): Candidates {
   const help = program.createHelp();
-  let command = program;
+  let command: CommandUnknownOpts = program;
   let position = 0;
   let awaited: Option | undefined;
   for (const word of typed.slice(0, -1)) {

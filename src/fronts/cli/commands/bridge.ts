@@ -13,7 +13,7 @@ export function addBridge(program: Command, { client }: Session): void {
   )
     .allowExcessArguments()
     .allowUnknownOption()
-    .action(async (_operation, _json, _flags, command: Command) => {
+    .action(async (_operation, _json, _flags, command) => {
       process.exitCode = await runBridge(client, command.args);
     });
 }

@@ -1,11 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import { type Gauge, gaugeText, isSpent, raiseCommand, secondsIn } from '../../../protocol/budget.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { paint, print, printJson } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
-
-type Limits = Partial<Record<'tokens' | 'usd' | 'maxTime', number | 'none'>>;
 
 export function addBudget(program: Command, session: Session): void {
   const orNone = (parse: (text: string) => number) => (text: string) => (text === 'none' ? text : parse(text));
@@ -20,7 +18,7 @@ export function addBudget(program: Command, session: Session): void {
     .option('--tokens <count>', 'a new total, or none', orNone(parseTokens))
     .option('--usd <dollars>', 'a new total, or none', orNone(parseDollars))
     .option('--max-time <duration>', 'a new total, or none', orNone(parseMaxTime))
-    .action(async (instanceId: string, { tokens, usd, maxTime, json }: Limits & JsonFlag) => {
+    .action(async (instanceId, { tokens, usd, maxTime, json }) => {
       const input = { instanceId, tokens: limit(tokens), usd: limit(usd), maxTime: limit(maxTime) };
       const result = await withProgress('Applying the budget', () => session.call('budget', input));
       if (json) return printJson(result);
@@ -31,8 +29,8 @@ export function addBudget(program: Command, session: Session): void {
 }
 
 /** For the commands that start a hierarchy. */
-export function addBudgetFlags(command: Command): Command {
-  return command
+export function budgetFlags() {
+  return new Command()
     .option('--budget-tokens <count>', 'pause at this many tokens, cache included: 2000000, 500k, 2M', parseTokens)
     .option('--budget-usd <dollars>', 'pause at this estimated cost of the models', parseDollars)
     .option('--max-time <duration>', 'pause when it has run this long: 30m, 8h, 2d', parseMaxTime);

@@ -36,10 +36,10 @@ export function addCompletion(program: Command, session: Session): void {
     'eval "$(tmux-claude completion bash)"     # in ~/.bashrc; likewise zsh',
     'tmux-claude completion fish | source      # in config.fish',
   )
-    .addArgument(new Argument('<shell>').choices(Object.keys(SCRIPTS)))
-    .action((shell: keyof typeof SCRIPTS) => print(SCRIPTS[shell]));
+    .addArgument(new Argument('<shell>').choices(Object.keys(SCRIPTS) as (keyof typeof SCRIPTS)[]))
+    .action((shell) => print(SCRIPTS[shell]));
 
-  program.command('__complete [words...]', { hidden: true }).action(async (typed: string[]) => {
+  program.command('__complete [words...]', { hidden: true }).action(async (typed) => {
     const { words, names } = candidates(program, typed);
     for (const word of [...words, ...(await namesOf(session, names))])
       if (word.startsWith(typed.at(-1) ?? '')) print(word);

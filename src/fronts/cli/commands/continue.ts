@@ -1,18 +1,10 @@
 import { type Command, Option } from 'commander';
 import { type FailureCode, toFailure } from '../../../platform/failure.ts';
 import { DEFAULT_TEXT } from '../../../protocol/schedule.ts';
-import { dataCommand } from '../arguments.ts';
+import { dataCommand, type JsonFlag, withFlags } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, remark } from '../output.ts';
 import type { Session } from '../session.ts';
-import { addTimeFlags, printScheduled, type TimeFlags, timeInput } from './schedule.ts';
-
-interface ContinueFlags extends TimeFlags {
-  message?: string;
-  to?: string;
-  allTmux?: boolean;
-  verbose?: boolean;
-  wait?: boolean;
-}
+import { printScheduled, timeFlags, timeInput } from './schedule.ts';
 
 /** Those of tmux-claude-mcp-server's scheduled_continue, where a usage error is 1. */
 const REFUSAL_CODES: Partial<Record<FailureCode, number>> = { invalid_time: 2, not_found: 3 };
@@ -35,12 +27,12 @@ export function addContinue(program: Command, session: Session): void {
     .option('--to <id>', 'only to this instance')
     .option('--all-tmux', 'also to every session of your own tmux server, shells included')
     .option('-v, --verbose', 'name every target');
-  addTimeFlags(command)
+  withFlags(command, timeFlags())
     .addOption(new Option('--wait', 'stay until it has fired; Ctrl-C cancels it').conflicts(['cron', 'dryRun']))
     .addHelpText('after', HELP)
     // Leaves a usage error to commander's own exit, with 1.
     .exitOverride(() => {})
-    .action(async (time: string, flags: ContinueFlags) => {
+    .action(async (time, flags) => {
       const { message: text, to, allTmux, json, verbose, wait } = flags;
       const made = await session
         .call('schedule_create', { ...timeInput(time, flags), text, to, allTmux })
@@ -62,7 +54,7 @@ export function addContinue(program: Command, session: Session): void {
     });
 }
 
-async function seeFired(session: Session, scheduleId: string, { json }: ContinueFlags): Promise<number> {
+async function seeFired(session: Session, scheduleId: string, { json }: JsonFlag): Promise<number> {
   let cancelling: Promise<unknown> | undefined;
   const cancel = () => {
     // It may have fired just now, and then that is what is reported.

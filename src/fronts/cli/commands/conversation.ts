@@ -1,26 +1,11 @@
 import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
-import {
-  dataCommand,
-  type JsonFlag,
-  parseCount,
-  parseDuration,
-  plainCommand,
-  requireTerminal,
-  textFrom,
-} from '../arguments.ts';
+import { dataCommand, parseCount, parseDuration, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
 import { harmless, print, printJson, printJsonLine, printNotices } from '../output.ts';
 import { onlyRoot } from '../roots.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { openTerminal } from '../terminal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
-
-interface ReadFlags extends JsonFlag {
-  lines?: number;
-  transcript?: boolean;
-  follow?: boolean;
-  cursor?: string;
-}
 
 export function addConversation(program: Command, session: Session): void {
   dataCommand(
@@ -32,7 +17,7 @@ export function addConversation(program: Command, session: Session): void {
     'git diff | tmux-claude send exec_1 --file -',
   )
     .option('--file <file>', 'read the text from a file, or from stdin with -')
-    .action(async (instanceId: string, inline: string | undefined, { file, json }: JsonFlag & { file?: string }) => {
+    .action(async (instanceId, inline, { file, json }) => {
       const text = await textFrom(inline, file, '--file');
       if (text === undefined)
         throw new Failure('invalid_argument', 'There is no text to send.', 'Give it as an argument, or with --file.');
@@ -57,7 +42,18 @@ export function addConversation(program: Command, session: Session): void {
     .option('--transcript', 'show the conversation, not the screen')
     .option('--cursor <cursor>', 'only what is new since that read; 0 for a whole transcript')
     .option('-f, --follow', 'keep printing the conversation as it grows')
-    .action((instanceId: string, flags: ReadFlags) => read(session, instanceId, flags));
+    .action(async (instanceId, { lines, transcript, follow, cursor, json }) => {
+      const source = transcript || follow ? 'transcript' : 'screen';
+      const waitSeconds = follow ? 60 : 0;
+      for (let next = cursor; ; ) {
+        const page = await session.call('read', { instanceId, lines, source, cursor: next, waitSeconds });
+        if (json && !follow) return printJson(page);
+        if (json && page.output) printJsonLine(page);
+        if (!json) process.stdout.write(harmless(page.output) + (source === 'screen' ? '\n' : ''));
+        if (!follow && !page.more) return;
+        next = page.cursor;
+      }
+    });
 
   dataCommand(
     program,
@@ -69,7 +65,7 @@ export function addConversation(program: Command, session: Session): void {
     .option('--any', 'return when the first is settled')
     .option('--timeout <duration>', 'wait at most this long: 90, 30m, 2h', parseDuration)
     .addHelpText('after', EXIT_CODE_HELP)
-    .action(async (ids: string[], { any, timeout, json }: JsonFlag & { any?: boolean; timeout?: number }) => {
+    .action(async (ids, { any, timeout, json }) => {
       const instanceIds = ids.length > 0 ? ids : [await onlyRoot(session)];
       const result = await watch(session, { instanceIds, mode: any ? 'any' : 'all', timeoutSeconds: timeout });
       (json ? printJson : printWait)(result);
@@ -78,15 +74,14 @@ export function addConversation(program: Command, session: Session): void {
     });
 
   plainCommand(program, 'attach [id]', "open an instance's terminal; Ctrl-Q detaches", 'attach exec_1').action(
-    async (id?: string) => {
+    async (id) => {
       requireTerminal('attach', 'Use `read` and `send` instead.');
       process.exitCode = await openTerminal(session, 'attach', id ?? (await onlyRoot(session)));
     },
   );
 
   dataCommand(program, 'interrupt <id>', "stop an instance's turn, as Esc does", 'interrupt spec_1_1_2').action(
-    async (instanceId: string, { json }: JsonFlag) =>
-      (json ? printJson : printActivity)(await session.call('interrupt', { instanceId })),
+    async (instanceId, { json }) => (json ? printJson : printActivity)(await session.call('interrupt', { instanceId })),
   );
 
   dataCommand(
@@ -95,21 +90,9 @@ export function addConversation(program: Command, session: Session): void {
     "answer a dialog: allow, deny, or an option's number or label",
     'answer exec_1 allow',
     'answer spec_1_1_2 2',
-  ).action(async (instanceId: string, choice: string, { json }: JsonFlag) =>
+  ).action(async (instanceId, choice, { json }) =>
     (json ? printJson : printActivity)(await session.call('answer', { instanceId, choice })),
   );
-}
-
-async function read(session: Session, instanceId: string, { lines, transcript, follow, cursor, json }: ReadFlags) {
-  const source = transcript || follow ? 'transcript' : 'screen';
-  for (let next = cursor; ; ) {
-    const page = await session.call('read', { instanceId, lines, source, cursor: next, waitSeconds: follow ? 60 : 0 });
-    if (json && !follow) return printJson(page);
-    if (json && page.output) printJsonLine(page);
-    if (!json) process.stdout.write(harmless(page.output) + (source === 'screen' ? '\n' : ''));
-    if (!follow && !page.more) return;
-    next = page.cursor;
-  }
 }
 
 function printActivity({ instanceId, activity, reason = '' }: ResultOf<'answer'>): void {

@@ -14,7 +14,7 @@ export function addDashboard(program: Command, session: Session): void {
   )
     .option('--port <port>', 'the port on 127.0.0.1; 0 for any (default: 7420, or any if that is taken)', parsePort)
     .option('--no-open', 'print the address, and open no browser')
-    .action(async ({ port, open }: { port?: number; open: boolean }) => {
+    .action(async ({ port, open }) => {
       // This starts the hub, and fails for anyone but the operator.
       await session.call('hub_status', {});
       const { startDashboard } = await import('../../dashboard/server.ts');

@@ -20,7 +20,7 @@ export function addDemo(program: Command): void {
     'demo --env local',
   )
     .addOption(new Option('--env <kind>', 'default: docker if it can be had, else local').choices(plainKinds))
-    .action(async ({ env }: { env?: EnvironmentKind }) => {
+    .action(async ({ env }) => {
       process.exitCode = await demo(env);
     });
 }

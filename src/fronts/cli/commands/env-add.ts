@@ -1,15 +1,9 @@
 import type { Command } from 'commander';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
 import { withHostKeys, withPassphrases } from '../ssh-questions.ts';
-
-interface AddFlags extends JsonFlag {
-  identity?: string;
-  hostKey?: string[];
-  setup?: boolean;
-}
 
 export function addEnvAdd(env: Command, session: Session): void {
   dataCommand(
@@ -27,7 +21,7 @@ export function addEnvAdd(env: Command, session: Session): void {
       (value: string, earlier: string[] = []) => [...earlier, value],
     )
     .option('--setup', 'install Node, tmux, git and Claude Code there (Debian or Ubuntu; needs root or sudo)')
-    .action(async (name: string, destination: string, { identity, hostKey, setup, json }: AddFlags) => {
+    .action(async (name, destination, { identity, hostKey, setup, json }) => {
       const add = (hostKeys: string[]) =>
         withPassphrases(session, () =>
           withProgress(

@@ -1,20 +1,20 @@
 import { finished } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { plainKinds } from '../../../protocol/vocabulary.ts';
-import { dataCommand, type JsonFlag, plainCommand, requireTerminal } from '../arguments.ts';
+import { dataCommand, plainCommand, requireTerminal, withFlags } from '../arguments.ts';
 import { print, printJson, printNotices, printTable } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { InputOf, Session } from '../session.ts';
+import type { Session } from '../session.ts';
 import { withPassphrases } from '../ssh-questions.ts';
 import { openTerminal } from '../terminal.ts';
 import { addEnvAdd } from './env-add.ts';
-import { FORCE_HELP, type ForceFlags, printTerminated } from './lifecycle.ts';
-import { addNetworkFlags } from './network.ts';
+import { FORCE_HELP, printTerminated } from './lifecycle.ts';
+import { networkFlags } from './network.ts';
 
 export function addEnv(program: Command, session: Session): void {
   const env = plainCommand(program, 'env', 'manage the places that hierarchies run in', 'env ls', 'env shell exec_1');
 
-  dataCommand(env, 'ls', 'list environments', 'env ls').action(async ({ json }: JsonFlag) => {
+  dataCommand(env, 'ls', 'list environments', 'env ls').action(async ({ json }) => {
     const { environments } = await session.call('env_list', {});
     if (json) return printJson(environments);
     if (environments.length === 0) return print('There is no environment. `tmux-claude up` makes one.');
@@ -43,10 +43,10 @@ export function addEnv(program: Command, session: Session): void {
     'env create dev',
     'up --env dev "task"',
   );
-  addNetworkFlags(create)
+  withFlags(create, networkFlags())
     .addOption(new Option('--kind <kind>', 'default: docker').choices(plainKinds))
     .option('--image <image>', 'any image with node, tmux, git and claude')
-    .action(async (name: string, { json, ...wishes }: JsonFlag & Omit<InputOf<'env_create'>, 'name'>) => {
+    .action(async (name, { json, ...wishes }) => {
       const result = await withPassphrases(session, () =>
         withProgress(`Creating ${name}`, (onProgress) =>
           session.call('env_create', { name, ...wishes }, { onProgress }),
@@ -60,7 +60,7 @@ export function addEnv(program: Command, session: Session): void {
   addEnvAdd(env, session);
 
   dataCommand(env, 'start <name>', 'start an environment and bring its instances back', 'env start dev').action(
-    async (name: string, { json }: JsonFlag) => {
+    async (name, { json }) => {
       const result = await withPassphrases(session, () =>
         withProgress(`Starting ${name}`, () => session.call('env_start', { name })),
       );
@@ -70,7 +70,7 @@ export function addEnv(program: Command, session: Session): void {
   );
 
   dataCommand(env, 'stop <name>', 'stop an environment and keep its files', 'env stop dev').action(
-    async (name: string, { json }: JsonFlag) => {
+    async (name, { json }) => {
       const result = await withProgress(`Stopping ${name}`, () => session.call('env_stop', { name }));
       if (json) return printJson(result);
       printNotices(result.notices);
@@ -80,7 +80,7 @@ export function addEnv(program: Command, session: Session): void {
 
   dataCommand(env, 'rm <name>', 'save the work in an environment and remove it', 'env rm dev')
     .option('--force', FORCE_HELP)
-    .action(async (name: string, { force, json }: ForceFlags) => {
+    .action(async (name, { force, json }) => {
       const result = await withProgress(`Removing ${name}`, () => session.call('env_remove', { name, force }));
       if (json) return printJson(result);
       printTerminated(result);
@@ -93,7 +93,7 @@ export function addEnv(program: Command, session: Session): void {
     "open a shell in an environment, or in an instance's folder",
     'env shell dev',
     'env shell exec_1',
-  ).action(async (name: string) => {
+  ).action(async (name) => {
     requireTerminal('env shell', 'Use `env exec NAME -- COMMAND` instead.');
     process.exitCode = await openTerminal(session, 'shell', name);
   });
@@ -103,7 +103,7 @@ export function addEnv(program: Command, session: Session): void {
     'exec <name> <command...>',
     "run a command in an environment, or in an instance's folder",
     'env exec exec_1 -- git log --oneline',
-  ).action(async (name: string, command: string[]) => {
+  ).action(async (name, command) => {
     process.exitCode = await exec(session, name, command);
   });
 }
@@ -116,7 +116,7 @@ export function addImage(program: Command, session: Session): void {
     .option('--base-image <image>', 'a Debian or Ubuntu image to build on')
     .option('--npm-registry <url>', 'the npm registry to install Claude Code from')
     .option('--ca-bundle <file>', 'a PEM file of further certificate authorities')
-    .action(async ({ json, ...sources }: JsonFlag & InputOf<'image_build'>) => {
+    .action(async ({ json, ...sources }) => {
       const result = await withProgress('Building', (onProgress) =>
         session.call('image_build', sources, { onProgress }),
       );

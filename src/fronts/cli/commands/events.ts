@@ -7,19 +7,9 @@ import { dial } from '../../../protocol/link/socket.ts';
 import { findHome, hubSocket } from '../../../state/settings/home.ts';
 import { EVENTS_KEPT } from '../../../state/store/history.ts';
 import { hubDialer } from '../../client/hub-dialer.ts';
-import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { dataCommand, type FlagsOf, parseCount } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printJsonLine, remark, type Style } from '../output.ts';
 import type { InputOf, ResultOf, Session } from '../session.ts';
-
-interface EventsFlags extends JsonFlag {
-  follow?: boolean;
-  last?: number;
-  after?: number;
-  instance?: string;
-  hierarchy?: string;
-  env?: string;
-  type?: string[];
-}
 
 const LAST_BEFORE_FOLLOWING = 20;
 const LONG_POLL_SECONDS = 3600;
@@ -35,7 +25,11 @@ const STYLES: Partial<Record<string, Style>> = {
 };
 
 export function addEvents(program: Command, session: Session): void {
-  dataCommand(
+  eventsCommand(program).action((flags) => printEvents(session, flags));
+}
+
+function eventsCommand(program: Command) {
+  return dataCommand(
     program,
     'events',
     'print the history of all that happened, oldest first',
@@ -52,11 +46,10 @@ export function addEvents(program: Command, session: Session): void {
     .option('--instance <id>', 'only what concerns this instance')
     .option('--hierarchy <id>', 'only what concerns this hierarchy')
     .option('--env <name>', 'only what concerns this environment')
-    .option('--type <types>', 'only these types or subjects, with commas between', (text) => text.split(','))
-    .action((flags: EventsFlags) => printEvents(session, flags));
+    .option('--type <types>', 'only these types or subjects, with commas between', (text) => text.split(','));
 }
 
-async function printEvents(session: Session, flags: EventsFlags): Promise<void> {
+async function printEvents(session: Session, flags: FlagsOf<typeof eventsCommand>): Promise<void> {
   const { follow, json, after, last = follow ? LAST_BEFORE_FOLLOWING : EVENTS_KEPT } = flags;
   const filter = {
     instanceId: flags.instance,

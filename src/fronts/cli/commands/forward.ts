@@ -1,13 +1,8 @@
 import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
-import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { dataCommand, parseCount } from '../arguments.ts';
 import { plural, print, printJson, printNotices, printTable } from '../output.ts';
 import type { Session } from '../session.ts';
-
-interface ForwardFlags extends JsonFlag {
-  localPort?: number;
-  stop?: boolean;
-}
 
 export function addForward(program: Command, session: Session): void {
   const examples = ['forward exec_1 3000', 'forward exec_1 5432 --local-port 15432', 'forward exec_1 3000 --stop'];
@@ -16,7 +11,7 @@ export function addForward(program: Command, session: Session): void {
     .argument('[port]', 'the port in the environment', parseCount)
     .option('--local-port <port>', 'the port on this machine (default: the same if it is free)', parseCount)
     .option('--stop', 'stop forwarding the port, or all ports')
-    .action(async (name: string | undefined, port: number | undefined, { localPort, stop, json }: ForwardFlags) => {
+    .action(async (name, port, { localPort, stop, json }) => {
       if (localPort !== undefined && (stop || port === undefined)) {
         const next = 'Run `tmux-claude forward ID PORT --local-port N`.';
         throw new Failure('invalid_argument', '--local-port is for opening a port.', next);

@@ -4,7 +4,7 @@ import { poll } from '../../../platform/async/poll.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import { locateStore } from '../../../state/store/location.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
 import { harmless, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
@@ -15,7 +15,7 @@ const START_MS = 60_000;
 export function addHubService(hub: Command, session: Session): void {
   dataCommand(hub, 'install', 'have launchd or systemd start the hub at login', 'hub install', 'hub install --dry-run')
     .option('--dry-run', 'print the unit file, and change nothing')
-    .action(async ({ dryRun, json }: JsonFlag & { dryRun?: boolean }) => {
+    .action(async ({ dryRun, json }) => {
       requireOperator();
       const { register, unitFor } = await import('../../../hub/supervision/register-service.ts');
       const unit = unitFor(process.env);
@@ -46,7 +46,7 @@ export function addHubService(hub: Command, session: Session): void {
       printNotices(notices);
     });
 
-  dataCommand(hub, 'uninstall', 'undo `hub install`', 'hub uninstall').action(async ({ json }: JsonFlag) => {
+  dataCommand(hub, 'uninstall', 'undo `hub install`', 'hub uninstall').action(async ({ json }) => {
     requireOperator();
     const { unitFor, unregister } = await import('../../../hub/supervision/register-service.ts');
     const unit = unitFor(process.env);

@@ -2,7 +2,7 @@ import { watch } from 'node:fs';
 import type { Command } from 'commander';
 import { readIfPresent } from '../../../platform/files/private-file.ts';
 import { findHome } from '../../../state/settings/home.ts';
-import { dataCommand, type JsonFlag, parseCount, plainCommand } from '../arguments.ts';
+import { dataCommand, parseCount, plainCommand } from '../arguments.ts';
 import { isHubRunning, stopAnyHub } from '../hub-process.ts';
 import { harmless, plural, print, printJson } from '../output.ts';
 import { withProgress } from '../progress.ts';
@@ -18,19 +18,17 @@ export function addHub(program: Command, session: Session): void {
     'hub logs --follow',
   );
 
-  dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(
-    async ({ json }: JsonFlag) => {
-      const status = (await isHubRunning()) ? await session.call('hub_status', {}) : undefined;
-      if (json) return printJson({ running: status !== undefined, ...status });
-      if (!status) return print('The hub is not running. It starts on first use.');
-      print(`The hub runs as process ${status.pid}, version ${status.version}, in ${status.home}.`);
-      print(`Its state is in ${status.store}.`);
-      print(`It has ${plural(status.instances, 'instance')} in ${plural(status.environments, 'environment')}.`);
-    },
-  );
+  dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(async ({ json }) => {
+    const status = (await isHubRunning()) ? await session.call('hub_status', {}) : undefined;
+    if (json) return printJson({ running: status !== undefined, ...status });
+    if (!status) return print('The hub is not running. It starts on first use.');
+    print(`The hub runs as process ${status.pid}, version ${status.version}, in ${status.home}.`);
+    print(`Its state is in ${status.store}.`);
+    print(`It has ${plural(status.instances, 'instance')} in ${plural(status.environments, 'environment')}.`);
+  });
 
   dataCommand(hub, 'stop', 'stop the hub; instances go on, and their calls wait for the next', 'hub stop').action(
-    async ({ json }: JsonFlag) => {
+    async ({ json }) => {
       const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session));
       if (json) printJson({ stopped });
       else print(stopped ? 'The hub has stopped.' : 'The hub is not running.');
@@ -42,7 +40,7 @@ export function addHub(program: Command, session: Session): void {
   plainCommand(hub, 'logs', "print the end of the hub's log", 'hub logs -n 200')
     .option('-n, --lines <count>', 'how many lines', parseCount, 50)
     .option('-f, --follow', 'keep printing as it grows')
-    .action(({ lines, follow }: { lines: number; follow?: boolean }) => printLog(lines, follow));
+    .action(({ lines, follow }) => printLog(lines, follow));
 }
 
 async function printLog(lines: number, follow: boolean | undefined): Promise<void> {

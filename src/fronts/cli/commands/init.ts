@@ -1,16 +1,6 @@
 import type { Command } from 'commander';
-import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { dataCommand, parseCount } from '../arguments.ts';
 import { harmless, paint, print, printJson, printNotices } from '../output.ts';
-
-interface InitFlags extends JsonFlag {
-  dir?: string;
-  image?: string;
-  setup?: string;
-  check?: string;
-  cpus?: number;
-  memoryMb?: number;
-  force?: boolean;
-}
 
 export function addInit(program: Command): void {
   dataCommand(
@@ -27,7 +17,7 @@ export function addInit(program: Command): void {
     .option('--cpus <count>', 'the most processors that the container uses', Number)
     .option('--memory-mb <megabytes>', 'the most memory that the container uses', parseCount)
     .option('--force', 'replace the file if there is one')
-    .action(async ({ dir = '.', force = false, json, ...given }: InitFlags) => {
+    .action(async ({ dir = '.', force = false, json, ...given }) => {
       const { initProject } = await import('../../../environment/project/init.ts');
       const { file, text, settings, notices } = await initProject(dir, given, force);
       if (json) return printJson({ file, settings, notices });

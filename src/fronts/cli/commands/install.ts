@@ -7,11 +7,6 @@ import { SERVER_NAME } from '../../../protocol/vocabulary.ts';
 import { plainCommand } from '../arguments.ts';
 import { print } from '../output.ts';
 
-interface InstallFlags {
-  scope: string;
-  force?: boolean;
-}
-
 const scopeOption = () =>
   new Option('--scope <scope>', 'user: in every folder; local: only in this one')
     .choices(['user', 'local'])
@@ -21,7 +16,7 @@ export function addInstall(program: Command): void {
   plainCommand(program, 'install', 'register the MCP server with your Claude Code', 'install', 'install --force')
     .addOption(scopeOption())
     .option('--force', `replace a server that is already named ${SERVER_NAME}`)
-    .action(({ scope, force }: InstallFlags) => {
+    .action(({ scope, force }) => {
       // Whole paths, because a Claude Code that is started from an editor may have another PATH.
       const add = ['add', SERVER_NAME, '--scope', scope, '--', process.execPath, packageFile('dist', 'cli.js'), 'mcp'];
       if (force) claudeMcp(['remove', SERVER_NAME, '--scope', scope]);
@@ -36,7 +31,7 @@ export function addInstall(program: Command): void {
 
   plainCommand(program, 'uninstall', 'remove the MCP server from your Claude Code', 'uninstall')
     .addOption(scopeOption())
-    .action(({ scope }: InstallFlags) => {
+    .action(({ scope }) => {
       const { ok, output } = claudeMcp(['remove', SERVER_NAME, '--scope', scope]);
       if (!ok) throw new Failure('not_found', `Claude Code refused: ${output}`, 'See `claude mcp list`.');
       print(`Removed ${SERVER_NAME} from Claude Code. Hierarchies and stored state are untouched.`);

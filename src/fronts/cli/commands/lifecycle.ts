@@ -1,16 +1,12 @@
 import { Argument, type Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
-import { type Role, roles, TOKEN_VARIABLE } from '../../../protocol/vocabulary.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { roles, TOKEN_VARIABLE } from '../../../protocol/vocabulary.ts';
+import { dataCommand, withFlags } from '../arguments.ts';
 import { harmless, paint, plural, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { onlyRoot, roots } from '../roots.ts';
 import type { ResultOf, Session } from '../session.ts';
-import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
-
-export interface ForceFlags extends JsonFlag {
-  force?: boolean;
-}
+import { printSpawned, rootFlags, spawnInput } from './root-flags.ts';
 
 export const FORCE_HELP = 'go ahead even if work cannot be saved';
 
@@ -24,7 +20,7 @@ export function addLifecycle(program: Command, session: Session): void {
   )
     .option('--all', 'every hierarchy')
     .option('--force', FORCE_HELP)
-    .action(async (id: string | undefined, { all, force, json }: ForceFlags & { all?: boolean }) => {
+    .action(async (id, { all, force, json }) => {
       if (id && all) throw new Failure('invalid_argument', 'Both a hierarchy and --all were given.', 'Give only one.');
       const results: ResultOf<'down'>[] = [];
       const next = async () =>
@@ -47,34 +43,29 @@ export function addLifecycle(program: Command, session: Session): void {
     'start one instance, as a root or under a parent',
     'spawn specialist "Write the parser" --parent mgr_1_1',
     'spawn manager --context-file brief.md',
-  );
-  addRootFlags(
-    spawn.addArgument(new Argument('<role>').choices(roles)).argument('[task]').option('--parent <id>', 'its parent'),
   )
+    .addArgument(new Argument('<role>').choices(roles))
+    .argument('[task]')
+    .option('--parent <id>', 'its parent');
+  withFlags(spawn, rootFlags())
     .option('--shared', "work in the parent's folder and on its branch")
-    .action(
-      async (
-        role: Role,
-        task: string | undefined,
-        flags: RootFlags & JsonFlag & { parent?: string; shared?: boolean },
-      ) => {
-        const isRoot = flags.parent === undefined && !process.env[TOKEN_VARIABLE];
-        const workspaceMode = flags.shared ? 'shared' : 'isolated';
-        const input = {
-          ...(await spawnInput(task, flags, isRoot)),
-          role,
-          workspaceMode,
-          parentId: flags.parent,
-        } as const;
-        (flags.json ? printJson : printSpawned)(
-          await withProgress('Starting', (onProgress) => session.call('spawn', input, { onProgress })),
-        );
-      },
-    );
+    .action(async (role, task, flags) => {
+      const isRoot = flags.parent === undefined && !process.env[TOKEN_VARIABLE];
+      const workspaceMode = flags.shared ? 'shared' : 'isolated';
+      const input = {
+        ...(await spawnInput(task, flags, isRoot)),
+        role,
+        workspaceMode,
+        parentId: flags.parent,
+      } as const;
+      (flags.json ? printJson : printSpawned)(
+        await withProgress('Starting', (onProgress) => session.call('spawn', input, { onProgress })),
+      );
+    });
 
   dataCommand(program, 'restart <id>', 'bring an instance back in its own conversation', 'restart spec_1_1_2')
     .option('--force', 'restart it even if it is running')
-    .action(async (instanceId: string, { force, json }: ForceFlags) => {
+    .action(async (instanceId, { force, json }) => {
       const result = await withProgress('Restarting', () => session.call('restart', { instanceId, force }));
       if (json) return printJson(result);
       print(
@@ -90,13 +81,13 @@ export function addLifecycle(program: Command, session: Session): void {
   )
     .option('--cascade', 'end all below it too')
     .option('--force', FORCE_HELP)
-    .action(async (instanceId: string, { cascade, force, json }: ForceFlags & { cascade?: boolean }) => {
+    .action(async (instanceId, { cascade, force, json }) => {
       const result = await withProgress('Terminating', () => session.call('terminate', { instanceId, cascade, force }));
       (json ? printJson : printTerminated)(result);
     });
 
   dataCommand(program, 'pull [id]', "bring a hierarchy's work to the host now", 'pull exec_1').action(
-    async (id: string | undefined, { json }: JsonFlag) => {
+    async (id, { json }) => {
       const instanceId = id ?? (await onlyRoot(session));
       const result = await withProgress('Pulling', () => session.call('pull', { instanceId }));
       if (json) return printJson(result);

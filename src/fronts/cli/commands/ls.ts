@@ -1,17 +1,11 @@
 import { type Command, Option } from 'commander';
-import { type Activity, activities, type Role, roles } from '../../../protocol/vocabulary.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { activities, roles } from '../../../protocol/vocabulary.ts';
+import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printTable, type Style } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { listAfterFetching } from './ls-unattended.ts';
 
 type Instance = ResultOf<'list'>['instances'][number];
-
-interface LsFlags extends JsonFlag {
-  env?: string;
-  role?: Role;
-  activity?: Activity;
-}
 
 const STYLES: Partial<Record<string, Style>> = {
   busy: 'cyan',
@@ -32,7 +26,7 @@ export function addLs(program: Command, session: Session): void {
     .option('--env <name>', 'only those in this environment')
     .addOption(new Option('--role <role>', 'only those of this role').choices(roles))
     .addOption(new Option('--activity <activity>', 'only those with this activity').choices(activities))
-    .action(async ({ env, role, activity, json }: LsFlags) => {
+    .action(async ({ env, role, activity, json }) => {
       const { instances } = await listAfterFetching(session, { environment: env, role, activity });
       if (json) printJson(instances);
       else if (instances.length > 0) printTree(instances);

@@ -11,7 +11,7 @@ export function addMcp(program: Command, { client }: Session): void {
     'claude mcp add tmux-claude -s user -- tmux-claude mcp',
   )
     .option('--tools <groups>', `list only these groups of tools: ${toolGroups.join(',')}`, parseGroups)
-    .action(async ({ tools }: { tools?: ToolGroup[] }) => {
+    .action(async ({ tools }) => {
       const { serveMcp } = await import('../../mcp/server.ts');
       await serveMcp(client, tools, !process.env[TOKEN_VARIABLE]);
     });

@@ -1,21 +1,16 @@
-import { type Command, Option } from 'commander';
-import { type NetworkMode, networkModes } from '../../../protocol/network-modes.ts';
+import { Command, Option } from 'commander';
+import { networkModes } from '../../../protocol/network-modes.ts';
 import { networkPresets } from '../../../protocol/network-presets.ts';
-import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
+import { dataCommand, plainCommand } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
 
-export interface NetworkFlags {
-  network?: NetworkMode;
-  networkAllow?: string[];
-}
-
 const WHICH = 'an environment, or an instance in it (default: the only one with an allowlist)';
 
-export function addNetworkFlags(command: Command): Command {
+export function networkFlags() {
   const gather = (value: string, before: string[] = []) => [...before, ...value.split(',').map((each) => each.trim())];
   const mode = new Option('--network <mode>', 'what a new container can reach (default: open)').choices(networkModes);
-  return command
+  return new Command()
     .addOption(mode)
     .option('--network-allow <entry>', 'a domain or preset for allowlist; repeatable (default: packages)', gather);
 }
@@ -24,7 +19,7 @@ export function addNetwork(program: Command, session: Session): void {
   const network = plainCommand(program, 'network', 'see and change what containers can reach', 'network status');
 
   dataCommand(network, 'status [id]', 'show policies, and what was refused lately', 'network status exec_1').action(
-    async (name: string | undefined, { json }: JsonFlag) => {
+    async (name, { json }) => {
       const { environments } = await session.call('network_status', { name });
       if (json) return printJson(environments);
       if (environments.length === 0) print('There is no environment. `tmux-claude up` makes one.');
@@ -48,7 +43,7 @@ export function addNetwork(program: Command, session: Session): void {
     dataCommand(network, `${verb} <entry...>`, description, ...examples.map((each) => `network ${verb} ${each}`))
       .option('--env <name>', WHICH)
       .addHelpText('after', `\nPresets: ${[...networkPresets.keys()].join(', ')}`)
-      .action(async (entries: string[], { env: name, json }: JsonFlag & { env?: string }) => {
+      .action(async (entries, { env: name, json }) => {
         const result = await session.call(`network_${verb}`, { entries, name });
         if (json) return printJson(result);
         printNotices(result.notices);

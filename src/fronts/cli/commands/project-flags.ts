@@ -1,9 +1,10 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError } from 'commander';
 import type { ProjectArguments } from '../../../protocol/project.ts';
+import type { FlagsOf } from '../arguments.ts';
 
 /** The flags of `up` that concern the project and the user's own things. The hub checks their values. */
-export function addProjectFlags(command: Command): Command {
-  return command
+export function projectFlags() {
+  return new Command()
     .option('--container', "on a VM or SSH host, run in the project's container there")
     .option('--devcontainer <file>', "which devcontainer.json to use, relative to the project's top")
     .option('--no-devcontainer', 'use no devcontainer.json')
@@ -15,9 +16,9 @@ export function addProjectFlags(command: Command): Command {
     .option('--user-extras <kinds>', 'also bring your own: hooks,plugins,mcp; or none', list);
 }
 
-export function projectInput(flags: ProjectArguments): ProjectArguments {
+export function projectInput(flags: FlagsOf<typeof projectFlags>) {
   const { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras } = flags;
-  return { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras };
+  return { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras } as ProjectArguments;
 }
 
 function another(value: string, earlier: string[] = []): string[] {

@@ -4,7 +4,7 @@ import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printNotices, remark } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
-import { FORCE_HELP, type ForceFlags } from './lifecycle.ts';
+import { FORCE_HELP } from './lifecycle.ts';
 
 export function addPrune(program: Command, session: Session): void {
   dataCommand(
@@ -17,7 +17,7 @@ export function addPrune(program: Command, session: Session): void {
     .option('-y, --yes', 'remove it without asking')
     .option('--dry-run', 'only list it')
     .option('--force', FORCE_HELP)
-    .action(async ({ yes, dryRun, force, json }: ForceFlags & { yes?: boolean; dryRun?: boolean }) => {
+    .action(async ({ yes, dryRun, force, json }) => {
       const found = await withProgress('Searching', () => session.call('prune', {}));
       const remove = found.orphans.map(({ id }) => id);
       if (!json) {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ChangedFile } from '../../../protocol/git.ts';
-import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { dataCommand, parseCount } from '../arguments.ts';
 import { harmless, oneLine, paint, print, printJson, printNotices, printTable, remark, type Style } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { Session } from '../session.ts';
@@ -23,7 +23,7 @@ export function addReview(program: Command, session: Session): void {
     'diff exec_1 --stat',
   )
     .option('--stat', 'only list the files')
-    .action(async (instanceId: string, paths: string[], { stat, json }: JsonFlag & { stat?: boolean }) => {
+    .action(async (instanceId, paths, { stat, json }) => {
       const result = await session.call('diff', { instanceId, paths });
       for (let cursor = stat ? undefined : result.cursor; cursor; ) {
         const page = await session.call('diff', { instanceId, paths, cursor });
@@ -41,7 +41,7 @@ export function addReview(program: Command, session: Session): void {
 
   dataCommand(program, 'log <id>', "list a branch's commits, and who made them", 'log exec_1')
     .option('-n, --limit <count>', 'at most this many (default: 200)', parseCount)
-    .action(async (instanceId: string, { limit, json }: JsonFlag & { limit?: number }) => {
+    .action(async (instanceId, { limit, json }) => {
       const result = await session.call('log', { instanceId, limit });
       if (json) return printJson(result);
       printNotices(result.notices);
@@ -56,7 +56,7 @@ export function addReview(program: Command, session: Session): void {
     });
 
   dataCommand(program, 'merge <id>', 'merge a branch into your current one', 'merge exec_1').action(
-    async (instanceId: string, { json }: JsonFlag) => {
+    async (instanceId, { json }) => {
       const result = await withProgress('Merging', () => session.call('merge', { instanceId }));
       process.exitCode = result.success ? 0 : 1;
       if (json) return printJson(result);
@@ -74,7 +74,7 @@ export function addReview(program: Command, session: Session): void {
   )
     .option('--onto <ref>', 'what to send (default: HEAD)')
     .option('--rebase', "put the instance's commits on top, in place of a merge")
-    .action(async (instanceId: string, { onto, rebase, json }: JsonFlag & { onto?: string; rebase?: boolean }) => {
+    .action(async (instanceId, { onto, rebase, json }) => {
       const result = await withProgress('Sending', (onProgress) =>
         session.call('sync', { instanceId, onto, rebase }, { onProgress }),
       );
@@ -97,7 +97,7 @@ export function addReview(program: Command, session: Session): void {
   )
     .option('--squash', 'push it as one commit')
     .option('--draft', 'open it as a draft')
-    .action(async (instanceId: string, { squash, draft, json }: JsonFlag & { squash?: boolean; draft?: boolean }) => {
+    .action(async (instanceId, { squash, draft, json }) => {
       const prepared = await session.call('prepare_pr', { instanceId, squash });
       printNotices(prepared.notices);
       const url = openPullRequest(prepared, draft === true);

@@ -1,39 +1,17 @@
-import { type Command, Option } from 'commander';
-import type { ProjectArguments } from '../../../protocol/project.ts';
-import { type PermissionMode, permissionModes } from '../../../protocol/vocabulary.ts';
-import { parseCount, textFrom } from '../arguments.ts';
+import { Command, Option } from 'commander';
+import { permissionModes } from '../../../protocol/vocabulary.ts';
+import { type FlagsOf, parseCount, textFrom, withFlags } from '../arguments.ts';
 import { harmless, paint, print, printNotices } from '../output.ts';
 import type { InputOf, ResultOf } from '../session.ts';
-import { addBudgetFlags } from './budget.ts';
-import { addNetworkFlags, type NetworkFlags } from './network.ts';
-import { addProjectFlags, projectInput } from './project-flags.ts';
+import { budgetFlags } from './budget.ts';
+import { networkFlags } from './network.ts';
+import { projectFlags, projectInput } from './project-flags.ts';
+
+export type RootFlags = FlagsOf<typeof rootFlags>;
 
 /** What `up` and `spawn` share. */
-export interface RootFlags extends NetworkFlags, ProjectArguments {
-  dir?: string;
-  name?: string;
-  from?: string;
-  env?: string;
-  image?: string;
-  mount?: boolean;
-  solo?: boolean;
-  budgetTokens?: number;
-  budgetUsd?: number;
-  maxTime?: number;
-  unattended?: boolean;
-  context?: string;
-  contextFile?: string;
-  taskFile?: string;
-  model?: string;
-  executiveModel?: string;
-  managerModel?: string;
-  specialistModel?: string;
-  permissionMode?: PermissionMode;
-  phase?: 1 | 2 | 3;
-}
-
-export function addRootFlags(command: Command): Command {
-  command
+export function rootFlags() {
+  const own = new Command()
     .option('--task-file <file>', 'read the task from a file, or from stdin with -')
     .option('--context <text>', 'a standing brief')
     .option('--context-file <file>', 'read the standing brief from a file')
@@ -51,9 +29,7 @@ export function addRootFlags(command: Command): Command {
     .option('--specialist-model <model>', 'the model for specialists')
     .addOption(new Option('--permission-mode <mode>', "Claude Code's permission mode").choices(permissionModes))
     .option('--phase <1|2|3>', 'a preset for the limits on instances', parseCount);
-  addNetworkFlags(command);
-  addProjectFlags(command);
-  return addBudgetFlags(command);
+  return withFlags(withFlags(withFlags(own, networkFlags()), projectFlags()), budgetFlags());
 }
 
 export async function spawnInput(
@@ -61,7 +37,7 @@ export async function spawnInput(
   flags: RootFlags,
   isRoot: boolean,
 ): Promise<Omit<InputOf<'spawn'>, 'role'>> {
-  const { name, from, image, mount, solo, permissionMode, phase, model } = flags;
+  const { name, from, image, mount, solo, permissionMode, model } = flags;
   const fallback = isRoot ? model : undefined;
   const {
     executiveModel: executive = fallback,
@@ -75,7 +51,7 @@ export async function spawnInput(
     mount,
     solo,
     permissionMode,
-    phase,
+    phase: flags.phase as InputOf<'spawn'>['phase'],
     budgetTokens: flags.budgetTokens,
     budgetUsd: flags.budgetUsd,
     maxTime: flags.maxTime,
@@ -87,6 +63,7 @@ export async function spawnInput(
     workDir: flags.dir ?? (isRoot ? '.' : undefined),
     environment: flags.env,
     unattended: flags.unattended,
+
     model: isRoot ? undefined : model,
     models: executive || manager || specialist ? { executive, manager, specialist } : undefined,
   };

@@ -1,17 +1,11 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
 import { firingText } from '../../../automation/schedule/describe.ts';
 import { durationText } from '../../../protocol/amounts.ts';
 import type { ScheduleEntry } from '../../../protocol/schedule.ts';
-import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
+import { dataCommand, type FlagsOf, plainCommand, withFlags } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
-import { addWorkflowFlags, type WorkflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
-
-export interface TimeFlags extends JsonFlag {
-  cron?: boolean;
-  timeZone?: string;
-  dryRun?: boolean;
-}
+import { workflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 
 export function addSchedule(program: Command, session: Session): void {
   const schedule = plainCommand(
@@ -22,7 +16,7 @@ export function addSchedule(program: Command, session: Session): void {
   );
   const examples = ['schedule workflow review.yaml 2am', 'schedule workflow review.yaml --cron "0 3 * * *" --env dev'];
   const later = dataCommand(schedule, 'workflow <file> <time>', 'run a workflow later or repeatedly', ...examples);
-  addWorkflowFlags(addTimeFlags(later)).action(async (file: string, time: string, flags: WorkflowFlags & TimeFlags) => {
+  withFlags(withFlags(later, timeFlags()), workflowFlags()).action(async (file, time, flags) => {
     const input = { ...(await workflowInput(flags)), ...(await workflowSource(file)), ...timeInput(time, flags) };
     const made = await session.call('schedule_workflow', input);
     if (flags.json) printJson(made);
@@ -32,12 +26,12 @@ export function addSchedule(program: Command, session: Session): void {
   dataCommand(schedule, 'ls', 'list the schedules that are still to fire', 'schedule ls --all')
     .alias('list')
     .option('--all', 'also those that are over')
-    .action(async ({ all, json }: JsonFlag & { all?: boolean }) =>
+    .action(async ({ all, json }) =>
       (json ? printJson : printSchedules)((await session.call('schedule_list', { all })).schedules),
     );
 
   dataCommand(schedule, 'cancel <id>', 'cancel a schedule', 'schedule cancel sch_5d41402a').action(
-    async (scheduleId: string, { json }: JsonFlag) => {
+    async (scheduleId, { json }) => {
       const result = await session.call('schedule_cancel', { scheduleId });
       if (json) printJson(result);
       else print(`${scheduleId} is cancelled.`);
@@ -45,14 +39,14 @@ export function addSchedule(program: Command, session: Session): void {
   );
 }
 
-export function addTimeFlags(command: Command): Command {
-  return command
+export function timeFlags() {
+  return new Command()
     .option('--cron', 'repeat: the time is a cron expression of five fields')
     .option('--time-zone <zone>', 'such as Europe/Berlin (default: yours)')
     .option('-n, --dry-run', 'check it and show when it would fire, but store nothing');
 }
 
-export function timeInput(time: string, { cron, timeZone, dryRun }: TimeFlags) {
+export function timeInput(time: string, { cron, timeZone, dryRun }: FlagsOf<typeof timeFlags>) {
   return { ...(cron ? { cron: time } : { time }), timeZone, dryRun };
 }
 

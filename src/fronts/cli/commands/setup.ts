@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
 import type { Command } from 'commander';
 import { credentialVariable } from '../../../claude/variables.ts';
-import { dataCommand, type JsonFlag, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
+import { dataCommand, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
 import { harmless, paint, print, printJson, printNotices } from '../output.ts';
 import type { Session } from '../session.ts';
 
@@ -19,7 +19,7 @@ export function addSetup(program: Command, session: Session): void {
   )
     .option('--stdin', 'read a token or an API key from stdin')
     .option('--forget', 'remove the stored token')
-    .action(async ({ stdin, forget }: { stdin?: boolean; forget?: boolean }) => {
+    .action(async ({ stdin, forget }) => {
       const given = forget ? undefined : stdin ? await textFrom(undefined, '-', '--stdin') : await askForToken();
       // A token that is copied from a terminal is often broken across lines.
       const { updated } = await session.call('login', { token: given?.replace(/\s/g, '') ?? null });
@@ -31,17 +31,15 @@ export function addSetup(program: Command, session: Session): void {
       if (overriding && !forget) printNotices([`${overriding} is set here, and is used instead while it is.`]);
     });
 
-  dataCommand(program, 'doctor', 'check what a new hierarchy would need', 'doctor').action(
-    async ({ json }: JsonFlag) => {
-      const result = await session.call('doctor', {});
-      process.exitCode = result.ok ? 0 : 1;
-      if (json) return printJson(result);
-      for (const { name, status, detail } of result.checks) {
-        const [style, mark] = MARKS[status];
-        print(`${paint(style, mark)} ${name.padEnd(11)}${harmless(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
-      }
-    },
-  );
+  dataCommand(program, 'doctor', 'check what a new hierarchy would need', 'doctor').action(async ({ json }) => {
+    const result = await session.call('doctor', {});
+    process.exitCode = result.ok ? 0 : 1;
+    if (json) return printJson(result);
+    for (const { name, status, detail } of result.checks) {
+      const [style, mark] = MARKS[status];
+      print(`${paint(style, mark)} ${name.padEnd(11)}${harmless(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
+    }
+  });
 }
 
 async function askForToken(): Promise<string> {

@@ -43,7 +43,7 @@ export function addState(program: Command, session: Session): void {
     'state import state/instances.json',
   )
     .option('--replace', 'overwrite a store that is not empty, after saving it to a file')
-    .action(async (file: string, { replace = false, json }: JsonFlag & { replace?: boolean }) => {
+    .action(async (file, { replace = false, json }) => {
       requireOperator();
       const name = file === '-' ? 'stdin' : file;
       const parsed = await readJson(file, name);

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { Failure, toFailure } from '../../../platform/failure.ts';
-import { dataCommand, type JsonFlag, parseDuration } from '../arguments.ts';
+import { dataCommand, type JsonFlag, parseDuration, withFlags } from '../arguments.ts';
 import { paint, print, printFailure, printJson, printNotices, remark } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { stopOnSignal } from '../stop-on-signal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
 import { whereIs } from './lifecycle.ts';
-import { addRootFlags, printSpawned, type RootFlags, spawnInput } from './root-flags.ts';
+import { printSpawned, type RootFlags, rootFlags, spawnInput } from './root-flags.ts';
 
 interface UpFlags extends RootFlags, JsonFlag {
   wait?: boolean;
@@ -26,12 +26,12 @@ export function addUp(program: Command, session: Session): void {
     'up "Fix the failing test" --solo --name fix-test',
     'up --task-file task.md --wait --rm --json --timeout 2h',
   );
-  addRootFlags(command)
+  withFlags(command, rootFlags())
     .option('--wait', 'wait until it is finished or needs attention')
     .option('--rm', 'wait, then save the work and take it down; also on SIGTERM')
     .option('--timeout <duration>', 'wait at most this long: 90, 30m, 2h', parseDuration)
     .addHelpText('after', EXIT_CODE_HELP)
-    .action(async (task: string | undefined, flags: UpFlags) => {
+    .action(async (task, flags) => {
       process.exitCode = await up(session, task, flags);
     });
 }

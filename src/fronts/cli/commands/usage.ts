@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { durationText, tokensText, usdText } from '../../../protocol/amounts.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
 import { printBudget } from './budget.ts';
@@ -10,7 +10,7 @@ type Report = ResultOf<'usage'>;
 export function addUsage(program: Command, session: Session): void {
   dataCommand(program, 'usage [id]', 'show tokens, estimated cost and VM time', 'usage', 'usage exec_1 --json')
     .option('--all', 'also what ended more than 24 hours ago')
-    .action(async (instanceId: string | undefined, { all, json }: JsonFlag & { all?: boolean }) =>
+    .action(async (instanceId, { all, json }) =>
       (json ? printJson : printReport)(await session.call('usage', { instanceId, all })),
     );
 }

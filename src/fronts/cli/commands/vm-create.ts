@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { dataCommand, type JsonFlag, parseCount } from '../arguments.ts';
+import { dataCommand, parseCount } from '../arguments.ts';
 import { harmless, plural, print, printJson, printNotices, remark } from '../output.ts';
 import type { InputOf, ResultOf } from '../session.ts';
 import { badArguments, type VmCall } from './vm-call.ts';
@@ -7,13 +7,6 @@ import { dollars, priceBasis } from './vm-list.ts';
 
 const MAX_COUNT = 10;
 const SOME_FAILED = 3;
-
-interface Flags extends JsonFlag, Omit<InputOf<'vm_create'>, 'name'> {
-  machineType?: string;
-  image?: string;
-  diskSize?: number;
-  count?: number;
-}
 
 export function addVmCreate(vm: Command, call: VmCall): void {
   dataCommand(
@@ -45,7 +38,7 @@ export function addVmCreate(vm: Command, call: VmCall): void {
     .option('--max-run-hours <n>', 'stop after running so long; default: 24', parseAmount)
     .option('--count <n>', `create NAME-1 to NAME-n, up to ${MAX_COUNT}`, parseCount)
     .option('--dry-run', 'make nothing; show the plan and an estimated price')
-    .action(async (name: string, { json, count, machineType, image, diskSize, ...flags }: Flags) => {
+    .action(async (name, { json, count, machineType, image, diskSize, ...flags }) => {
       const instanceType = machineType ?? flags.instanceType;
       const wanted = { ...flags, instanceType, imageId: image ?? flags.imageId, diskSizeGb: diskSize };
       if (count !== undefined && (count < 1 || count > MAX_COUNT)) {
@@ -66,7 +59,13 @@ export function addVmCreate(vm: Command, call: VmCall): void {
     });
 }
 
-async function createSeveral(call: VmCall, namePrefix: string, count: number, flags: Flags, json?: boolean) {
+async function createSeveral(
+  call: VmCall,
+  namePrefix: string,
+  count: number,
+  flags: Omit<InputOf<'vm_create'>, 'name'>,
+  json?: boolean,
+) {
   const { region, maxPrice: _ignored, zone = region && `${region}-b`, spot = false, ...rest } = flags;
   const result = await call('vm_bulk_create', { ...rest, zone, spot, namePrefix, count }, 'Creating');
   if (result.failed > 0) process.exitCode = SOME_FAILED;

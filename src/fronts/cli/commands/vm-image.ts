@@ -1,17 +1,10 @@
 import { type Command, Option } from 'commander';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { print, printJson } from '../output.ts';
-import type { InputOf } from '../session.ts';
 import { badArguments, confirm, type VmCall } from './vm-call.ts';
 
 /** So that a default name stays within an image's 50 characters. */
 const KEPT_NAME_CHARACTERS = 27;
-
-interface Flags extends JsonFlag, Omit<InputOf<'vm_create_image'>, 'identifier' | 'imageName'> {
-  clean?: boolean;
-  delete?: boolean;
-  yes?: boolean;
-}
 
 export function addVmImage(vm: Command, call: VmCall): void {
   dataCommand(
@@ -30,7 +23,7 @@ export function addVmImage(vm: Command, call: VmCall): void {
     .option('--zone <zone>', 'of a clean builder')
     .option('--network <name>', 'of a clean builder')
     .option('--subnetwork <name>', 'of a clean builder')
-    .action(async (first: string | undefined, second: string | undefined, flags: Flags) => {
+    .action(async (first, second, flags) => {
       const { json, clean, delete: deletes, yes, ...rest } = flags;
       if ((!clean && first === undefined) || ((clean || deletes) && second !== undefined)) {
         throw badArguments('vm image takes VM [NAME], --clean [NAME] or --delete NAME.', 'Add --help for examples.');

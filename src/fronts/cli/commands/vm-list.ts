@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { harmless, oneLine, print, printJson, printNotices, printTable } from '../output.ts';
 import type { ResultOf } from '../session.ts';
 import type { VmCall } from './vm-call.ts';
@@ -10,12 +10,12 @@ export function addVmList(vm: Command, call: VmCall): void {
   dataCommand(vm, 'list', 'list VMs and images, with what they cost', 'vm list')
     .alias('ls')
     .option('--include-terminated', 'also those that are gone')
-    .action(async ({ json, includeTerminated }: JsonFlag & { includeTerminated?: boolean }) => {
+    .action(async ({ json, includeTerminated }) => {
       (json ? printJson : printList)(await call('vm_list', { includeTerminated }));
     });
 
   dataCommand(vm, 'status <name>', 'show a VM as it is in the cloud now', 'vm status dev').action(
-    async (identifier: string, { json }: JsonFlag) => {
+    async (identifier, { json }) => {
       (json ? printJson : printStatus)(await call('vm_status', { identifier }));
     },
   );

@@ -3,19 +3,12 @@ import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
-import { dataCommand, type JsonFlag } from '../arguments.ts';
+import { dataCommand } from '../arguments.ts';
 import { harmless, print, printJson, printNotices } from '../output.ts';
 import { badArguments, type VmCall } from './vm-call.ts';
 
 const COPIED = ['Pulumi.yaml', 'Pulumi.example.yaml', 'index.js'];
 const FILES = [...COPIED, 'package.json'];
-
-interface ImportFlags extends JsonFlag {
-  project?: string;
-  zone?: string;
-  name?: string;
-  identity?: string;
-}
 
 export function addVmTeam(vm: Command, call: VmCall): void {
   const examples = ['vm import --project team-project', 'vm import --project team-project --name work -i ~/.ssh/work'];
@@ -24,7 +17,7 @@ export function addVmTeam(vm: Command, call: VmCall): void {
     .option('--zone <zone>', "with an instance's name as the argument, if you may not list instances")
     .option('--name <name>', "what to call it here; default: the member's name")
     .option('-i, --identity <file>', "your private SSH key; default: the agent's and the usual ones")
-    .action(async (member: string | undefined, { json, identity, ...flags }: ImportFlags) => {
+    .action(async (member, { json, identity, ...flags }) => {
       const result = await call('vm_import', { ...flags, member, keyPath: identity }, 'Importing');
       if (json) return printJson(result);
       printNotices(result.notices);
@@ -35,7 +28,7 @@ export function addVmTeam(vm: Command, call: VmCall): void {
     });
 
   dataCommand(vm, 'init-team <folder>', "write a Pulumi project for a team's VMs", 'vm init-team team-vms').action(
-    (given: string, { json }: JsonFlag) => {
+    (given, { json }) => {
       const folder = resolve(given);
       writeProject(folder);
       if (json) return printJson({ success: true, folder, files: FILES });

@@ -2,10 +2,10 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
-import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
+import { dataCommand, plainCommand } from '../arguments.ts';
 import { harmless, print, printJson, printNotices } from '../output.ts';
 import type { ResultOf, Session } from '../session.ts';
-import { FORCE_HELP, type ForceFlags, printTerminated } from './lifecycle.ts';
+import { FORCE_HELP, printTerminated } from './lifecycle.ts';
 import { confirm, type VmCall, vmCall } from './vm-call.ts';
 import { addVmCreate } from './vm-create.ts';
 import { addVmImage } from './vm-image.ts';
@@ -25,12 +25,12 @@ export function addVm(program: Command, session: Session): void {
 function addPower(vm: Command, call: VmCall): void {
   dataCommand(vm, 'start <name>', 'start a VM and bring its instances back', 'vm start dev')
     .option('--trust-new-host-key', 'pin the SSH host keys that it has at this boot')
-    .action(async (identifier: string, { json, trustNewHostKey }: JsonFlag & { trustNewHostKey?: boolean }) => {
+    .action(async (identifier, { json, trustNewHostKey }) => {
       (json ? printJson : printStarted)(await call('vm_start', { identifier, trustNewHostKey }, 'Starting'));
     });
 
   dataCommand(vm, 'stop <name>', 'save the work on a VM and stop it; its disk is kept', 'vm stop dev').action(
-    async (identifier: string, { json }: JsonFlag) => {
+    async (identifier, { json }) => {
       const result = await call('vm_stop', { identifier }, 'Stopping');
       if (json) return printJson(result);
       printNotices(result.notices);
@@ -50,7 +50,7 @@ function addSsh(vm: Command, call: VmCall): void {
   dataCommand(vm, 'ssh <name> [arguments...]', 'open a shell on a VM, or run a command, with OpenSSH', ...examples)
     .option('--print', 'print the command, and do not run it')
     .option('-i, --identity <file>', "a private key, in place of the VM's own")
-    .action(async (identifier: string, more: string[], flags: JsonFlag & { print?: boolean; identity?: string }) => {
+    .action(async (identifier, more, flags) => {
       const result = await call('vm_ssh', { identifier, keyPath: flags.identity }, 'Connecting');
       if (flags.json) return printJson(result);
       if (flags.print) return print(result.sshCommand);
@@ -69,7 +69,7 @@ function addRemoval(vm: Command, call: VmCall): void {
   dataCommand(vm, 'terminate <name>', 'save the work on a VM, then delete it with its disk', ...examples)
     .option('-y, --yes', 'do not ask')
     .option('--force', FORCE_HELP)
-    .action(async (identifier: string, { yes, force, json }: ForceFlags & { yes?: boolean }) => {
+    .action(async (identifier, { yes, force, json }) => {
       if (!yes) {
         // Unlike a status, the list also has a VM that can no longer be looked up.
         const listed = (await call('vm_list', { name: identifier })).instances.find(({ name }) => name === identifier);
@@ -86,7 +86,7 @@ function addRemoval(vm: Command, call: VmCall): void {
 
   dataCommand(vm, 'unlock <name>', 'remove the lock that an interrupted Pulumi run left', 'vm unlock dev')
     .option('--force', 'vouch that a holder on another machine has ended')
-    .action(async (identifier: string, { force, json }: ForceFlags) => {
+    .action(async (identifier, { force, json }) => {
       const result = await call('vm_unlock', { identifier, force }, 'Unlocking');
       if (json) printJson(result);
       else print(harmless(result.message));

@@ -1,31 +1,24 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { readWorkflowFile } from '../../../platform/files/workflow-file.ts';
+import { type FlagsOf, withFlags } from '../arguments.ts';
 import type { InputOf } from '../session.ts';
-import { addRootFlags, type RootFlags, spawnInput } from './root-flags.ts';
+import { rootFlags, spawnInput } from './root-flags.ts';
 
-export interface WorkflowFlags extends RootFlags {
-  input?: Record<string, string>;
-  instance?: string;
-  stages?: string[];
-  keep?: boolean;
-  rm?: boolean;
-}
+export type WorkflowFlags = FlagsOf<typeof workflowFlags>;
 
 const NOT_FOR_A_RUN = ['--task-file', '--context', '--context-file', '--name', '--solo'];
 
 /** The flags that say how a workflow is to run, now or on a schedule. */
-export function addWorkflowFlags(command: Command): Command {
-  command
+export function workflowFlags() {
+  const own = new Command()
     .option('--input <name=value>', "set one of the workflow's inputs; can be repeated", anotherInput)
     .option('-i, --instance <id>', 'work with this existing instance, in its folder; or "latest"')
     .option('-s, --stages <a,b>', 'only these stages of a preset or a "workflow" list', (list) =>
       list.split(',').flatMap((id) => id.trim() || []),
     )
-    .addOption(command.createOption('--keep', 'leave its instances up when it ends').conflicts('rm'))
+    .addOption(new Option('--keep', 'leave its instances up when it ends').conflicts('rm'))
     .option('--rm', 'take its instances down even if it fails; it cannot be resumed then');
-  for (const option of addRootFlags(new Command()).options)
-    if (!NOT_FOR_A_RUN.includes(option.long ?? '')) command.addOption(option);
-  return command;
+  return withFlags(own, rootFlags(), NOT_FOR_A_RUN);
 }
 
 /** All of `workflow_run`'s input but the workflow itself. */

@@ -1,10 +1,10 @@
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
-import { describeProblem, type Preset, type Problem, presets, runStatuses } from '../../../protocol/workflow.ts';
-import { dataCommand, type JsonFlag, plainCommand, textFrom } from '../arguments.ts';
+import { describeProblem, type Problem, presets, runStatuses } from '../../../protocol/workflow.ts';
+import { dataCommand, type FlagsOf, type JsonFlag, plainCommand, textFrom, withFlags } from '../arguments.ts';
 import { harmless, oneLine, paint, plural, print, printJson, printTable, remark } from '../output.ts';
 import type { InputOf, Session } from '../session.ts';
-import { addWorkflowFlags, type WorkflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
+import { workflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 import {
   copyFiles,
   type FollowFlags,
@@ -14,11 +14,6 @@ import {
   RUN_EXIT_CODE_HELP,
   statusStyle,
 } from './workflow-follow.ts';
-
-interface RunFlags extends WorkflowFlags, FollowFlags {
-  dryRun?: boolean;
-  detach?: boolean;
-}
 
 const OUTPUT_FLAG = ['-o, --output <folder>', 'copy the files that it has saved there'] as const;
 
@@ -37,7 +32,7 @@ export function addWorkflow(program: Command, session: Session): void {
     'workflow validate review.yaml',
   )
     .option('--strict', 'fail on warnings too')
-    .action(async (files: string[], { json, strict }: JsonFlag & { strict?: boolean }) => {
+    .action(async (files, { json, strict }) => {
       const results = [];
       for (const file of files) {
         const result = await session.call('workflow_validate', await workflowSource(file));
@@ -52,15 +47,17 @@ export function addWorkflow(program: Command, session: Session): void {
     });
 
   const examples = ['workflow run review.yaml --env docker', 'workflow run fix.yaml --input issue=42 --dry-run'];
-  addRunFlags(dataCommand(workflow, 'run <file>', 'run a workflow and follow it; - is stdin', ...examples)).action(
-    async (file: string, flags: RunFlags) =>
+  const runCommand = dataCommand(workflow, 'run <file>', 'run a workflow and follow it; - is stdin', ...examples);
+  withFlags(runCommand, runFlags())
+    .addHelpText('after', RUN_EXIT_CODE_HELP)
+    .action(async (file, flags) =>
       run(session, { ...(await workflowInput(flags)), ...(await workflowSource(file)) }, flags),
-  );
+    );
 
   dataCommand(workflow, 'ls', 'list runs, newest first', 'workflow ls --status running')
     .alias('list')
     .addOption(new Option('--status <status>', 'only those').choices(runStatuses))
-    .action(async ({ json, status }: JsonFlag & InputOf<'workflow_list'>) => {
+    .action(async ({ json, status }) => {
       const { runs } = await session.call('workflow_list', { status });
       if (json) return printJson(runs);
       if (runs.length === 0) return print('No runs. Start one with `tmux-claude workflow run FILE`.');
@@ -80,7 +77,7 @@ export function addWorkflow(program: Command, session: Session): void {
     .option('--wait', 'follow it to its end')
     .option(...OUTPUT_FLAG)
     .addHelpText('after', RUN_EXIT_CODE_HELP.replace('codes', 'codes with --wait'))
-    .action(async (given: string | undefined, flags: FollowFlags & { wait?: boolean }) => {
+    .action(async (given, flags) => {
       const runId = given ?? (await session.call('workflow_list', {})).runs[0]?.runId;
       if (!runId)
         throw new Failure('not_found', 'There are no runs.', 'Start one with `tmux-claude workflow run FILE`.');
@@ -94,7 +91,7 @@ export function addWorkflow(program: Command, session: Session): void {
     .option('-d, --detach', 'return at once')
     .option(...OUTPUT_FLAG)
     .addHelpText('after', RUN_EXIT_CODE_HELP)
-    .action(async (runId: string, flags: FollowFlags & { rerun?: boolean; skip?: boolean; detach?: boolean }) => {
+    .action(async (runId, flags) => {
       const { cursor } = await session.call('workflow_status', { runId });
       const resumed = await session.call('workflow_resume', {
         runId,
@@ -106,7 +103,7 @@ export function addWorkflow(program: Command, session: Session): void {
     });
 
   dataCommand(workflow, 'cancel <run>', 'stop a run for good, and take it down', 'workflow cancel wf_1a2b3c4d').action(
-    async (runId: string, { json }: JsonFlag) => {
+    async (runId, { json }) => {
       const cancelled = await session.call('workflow_cancel', { runId });
       if (json) printJson(cancelled);
       else printEnding(await session.call('workflow_status', { runId }));
@@ -131,7 +128,7 @@ export function addTask(program: Command, session: Session): void {
   )
     .addOption(new Option('-p, --preset <name>', 'which workflow').choices(presets).default('default'))
     .option('--task-file <file>', 'read the task from a file, or from stdin with -');
-  addRunFlags(command).action(async (text: string | undefined, flags: RunFlags & { preset: Preset }) => {
+  withFlags(command.addHelpText('after', RUN_EXIT_CODE_HELP), runFlags()).action(async (text, flags) => {
     const task = await textFrom(text, flags.taskFile, '--task-file');
     if (!task?.trim())
       throw new Failure('invalid_argument', 'There is no task.', 'Give one as an argument, or with --task-file.');
@@ -140,15 +137,19 @@ export function addTask(program: Command, session: Session): void {
   });
 }
 
-function addRunFlags(command: Command): Command {
-  command
+function runFlags() {
+  const own = new Command()
     .option('--dry-run', 'check it and show what it would do')
     .addOption(new Option('-d, --detach', 'return once it has started').conflicts('output'))
     .option(...OUTPUT_FLAG);
-  return addWorkflowFlags(command).addHelpText('after', RUN_EXIT_CODE_HELP);
+  return withFlags(own, workflowFlags());
 }
 
-async function run(session: Session, input: InputOf<'workflow_run'>, flags: RunFlags): Promise<void> {
+async function run(
+  session: Session,
+  input: InputOf<'workflow_run'>,
+  flags: FlagsOf<typeof runFlags> & JsonFlag,
+): Promise<void> {
   const started = await session.call('workflow_run', { ...input, dryRun: flags.dryRun });
   const { runId, name, warnings, plan = [] } = started;
   if (flags.json && (flags.detach || !runId)) return printJson(started);
