@@ -1,7 +1,7 @@
 const KILL_AFTER_MS = 2000;
 
 /** False if there is no such process any more. */
-export function trySignal(pid: number, signal: NodeJS.Signals): boolean {
+export function trySignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, signal);
   } catch {

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Session } from '../client/session.ts';
 import { addBridge } from './commands/bridge.ts';
 import { addBudget } from './commands/budget.ts';
 import { addCompletion } from './commands/completion.ts';
@@ -27,7 +28,6 @@ import { addUsage } from './commands/usage.ts';
 import { addVm } from './commands/vm.ts';
 import { addTask, addWorkflow } from './commands/workflow.ts';
 import type { AddCommands } from './run.ts';
-import type { Session } from './session.ts';
 
 /** As `--help` lists them. */
 const SECTIONS: Record<string, AddCommands[]> = {

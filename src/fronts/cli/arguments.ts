@@ -1,7 +1,9 @@
 import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { type Command, type CommandUnknownOpts, InvalidArgumentError, type OptionValues } from 'commander';
 import { Failure, messageOf } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
+import { limitBytes } from '../../platform/limit-bytes.ts';
 import { secondsIn } from '../../protocol/budget.ts';
 import { MAX_TEXT_BYTES } from '../../protocol/vocabulary.ts';
 
@@ -59,6 +61,16 @@ export function parseCount(text: string): number {
   return Number(text);
 }
 
+/** For a flag that can be repeated. */
+export function appendValue(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** For a flag that can be repeated, and that also takes several values with commas between. */
+export function appendList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((value) => value.trim())];
+}
+
 /** Text that is given either in place or as a file, where `-` is stdin. */
 export async function textFrom(
   inline: string | undefined,
@@ -69,26 +81,21 @@ export async function textFrom(
   if (inline !== undefined)
     throw new Failure('invalid_argument', `Text was given both in place and by ${flag}.`, 'Give only one.');
   const name = file === '-' ? 'stdin' : file;
-  const chunks: Buffer[] = [];
-  let size = 0;
+  const next = 'Put the bulk in the project, and name it there.';
+  const tooLarge = new Failure('invalid_argument', `${name} is over the limit of 1 MiB.`, next);
   try {
-    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > MAX_TEXT_BYTES) break;
-      chunks.push(chunk);
-    }
-    if (size <= MAX_TEXT_BYTES) return decodeText(Buffer.concat(chunks));
+    return await readText(file, MAX_TEXT_BYTES, tooLarge);
   } catch (error) {
-    throw new Failure(
-      'invalid_argument',
-      `Cannot read ${name}: ${messageOf(error)}.`,
-      `Give ${flag} a readable text file.`,
-    );
+    if (error === tooLarge) throw error;
+    const message = `Cannot read ${name}: ${messageOf(error)}.`;
+    throw new Failure('invalid_argument', message, `Give ${flag} a readable text file.`);
   }
-  throw new Failure(
-    'invalid_argument',
-    `${name} is over the limit of 1 MiB.`,
-    'Put the bulk in the project, and name it there.',
+}
+
+/** The text of a file, or of stdin for `-`. */
+export async function readText(file: string, maxBytes: number, tooLarge: Error): Promise<string> {
+  return decodeText(
+    await buffer(limitBytes(file === '-' ? process.stdin : createReadStream(file), maxBytes, tooLarge)),
   );
 }
 

@@ -2,11 +2,12 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
+import { trySignal } from '../../platform/signals.ts';
 import { dial } from '../../protocol/link/socket.ts';
 import { TOKEN_VARIABLE } from '../../protocol/vocabulary.ts';
 import { findHome, hubSocket } from '../../state/settings/home.ts';
 import { unmarkInUse } from '../../state/store/location.ts';
-import type { Session } from './session.ts';
+import type { Session } from '../client/session.ts';
 
 const STOP_MS = 90_000;
 
@@ -33,7 +34,7 @@ export async function stopAnyHub(session: Session, variables = process.env): Pro
     if (release) unmarkInUse(home);
     release?.();
     // A client that was waiting may have started the next hub already.
-    return release !== undefined || (pid !== undefined && !isAlive(pid));
+    return release !== undefined || (pid !== undefined && !trySignal(pid, 0));
   };
   if (await poll(isOver, STOP_MS)) return pid !== undefined;
   throw new Failure(
@@ -41,12 +42,4 @@ export async function stopAnyHub(session: Session, variables = process.env): Pro
     `The hub${pid ? `, process ${pid},` : ''} has not stopped.`,
     'See `tmux-claude hub logs`.',
   );
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

@@ -1,5 +1,5 @@
 import { Failure } from '../../platform/failure.ts';
-import type { Session } from './session.ts';
+import type { Session } from '../client/session.ts';
 
 export async function roots(session: Session): Promise<string[]> {
   return (await session.call('list', {})).instances.flatMap(({ instanceId, parentId }) => (parentId ? [] : instanceId));

@@ -1,8 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { errnoOf, toFailure } from '../../platform/failure.ts';
 import { build } from '../../protocol/build.ts';
+import { Session } from '../client/session.ts';
 import { printFailure, printJson } from './output.ts';
-import { Session } from './session.ts';
 
 export type AddCommands = (program: Command, session: Session) => void;
 

@@ -1,8 +1,7 @@
 import { createInterface } from 'node:readline';
-import { Writable } from 'node:stream';
 import { cancelled, Failure } from '../../platform/failure.ts';
+import type { Session } from '../client/session.ts';
 import { harmless } from './output.ts';
-import type { Session } from './session.ts';
 
 const PASSPHRASE_TRIES = 3;
 
@@ -53,7 +52,7 @@ async function unlock(session: Session, locked: Failure): Promise<void> {
 }
 
 function ask(prompt: string, { hidden = false } = {}): Promise<string> {
-  const output = hidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  const output = hidden ? undefined : process.stderr;
   const lines = createInterface({ input: process.stdin, output, prompt, terminal: true });
   // Only now is the terminal's own echo off.
   if (hidden) process.stderr.write(prompt);

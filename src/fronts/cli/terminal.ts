@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { TerminalResult } from '../../hub/streams.ts';
-import type { Session } from './session.ts';
+import type { Session } from '../client/session.ts';
 
 /** Gives this terminal to an instance's tmux session or to a shell. Resolves with the exit code. */
 export async function openTerminal({ client }: Session, kind: 'attach' | 'shell', target: string): Promise<number> {

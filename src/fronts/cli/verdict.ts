@@ -1,6 +1,6 @@
+import type { InputOf, ResultOf, Session } from '../client/session.ts';
 import { harmless, paint, print } from './output.ts';
 import { withProgress } from './progress.ts';
-import type { InputOf, ResultOf, Session } from './session.ts';
 
 /** Scripts branch on these. 1 is an error and 2 a usage error. */
 export const exitCodes = { done: 0, failed: 3, needs_input: 4, limited: 5, timed_out: 6 } as const;

@@ -35,6 +35,18 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
   };
 }
 
+/** Starts no hub, and fails with `hub_unavailable` if none runs: something that only watches must not undo `hub stop`. */
+export function runningHubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
+  return {
+    ...hubDialer(variables, cwd),
+    async dial() {
+      const socket = await dial(hubSocket(findHome(variables)));
+      if (socket) return socket;
+      throw new Failure('hub_unavailable', 'The hub is not running.', 'Any `tmux-claude` command starts it.');
+    },
+  };
+}
+
 /** Undefined if another hub is just starting or stopping. */
 async function startHub(home: Home, variables: NodeJS.ProcessEnv): Promise<Socket | undefined> {
   mkdirSync(home.state, { recursive: true, mode: 0o700 });

@@ -2,14 +2,16 @@ import { setMaxListeners } from 'node:events';
 import type { Writable } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
 import { Changes } from '../../platform/async/changes.ts';
+import { retry } from '../../platform/async/retry.ts';
 import { toFailure } from '../../platform/failure.ts';
+import type { Session } from '../client/session.ts';
 import { Board } from './board.ts';
-import type { Ask } from './hub-access.ts';
+
 import { type Look, type Source, Sources } from './sources.ts';
 
 /** A burst of changes costs the hub one listing in this time. */
 const LISTING_GAP_MS = 40;
-const REDIAL_MS = 300;
+const BACK_OFF = { firstMs: 300, longestMs: 300 };
 const HUB_IS_AWAY = ['hub_unavailable', 'hub_restarting'];
 
 /** Keeps a board up to date for as long as any browser reads it. With none, it asks the hub nothing. */
@@ -23,7 +25,7 @@ export class Feed {
   #readers = 0;
 
   constructor(
-    private readonly ask: Ask,
+    private readonly hub: Session,
     private readonly folder: string,
   ) {}
 
@@ -48,7 +50,7 @@ export class Feed {
     this.#stop = new AbortController();
     const { signal } = this.#stop;
     setMaxListeners(0, signal);
-    const look: Look = (name, input) => this.ask(name, input, signal);
+    const look: Look = (name, input) => this.hub.call(name, input, { signal });
     const { count } = this.#listed;
     this.#firstListing = this.#listed.until(() => this.#listed.count > count, { signal }).catch(() => {});
     const loops = [this.#follow(look, signal), ...this.#sources.details().map((one) => this.#keep(one, look, signal))];
@@ -57,21 +59,26 @@ export class Feed {
   }
 
   async #follow(look: Look, signal: AbortSignal): Promise<never> {
-    const report = (isUp: boolean) => this.#board.replace('status', [['hub', { isUp, folder: this.folder }]]);
-    for (let cursor: string | undefined; ; ) {
-      try {
-        ({ cursor } = await look('wait_for_change', { cursor, waitSeconds: 600 }));
-        await this.#sources.list(look);
-        this.#note('instances', undefined);
-        report(true);
-      } catch (error) {
-        signal.throwIfAborted();
-        cursor = undefined;
-        this.#note('instances', error);
-        report(!HUB_IS_AWAY.includes(toFailure(error).code));
-      }
+    let cursor: string | undefined;
+    const report = (error?: unknown) => {
+      const isUp = error === undefined || !HUB_IS_AWAY.includes(toFailure(error).code);
+      this.#note('instances', error);
+      this.#board.replace('status', [['hub', { isUp, folder: this.folder }]]);
       this.#listed.announce();
-      await setTimeout(cursor ? LISTING_GAP_MS : REDIAL_MS, undefined, { signal });
+    };
+    const listAfterChange = async () => {
+      ({ cursor } = await look('wait_for_change', { cursor, waitSeconds: 600 }));
+      await this.#sources.list(look);
+    };
+    const onFailure = (error: unknown) => {
+      signal.throwIfAborted();
+      cursor = undefined;
+      report(error);
+    };
+    for (;;) {
+      await retry(listAfterChange, { backOff: BACK_OFF, signal, onFailure });
+      report();
+      await setTimeout(LISTING_GAP_MS, undefined, { signal });
     }
   }
 

@@ -1,13 +1,13 @@
 import type { ResultOf } from '../../hub/operations/call.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Gauges } from '../../protocol/watching.ts';
-import type { Ask } from './hub-access.ts';
+import type { Session } from '../client/session.ts';
 
 type Point = [labels: Record<string, string>, value: number | undefined, suffix?: string];
 
 /** The figures of `get_performance` and `usage`, in Prometheus's text format. */
-export async function metrics(look: Ask): Promise<string> {
-  const figures = await Promise.all([look('get_performance', {}), look('usage', {})]).catch((error) =>
+export async function metrics(hub: Session): Promise<string> {
+  const figures = await Promise.all([hub.call('get_performance', {}), hub.call('usage', {})]).catch((error) =>
     toFailure(error).code === 'hub_unavailable' ? undefined : Promise.reject(error),
   );
   return family('hub_up', 'Whether the hub runs', [[{}, figures ? 1 : 0]]) + (figures ? describe(...figures) : '');

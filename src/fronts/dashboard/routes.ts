@@ -1,19 +1,19 @@
 import type { IncomingMessage } from 'node:http';
-import type { InputOf, ResultOf } from '../../hub/operations/call.ts';
+import type { OperationName } from '../../hub/operations/call.ts';
 import { Failure } from '../../platform/failure.ts';
 import { asText, isObject, parseObject } from '../../platform/json.ts';
-import type { CallName, Calls } from './calls.ts';
+import type { Session } from '../client/session.ts';
+
 import { readDialog } from './dialog.ts';
-import type { HubAccess } from './hub-access.ts';
 
 /** Room for a message of 1 MiB, every character of it escaped. */
 const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
-/** Never, and so a type error below, for a call that the page's types and the table's disagree on. */
-type Way<N extends CallName> = [Calls[N][0], ResultOf<N>] extends [InputOf<N>, Calls[N][1]] ? 'look' | 'act' : never;
+/** Only `act` starts the hub, as any command does. */
+type HubAccess = Record<'look' | 'act', Session>;
 
 /** The page can call these and no others. */
-const WAYS: { [N in CallName]: Way<N> } = {
+const WAYS = {
   read_terminal: 'look',
   read_conversation: 'look',
   git_diff: 'look',
@@ -37,7 +37,9 @@ const WAYS: { [N in CallName]: Way<N> } = {
   env_stop: 'act',
   vm_start: 'act',
   vm_stop: 'act',
-};
+} as const satisfies Partial<Record<OperationName, keyof HubAccess>>;
+
+export type CallName = keyof typeof WAYS;
 
 /** Passes a call of the page on to the hub, which checks its arguments. An action outlives the tab that began it. */
 export async function passOn(hub: HubAccess, given: string, request: IncomingMessage, signal: AbortSignal) {
@@ -45,13 +47,14 @@ export async function passOn(hub: HubAccess, given: string, request: IncomingMes
     throw new Failure('not_found', 'The dashboard offers no such operation.', 'Use `tmux-claude bridge`.');
   const name = given as CallName;
   const { input, seenDialog } = await bodyOf(request);
+  // With `answer` comes the text of the dialog that the person saw. If another is open by now, it is not answered.
   if (seenDialog !== undefined && isObject(input)) {
-    const open = await readDialog(hub.look, asText(input.instanceId) ?? '');
+    const open = await readDialog(hub.look.call, asText(input.instanceId) ?? '');
     if (open?.text !== seenDialog)
       throw new Failure('wrong_state', 'That dialog is no longer open.', 'Look at what it shows now.');
   }
   const isAction = WAYS[name] === 'act';
-  return { isAction, result: await hub[WAYS[name]](name, input as never, isAction ? undefined : signal) };
+  return { isAction, result: await hub[WAYS[name]].call(name, input as never, isAction ? {} : { signal }) };
 }
 
 async function bodyOf(request: IncomingMessage) {

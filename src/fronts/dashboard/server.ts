@@ -1,12 +1,15 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { errnoOf, Failure, type FailureCode, messageOf, toFailure } from '../../platform/failure.ts';
 import { DASHBOARD_PORT } from '../../protocol/dashboard-port.ts';
 import { findHome } from '../../state/settings/home.ts';
+import { runningHubDialer } from '../client/hub-dialer.ts';
+import { Session } from '../client/session.ts';
 import { loadAssets } from './assets.ts';
 import { Feed } from './feed.ts';
 import { Gate, requireOwnOrigin } from './gate.ts';
-import { hubAccess } from './hub-access.ts';
+
 import { metrics } from './metrics.ts';
 import { passOn } from './routes.ts';
 
@@ -30,7 +33,7 @@ const HEADERS = {
 
 /** Serves the page on loopback: on `port`, or else on the default one, or else on any. */
 export async function startDashboard(variables: NodeJS.ProcessEnv, folder: string, port: number | undefined) {
-  const hub = hubAccess(variables, folder);
+  const hub = { look: new Session(variables, folder, runningHubDialer), act: new Session(variables, folder) };
   const gate = new Gate(findHome(variables));
   const feed = new Feed(hub.look, folder);
   const serveAsset = loadAssets();
@@ -82,7 +85,7 @@ export async function startDashboard(variables: NodeJS.ProcessEnv, folder: strin
     oneTimeUrl: () => `${address}#ticket=${gate.issueTicket()}`,
     async close() {
       server.close().closeAllConnections();
-      await hub.close();
+      await Promise.all([hub.look.client.close(), hub.act.client.close()]);
     },
   };
 }
@@ -96,6 +99,5 @@ async function listen(server: Server, port: number): Promise<number> {
     const cause = errnoOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
     throw new Failure('invalid_argument', `Cannot listen on port ${port}: ${cause}.`, 'Give another with --port.');
   });
-  const address = server.address();
-  return typeof address === 'object' && address ? address.port : port;
+  return (server.address() as AddressInfo).port;
 }

@@ -1,9 +1,9 @@
-import type { InputOf, OperationName, ResultOf } from '../../hub/operations/call.ts';
+import type { Session } from '../client/session.ts';
 import type { Board } from './board.ts';
 import { readDialog } from './dialog.ts';
 import type { Collection, Collections, Instance } from './view.ts';
 
-export type Look = <N extends OperationName>(name: N, input: InputOf<N>) => Promise<ResultOf<N>>;
+export type Look = Session['call'];
 
 /** A part of the board that takes more than a listing to know. */
 export interface Source {

@@ -1,59 +1,16 @@
+import type { Gauge } from '../../protocol/budget.ts';
 import type { HistoryEvent } from '../../protocol/history.ts';
 import type { ScheduleEntry } from '../../protocol/schedule.ts';
-import type { Activity, EnvironmentKind, Outcome, Role } from '../../protocol/vocabulary.ts';
 import type { Gauges } from '../../protocol/watching.ts';
 import type { RunSummary } from '../../protocol/workflow.ts';
+import type { ResultOf } from '../client/session.ts';
 
-// What the server pushes and the page shows. Both import this, so it names nothing of Node or of the DOM.
+// What the server pushes and the page shows. Both import this, so it holds only types.
 
-export interface Instance {
-  instanceId: string;
-  name?: string;
-  hierarchyId: string;
-  role: Role;
-  parentId: string | null;
-  workDir: string;
-  created: string;
-  activity: Activity;
-  reason?: string;
-  stalled?: boolean;
-  pausedBy?: string;
-  resetsAt?: string;
-  unattended?: boolean;
-  /** Set while its deputy is out of reach. */
-  lastKnown?: { at: string; activity: Activity };
-  settled: boolean;
-  unreadMessages: number;
-  environment: string;
-  branch: string | null;
-  commitsAhead?: number;
-  conflicts?: string[];
-  task?: string;
-  outcome?: Outcome;
-  summary?: string;
-}
-
-export interface Environment {
-  name: string;
-  kind: EnvironmentKind;
-  status: string;
-  image?: string;
-  destination?: string;
-}
-
-export interface Vm {
-  name: string;
-  status: string;
-  instanceType: string;
-  zone: string;
-  spot: boolean;
-  usdPerHour: number | null;
-  diskUsdPerMonth: number | null;
-  /** In epoch milliseconds, while it runs. */
-  startedAt?: number;
-  maxRunHours?: number;
-  note?: string;
-}
+export type Instance = ResultOf<'list'>['instances'][number];
+export type Environment = ResultOf<'env_list'>['environments'][number];
+/** `startedAt` is in epoch milliseconds, while it runs. */
+export type Vm = ResultOf<'vm_list'>['instances'][number] & { startedAt?: number };
 
 export interface Sample {
   at: number;
@@ -71,7 +28,7 @@ export interface Spending {
   usd: number;
   hasUnpriced: boolean;
   /** Of a root: its hierarchy's. */
-  budget?: { kind: 'tokens' | 'usd' | 'seconds'; limit: number; spent: number }[];
+  budget?: Gauge[];
   /** Of the total: how many it covers. */
   hierarchies?: number;
 }

@@ -1,8 +1,7 @@
 // `tmux-claude/client`: the operations, without the time and memory that loading Pulumi takes.
 
 import type { InputOf, OperationName, ResultOf } from '../../hub/operations/call.ts';
-import { Client } from '../../protocol/client/client.ts';
-import { hubDialer } from '../client/hub-dialer.ts';
+import { Session } from '../client/session.ts';
 
 export { Failure, type FailureCode } from '../../platform/failure.ts';
 export type { InputOf, OperationName, ResultOf };
@@ -28,10 +27,6 @@ export interface TmuxClaudeClient {
 
 /** The first call starts the hub, if none runs. */
 export function createClient({ cwd = process.cwd(), env = process.env }: ClientOptions = {}): TmuxClaudeClient {
-  const client = new Client(hubDialer(env, cwd));
-  return {
-    call: <N extends OperationName>(name: N, input: InputOf<N>, options?: CallOptions) =>
-      client.call(name, input, options) as Promise<ResultOf<N>>,
-    close: () => client.close(),
-  };
+  const { call, client } = new Session(env, cwd);
+  return { call, close: () => client.close() };
 }

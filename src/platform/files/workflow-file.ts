@@ -1,31 +1,22 @@
 import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { errnoOf, Failure, messageOf } from '../failure.ts';
+import { limitBytes } from '../limit-bytes.ts';
 import { decodeText } from './decode-text.ts';
 
 /** Twice the limit on a workflow's text, for one in UTF-16. */
 const MAX_BYTES = 512 * 1024 + 2;
 
 export async function readWorkflowFile(path: string, input?: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of input ?? (createReadStream(path) as AsyncIterable<Buffer>)) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > MAX_BYTES) break;
-    }
-  } catch (error) {
+  const next = 'Move long prompts out with `prompt_file`.';
+  const tooLarge = new Failure('invalid_argument', `${path} is over the limit of 256 KiB.`, next);
+  const bytes = await buffer(limitBytes(input ?? createReadStream(path), MAX_BYTES, tooLarge)).catch((error) => {
+    if (error === tooLarge) throw error;
     if (errnoOf(error) === 'ENOENT') throw new Failure('not_found', `There is no file ${path}.`, 'Check the path.');
     throw new Failure('invalid_argument', `Cannot read ${path}: ${messageOf(error)}.`, 'Name a YAML file.');
-  }
-  if (size > MAX_BYTES)
-    throw new Failure(
-      'invalid_argument',
-      `${path} is over the limit of 256 KiB.`,
-      'Move long prompts out with `prompt_file`.',
-    );
+  });
   try {
-    return decodeText(withMark(Buffer.concat(chunks)));
+    return decodeText(withMark(bytes));
   } catch {
     throw new Failure('invalid_argument', `${path} is not text in UTF-8 or UTF-16.`, 'Save it as UTF-8.');
   }

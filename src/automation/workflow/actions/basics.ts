@@ -5,7 +5,7 @@ import { logLevels } from '../../../protocol/workflow.ts';
 import { recordEvent } from '../../../state/store/history.ts';
 import { Jump } from '../engine/step-endings.ts';
 import { setVariable } from '../engine/variables.ts';
-import { member, toNumber } from '../expression/values.ts';
+import { memberAt, toNumber } from '../expression/values.ts';
 import { anyValue, seconds, variableName } from '../format/schema.ts';
 import { action } from './action.ts';
 
@@ -105,8 +105,7 @@ export const basicActions = {
     declares: ({ name }) => [name],
     run({ name, value: step }, { run, frame }) {
       return frame.once('result', () => {
-        const path = name.replace(/^vars\./, '').split('.');
-        const value = toNumber(path.reduce<unknown>(member, run.memory.child('vars').values()) ?? 0) + step;
+        const value = toNumber(memberAt(run.memory.child('vars').values(), name.replace(/^vars\./, '')) ?? 0) + step;
         if (Number.isNaN(value)) throw new Failure('invalid_argument', `${name} is not a number.`, 'Set it to one.');
         setVariable(run, name, value);
         return { name, value };

@@ -1,7 +1,10 @@
-import { relative } from 'node:path';
-import { Transform } from 'node:stream';
+import { statSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import { isWithin } from '../../../platform/files/within.ts';
+import { limitBytes } from '../../../platform/limit-bytes.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { filesFolder } from '../records.ts';
@@ -23,8 +26,7 @@ export function toSave(run: Run, given: string): string {
 export async function fetchSavedFiles(run: Run): Promise<SavedFile[]> {
   const files: SavedFile[] = [];
   for (const path of Object.keys(run.memory.child('saved').values())) {
-    const within = relative(pathIn(run, '.'), path);
-    const name = /^\.\.(\/|$)/.test(within) ? `outside${path}` : within;
+    const name = isWithin(pathIn(run, '.'), path) ? relative(pathIn(run, '.'), path) : `outside${path}`;
     try {
       if ((await runJob(run, 'inspect', { path }, undefined))?.isFile)
         files.push({ path: name, size: await fetchFile(run, path, name) });
@@ -42,16 +44,12 @@ async function fetchFile(run: Run, path: string, name: string): Promise<number> 
   const entry = { path, kind: 'file' as const, digest: '' };
   const relay = await roster.relayOf(workplaceOf(run));
   const { exchange, result } = relay.open('getFile', { folder: '/', entry }, { signal: over.signal });
-  let size = 0;
-  const counted = new Transform({
-    transform(chunk: Buffer, _encoding, done) {
-      size += chunk.length;
-      const isOver = size > LIMITS.savedFileBytes;
-      done(isOver ? new Failure('limit_reached', 'It is over the limit of 256 MiB.', 'Commit it.') : null, chunk);
-    },
-  });
-  exchange.stream.on('error', (error) => counted.destroy(error)).pipe(counted.on('error', () => {}));
-  const written = writeEntry(realFolder(filesFolder(home, run.id)), { ...entry, path: name }, counted);
+  const tooLarge = new Failure('limit_reached', 'It is over the limit of 256 MiB.', 'Commit it.');
+  const chunks = limitBytes(exchange.stream.iterator({ destroyOnReturn: false }), LIMITS.savedFileBytes, tooLarge);
+  // It may fail after the writer has given up on it.
+  const content = Readable.from(chunks).on('error', () => {});
+  const folder = realFolder(filesFolder(home, run.id));
+  const written = writeEntry(folder, { ...entry, path: name }, content);
   await Promise.all([result, written]).finally(() => over.abort());
-  return size;
+  return statSync(join(folder, name)).size;
 }

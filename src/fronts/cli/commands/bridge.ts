@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { runBridge } from '../../../protocol/client/bridge.ts';
+import type { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
-import type { Session } from '../session.ts';
 
 export function addBridge(program: Command, { client }: Session): void {
   plainCommand(

@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { type Gauge, gaugeText, isSpent, raiseCommand, secondsIn } from '../../../protocol/budget.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { paint, print, printJson } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 
 export function addBudget(program: Command, session: Session): void {
   const orNone = (parse: (text: string) => number) => (text: string) => (text === 'none' ? text : parse(text));

@@ -1,9 +1,9 @@
 import { Argument, type Command } from 'commander';
+import type { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
 import { type Candidates, candidates } from '../candidates.ts';
 import { isHubRunning } from '../hub-process.ts';
 import { print } from '../output.ts';
-import type { Session } from '../session.ts';
 
 // Each asks the installed program, so it never goes out of date. With no candidate, the shell offers files.
 const SCRIPTS = {

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { type FailureCode, toFailure } from '../../../platform/failure.ts';
 import { DEFAULT_TEXT } from '../../../protocol/schedule.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, type JsonFlag, withFlags } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, remark } from '../output.ts';
-import type { Session } from '../session.ts';
 import { printScheduled, timeFlags, timeInput } from './schedule.ts';
 
 /** Those of tmux-claude-mcp-server's scheduled_continue, where a usage error is 1. */

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, parseCount, parseDuration, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
 import { harmless, print, printJson, printJsonLine, printNotices } from '../output.ts';
 import { onlyRoot } from '../roots.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { openTerminal } from '../terminal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
 

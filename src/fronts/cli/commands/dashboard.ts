@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { type Command, InvalidArgumentError } from 'commander';
+import type { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
 import { print, remark } from '../output.ts';
-import type { Session } from '../session.ts';
 
 export function addDashboard(program: Command, session: Session): void {
   plainCommand(

@@ -2,10 +2,10 @@ import { type Command, Option } from 'commander';
 import { toFailure } from '../../../platform/failure.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import { type EnvironmentKind, plainKinds } from '../../../protocol/vocabulary.ts';
+import { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
 import { stopAnyHub } from '../hub-process.ts';
 import { oneLine, paint, print } from '../output.ts';
-import { Session } from '../session.ts';
 import { printTree } from './ls.ts';
 import { up } from './up.ts';
 

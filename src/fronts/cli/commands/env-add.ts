@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { dataCommand } from '../arguments.ts';
+import type { Session } from '../../client/session.ts';
+import { appendValue, dataCommand } from '../arguments.ts';
 import { print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 import { withHostKeys, withPassphrases } from '../ssh-questions.ts';
 
 export function addEnvAdd(env: Command, session: Session): void {
@@ -15,11 +15,7 @@ export function addEnvAdd(env: Command, session: Session): void {
     'up --env build "task"',
   )
     .option('-i, --identity <file>', 'the private key to log in with')
-    .option(
-      '--host-key <fingerprint>',
-      "the host's key, as SHA256:…; repeat it for jump hosts",
-      (value: string, earlier: string[] = []) => [...earlier, value],
-    )
+    .option('--host-key <fingerprint>', "the host's key, as SHA256:…; repeat it for jump hosts", appendValue)
     .option('--setup', 'install Node, tmux, git and Claude Code there (Debian or Ubuntu; needs root or sudo)')
     .action(async (name, destination, { identity, hostKey, setup, json }) => {
       const add = (hostKeys: string[]) =>

@@ -1,10 +1,10 @@
 import { finished } from 'node:stream/promises';
 import { type Command, Option } from 'commander';
 import { plainKinds } from '../../../protocol/vocabulary.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, plainCommand, requireTerminal, withFlags } from '../arguments.ts';
 import { print, printJson, printNotices, printTable } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 import { withPassphrases } from '../ssh-questions.ts';
 import { openTerminal } from '../terminal.ts';
 import { addEnvAdd } from './env-add.ts';

@@ -1,15 +1,12 @@
 import type { Command } from 'commander';
 import { retry } from '../../../platform/async/retry.ts';
-import { Failure, toFailure } from '../../../platform/failure.ts';
-import { Client } from '../../../protocol/client/client.ts';
+import { toFailure } from '../../../platform/failure.ts';
 import type { HistoryEvent } from '../../../protocol/history.ts';
-import { dial } from '../../../protocol/link/socket.ts';
-import { findHome, hubSocket } from '../../../state/settings/home.ts';
 import { EVENTS_KEPT } from '../../../state/store/history.ts';
-import { hubDialer } from '../../client/hub-dialer.ts';
+import { runningHubDialer } from '../../client/hub-dialer.ts';
+import { type InputOf, type ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, type FlagsOf, parseCount } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printJsonLine, remark, type Style } from '../output.ts';
-import type { InputOf, ResultOf, Session } from '../session.ts';
 
 const LAST_BEFORE_FOLLOWING = 20;
 const LONG_POLL_SECONDS = 3600;
@@ -75,26 +72,20 @@ async function printEvents(session: Session, flags: FlagsOf<typeof eventsCommand
 
 /** Waits for the next hub when one ends, and starts none: that would undo a `hub stop`. */
 async function followFrom(input: InputOf<'events'>, show: (event: HistoryEvent) => void): Promise<never> {
-  const path = hubSocket(findHome(process.env));
-  const dialRunningHub = async () => {
-    const socket = await dial(path);
-    if (socket) return socket;
-    throw new Failure('hub_unavailable', 'No hub runs.', 'Run any command to start one.');
-  };
   const onFailure = (error: unknown) => {
     if (!['hub_unavailable', 'hub_restarting'].includes(toFailure(error).code)) throw error;
   };
-  const client = new Client({ ...hubDialer(process.env, process.cwd()), dial: dialRunningHub });
+  const session = new Session(process.env, process.cwd(), runningHubDialer);
   try {
     for (let { cursor } = input; ; ) {
-      const nextPage = () => client.call('events', { ...input, cursor, timeoutSeconds: LONG_POLL_SECONDS });
-      const page = (await retry(nextPage, { backOff: BACK_OFF, onFailure })) as ResultOf<'events'>;
+      const nextPage = () => session.call('events', { ...input, cursor, timeoutSeconds: LONG_POLL_SECONDS });
+      const page = await retry(nextPage, { backOff: BACK_OFF, onFailure });
       remarkOnMissed(page);
       for (const event of page.events) show(event);
       cursor = page.cursor;
     }
   } finally {
-    await client.close();
+    await session.client.close();
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount } from '../arguments.ts';
 import { plural, print, printJson, printNotices, printTable } from '../output.ts';
-import type { Session } from '../session.ts';
 
 export function addForward(program: Command, session: Session): void {
   const examples = ['forward exec_1 3000', 'forward exec_1 5432 --local-port 15432', 'forward exec_1 3000 --stop'];

@@ -4,11 +4,11 @@ import { poll } from '../../../platform/async/poll.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import { locateStore } from '../../../state/store/location.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
 import { harmless, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 
 const START_MS = 60_000;
 

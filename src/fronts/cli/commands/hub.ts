@@ -2,11 +2,11 @@ import { watch } from 'node:fs';
 import type { Command } from 'commander';
 import { readIfPresent } from '../../../platform/files/private-file.ts';
 import { findHome } from '../../../state/settings/home.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount, plainCommand } from '../arguments.ts';
 import { isHubRunning, stopAnyHub } from '../hub-process.ts';
 import { harmless, plural, print, printJson } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 import { addHubService } from './hub-service.ts';
 
 export function addHub(program: Command, session: Session): void {

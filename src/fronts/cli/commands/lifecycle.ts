@@ -1,11 +1,11 @@
 import { Argument, type Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
 import { roles, TOKEN_VARIABLE } from '../../../protocol/vocabulary.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, withFlags } from '../arguments.ts';
 import { harmless, paint, plural, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { onlyRoot, roots } from '../roots.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { printSpawned, rootFlags, spawnInput } from './root-flags.ts';
 
 export const FORCE_HELP = 'go ahead even if work cannot be saved';

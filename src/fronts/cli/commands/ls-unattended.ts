@@ -1,5 +1,5 @@
+import type { InputOf, ResultOf, Session } from '../../client/session.ts';
 import { withProgress } from '../progress.ts';
-import type { InputOf, ResultOf, Session } from '../session.ts';
 
 /** `list`, once the hub has fetched what happened on VMs that stopped while it was away. */
 export async function listAfterFetching(session: Session, filters: InputOf<'list'>): Promise<ResultOf<'list'>> {

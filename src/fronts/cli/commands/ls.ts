@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { activities, roles } from '../../../protocol/vocabulary.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printTable, type Style } from '../output.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { listAfterFetching } from './ls-unattended.ts';
 
 type Instance = ResultOf<'list'>['instances'][number];

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { TOKEN_VARIABLE, type ToolGroup, toolGroups } from '../../../protocol/vocabulary.ts';
+import type { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
-import type { Session } from '../session.ts';
 
 export function addMcp(program: Command, { client }: Session): void {
   plainCommand(

@@ -1,18 +1,17 @@
 import { Command, Option } from 'commander';
 import { networkModes } from '../../../protocol/network-modes.ts';
 import { networkPresets } from '../../../protocol/network-presets.ts';
-import { dataCommand, plainCommand } from '../arguments.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
+import { appendList, dataCommand, plainCommand } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
-import type { ResultOf, Session } from '../session.ts';
 
 const WHICH = 'an environment, or an instance in it (default: the only one with an allowlist)';
 
 export function networkFlags() {
-  const gather = (value: string, before: string[] = []) => [...before, ...value.split(',').map((each) => each.trim())];
   const mode = new Option('--network <mode>', 'what a new container can reach (default: open)').choices(networkModes);
   return new Command()
     .addOption(mode)
-    .option('--network-allow <entry>', 'a domain or preset for allowlist; repeatable (default: packages)', gather);
+    .option('--network-allow <entry>', 'a domain or preset for allowlist; repeatable (default: packages)', appendList);
 }
 
 export function addNetwork(program: Command, session: Session): void {

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { errnoOf, Failure } from '../../../platform/failure.ts';
-import type { ResultOf } from '../session.ts';
+import type { ResultOf } from '../../client/session.ts';
 
 /** Pushes what `prepare_pr` made, and returns the address of its pull request. */
 export function openPullRequest(

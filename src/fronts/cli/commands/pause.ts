@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
+import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { paint, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { onlyRoot } from '../roots.ts';
-import type { Session } from '../session.ts';
 
 export function addPause(program: Command, session: Session): void {
   dataCommand(program, 'pause [id]', 'stop a hierarchy and its container or VM, and keep all', 'pause exec_1')

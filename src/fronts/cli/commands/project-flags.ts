@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { ProjectArguments } from '../../../protocol/project.ts';
 import type { FlagsOf } from '../arguments.ts';
+import { appendList, appendValue } from '../arguments.ts';
 
 /** The flags of `up` that concern the project and the user's own things. The hub checks their values. */
 export function projectFlags() {
@@ -10,7 +11,7 @@ export function projectFlags() {
     .option('--no-devcontainer', 'use no devcontainer.json')
     .option('--consent <keys>', 'what the devcontainer may do on this machine, such as mounts,runArgs; or none', list)
     .option('--pass-env <name>', 'hand over a variable as a secret; remembered for this project', variableNames)
-    .option('--pass-file <path>', 'hand over a file in your home as a secret; remembered for this project', another)
+    .option('--pass-file <path>', 'hand over a file in your home as a secret; remembered for this project', appendValue)
     .option('--user-config', 'bring your own CLAUDE.md, skills, agents and commands (the default)')
     .option('--no-user-config', 'leave them behind')
     .option('--user-extras <kinds>', 'also bring your own: hooks,plugins,mcp; or none', list);
@@ -21,12 +22,8 @@ export function projectInput(flags: FlagsOf<typeof projectFlags>) {
   return { container, devcontainer, consent, passEnv, passFile, userConfig, userExtras } as ProjectArguments;
 }
 
-function another(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
-
 function list(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').map((word) => word.trim())].filter((word) => word && word !== 'none');
+  return appendList(text, earlier).filter((word) => word && word !== 'none');
 }
 
 function variableNames(text: string, earlier: string[] = []): string[] {

@@ -1,9 +1,9 @@
-import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
+import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printNotices, remark } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
+import { askYesOrNo } from '../yes-or-no.ts';
 import { FORCE_HELP } from './lifecycle.ts';
 
 export function addPrune(program: Command, session: Session): void {
@@ -26,8 +26,10 @@ export function addPrune(program: Command, session: Session): void {
         if (remove.length === 0) print('There is nothing to prune.');
         printNotices(found.notices);
       }
+      const which = remove.length === 1 ? 'it, and remove it' : `these ${remove.length}, and remove them`;
+      const agrees = () => askYesOrNo(`Save the work in ${which}?`, process.stdout);
       const canAsk = !json && process.stdin.isTTY && process.stdout.isTTY;
-      if (remove.length === 0 || dryRun || !(yes || (canAsk && (await agrees(remove.length))))) {
+      if (remove.length === 0 || dryRun || !(yes || (canAsk && (await agrees())))) {
         if (json) printJson(found);
         else if (remove.length > 0)
           remark(`Nothing was removed.${canAsk || dryRun ? '' : ' Pass --yes to remove these.'}`);
@@ -42,14 +44,4 @@ export function addPrune(program: Command, session: Session): void {
       for (const { description, error } of failed) remark(`Kept ${oneLine(description)}: ${error}`, 'red');
       print(`Removed ${plural(result.orphans.filter(({ removed }) => removed).length, 'orphan')}.`);
     });
-}
-
-async function agrees(count: number): Promise<boolean> {
-  const lines = createInterface({ input: process.stdin, output: process.stdout });
-  const closed = new Promise<string>((resolve) => lines.once('close', () => resolve('')));
-  const asked = lines.question(
-    `Save the work in ${count === 1 ? 'it, and remove it' : `these ${count}, and remove them`}? [y/N] `,
-  );
-  const answer = await Promise.race([asked.catch(() => ''), closed]).finally(() => lines.close());
-  return /^y(es)?$/i.test(answer.trim());
 }

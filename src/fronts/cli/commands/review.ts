@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import type { ChangedFile } from '../../../protocol/git.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount } from '../arguments.ts';
 import { harmless, oneLine, paint, print, printJson, printNotices, printTable, remark, type Style } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { Session } from '../session.ts';
 import { openPullRequest } from './open-pull-request.ts';
 
 const LINE_STYLES: [RegExp, Style][] = [

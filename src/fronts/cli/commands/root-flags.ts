@@ -1,8 +1,8 @@
 import { Command, Option } from 'commander';
 import { permissionModes } from '../../../protocol/vocabulary.ts';
+import type { InputOf, ResultOf } from '../../client/session.ts';
 import { type FlagsOf, parseCount, textFrom, withFlags } from '../arguments.ts';
 import { harmless, paint, print, printNotices } from '../output.ts';
-import type { InputOf, ResultOf } from '../session.ts';
 import { budgetFlags } from './budget.ts';
 import { networkFlags } from './network.ts';
 import { projectFlags, projectInput } from './project-flags.ts';

@@ -2,9 +2,9 @@ import { Command } from 'commander';
 import { firingText } from '../../../automation/schedule/describe.ts';
 import { durationText } from '../../../protocol/amounts.ts';
 import type { ScheduleEntry } from '../../../protocol/schedule.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, type FlagsOf, plainCommand, withFlags } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { workflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 
 export function addSchedule(program: Command, session: Session): void {

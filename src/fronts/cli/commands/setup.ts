@@ -1,11 +1,11 @@
 import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
-import { Writable } from 'node:stream';
 import type { Command } from 'commander';
 import { credentialVariable } from '../../../claude/variables.ts';
+import type { Session } from '../../client/session.ts';
 import { dataCommand, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
 import { harmless, paint, print, printJson, printNotices } from '../output.ts';
-import type { Session } from '../session.ts';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
 
@@ -49,15 +49,15 @@ async function askForToken(): Promise<string> {
     print('That did not work here. Run `claude setup-token` wherever Claude Code is installed.');
   }
   process.stdout.write('\nPaste the token, which is not shown, and press Enter: ');
-  const silent = new Writable({ write: (_chunk, _encoding, done) => done() });
-  const lines = createInterface({ input: process.stdin, output: silent, terminal: true });
+  // With no output, nothing that is typed is shown.
+  const lines = createInterface({ input: process.stdin, terminal: true });
   let token = '';
   // The lines of one paste arrive together, so all of them are read before this closes.
   lines.on('line', (line) => {
     token += line;
     setImmediate(() => lines.close());
   });
-  await new Promise((resolve) => lines.on('close', resolve));
+  await once(lines, 'close');
   print();
   return token;
 }

@@ -1,20 +1,19 @@
-import { createReadStream, existsSync, lstatSync, mkdirSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { poll } from '../../../platform/async/poll.ts';
 import { Failure, messageOf, toFailure } from '../../../platform/failure.ts';
-import { decodeText } from '../../../platform/files/decode-text.ts';
 import { writePrivateFile } from '../../../platform/files/private-file.ts';
 import { isObject, type JsonObject } from '../../../platform/json.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import { locateStore, STORE_VARIABLE } from '../../../state/store/location.ts';
 import { refuseIfMovedOut } from '../../../state/store/moved-out.ts';
 import { readStore } from '../../../state/store/open.ts';
-import { dataCommand, type JsonFlag, plainCommand } from '../arguments.ts';
+import { type InputOf, Session } from '../../client/session.ts';
+import { dataCommand, type JsonFlag, plainCommand, readText } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
 import { harmless, plural, print, printJson, printNotices } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import { type InputOf, Session } from '../session.ts';
 
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 const LOCK_MS = 30_000;
@@ -144,14 +143,9 @@ async function startHubOn(setting: string): Promise<void> {
 async function readJson(file: string, name: string): Promise<JsonObject> {
   const next = "Give it a file from `tmux-claude state export`, or tmux-claude-mcp-server's instances.json.";
   try {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > MAX_FILE_BYTES) throw new Error('it is over the limit of 256 MiB');
-      chunks.push(chunk);
-    }
-    const parsed: unknown = JSON.parse(decodeText(Buffer.concat(chunks)));
+    const parsed: unknown = JSON.parse(
+      await readText(file, MAX_FILE_BYTES, new Error('it is over the limit of 256 MiB')),
+    );
     if (isObject(parsed) && ('records' in parsed || 'instances' in parsed)) return parsed;
     throw new Error('it has neither "records" nor "instances"');
   } catch (error) {

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, type JsonFlag, parseDuration, withFlags } from '../arguments.ts';
 import { paint, print, printFailure, printJson, printNotices, remark } from '../output.ts';
 import { withProgress } from '../progress.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { stopOnSignal } from '../stop-on-signal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
 import { whereIs } from './lifecycle.ts';

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { durationText, tokensText, usdText } from '../../../protocol/amounts.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { oneLine, paint, print, printJson, printNotices, printTable } from '../output.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { printBudget } from './budget.ts';
 
 type Report = ResultOf<'usage'>;

@@ -1,8 +1,8 @@
-import { createInterface } from 'node:readline';
 import type { OperationName } from '../../../hub/operations/table.ts';
 import { Failure, type FailureCode, toFailure } from '../../../platform/failure.ts';
+import type { InputOf, ResultOf, Session } from '../../client/session.ts';
 import { withProgress } from '../progress.ts';
-import type { InputOf, ResultOf, Session } from '../session.ts';
+import { askYesOrNo } from '../yes-or-no.ts';
 
 const BAD_ARGUMENTS = 2;
 const OPERATION_FAILED = 3;
@@ -30,10 +30,6 @@ export function badArguments(message: string, next: string): Failure {
 /** Fails unless the person says yes. */
 export async function confirm(question: string): Promise<void> {
   if (!process.stdin.isTTY) throw badArguments(`There is no terminal to ask: ${question}`, 'Pass --yes to go ahead.');
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  const reply = await new Promise<string>((resolve) => {
-    lines.on('close', () => resolve('')).question(`${question} [y/N] `, resolve);
-  });
-  lines.close();
-  if (!/^y(es)?$/i.test(reply.trim())) throw new Failure('cancelled', 'Nothing was changed.', 'Answer y to go ahead.');
+  if (!(await askYesOrNo(question, process.stderr)))
+    throw new Failure('cancelled', 'Nothing was changed.', 'Answer y to go ahead.');
 }

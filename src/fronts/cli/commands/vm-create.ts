@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { dataCommand, parseCount } from '../arguments.ts';
+import type { InputOf, ResultOf } from '../../client/session.ts';
+import { appendList, dataCommand, parseCount } from '../arguments.ts';
 import { harmless, plural, print, printJson, printNotices, remark } from '../output.ts';
-import type { InputOf, ResultOf } from '../session.ts';
 import { badArguments, type VmCall } from './vm-call.ts';
 import { dollars, priceBasis } from './vm-list.ts';
 
@@ -30,7 +30,7 @@ export function addVmCreate(vm: Command, call: VmCall): void {
     .addOption(new Option('--image-id <image>').hideHelp())
     .option('--network <name>', 'default: default')
     .option('--subnetwork <name>', 'needed on a custom-mode network')
-    .option('--allow-ssh-from <CIDR>', 'may be repeated; default: your address, as it changes', collect)
+    .option('--allow-ssh-from <CIDR>', 'may be repeated; default: your address, as it changes', appendList)
     .option('--iap', 'reach SSH through Identity-Aware Proxy, with gcloud')
     .option('--service-account <email>', 'an account for the VM to run as; default: none')
     .option('--vertex <PROJECT/REGION>', 'call models on Vertex AI, as an account that can do nothing else')
@@ -91,10 +91,6 @@ function printPlan(plan: NonNullable<ResultOf<'vm_create'>['plan']>, count = 1, 
     `${priceBasis(plan.pricesAsOf)} Nothing was made.`,
   ];
   print(harmless(lines.join('\n')));
-}
-
-function collect(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').map((range) => range.trim())];
 }
 
 function parseAmount(text: string): number {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import type { ResultOf } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { harmless, oneLine, print, printJson, printNotices, printTable } from '../output.ts';
-import type { ResultOf } from '../session.ts';
 import type { VmCall } from './vm-call.ts';
 
 type Listed = ResultOf<'vm_list'>['instances'][number];

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { readWorkflowFile } from '../../../platform/files/workflow-file.ts';
+import type { InputOf } from '../../client/session.ts';
 import { type FlagsOf, withFlags } from '../arguments.ts';
-import type { InputOf } from '../session.ts';
 import { rootFlags, spawnInput } from './root-flags.ts';
 
 export type WorkflowFlags = FlagsOf<typeof workflowFlags>;

@@ -3,9 +3,9 @@ import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
 import type { LogLine, RunStatus } from '../../../protocol/workflow.ts';
+import type { ResultOf, Session } from '../../client/session.ts';
 import type { JsonFlag } from '../arguments.ts';
 import { elapsedText, harmless, paint, plural, print, printJson, remark, type Style } from '../output.ts';
-import type { ResultOf, Session } from '../session.ts';
 import { stopOnSignal } from '../stop-on-signal.ts';
 
 export interface FollowFlags extends JsonFlag {

@@ -1,9 +1,9 @@
 import { Command, Option } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
 import { describeProblem, type Problem, presets, runStatuses } from '../../../protocol/workflow.ts';
+import type { InputOf, Session } from '../../client/session.ts';
 import { dataCommand, type FlagsOf, type JsonFlag, plainCommand, textFrom, withFlags } from '../arguments.ts';
 import { harmless, oneLine, paint, plural, print, printJson, printTable, remark } from '../output.ts';
-import type { InputOf, Session } from '../session.ts';
 import { workflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 import {
   copyFiles,

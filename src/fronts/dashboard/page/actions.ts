@@ -6,7 +6,7 @@ import { toast } from './ui/toasts.tsx';
 
 // What the buttons do. A failure is shown by the button that was pressed.
 
-function done(message: string, { notices = [] }: { notices?: string[] } = {}): void {
+function done(message: string, notices: string[] = []): void {
   toast([message, ...notices].join('\n'), notices.length > 0 ? 'warning' : 'good');
 }
 
@@ -29,13 +29,13 @@ export async function terminate({ instanceId }: Instance, below: number) {
   if (!(await confirmed(`Terminate ${instanceId}?`, text, 'Terminate'))) return;
   const result = await call('terminate', { instanceId, cascade: true });
   location.hash = '#/';
-  done(`Terminated ${result.terminated.join(', ')}.`, result);
+  done(`Terminated ${result.terminated.join(', ')}.`, result.notices);
 }
 
 export async function pause({ hierarchyId }: Instance) {
   const text = 'All its instances stop in mid-turn, and so does its container or VM if nothing else runs there.';
   if (!(await confirmed(`Pause ${hierarchyId}?`, text, 'Pause', 'primary'))) return;
-  done(`Paused ${hierarchyId}.`, await call('pause', { instanceId: hierarchyId }));
+  done(`Paused ${hierarchyId}.`, (await call('pause', { instanceId: hierarchyId })).notices);
 }
 
 export async function resume({ hierarchyId }: Instance) {
@@ -48,7 +48,7 @@ export async function merge({ instanceId, parentId, branch, workDir }: Instance)
   const text = `${branch} goes into ${target}. On a conflict nothing changes.`;
   if (!(await confirmed(`Merge ${instanceId}?`, text, 'Merge', 'primary'))) return;
   const result = await (parentId ? call('git_merge', { instanceId }) : call('merge', { instanceId }));
-  if (result.success) done(result.message, result);
+  if (result.success) done(result.message, 'notices' in result ? result.notices : []);
   else toast(result.message, 'bad');
 }
 
@@ -60,7 +60,8 @@ export async function startEnvironment(name: string, isVm: boolean) {
 export async function stopEnvironment(name: string, isVm: boolean) {
   const text = 'Turns in progress are cut off. Its files are kept, and its instances come back when it starts.';
   if (!(await confirmed(`Stop ${name}?`, text, 'Stop'))) return;
-  done(`${name} is stopped.`, await (isVm ? call('vm_stop', { identifier: name }) : call('env_stop', { name })));
+  const { notices } = await (isVm ? call('vm_stop', { identifier: name }) : call('env_stop', { name }));
+  done(`${name} is stopped.`, notices);
 }
 
 export async function cancelRun(runId: string) {
@@ -82,6 +83,6 @@ export async function emergencyStop() {
     'Each hierarchy stays paused until you resume it; its messages wait, and a workflow’s script is cut off.';
   if (!(await confirmed('Stop everything?', text, 'Stop everything'))) return;
   const result = await call('emergency_stop', {});
-  if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result);
+  if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result.notices);
   else toast(['Not everything has stopped.', ...result.notices].join('\n'), 'bad');
 }

@@ -1,5 +1,6 @@
 import { Failure, type FailureData } from '../../../platform/failure.ts';
-import type { CallBody, CallName, Calls } from '../calls.ts';
+import type { InputOf, ResultOf } from '../../client/session.ts';
+import type { CallName } from '../routes.ts';
 
 // Not a cookie: that would also go to every other port on this host, such as one forwarded from an agent.
 const KEY = 'token';
@@ -16,11 +17,11 @@ export async function takeToken(): Promise<void> {
 
 export async function call<N extends CallName>(
   name: N,
-  input: Calls[N][0],
+  input: InputOf<N>,
   { signal, seenDialog }: { signal?: AbortSignal; seenDialog?: string } = {},
-): Promise<Calls[N][1]> {
-  const body: CallBody<N> = { input, seenDialog };
-  return (await request(`api/call/${name}`, { method: 'POST', body: JSON.stringify(body), signal })).json();
+): Promise<ResultOf<N>> {
+  const body = JSON.stringify({ input, seenDialog });
+  return (await request(`api/call/${name}`, { method: 'POST', body, signal })).json();
 }
 
 export async function request(path: string, init: RequestInit = {}, secret = sessionStorage.getItem(KEY)) {

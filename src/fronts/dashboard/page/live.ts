@@ -17,9 +17,9 @@ export function useLive<C extends Collection>(collection: C): ReadonlyMap<string
 /** Reads the server's stream for as long as the page is open. What it last showed stays while that is lost. */
 export async function followHub(): Promise<void> {
   for (;;) {
-    await mayConnect.until(true);
+    await mayConnect.changes.until(() => mayConnect.value);
     const leave = new AbortController();
-    const stopListening = mayConnect.listen((may) => may || leave.abort());
+    const stopListening = mayConnect.changes.listen(() => mayConnect.value || leave.abort());
     const failure = await readStream(leave.signal).catch(toFailure);
     stopListening();
     if (leave.signal.aborted) continue;

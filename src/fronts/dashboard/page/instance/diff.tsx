@@ -1,13 +1,16 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { toFailure } from '../../../../platform/failure.ts';
 import type { ChangedFile } from '../../../../protocol/git.ts';
-import type { Diff } from '../../calls.ts';
+import type { ResultOf } from '../../../client/session.ts';
+
 import type { Instance } from '../../view.ts';
 import { call } from '../api.ts';
 import { filesOf, type PatchLine } from '../model/patch.ts';
 import { plural, spelledOut } from '../model/words.ts';
 import { Button } from '../ui/button.tsx';
 import { Empty } from '../ui/marks.tsx';
+
+type Diff = ResultOf<'diff' | 'git_diff'>;
 
 export function DiffView({ instance }: { instance: Instance }) {
   const { instanceId, activity, commitsAhead, branch } = instance;
