@@ -1,28 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import { quickFiles } from './tests/suite/quick.ts';
+import { SlowestFirst } from './tests/suite/slowest-first.ts';
 
-/** Those that take longest, mostly for Pulumi or an installation. With them, CI would need over 20 minutes on 2 cores. */
-const LONG = [
-  'dashboard/remote',
-  'deputy/{conformance,ssh,vm}',
-  'environment/docker/setup-script',
-  'environment/gcp/{bad-input,idle,images,interruptions,living,team,tools}',
-  'environment/ssh/{container-host,living,remote-docker}',
-  'package/install',
-  'project/{devcontainer,packages,user-config}',
-  'prune/prune',
-  'schedule/workflow',
-  'teamwork/{merges,review,runs,trial-merge}',
-].map((name) => `tests/${name}.test.ts`);
-
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    // One more than CI has cores: tests often wait.
+    include: mode === 'quick' ? quickFiles() : ['tests/**/*.test.ts'],
+    // Tests spend much of their time waiting, so three keep the two cores of CI busy. More only slow each other.
     maxWorkers: 3,
+    sequence: { sequencer: SlowestFirst },
     testTimeout: 90_000,
     hookTimeout: 90_000,
-    projects: [
-      { extends: true, test: { name: 'main', include: ['tests/**/*.test.ts'], exclude: LONG } },
-      { extends: true, test: { name: 'long', include: LONG } },
-    ],
   },
-});
+}));

@@ -38,7 +38,7 @@ describe.skipIf(!hasTmux)('pause on local', () => {
   });
 
   test('stops those that run at once, while another is still being set up', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const gate = world.folder('gate');
     const setup = `case $PWD in *mgr*) : >${gate.path}/in; until [ -e ${gate.path}/open ]; do sleep 0.1; done;; esac`;
     world.folder('state').write({ 'config.yaml': `setup: ${JSON.stringify(setup)}` });

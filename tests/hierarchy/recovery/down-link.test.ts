@@ -4,13 +4,15 @@ import { thisMachine } from '../../chaos/machine.ts';
 import { addHost } from '../../environment/providers/ssh/host.ts';
 import { startSshd } from '../../environment/providers/ssh/sshd.ts';
 import { newWorld } from '../../world/fixture.ts';
+import { useLightAgentOn } from '../../world/light-agent.ts';
 import { eventually } from '../../world/world.ts';
 
 test.skipIf(!sshdProgram)(
   'a link that is down holds up no other, and a pause is carried out when it is back',
   async () => {
     const sshd = await startSshd();
-    const world = await newWorld();
+    useLightAgentOn(sshd);
+    const world = await newWorld({ light: true });
     await addHost(world, sshd);
     const machine = thisMachine(await world.spawn({ environment: 'box' }));
 

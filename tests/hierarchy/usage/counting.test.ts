@@ -9,6 +9,7 @@ import { costOf } from '../../../src/hierarchy/usage/prices.ts';
 import { talliesOf } from '../../../src/hierarchy/usage/sums.ts';
 import { applyUsage } from '../../../src/hierarchy/usage/usage-event.ts';
 import { packageFile } from '../../../src/platform/files/package-root.ts';
+import { RecordFile } from '../../../src/platform/files/record-file.ts';
 import { countsBy, tokensIn } from '../../../src/protocol/tally.ts';
 import { usageEvent } from '../../../src/protocol/usage.ts';
 import { TokenCounter } from '../../../src/relay/instances/token-counter.ts';
@@ -38,7 +39,11 @@ function metered() {
   const folder = mkdtempSync(join(root, 'meter-'));
   let reported = [];
   const start = () =>
-    new TokenCounter(join(folder, 'meter.json'), SINCE, (event) => (reported = usageEvent.parse(event).tallies));
+    new TokenCounter(
+      new RecordFile(folder, 'meter.json'),
+      SINCE,
+      (event) => (reported = usageEvent.parse(event).tallies),
+    );
   let meter = start();
   return {
     write(name, text) {
