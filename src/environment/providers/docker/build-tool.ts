@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
-import { execa } from 'execa';
-import { reasonOf } from '../../../platform/async/changes.ts';
+import { hostWith } from '../../../platform/commands.ts';
 import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
 import { localVariables } from '../../../state/settings/variables.ts';
 import type { Connection } from './engine.ts';
@@ -49,25 +49,20 @@ export async function runBuildTool(engine: Connection, tool: BuildTool, { progre
     BUILDX_BUILDER: 'default',
     BUILDKIT_PROGRESS: 'plain',
   };
-  const [program = '', ...args] = argv;
-  const options = { env, extendEnv: false, cwd: scratch, stdin: 'ignore', cancelSignal: signal } as const;
-  const running = execa(program, args, { ...options, all: true, buffer: false, reject: false });
+  const command = { argv: ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh', ...argv], cwd: scratch };
+  const { stdout, ended } = hostWith(env).start(command, '', signal);
   const tail: string[] = [];
-  try {
-    for await (const output of running.iterable({ from: 'all' })) {
-      const line = stripVTControlCharacters(output)
-        .replace(/^\[\d{4}-[\d\-T:.]+Z\]/, '')
-        .trim()
-        .slice(0, 500);
-      if (!line || NOISE.test(line)) continue;
-      if (tail.push(line) > KEPT_LINES) tail.shift();
-      progress(line);
-    }
-    if (!(await running).failed) return;
-  } finally {
-    socket?.close();
-  }
-  if (signal.aborted) throw reasonOf(signal);
+  createInterface({ input: stdout }).on('line', (output) => {
+    const line = stripVTControlCharacters(output)
+      .replace(/^\[\d{4}-[\d\-T:.]+Z\]/, '')
+      .trim()
+      .slice(0, 500);
+    if (!line || NOISE.test(line)) return;
+    if (tail.push(line) > KEPT_LINES) tail.shift();
+    progress(line);
+  });
+  const { code } = await ended.finally(() => socket?.close());
+  if (code === 0) return;
   const diskProblem = tail.find(isDiskFull);
   if (diskProblem) throw diskFull(`Docker engine: ${diskProblem}`);
   const cause = [`${what} could not be built:`, ...tail].join('\n  ');
