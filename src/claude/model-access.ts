@@ -1,7 +1,4 @@
-import { credentialVariable, type Variables } from './variables.ts';
-
-/** What Claude Code sends in `x-api-key` or `authorization`, as it is. So another value can stand in for each. */
-export const HEADER_SECRETS = ['ANTHROPIC_AUTH_TOKEN', 'ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'];
+import { credentialVariable, HEADER_SECRETS, type Variables } from './variables.ts';
 
 /** Telemetry, update checks and the plugin marketplace would only be refused, and fill the record of refusals. */
 export const QUIET = {

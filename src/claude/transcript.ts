@@ -1,11 +1,9 @@
 import { closeSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { asText, isObject, type JsonObject, objectsIn, parseObject } from '../platform/json.ts';
 import { shorten } from '../platform/shorten.ts';
+import type { ConversationPage } from '../protocol/watching.ts';
 
-export interface TranscriptEntry {
-  kind: 'user' | 'assistant' | 'tool' | 'result';
-  text: string;
-}
+export type TranscriptEntry = ConversationPage['entries'][number];
 
 export interface TranscriptLine {
   line: JsonObject | undefined;

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { namesInFolder } from '../platform/files/record-file.ts';
 import { asText, isObject } from '../platform/json.ts';
 import type { Signal } from './activity.ts';
 import { apiFailure } from './api-failure.ts';
@@ -39,7 +40,7 @@ export function signalOfLine({ entries, line }: TranscriptLine): Signal | undefi
 /** For when no hook has named it. */
 export function findTranscript(home: ClaudeHome, sessionId: string): string | undefined {
   const projects = join(home.folder, 'projects');
-  return (existsSync(projects) ? readdirSync(projects) : [])
+  return namesInFolder(projects)
     .map((project) => join(projects, project, `${sessionId}.jsonl`))
     .find((path) => existsSync(path));
 }

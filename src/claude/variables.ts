@@ -2,7 +2,8 @@ export type Variables = Record<string, string>;
 
 /** In the order in which Claude Code prefers them. */
 const CLOUD_SWITCHES = ['CLAUDE_CODE_USE_BEDROCK', 'CLAUDE_CODE_USE_VERTEX', 'CLAUDE_CODE_USE_FOUNDRY'];
-const SECRETS = ['ANTHROPIC_AUTH_TOKEN', 'ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'];
+/** What Claude Code sends in `x-api-key` or `authorization`, as it is. So another value can stand in for each. */
+export const HEADER_SECRETS = ['ANTHROPIC_AUTH_TOKEN', 'ANTHROPIC_API_KEY', 'CLAUDE_CODE_OAUTH_TOKEN'];
 
 // Named one by one: other CLAUDE_CODE_* variables mark a running Claude Code, and would confuse a new one.
 const PROVIDER_SETTING = new RegExp(
@@ -28,7 +29,7 @@ export function providerSettings(variables: Variables): Variables {
 
 /** The settings alone, for a place that reaches its model by itself. */
 export function withoutCredentials(variables: Variables): Variables {
-  const credentials = [...CLOUD_SWITCHES, ...SECRETS, 'ANTHROPIC_BASE_URL', 'ANTHROPIC_CUSTOM_HEADERS'];
+  const credentials = [...CLOUD_SWITCHES, ...HEADER_SECRETS, 'ANTHROPIC_BASE_URL', 'ANTHROPIC_CUSTOM_HEADERS'];
   return providerSettings(
     Object.fromEntries(Object.entries(variables).filter(([name]) => !credentials.includes(name))),
   );
@@ -36,7 +37,7 @@ export function withoutCredentials(variables: Variables): Variables {
 
 /** The variable that Claude Code would authenticate by. */
 export function credentialVariable(variables: Variables): string | undefined {
-  return CLOUD_SWITCHES.find((name) => isOn(variables[name])) ?? SECRETS.find((name) => variables[name]);
+  return CLOUD_SWITCHES.find((name) => isOn(variables[name])) ?? HEADER_SECRETS.find((name) => variables[name]);
 }
 
 /** Where ANTHROPIC_BASE_URL points, if that is this machine's loopback. */

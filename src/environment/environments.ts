@@ -105,9 +105,7 @@ export class Environments {
   add(name: string, kind: EnvironmentKind, made: Omit<Created, 'notices'>): Promise<void> {
     return this.#mutex.run(name, async () => {
       this.requireFree(name);
-      const created = new Date().toISOString();
-      const record = { ...made, name, kind, ephemeral: false, stopped: false, journal: 0, created };
-      await this.state.change((draft) => draft.put('environments', name, record));
+      await this.#store({ ...made, name, kind, ephemeral: false });
       await this.relay(name).catch(async (error) => {
         await this.#shutDown(name, undefined);
         await this.state.change((draft) => draft.remove('environments', name));
@@ -245,23 +243,18 @@ export class Environments {
     const hostFolder = join(this.home.state, 'environments', `${name}-${storeId}`);
     const { notices, ...created } = await provider.create({ ...request, storeId, hostFolder });
     try {
-      const record = {
-        ...created,
-        name,
-        kind,
-        ephemeral,
-        network: request.network,
-        stopped: false,
-        journal: 0,
-        created: new Date().toISOString(),
-      };
-      await this.state.change((draft) => draft.put('environments', name, record));
+      await this.#store({ ...created, name, kind, ephemeral, network: request.network });
       await this.requireTools(name, request.variables.PATH);
       return notices;
     } catch (error) {
       await (this.state.get('environments', name) ? this.#destroy(name) : provider.destroy(created.address));
       throw error;
     }
+  }
+
+  #store(made: Omit<EnvironmentRecord, 'stopped' | 'journal' | 'created'>): Promise<void> {
+    const record = { ...made, stopped: false, journal: 0, created: new Date().toISOString() };
+    return this.state.change((draft) => draft.put('environments', made.name, record));
   }
 
   async #destroy(name: string): Promise<void> {

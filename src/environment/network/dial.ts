@@ -89,11 +89,7 @@ async function dialAddresses(destination: Destination, addresses: string[], sign
   return socket;
 }
 
-async function inTime<T>(socket: Socket, step: Promise<T>): Promise<T> {
+function inTime<T>(socket: Socket, step: Promise<T>): Promise<T> {
   const timer = setTimeout(() => socket.destroy(new Error(`no answer in ${CONNECT_MS / 1000} s`)), CONNECT_MS);
-  try {
-    return await step;
-  } finally {
-    clearTimeout(timer);
-  }
+  return step.finally(() => clearTimeout(timer));
 }

@@ -1,8 +1,8 @@
 import { timingSafeEqual } from 'node:crypto';
 import { Agent, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { baseUrl, customHeaders, HEADER_SECRETS, isModelCall } from '../../claude/model-access.ts';
-import { loopbackModel, type Variables } from '../../claude/variables.ts';
+import { baseUrl, customHeaders, isModelCall } from '../../claude/model-access.ts';
+import { HEADER_SECRETS, loopbackModel, type Variables } from '../../claude/variables.ts';
 import { type Destination, destinationOf } from '../../protocol/network-rules.ts';
 import { causeOf, dial, resolveHost, secure } from './dial.ts';
 import { type HostProxy, proxyFor } from './host-proxy.ts';

@@ -4,11 +4,9 @@ import { Failure } from '../../platform/failure.ts';
 import { MAX_ENTRIES, type NetworkPolicy, spellEntries } from '../../protocol/network.ts';
 import { isLooser, type NetworkMode } from '../../protocol/network-modes.ts';
 import { DEFAULT_ENTRIES, networkPresets } from '../../protocol/network-presets.ts';
+import type { Settings } from '../../state/settings/settings.ts';
 
-export interface NetworkSettings {
-  network?: NetworkMode;
-  networkAllow?: string[];
-}
+export type NetworkSettings = Pick<Settings, 'network' | 'networkAllow'>;
 
 /** The policy of a new environment. `settings` are all layers together, and `flags` what this very call said. */
 export function newPolicy(

@@ -34,13 +34,8 @@ done`;
 /** Writes files of mode 0600. Their content is in no argument. */
 export function writePrivately(relay: Relay, folder: string, files: Record<string, string | Buffer>): Promise<void> {
   return eachFile(Object.entries(files), async ([path, content]) => {
-    const argv = [
-      'sh',
-      '-c',
-      'umask 077 && mkdir -p "$0" && cat >"$1"',
-      dirname(join(folder, path)),
-      join(folder, path),
-    ];
+    const file = join(folder, path);
+    const argv = ['sh', '-c', 'umask 077 && mkdir -p "$0" && cat >"$1"', dirname(file), file];
     const { code, stderr } = await runCommand(relay, { argv, input: Readable.from([Buffer.from(content)]) });
     if (code !== 0) throw new Error(`Writing ${path} failed: ${stderr.trim()}`);
   });

@@ -1,13 +1,10 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { asText, isObject, parseObject } from '../../platform/json.ts';
+import type { Settings } from '../../state/settings/settings.ts';
 import { nodeToolsOf } from './toolchain.ts';
 
-export interface Suggestion {
-  image?: string;
-  setup?: string;
-  check?: string;
-}
+export type Suggestion = Pick<Settings, 'image' | 'setup' | 'check'>;
 
 /** Settings for a project, from the files at its top. The Claude dev image already serves Node. */
 export function suggestSettings(top: string): Suggestion {

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from 'node:stream';
 import type { Origin } from '../../protocol/calls.ts';
 import type { NetworkPolicy } from '../../protocol/network.ts';
+import type { Settings } from '../../state/settings/settings.ts';
 import type { EnvironmentRecord } from '../../state/store/records.ts';
 
 /** How a provider finds its environment again. It is stored, so it never holds a secret. */
@@ -8,12 +9,7 @@ export type Address = Record<string, string>;
 
 export type ProviderStatus = 'running' | 'stopped' | 'missing';
 
-export interface ImageSources {
-  baseImage?: string;
-  npmRegistry?: string;
-  /** Host path of a PEM file with further certificate authorities. */
-  caBundle?: string;
-}
+export type ImageSources = Settings['imageBuild'];
 
 export interface HostMount {
   type: 'bind' | 'volume' | 'tmpfs';
@@ -50,7 +46,7 @@ export interface CreateRequest {
   /** Left out, the Claude dev image, built from `imageSources` if the engine lacks it. */
   image?: string;
   imageSources: ImageSources;
-  resources: { memoryMb: number; processes: number; cpus?: number };
+  resources: Settings['resources'];
   /** What a project adds to its container. With a `cacheKey` it gets the package cache of that name. */
   additions?: { cacheKey?: string; variables?: Record<string, string>; access?: HostAccess };
   /** The VM or SSH host whose Docker engine is to be used. */

@@ -15,7 +15,7 @@ import { lstat, readdir, readlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { errnoOf, Failure } from '../failure.ts';
+import { Failure, ifMissing } from '../failure.ts';
 
 // Files and symbolic links below a folder, read and written the same way at both ends of a link.
 
@@ -129,9 +129,4 @@ async function linkTarget(chunks: AsyncIterable<Buffer>): Promise<Buffer> {
   let target = Buffer.alloc(0);
   for await (const chunk of chunks) target = Buffer.concat([target, chunk]).subarray(0, MAX_LINK_BYTES);
   return target;
-}
-
-function ifMissing(error: unknown): undefined {
-  if (errnoOf(error) !== 'ENOENT' && errnoOf(error) !== 'ENOTDIR') throw error;
-  return undefined;
 }

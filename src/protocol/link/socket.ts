@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { chmodSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
 import { connect, type ListenOptions, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
@@ -56,13 +57,6 @@ export async function listenOnLoopback(server: Server, preferred = 0): Promise<n
   return typeof address === 'object' && address ? address.port : 0;
 }
 
-function listen(server: Server, options: ListenOptions): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const settle = (error?: Error) => {
-      server.off('error', settle).off('listening', settle);
-      if (error) reject(error);
-      else resolve();
-    };
-    server.on('error', settle).on('listening', settle).listen(options);
-  });
+async function listen(server: Server, options: ListenOptions): Promise<void> {
+  await once(server.listen(options), 'listening');
 }

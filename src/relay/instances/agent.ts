@@ -13,7 +13,7 @@ import { Failure } from '../../platform/failure.ts';
 import { readIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
 import { RecordFile } from '../../platform/files/record-file.ts';
 import { launchScript } from '../../platform/files/shell.ts';
-import type { Launch } from '../../protocol/relay.ts';
+import type { AgentEvent, Launch } from '../../protocol/relay.ts';
 import { sessionName } from '../../protocol/vocabulary.ts';
 import { Keyboard } from '../delivery/keyboard.ts';
 import type { Journal } from '../journal.ts';
@@ -76,15 +76,14 @@ export class Agent {
     private readonly host: AgentHost,
   ) {
     this.#folder = join(host.folder, 'instances', record.instanceId);
-    this.work = new WorkNotes((event) => host.journal.add(record.instanceId, event));
+    const report = (event: AgentEvent) => host.journal.add(record.instanceId, event);
+    this.work = new WorkNotes(report);
     this.monitor = new Monitor(record.memory, (event) => {
-      host.journal.add(record.instanceId, event);
+      report(event);
       this.#rememberSoon();
     });
     const countsFile = new RecordFile<Sources>(this.#folder, 'meter.json');
-    this.#tokenCounter = new TokenCounter(countsFile, record.memory.launchedAt, (event) =>
-      host.journal.add(record.instanceId, event),
-    );
+    this.#tokenCounter = new TokenCounter(countsFile, record.memory.launchedAt, report);
     this.monitor.changes.listen(() => void this.#tokenCounter.count(record.memory.transcript?.path));
   }
 
@@ -145,6 +144,12 @@ export class Agent {
     if (hook.signal.type === 'questionAhead') await this.#inTurn(async () => {});
     // Likewise the turn ends only then. A message that came just after would pass those in the queue.
     if (hook.signal.type === 'stop' || hook.signal.type === 'failure') await this.monitor.typingOver();
+  }
+
+  requirePane(): string {
+    const { pane, instanceId } = this.record;
+    if (pane) return pane;
+    throw new Failure('wrong_state', `${instanceId} is not running.`, 'Bring it back with `restart`.');
   }
 
   async screen(scrollback: number): Promise<string> {
@@ -212,8 +217,7 @@ export class Agent {
   }
 
   #ownKeyboard(): Keyboard {
-    const { pane, instanceId } = this.record;
-    if (!pane) throw new Failure('wrong_state', `${instanceId} is not running.`, 'Bring it back with `restart`.');
+    const pane = this.requirePane();
     const places = { folder: this.#folder, messageFolder: this.#messageFolder };
     const remember = () => this.#remember();
     this.#keyboard ??= new Keyboard({ ...places, tmux: this.host.tmux, pane, monitor: this.monitor, remember });

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { conversationSince } from '../../claude/conversation.ts';
 import { poll } from '../../platform/async/poll.ts';
-import { Failure } from '../../platform/failure.ts';
 import type { Exchange } from '../../protocol/link/exchange.ts';
 import type { RelayRequests } from '../../protocol/relay.ts';
 import type { ConversationPage, TerminalFrame } from '../../protocol/watching.ts';
@@ -12,11 +11,7 @@ import type { Agents } from './agents.ts';
 /** What lets a person look on. No tmux client attaches, so looking resizes nothing and keeps no VM awake. */
 export function viewingMethods(agents: Agents) {
   const gauges = new GaugeReader();
-  const paneOf = (instanceId: string) => {
-    const { pane } = agents.get(instanceId).record;
-    if (pane) return pane;
-    throw new Failure('wrong_state', `${instanceId} is not running.`, 'Bring it back with `restart`.');
-  };
+  const paneOf = (instanceId: string) => agents.get(instanceId).requirePane();
   const look = async (instanceId: string): Promise<TerminalFrame> => {
     const { lines, cursor, columns, showsCursor } = await agents.tmux.screen(paneOf(instanceId));
     const screen = lines.join('\n').slice(0, MAX_FRAME_CHARACTERS);

@@ -1,6 +1,6 @@
 import { appendFile, copyFile, mkdir, readdir, readFile, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { errnoOf, Failure } from '../../platform/failure.ts';
+import { Failure, ifMissing } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
 import type { WorkflowJobs } from '../../protocol/workflow-jobs.ts';
 
@@ -25,7 +25,9 @@ export const fileJobs = {
     }
   },
 
-  remove: async ({ path }: WorkflowJobs['remove']) => ({ existed: (await unlink(path).catch(ifMissing)) !== null }),
+  async remove({ path }: WorkflowJobs['remove']) {
+    return { existed: (await unlink(path).then(() => true, ifMissing)) ?? false };
+  },
 
   makeFolder: ({ path }: WorkflowJobs['makeFolder']) => mkdir(path, { recursive: true }).then(() => null),
 
@@ -48,8 +50,3 @@ export const fileJobs = {
     return { size, isFile: stats.isFile(), isDirectory: stats.isDirectory(), modified: mtime.toISOString() };
   },
 };
-
-function ifMissing(error: unknown): null {
-  if (errnoOf(error) !== 'ENOENT' && errnoOf(error) !== 'ENOTDIR') throw error;
-  return null;
-}

@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { createWriteStream } from 'node:fs';
-import { mkdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { basename, dirname } from 'node:path';
-import { pipeline } from 'node:stream/promises';
+import { buffer } from 'node:stream/consumers';
 import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
+import { realFolder, writeEntry } from '../../platform/files/tree.ts';
+import { limitBytes } from '../../platform/limit-bytes.ts';
 import type { JobReply, WebRequest } from '../../protocol/workflow-jobs.ts';
 import { sendRequest } from './send-request.ts';
 
@@ -55,26 +55,16 @@ async function formOf({ path, field, fields }: NonNullable<WebRequest['upload']>
 }
 
 async function read(response: IncomingMessage) {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > MAX_BODY_BYTES)
-      throw new Failure('invalid_argument', 'The response is over the limit of 4 MiB.', 'Use `download_file`.');
-    chunks.push(chunk);
-  }
-  return { size, body: Buffer.concat(chunks).toString() };
+  const tooLarge = new Failure('invalid_argument', 'The response is over the limit of 4 MiB.', 'Use `download_file`.');
+  const body = await buffer(limitBytes(response, MAX_BODY_BYTES, tooLarge));
+  return { size: body.length, body: body.toString() };
 }
 
-/** The file appears whole or not at all. */
 async function save(response: IncomingMessage, path: string) {
-  await mkdir(dirname(path), { recursive: true });
-  const draft = `${dirname(path)}/.tmux-claude-${randomUUID()}`;
   try {
-    await pipeline(response, createWriteStream(draft));
-    await rename(draft, path);
+    await writeEntry(realFolder(dirname(path)), { path: basename(path), kind: 'file' }, response);
   } finally {
-    await rm(draft, { force: true });
+    response.destroy();
   }
   return { size: (await stat(path)).size, body: '' };
 }

@@ -14,27 +14,16 @@ export interface Limits {
   instances: number;
 }
 
-export interface Settings
-  extends Pick<Layer, 'environment' | 'image' | 'permissionMode' | 'check'>,
-    Pick<Layer, 'setup' | 'devcontainer' | 'userConfig' | 'userExtras' | 'projects'> {
+type Groups = 'models' | 'imageBuild' | 'vm' | 'notify';
+type Numbers = 'setupSeconds' | 'startupSeconds' | 'checkSeconds' | 'restarts' | 'stallSeconds';
+
+/** All layers together. What has a default is always there. */
+export interface Settings extends Omit<Layer, 'phase' | Groups | Numbers>, Required<Pick<Layer, Groups | Numbers>> {
   imageFrom?: 'caller' | 'project';
-  setupSeconds: number;
   /** What of the project's file was not granted. */
   notices: string[];
-  models: NonNullable<Layer['models']>;
   limits: Limits;
-  network?: Layer['network'];
-  networkAllow?: string[];
-  prices?: Layer['prices'];
-  startupSeconds: number;
-  checkSeconds: number;
-  restarts: number;
-  stallSeconds: number;
   resources: { memoryMb: number; processes: number; cpus?: number };
-  imageBuild: NonNullable<Layer['imageBuild']>;
-  vm: NonNullable<Layer['vm']>;
-  notify: NonNullable<Layer['notify']>;
-  keepAwake?: boolean;
 }
 
 const DEFAULTS: Settings = {

@@ -18,7 +18,7 @@ export function locateStore(home: Home, variables: NodeJS.ProcessEnv): StoreLoca
   const setting = variables[STORE_VARIABLE] || readIfPresent(inUseFile(home)) || 'sqlite';
   if (setting === 'sqlite') return { kind: 'sqlite', name: join(home.state, 'store.db'), setting };
 
-  const url = URL.canParse(setting) ? new URL(setting) : undefined;
+  const url = URL.parse(setting);
   if (
     !url ||
     !/^rediss?:$/.test(url.protocol) ||

@@ -4,8 +4,6 @@ import { type Candidate, chosenEngine } from './chosen-engine.ts';
 import { answerWithin, connect, type Engine, nextStepFor, problemOf } from './engine.ts';
 import { type KnownSocket, wellKnownSockets } from './well-known-sockets.ts';
 
-export type { Engine };
-
 /** Long enough for Docker Desktop to wake its VM, or for systemd to start the engine on first contact. */
 const PROBE_TIMEOUT_MS = 15_000;
 /** Longer than SSH's own deadlines, whose messages say more. */

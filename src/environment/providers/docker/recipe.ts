@@ -59,7 +59,7 @@ function digest(content: unknown): string {
 
 /** The URL is never repeated in an error, since it may hold a secret. */
 export function checkedRegistry(registry: string): string {
-  const url = URL.canParse(registry) ? new URL(registry) : undefined;
+  const url = URL.parse(registry);
   if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {
     throw new Failure('invalid_argument', 'The npm registry is not a URL.', 'Give one that starts with https://.');
   }

@@ -1,7 +1,9 @@
 import { spawn } from 'node:child_process';
 import { connect } from 'node:net';
 import { type Duplex, PassThrough } from 'node:stream';
+import { promisify } from 'node:util';
 import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import { withDeadline } from '../../../platform/async/deadline.ts';
 import { errnoOf, Failure, messageOf, toFailure } from '../../../platform/failure.ts';
 import { fromWire, type PublicKey, typeOf } from './host-key.ts';
 import { joinStreams } from './join-streams.ts';
@@ -153,20 +155,14 @@ function throughProgram([program = '', ...args]: string[], env: Record<string, s
 }
 
 async function throughJump(hop: SshConnection, target: SshTarget, seconds: number): Promise<Route> {
-  let deadline: NodeJS.Timeout | undefined;
+  const forward = promisify(hop.client.forwardOut.bind(hop.client));
+  const deadline = { timeoutMs: seconds * 1000, late: new Error(`no answer in ${seconds} s`) };
   try {
-    const channel = await new Promise<Duplex>((resolve, reject) => {
-      deadline = setTimeout(() => reject(new Error(`no answer in ${seconds} s`)), seconds * 1000);
-      hop.client.forwardOut('127.0.0.1', 0, target.host, target.port, (error, opened) =>
-        error ? reject(error) : resolve(opened),
-      );
-    });
+    const channel = await withDeadline(deadline, () => forward('127.0.0.1', 0, target.host, target.port));
     return { socket: joinStreams(channel, channel, hop.close) };
   } catch (error) {
     hop.close();
     const reason = messageOf(error).replace('(SSH) Channel open failure: ', '');
     throw unreachable(labelOf(target), `${hop.label} does not get through to it (${reason})`);
-  } finally {
-    clearTimeout(deadline);
   }
 }

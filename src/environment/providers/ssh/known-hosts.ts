@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { errnoOf, Failure } from '../../../platform/failure.ts';
+import { readIfPresent } from '../../../platform/files/private-file.ts';
 import { changedKey, describeKey, type HostKeyRule, type PublicKey } from './host-key.ts';
 import { matchesPatterns } from './patterns.ts';
 
@@ -72,9 +72,8 @@ function names(hosts: string, name: string): boolean {
 
 function read(file: string): string {
   try {
-    return readFileSync(file, 'utf8');
+    return readIfPresent(file) ?? '';
   } catch (error) {
-    if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'ENOTDIR') return '';
     // Going on without it could let a revoked key pass.
     throw new Failure('invalid_settings', `${file} cannot be read (${errnoOf(error)}).`, 'Make it a readable file.');
   }
