@@ -29,7 +29,7 @@ export class ScheduledRuns {
     return namesInFolder(this.#folder).map((name) => basename(name, '.json'));
   }
 
-  carryOut(firing: Firing): Promise<void> {
+  startRun(firing: Firing): Promise<void> {
     return firing.once('workflow', 'workflow', async () => {
       const earlier = firing.previous('workflow')?.runId;
       const running = earlier ? (await firing.calls.runningWorkflows()).runs : [];

@@ -32,20 +32,21 @@ export class Schedules {
   /** For when the environments have been tried, so that a stopped one is known to be stopped. */
   start(): void {
     const { state } = this.services;
-    for (const id of this.#runs.scheduleIds()) this.#tidy(id);
+    for (const id of this.#runs.scheduleIds()) this.#removeRequestIfEnded(id);
     const firing = new KeyedJobs(
       () => review(),
-      (error, id) => this.#complain(id, error),
+      (error, id) => this.#logFailure(id, error),
     );
     const review = reconciler(
       async () => {
         const waiting = state.all('schedules').filter((record) => isOpen(record) && !firing.has(record.id));
         const isDue = ({ at, status }: ScheduleRecord) => status === 'firing' || at <= now;
         const now = Date.now();
-        for (const { id } of waiting.filter(isDue)) firing.start(id, () => this.#fire(id).then(() => this.#tidy(id)));
+        for (const { id } of waiting.filter(isDue))
+          firing.start(id, () => this.#fire(id).then(() => this.#removeRequestIfEnded(id)));
         return Math.min(...waiting.flatMap((record) => (isDue(record) ? [] : record.at)));
       },
-      (error) => this.#complain('Schedules', error),
+      (error) => this.#logFailure('Schedules', error),
     );
     state.changes.listen(review);
     review();
@@ -70,7 +71,7 @@ export class Schedules {
       if (run) this.#runs.file(id).write(run);
       const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
       draft.put('schedules', id, record);
-      tell(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
+      recordScheduleEvent(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
       return record;
     });
   }
@@ -83,9 +84,9 @@ export class Schedules {
       if (!isOpen(record))
         throw new Failure('wrong_state', `${id} has already fired.`, 'See `tmux-claude schedule ls --all`.');
       this.#end(draft, { ...record, status: 'cancelled' });
-      tell(draft, id, 'cancelled', `${id} is cancelled.`);
+      recordScheduleEvent(draft, id, 'cancelled', `${id} is cancelled.`);
     });
-    this.#tidy(id);
+    this.#removeRequestIfEnded(id);
   }
 
   async #fire(id: string): Promise<void> {
@@ -96,7 +97,7 @@ export class Schedules {
     const schedule = this.get(id);
     const { action, cron, timeZone, at: due } = schedule;
     const firing = new Firing(state, this.calls, schedule);
-    await ('text' in action ? sendMessages(firing, action) : this.#runs.carryOut(firing));
+    await ('text' in action ? sendMessages(firing, action) : this.#runs.startRun(firing));
 
     const repeats = cron && !(await this.#hasLostTarget(schedule));
     // Counted from now, so that all that a sleep has missed was this one firing.
@@ -111,7 +112,7 @@ export class Schedules {
       if (next) draft.put('schedules', id, { ...record, lastFiring, status: 'pending', at: next });
       else this.#end(draft, { ...record, lastFiring, status });
       // A repeating one that finds nothing up is not in trouble.
-      tell(draft, id, next && results.length === 0 ? 'fired' : status, `${id}: ${firingText(results)}`);
+      recordScheduleEvent(draft, id, next && results.length === 0 ? 'fired' : status, `${id}: ${firingText(results)}`);
     });
   }
 
@@ -128,16 +129,16 @@ export class Schedules {
     for (const { id } of ended.slice(ENDED_KEPT - 1)) draft.remove('schedules', id);
   }
 
-  #tidy(id: string): void {
+  #removeRequestIfEnded(id: string): void {
     const record = this.services.state.get('schedules', id);
     if (!record || !isOpen(record)) this.#runs.file(id).remove();
   }
 
-  #complain(subject: string, error: unknown): void {
+  #logFailure(subject: string, error: unknown): void {
     this.services.log(`${subject} could not fire: ${toFailure(error).message}`);
   }
 }
 
-function tell(draft: Draft, scheduleId: string, verb: string, text: string): void {
+function recordScheduleEvent(draft: Draft, scheduleId: string, verb: string, text: string): void {
   recordEvent(draft, { type: `schedule.${verb}`, text, data: { scheduleId } });
 }

@@ -12,7 +12,7 @@ export interface UserPane {
   isInMode: boolean;
 }
 
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 const NO_SERVER = /no server running|No such file or directory|Connection refused|no current target/;
 
 /** The server that a plain `tmux` would reach from the client's shell. */
@@ -46,7 +46,7 @@ export async function typeInto(server: UserTmux, { id, isInMode }: UserPane, tex
 }
 
 async function tmux({ socket, path }: UserTmux, args: string[], input = ''): Promise<string> {
-  const command = { argv: ['tmux', '-u', '-S', socket, ...args], input, timeoutMs: PATIENCE_MS };
+  const command = { argv: ['tmux', '-u', '-S', socket, ...args], input, timeoutMs: TIMEOUT_MS };
   const { code, stdout, stderr } = await runCommand(hostWith({ PATH: path }), command).catch(() => {
     throw new Failure('missing_tool', 'There is no tmux on the PATH.', 'Install it, or leave out `--all-tmux`.');
   });

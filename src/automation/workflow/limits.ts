@@ -8,7 +8,7 @@ export const LIMITS = {
   nodes: 50_000,
   expandedCharacters: 4 * 1024 * 1024,
   expressionCharacters: 4000,
-  /** In the units of `weigh`. */
+  /** In the units of `sizeOf`. */
   expressionWork: 20_000_000,
   regexMs: 2000,
   valueCharacters: 8 * 1024 * 1024,

@@ -6,10 +6,10 @@ import { isForeignId, mayAccess, requireAccess } from './engine/access.ts';
 import type { RunOptions } from './engine/run.ts';
 import { stagesOf } from './engine/stages.ts';
 import { Budget } from './expression/budget.ts';
-import { holesOf, render } from './expression/template.ts';
+import { placeholdersOf, render } from './expression/template.ts';
 import { member } from './expression/values.ts';
+import { didYouMean } from './format/did-you-mean.ts';
 import { resolveInputs } from './format/inputs.ts';
-import { didYouMean } from './format/nearest.ts';
 import { outline } from './format/outline.ts';
 import { readWorkflow } from './format/read.ts';
 import type { Workflow } from './format/workflow.ts';
@@ -109,7 +109,7 @@ function checkInstances(services: Needs, { steps }: Workflow, runOptions: RunOpt
   const named = new Map<string, number>();
   for (const { params, line, action } of steps.values()) {
     const id = params.instance_id;
-    if (typeof id === 'string' && holesOf(id).length === 0 && !action.startsWith('git_') && !named.has(id))
+    if (typeof id === 'string' && placeholdersOf(id).length === 0 && !action.startsWith('git_') && !named.has(id))
       named.set(id, line);
   }
   return [...named].flatMap(([id, line]): Problem[] => {
@@ -127,6 +127,7 @@ function checkInstances(services: Needs, { steps }: Workflow, runOptions: RunOpt
 function plan(workflow: Workflow, inputs: JsonObject): string[] {
   const get = (name: string) => (name === 'inputs' ? inputs : member(inputs, name));
   const scope = { get, knows: (name: string) => get(name) !== undefined, budget: new Budget(), warn: () => {} };
-  const isKnown = (text: string) => holesOf(text).every(({ expression }) => expression?.names.every(scope.knows));
+  const isKnown = (text: string) =>
+    placeholdersOf(text).every(({ expression }) => expression?.names.every(scope.knows));
   return outline(workflow, (text) => (isKnown(text) ? render(text, scope) : text));
 }

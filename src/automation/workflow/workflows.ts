@@ -5,7 +5,7 @@ import { retry } from '../../platform/async/retry.ts';
 import { cancelled, Failure, messageOf } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
-import type { Remedy } from './engine/reopen.ts';
+import type { ResumeChoice } from './engine/reopen.ts';
 import type { CallOperation, Run } from './engine/run.ts';
 import type { Prepared } from './prepare.ts';
 import { type RunSecrets, recordRunEvent, runNamed, secretsFile, whyNotResumable } from './records.ts';
@@ -16,7 +16,7 @@ const MAX_RUNNING = 50;
 export class Workflows {
   readonly #driven = new Map<string, { cancellation: AbortController; ended: Promise<void> }>();
   readonly #closing = new AbortController();
-  readonly #turns = new KeyedMutex();
+  readonly #mutex = new KeyedMutex();
 
   constructor(
     private readonly services: Run['services'],
@@ -80,11 +80,11 @@ export class Workflows {
     this.#drive(runId);
   }
 
-  resume(runId: string, origin: Origin, remedy: Remedy | undefined): Promise<void> {
-    return this.#turns.run(runId, async () => {
+  resume(runId: string, origin: Origin, choice: ResumeChoice | undefined): Promise<void> {
+    return this.#mutex.run(runId, async () => {
       const { reopen } = await import('./engine/reopen.ts');
-      await this.#letFinish(runId);
-      await reopen(this.services, runId, origin, remedy);
+      await this.#awaitDriver(runId);
+      await reopen(this.services, runId, origin, choice);
       this.#drive(runId);
     });
   }
@@ -92,9 +92,9 @@ export class Workflows {
   /** Also takes down what a run that has failed has left up. */
   cancel(runId: string): Promise<void> {
     const { state } = this.services;
-    return this.#turns.run(runId, async () => {
+    return this.#mutex.run(runId, async () => {
       if (runNamed(state, runId).ending) await this.#driven.get(runId)?.ended;
-      await this.#letFinish(runId);
+      await this.#awaitDriver(runId);
       const { status } = runNamed(state, runId);
       if (status === 'cancelled') return;
       if (status === 'completed')
@@ -109,7 +109,7 @@ export class Workflows {
   }
 
   /** A run's status is stored a moment before its driver is through. */
-  async #letFinish(runId: string): Promise<void> {
+  async #awaitDriver(runId: string): Promise<void> {
     if (runNamed(this.services.state, runId).status !== 'running') await this.#driven.get(runId)?.ended;
   }
 

@@ -6,12 +6,12 @@ const STYLES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 export type Style = keyof typeof STYLES;
 
 /** Text from an agent or a file, with nothing left in it that a terminal would act on. */
-export function harmless(text: string): string {
+export function sanitize(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '');
 }
 
 export function oneLine(text: string): string {
-  return harmless(text).replace(/\s+/g, ' ').trim();
+  return sanitize(text).replace(/\s+/g, ' ').trim();
 }
 
 export function paint(style: Style | undefined, text: string, stream: NodeJS.WriteStream = process.stdout): string {
@@ -38,16 +38,16 @@ function printEscaped(json: string): void {
 }
 
 /** A remark on stderr, so that it never mixes with data. */
-export function remark(line: string, style?: Style): void {
-  process.stderr.write(`${paint(style, harmless(line), process.stderr)}\n`);
+export function printRemark(line: string, style?: Style): void {
+  process.stderr.write(`${paint(style, sanitize(line), process.stderr)}\n`);
 }
 
 export function printNotices(notices: string[]): void {
-  for (const notice of notices) remark(`note: ${notice}`, 'yellow');
+  for (const notice of notices) printRemark(`note: ${notice}`, 'yellow');
 }
 
 export function printFailure({ message, next }: Failure): void {
-  process.stderr.write(`${paint('red', 'error:', process.stderr)} ${harmless(message)}\n${harmless(next)}\n`);
+  process.stderr.write(`${paint('red', 'error:', process.stderr)} ${sanitize(message)}\n${sanitize(next)}\n`);
 }
 
 /** Aligned columns. The last one is cut to the terminal's width, and must be plain text. */

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { cancelled, Failure } from '../../platform/failure.ts';
 import type { Session } from '../client/session.ts';
-import { harmless } from './output.ts';
+import { sanitize } from './output.ts';
 
 const PASSPHRASE_TRIES = 3;
 
@@ -27,7 +27,7 @@ export async function withHostKeys<T>(work: (fingerprints: string[]) => Promise<
       if (!canAskAbout(error, 'host_key_unknown')) throw error;
       const [fingerprint] = /SHA256:[A-Za-z0-9+/]{43}(?=\.$)/.exec(error.message) ?? [];
       if (!fingerprint) throw error;
-      process.stderr.write(`${harmless(error.message)}\n`);
+      process.stderr.write(`${sanitize(error.message)}\n`);
       const answer = (await ask('Is that its key? (yes/no, or paste the fingerprint) ')).trim();
       if (!/^y(es)?$/i.test(answer) && answer !== fingerprint) {
         throw new Failure('cancelled', 'The host key was not confirmed, and nothing was added.', error.next);
@@ -42,7 +42,7 @@ function canAskAbout(error: unknown, code: Failure['code']): error is Failure {
 }
 
 async function unlock(session: Session, locked: Failure): Promise<void> {
-  process.stderr.write(`${harmless(locked.message)}\n`);
+  process.stderr.write(`${sanitize(locked.message)}\n`);
   for (let tries = 0; tries < PASSPHRASE_TRIES; tries++) {
     const passphrase = await ask(tries === 0 ? 'Passphrase: ' : 'That is not it. Passphrase: ', { hidden: true });
     if (passphrase === '') break;

@@ -1,5 +1,5 @@
 import type { InputOf, ResultOf, Session } from '../client/session.ts';
-import { harmless, paint, print } from './output.ts';
+import { paint, print, sanitize } from './output.ts';
 import { withProgress } from './progress.ts';
 
 /** Scripts branch on these. 1 is an error and 2 a usage error. */
@@ -46,7 +46,7 @@ export function printWait({ instances, attention }: ResultOf<'wait'>): void {
       `${paint('bold', instanceId)}: ${paint(state === 'done' ? 'green' : settled && !outcome ? undefined : 'yellow', state)}`,
     );
     const words = summary ?? lastMessage;
-    if (words) print(harmless(words).replace(/^/gm, '  '));
+    if (words) print(sanitize(words).replace(/^/gm, '  '));
   }
   const remedies: Record<string, string> = {
     waiting: 'answer %s CHOICE',
@@ -55,7 +55,7 @@ export function printWait({ instances, attention }: ResultOf<'wait'>): void {
     busy: 'interrupt %s',
   };
   for (const { instanceId, activity, reason = '' } of attention) {
-    print(`${paint('yellow', `${instanceId} is ${activity}.`)} ${harmless(reason)}`);
+    print(`${paint('yellow', `${instanceId} is ${activity}.`)} ${sanitize(reason)}`);
     // A spent budget names its own remedy, and `resume` is none.
     if (activity === 'paused' && reason.includes('`tmux-claude budget')) continue;
     print(paint('dim', `  tmux-claude ${(remedies[activity] ?? 'send %s "Go on"').replace('%s', instanceId)}`));

@@ -15,7 +15,7 @@ import { clientVariables, hubVariables } from '../../state/settings/variables.ts
 import { passedVariables } from './passed-variables.ts';
 
 /** A hub that is stopping finishes its spawns first, and only then gives way. */
-const PATIENCE_MS = 90_000;
+const DIAL_TIMEOUT_MS = 90_000;
 
 /** The way to the hub for a process with these variables. It starts the hub if none runs. */
 export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
@@ -28,7 +28,7 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
     variablesFor: (name, input) => passedVariables(name, input, variables, cwd),
     async dial() {
       const attempt = async () => (await dial(hubSocket(home))) ?? (await startHub(home, variables));
-      const socket = await poll(attempt, PATIENCE_MS);
+      const socket = await poll(attempt, DIAL_TIMEOUT_MS);
       if (socket) return socket;
       throw new Failure('hub_unavailable', 'A hub holds the store but does not answer.', `See ${home.logFile}.`);
     },

@@ -1,13 +1,13 @@
 import { dialogOptions, dialogPage } from '../../claude/screen.ts';
-import type { Look } from './sources.ts';
+import type { CallHub } from './sources.ts';
 import type { Dialog } from './view.ts';
 
 const FIRST_OPTION = /^\s*[❯>]?\s*1\. /;
 const RULE = /^[\s─╌]*$/;
 
 /** What a waiting instance asks, from its screen. Undefined if no list of options is showing. */
-export async function readDialog(look: Look, instanceId: string): Promise<Dialog | undefined> {
-  const { output, activity } = await look('read', { instanceId, lines: 0 });
+export async function readDialog(call: CallHub, instanceId: string): Promise<Dialog | undefined> {
+  const { output, activity } = await call('read', { instanceId, lines: 0 });
   const page = dialogPage(output);
   const options = dialogOptions(page);
   if (activity !== 'waiting' || options.length === 0) return undefined;

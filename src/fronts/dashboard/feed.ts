@@ -5,19 +5,19 @@ import { Changes } from '../../platform/async/changes.ts';
 import { retry } from '../../platform/async/retry.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Session } from '../client/session.ts';
-import { Board } from './board.ts';
+import { LiveState } from './live-state.ts';
 
-import { type Look, type Source, Sources } from './sources.ts';
+import { type CallHub, type Source, Sources } from './sources.ts';
 
 /** A burst of changes costs the hub one listing in this time. */
 const LISTING_GAP_MS = 40;
 const BACK_OFF = { firstMs: 300, longestMs: 300 };
 const HUB_IS_AWAY = ['hub_unavailable', 'hub_restarting'];
 
-/** Keeps a board up to date for as long as any browser reads it. With none, it asks the hub nothing. */
+/** Keeps the live state up to date for as long as any browser reads it. With none, it asks the hub nothing. */
 export class Feed {
-  readonly #board = new Board();
-  readonly #sources = new Sources(this.#board);
+  readonly #live = new LiveState();
+  readonly #sources = new Sources(this.#live);
   readonly #listed = new Changes();
   readonly #problems = new Map<string, string>();
   #stop = new AbortController();
@@ -36,8 +36,8 @@ export class Feed {
   serve(output: Writable): void {
     if (this.#readers++ === 0) this.#start();
     output.once('close', () => --this.#readers === 0 && this.#stop.abort());
-    // Before that, the board is as the last reader left it.
-    void this.#firstListing.then(() => output.destroyed || output.once('close', this.#board.stream(output)));
+    // Before that, the live state is as the last reader left it.
+    void this.#firstListing.then(() => output.destroyed || output.once('close', this.#live.stream(output)));
   }
 
   /** An action may have changed what the hub announces nothing of, such as a VM. */
@@ -50,25 +50,25 @@ export class Feed {
     this.#stop = new AbortController();
     const { signal } = this.#stop;
     setMaxListeners(0, signal);
-    const look: Look = (name, input) => this.hub.call(name, input, { signal });
+    const call: CallHub = (name, input) => this.hub.call(name, input, { signal });
     const { count } = this.#listed;
     this.#firstListing = this.#listed.until(() => this.#listed.count > count, { signal }).catch(() => {});
-    const loops = [this.#follow(look, signal), ...this.#sources.details().map((one) => this.#keep(one, look, signal))];
+    const loops = [this.#follow(call, signal), ...this.#sources.details().map((one) => this.#keep(one, call, signal))];
     // They end only by being aborted.
     void Promise.allSettled(loops);
   }
 
-  async #follow(look: Look, signal: AbortSignal): Promise<never> {
+  async #follow(call: CallHub, signal: AbortSignal): Promise<never> {
     let cursor: string | undefined;
     const report = (error?: unknown) => {
       const isUp = error === undefined || !HUB_IS_AWAY.includes(toFailure(error).code);
       this.#note('instances', error);
-      this.#board.replace('status', [['hub', { isUp, folder: this.folder }]]);
+      this.#live.replace('status', [['hub', { isUp, folder: this.folder }]]);
       this.#listed.announce();
     };
     const listAfterChange = async () => {
-      ({ cursor } = await look('wait_for_change', { cursor, waitSeconds: 600 }));
-      await this.#sources.list(look);
+      ({ cursor } = await call('wait_for_change', { cursor, waitSeconds: 600 }));
+      await this.#sources.list(call);
     };
     const onFailure = (error: unknown) => {
       signal.throwIfAborted();
@@ -82,10 +82,10 @@ export class Feed {
     }
   }
 
-  async #keep({ name, refresh, gapMs, everyMs, stamp }: Source, look: Look, signal: AbortSignal): Promise<never> {
+  async #keep({ name, refresh, gapMs, everyMs, stamp }: Source, call: CallHub, signal: AbortSignal): Promise<never> {
     for (;;) {
       const seen = stamp();
-      const error = await refresh(look).then(
+      const error = await refresh(call).then(
         () => undefined,
         (cause: unknown) => cause,
       );
@@ -100,6 +100,6 @@ export class Feed {
     const failure = error === undefined ? undefined : toFailure(error);
     if (failure && !HUB_IS_AWAY.includes(failure.code)) this.#problems.set(name, failure.advice);
     else this.#problems.delete(name);
-    this.#board.replace('problems', this.#problems);
+    this.#live.replace('problems', this.#problems);
   }
 }

@@ -13,7 +13,7 @@ const MAX_BODY_BYTES = 8 * 1024 * 1024;
 type HubAccess = Record<'look' | 'act', Session>;
 
 /** The page can call these and no others. */
-const WAYS = {
+const OFFERED = {
   read_terminal: 'look',
   read_conversation: 'look',
   git_diff: 'look',
@@ -39,11 +39,11 @@ const WAYS = {
   vm_stop: 'act',
 } as const satisfies Partial<Record<OperationName, keyof HubAccess>>;
 
-export type CallName = keyof typeof WAYS;
+export type CallName = keyof typeof OFFERED;
 
 /** Passes a call of the page on to the hub, which checks its arguments. An action outlives the tab that began it. */
-export async function passOn(hub: HubAccess, given: string, request: IncomingMessage, signal: AbortSignal) {
-  if (!Object.hasOwn(WAYS, given))
+export async function forwardCall(hub: HubAccess, given: string, request: IncomingMessage, signal: AbortSignal) {
+  if (!Object.hasOwn(OFFERED, given))
     throw new Failure('not_found', 'The dashboard offers no such operation.', 'Use `tmux-claude bridge`.');
   const name = given as CallName;
   const { input, seenDialog } = await bodyOf(request);
@@ -53,8 +53,8 @@ export async function passOn(hub: HubAccess, given: string, request: IncomingMes
     if (open?.text !== seenDialog)
       throw new Failure('wrong_state', 'That dialog is no longer open.', 'Look at what it shows now.');
   }
-  const isAction = WAYS[name] === 'act';
-  return { isAction, result: await hub[WAYS[name]].call(name, input as never, isAction ? {} : { signal }) };
+  const isAction = OFFERED[name] === 'act';
+  return { isAction, result: await hub[OFFERED[name]].call(name, input as never, isAction ? {} : { signal }) };
 }
 
 async function bodyOf(request: IncomingMessage) {

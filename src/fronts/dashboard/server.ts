@@ -8,10 +8,9 @@ import { runningHubDialer } from '../client/hub-dialer.ts';
 import { Session } from '../client/session.ts';
 import { loadAssets } from './assets.ts';
 import { Feed } from './feed.ts';
-import { Gate, requireOwnOrigin } from './gate.ts';
-
 import { metrics } from './metrics.ts';
-import { passOn } from './routes.ts';
+import { forwardCall } from './routes.ts';
+import { requireOwnOrigin, TokenAuth } from './token-auth.ts';
 
 const MAX_PAGES = 50;
 const CALL_PATH = '/api/call/';
@@ -34,7 +33,7 @@ const HEADERS = {
 /** Serves the page on loopback: on `port`, or else on the default one, or else on any. */
 export async function startDashboard(variables: NodeJS.ProcessEnv, folder: string, port: number | undefined) {
   const hub = { look: new Session(variables, folder, runningHubDialer), act: new Session(variables, folder) };
-  const gate = new Gate(findHome(variables));
+  const auth = new TokenAuth(findHome(variables));
   const feed = new Feed(hub.look, folder);
   const serveAsset = loadAssets();
 
@@ -43,9 +42,9 @@ export async function startDashboard(variables: NodeJS.ProcessEnv, folder: strin
     const path = request.url?.split('?')[0] ?? '';
     const wanted = `${request.method} ${path}`;
     if (request.method === 'GET' && serveAsset(path, response)) return;
-    const token = wanted === 'POST /api/ticket' && gate.redeem(request);
+    const token = wanted === 'POST /api/ticket' && auth.redeem(request);
     if (token) return sendJson(response, 200, { token });
-    if (!gate.admits(request)) {
+    if (!auth.admits(request)) {
       const next = 'Open the address that `tmux-claude dashboard` printed, or send its token as a bearer token.';
       response.setHeader('www-authenticate', 'Bearer');
       return sendJson(response, 401, new Failure('forbidden', 'The token is missing or wrong.', next));
@@ -63,7 +62,7 @@ export async function startDashboard(variables: NodeJS.ProcessEnv, folder: strin
     if (!wanted.startsWith(`POST ${CALL_PATH}`)) throw new Failure('not_found', 'There is no such page.', 'Go to /.');
     const gone = new AbortController();
     response.once('close', () => gone.abort());
-    const { result, isAction } = await passOn(hub, path.slice(CALL_PATH.length), request, gone.signal);
+    const { result, isAction } = await forwardCall(hub, path.slice(CALL_PATH.length), request, gone.signal);
     if (isAction) feed.refresh();
     return sendJson(response, 200, result);
   }
@@ -81,8 +80,8 @@ export async function startDashboard(variables: NodeJS.ProcessEnv, folder: strin
     : listen(server, port));
   const address = `http://127.0.0.1:${bound}/`;
   return {
-    url: `${address}#token=${gate.token}`,
-    oneTimeUrl: () => `${address}#ticket=${gate.issueTicket()}`,
+    url: `${address}#token=${auth.token}`,
+    oneTimeUrl: () => `${address}#ticket=${auth.issueTicket()}`,
     async close() {
       server.close().closeAllConnections();
       await Promise.all([hub.look.client.close(), hub.act.client.close()]);

@@ -6,7 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { conversationSince } from '../../../src/claude/conversation.ts';
-import { Board } from '../../../src/fronts/dashboard/board.ts';
+import { LiveState } from '../../../src/fronts/dashboard/live-state.ts';
 import { concernsOf } from '../../../src/fronts/dashboard/page/model/concerns.ts';
 import { lanesOf } from '../../../src/fronts/dashboard/page/model/lanes.ts';
 import { filesOf } from '../../../src/fronts/dashboard/page/model/patch.ts';
@@ -27,7 +27,7 @@ describe('the board', () => {
     const entries = fc.dictionary(fc.constantFrom('a', 'b', '"\n'), fc.string());
     const steps = fc.array(fc.record({ entries, reads: fc.boolean() }), { minLength: 1 });
     const property = fc.asyncProperty(steps, async (states) => {
-      const [board, seen, unread] = [new Board(), new Map(), []];
+      const [live, seen, unread] = [new LiveState(), new Map(), []];
       const write = (line, _encoding, done) => unread.push({ line, done });
       const output = new Writable({ highWaterMark: 1, write });
       const read = async () => {
@@ -37,9 +37,9 @@ describe('the board', () => {
         }
         await setImmediate();
       };
-      board.stream(output);
+      live.stream(output);
       for (const { entries, reads } of states) {
-        board.replace('problems', Object.entries(entries));
+        live.replace('problems', Object.entries(entries));
         await (reads ? read() : setImmediate());
         expect(output.writableLength).toBe(unread[0]?.line.length ?? 0);
       }

@@ -5,23 +5,23 @@ import type { Run, StepScope } from '../engine/run.ts';
 import type { Scope } from '../expression/evaluate.ts';
 import type { Step } from '../format/workflow.ts';
 
-/** All but a `pattern` reach the action as they are written, holes and all. */
+/** All but a `pattern` reach the action as they are written, with their placeholders. */
 export type FieldKind = 'expression' | 'function' | 'script' | 'template' | 'pattern';
 
 /** One execution of one step. */
-export interface Turn {
+export interface StepContext {
   run: Run;
   step: Step;
   /** What it must remember in order to go on after a crash. Cleared when it is done. */
   frame: Frame;
-  setting: StepScope;
+  stepScope: StepScope;
   scope: Scope;
   signal: AbortSignal;
   /** Whether it had begun before a hub or a link was lost. */
   isReplay: boolean;
   /** The same in a replay. */
   requestId(): string;
-  runSteps(steps: Step[], frame: Frame, setting?: StepScope, keepsResult?: boolean): Promise<unknown>;
+  runSteps(steps: Step[], frame: Frame, stepScope?: StepScope, keepsResult?: boolean): Promise<unknown>;
 }
 
 type Repeat = 'safe' | 'never';
@@ -40,7 +40,7 @@ export interface Action<Input extends z.ZodObject = z.ZodObject> {
   needs?: 'environment' | 'agents';
   /** Whether it may be done again after being cut off. Without this it has no effect outside the run. */
   repeat?: Repeat | ((input: JsonObject) => Repeat);
-  run(input: z.output<Input>, turn: Turn): unknown;
+  run(input: z.output<Input>, ctx: StepContext): unknown;
 }
 
 export function action<Input extends z.ZodObject>(definition: Action<Input>): Action<Input> {

@@ -56,7 +56,7 @@ export const basicActions = {
       if (frame.get('told')) return { notified: true, message };
       frame.set('told', true);
       journal.log('info', message);
-      const event = { type: 'workflow.notified', text: journal.forPeople(message), data: { runId } };
+      const event = { type: 'workflow.notified', text: journal.forDisplay(message), data: { runId } };
       await journal.store((draft) => recordEvent(draft, { ...event, environment, hierarchyId: roots[0] }));
       return { notified: true, message };
     },

@@ -15,9 +15,9 @@ import { action } from './action.ts';
 
 export const atOnce = z.int().min(1).max(LIMITS.concurrency);
 
-const addingNames = (setting: StepScope, names: StepScope['names']) => ({
-  ...setting,
-  names: { ...setting.names, ...names },
+const addingNames = (stepScope: StepScope, names: StepScope['names']) => ({
+  ...stepScope,
+  names: { ...stepScope.names, ...names },
 });
 
 export const controlActions = {
@@ -56,8 +56,8 @@ export const controlActions = {
     lists: ['actions'],
     kinds: { items: 'expression' },
     declares: ({ item_var = 'item' }) => [item_var],
-    async run({ items: given, item_var, continue_on_error, max_concurrent }, turn) {
-      const { run, step, frame, scope, setting } = turn;
+    async run({ items: given, item_var, continue_on_error, max_concurrent }, ctx) {
+      const { run, step, frame, scope, stepScope } = ctx;
       const items = frame.once('items', () => listOf(given, scope));
       const keepsResults = step.outputVar !== undefined;
       const { completed, failed, results } = await runRounds(run, frame, {
@@ -67,11 +67,11 @@ export const controlActions = {
         keepsResults,
         round(index, own) {
           const names = { [item_var]: items[index], _item: items[index], _index: index, _count: items.length };
-          const outputs = max_concurrent > 1 ? [...setting.outputs, own.child('outputs')] : setting.outputs;
-          return turn.runSteps(
+          const outputs = max_concurrent > 1 ? [...stepScope.outputs, own.child('outputs')] : stepScope.outputs;
+          return ctx.runSteps(
             step.lists.actions ?? [],
             own,
-            { ...addingNames(setting, names), outputs },
+            { ...addingNames(stepScope, names), outputs },
             keepsResults,
           );
         },
@@ -91,12 +91,12 @@ export const controlActions = {
     oneOf: ['actions'],
     lists: ['actions'],
     kinds: { condition: 'expression' },
-    async run({ condition, max_iterations, break_on_error }, { run, step, frame, setting, runSteps }) {
+    async run({ condition, max_iterations, break_on_error }, { run, step, frame, stepScope, runSteps }) {
       const [results, keepsResults] = [frame.child('results'), step.outputVar !== undefined];
       for (;;) {
         await beforeStep(run);
         const [iterations, round] = [frame.get<number>('iterations') ?? 0, frame.child('round')];
-        const inner = addingNames(setting, { _iteration: iterations });
+        const inner = addingNames(stepScope, { _iteration: iterations });
         const isDue = round.once('due', () => holds(condition, scopeOf(run, inner, step.line)));
         if (!isDue || iterations >= max_iterations || frame.get('broken')) {
           if (isDue && !frame.get('broken'))
@@ -121,12 +121,12 @@ export const controlActions = {
     input: z.object({ try_actions: steps.default([]), catch_actions: steps.optional() }),
     oneOf: ['try_actions'],
     lists: ['try_actions', 'catch_actions'],
-    async run(_input, { run, step, frame, setting, runSteps }) {
+    async run(_input, { run, step, frame, stepScope, runSteps }) {
       const { try_actions: tried = [], catch_actions: handler = [] } = step.lists;
       try {
         const keepsResults = step.outputVar !== undefined;
         const round = (index: number, own: typeof frame) =>
-          runSteps(tried.slice(index, index + 1), own, setting, keepsResults);
+          runSteps(tried.slice(index, index + 1), own, stepScope, keepsResults);
         const rounds = { count: tried.length, atOnce: 1, goesOn: false, keepsResults, round };
         if (frame.get('caught') === undefined)
           return { success: true, results: (await runRounds(run, frame.child('try'), rounds)).results };
@@ -136,7 +136,7 @@ export const controlActions = {
         frame.drop('try');
       }
       const error = frame.get<string>('caught');
-      await runSteps(handler, frame.child('catch'), addingNames(setting, { _error: error }));
+      await runSteps(handler, frame.child('catch'), addingNames(stepScope, { _error: error }));
       return { success: false, error, catch_executed: handler.length > 0 };
     },
   }),

@@ -7,11 +7,11 @@ import { toSave } from '../engine/saved-files.ts';
 import { pathIn } from '../engine/workplace.ts';
 import { regex } from '../expression/regex.ts';
 import { member, Pattern, toText } from '../expression/values.ts';
-import { action, type Turn } from './action.ts';
+import { action, type StepContext } from './action.ts';
 
-const there = { needs: 'environment', repeat: 'safe' } as const;
+const inEnvironment = { needs: 'environment', repeat: 'safe' } as const;
 
-async function write({ run, signal }: Turn, given: string, text: string, append: boolean): Promise<number> {
+async function write({ run, signal }: StepContext, given: string, text: string, append: boolean): Promise<number> {
   const { size } = await runJob(run, 'write', { path: toSave(run, given), text, append }, signal);
   run.journal.log('debug', `${append ? 'Added to' : 'Saved'} ${given}`);
   return size;
@@ -21,8 +21,8 @@ export const fileActions = {
   save_file: action({
     description: 'Write a file, which comes to the host when the run ends',
     input: z.object({ path, content: z.string().default('') }),
-    ...there,
-    run: async ({ path, content }, turn) => ({ path, size: await write(turn, path, content, false) }),
+    ...inEnvironment,
+    run: async ({ path, content }, ctx) => ({ path, size: await write(ctx, path, content, false) }),
   }),
 
   append_file: action({
@@ -30,24 +30,24 @@ export const fileActions = {
     input: z.object({ path, content: z.string().default('') }),
     needs: 'environment',
     repeat: 'never',
-    run: async ({ path, content }, turn) => ({ path, appended: await write(turn, path, content, true) }),
+    run: async ({ path, content }, ctx) => ({ path, appended: await write(ctx, path, content, true) }),
   }),
 
   save_output: action({
     description: "Write the stage's reply to a file",
     input: z.object({ path }),
-    ...there,
-    async run({ path }, turn) {
-      const { memory } = turn.run;
+    ...inEnvironment,
+    async run({ path }, ctx) {
+      const { memory } = ctx.run;
       const output = member(memory.child('stages').get(memory.get('stage') ?? ''), 'output') ?? memory.get('response');
-      return { path, size: await write(turn, path, toText(output ?? ''), false) };
+      return { path, size: await write(ctx, path, toText(output ?? ''), false) };
     },
   }),
 
   read_file: action({
     description: 'Read a text file',
     input: z.object({ path }),
-    ...there,
+    ...inEnvironment,
     async run({ path }, { run, signal }) {
       const { text, size } = await runJob(run, 'read', { path: pathIn(run, path) }, signal);
       return { content: text, path, size };
@@ -57,7 +57,7 @@ export const fileActions = {
   delete_file: action({
     description: 'Delete a file',
     input: z.object({ path, ignore_missing: z.boolean().default(false) }),
-    ...there,
+    ...inEnvironment,
     async run({ path, ignore_missing }, { run, signal, isReplay }) {
       const { existed } = await runJob(run, 'remove', { path: pathIn(run, path) }, signal);
       if (existed || isReplay) return { deleted: true, path };
@@ -69,7 +69,7 @@ export const fileActions = {
   create_directory: action({
     description: 'Make a folder and its parents',
     input: z.object({ path }),
-    ...there,
+    ...inEnvironment,
     async run({ path }, { run, signal }) {
       await runJob(run, 'makeFolder', { path: pathIn(run, path) }, signal);
       return { created: true, path };
@@ -79,7 +79,7 @@ export const fileActions = {
   copy_file: action({
     description: 'Copy a file. The copy comes to the host when the run ends',
     input: z.object({ source: path, destination: path }),
-    ...there,
+    ...inEnvironment,
     async run({ source, destination }, { run, signal }) {
       await runJob(run, 'copy', { source: pathIn(run, source), destination: toSave(run, destination) }, signal);
       return { copied: true, source, destination };
@@ -90,7 +90,7 @@ export const fileActions = {
     description: 'List a folder',
     input: z.object({ path: path.default('.'), pattern: z.string().optional().describe('A regular expression') }),
     kinds: { pattern: 'pattern' },
-    ...there,
+    ...inEnvironment,
     async run({ path, pattern }, { run, signal, scope }) {
       const files = (await runJob(run, 'list', { path: pathIn(run, path) }, signal))
         .filter(({ name }) => pattern === undefined || regex(scope.budget, 'test', new Pattern(pattern, ''), name))
@@ -103,7 +103,7 @@ export const fileActions = {
   file_exists: action({
     description: 'Say whether a file or folder is there',
     input: z.object({ path }),
-    ...there,
+    ...inEnvironment,
     async run({ path }, { run, signal }) {
       const facts = await runJob(run, 'inspect', { path: pathIn(run, path) }, signal);
       return { exists: facts !== null, path, ...facts };

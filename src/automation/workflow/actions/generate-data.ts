@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import * as z from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import { parseLeniently } from '../../../state/settings/leniently.ts';
-import { isRecord, requireRoom, weigh } from '../expression/values.ts';
+import { checkSize, isRecord, sizeOf } from '../expression/values.ts';
 import { sentenceOf } from '../format/reader.ts';
 import { LIMITS } from '../limits.ts';
 import { action } from './action.ts';
@@ -48,11 +48,11 @@ export const generateData = action({
   }),
   run({ count, template }) {
     const makers = Object.entries(template).map(([key, spec]) => [key, makerOf(spec)] as const);
-    let weight = 0;
+    let size = 0;
     const data = Array.from({ length: count }, (_, index) => {
       const record = Object.fromEntries(makers.map(([key, make]) => [key, make(index)]));
-      weight += weigh(record);
-      requireRoom(weight);
+      size += sizeOf(record);
+      checkSize(size);
       return record;
     });
     return { data, count };

@@ -6,7 +6,7 @@ import { instanceNamed } from '../engine/instances.ts';
 import { StepFailure } from '../engine/step-endings.ts';
 import { rootOf, workplaceOf } from '../engine/workplace.ts';
 import { timeout } from '../format/schema.ts';
-import { type Action, action, type Turn } from './action.ts';
+import { type Action, action, type StepContext } from './action.ts';
 
 // Each is the operation of the same name, within the run's hierarchy.
 
@@ -28,14 +28,14 @@ function gitAction(name: string, description: string, shape: z.ZodRawShape, need
     input: z.object({ ...shape, instance_id: fields.instanceId.optional().describe("Default: the run's own branch") }),
     needs,
     repeat: 'safe',
-    async run({ instance_id, ...given }, turn) {
-      return operate(turn, name, { ...given, instanceId: await subjectOf(turn, instance_id) });
+    async run({ instance_id, ...given }, ctx) {
+      return callOperation(ctx, name, { ...given, instanceId: await targetIdOf(ctx, instance_id) });
     },
   });
 }
 
 /** An instance that is gone still stands for its branch. */
-async function subjectOf({ run }: Turn, id: string | undefined): Promise<string> {
+async function targetIdOf({ run }: StepContext, id: string | undefined): Promise<string> {
   if (id === undefined) return workplaceOf(run).id;
   const workspace = run.services.state.get('workspaces', workplaceOf(run).hierarchyId);
   const branches = Object.values(workspace && 'branches' in workspace ? workspace.branches : {});
@@ -43,8 +43,12 @@ async function subjectOf({ run }: Turn, id: string | undefined): Promise<string>
   return isOurs ? id : (await instanceNamed(run, id)).id;
 }
 
-async function operate({ run, signal, requestId }: Turn, name: string, { allow_errors, ...given }: JsonObject) {
-  const progress = (message: string) => run.journal.tell('debug', message);
+async function callOperation(
+  { run, signal, requestId }: StepContext,
+  name: string,
+  { allow_errors, ...given }: JsonObject,
+) {
+  const progress = (message: string) => run.journal.logNow('debug', message);
   const result = await run.call(name, respelled(given), { signal, progress, requestId: requestId() });
   if (result.success !== false || allow_errors) return result;
   const parts = [...objectsIn(result.tasks), ...objectsIn(result.kept)].filter(({ state }) => state !== 'done');
@@ -119,11 +123,11 @@ export const gitActions = {
     }),
     needs: 'agents',
     repeat: 'safe',
-    async run({ tasks, parent_id, ...given }, turn) {
-      const { run } = turn;
+    async run({ tasks, parent_id, ...given }, ctx) {
+      const { run } = ctx;
       const parentId = parent_id ? (await instanceNamed(run, parent_id)).id : await rootOf(run);
-      const order = { ...given, parentId, tasks: tasks.map(respelled), timeout: 86_400 };
-      return operate(turn, 'run_tasks', order);
+      const request = { ...given, parentId, tasks: tasks.map(respelled), timeout: 86_400 };
+      return callOperation(ctx, 'run_tasks', request);
     },
   }),
 };

@@ -3,7 +3,7 @@ import { objectsIn } from '../../../platform/json.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { sessionName } from '../../../protocol/vocabulary.ts';
 import { mayAccess } from '../engine/access.ts';
-import { addressed, chosen } from '../engine/asking.ts';
+import { chooseOnce, targetInstance } from '../engine/asking.ts';
 import { instanceNamed, spawnOnceForFrame } from '../engine/instances.ts';
 import { workspaceMode } from '../format/schema.ts';
 import { action } from './action.ts';
@@ -37,13 +37,13 @@ export const instanceActions = {
     description: 'End an instance. Its branch stays',
     input: z.object({ instance_id, cascade: z.boolean().default(true) }),
     ...agents,
-    async run({ instance_id, cascade }, turn) {
-      const { run, frame } = turn;
+    async run({ instance_id, cascade }, ctx) {
+      const { run, frame } = ctx;
       const known = frame.get<string>('instanceId');
       const id = instance_id ?? run.memory.get<string>('current');
       if (id === undefined || (known && !run.services.roster.find(known)))
         return { success: true, terminated: known ? [known] : [] };
-      const { id: instanceId } = await chosen(turn, () => instanceNamed(run, id));
+      const { id: instanceId } = await chooseOnce(ctx, () => instanceNamed(run, id));
       await run.journal.store();
       return run.call('terminate', { instanceId, cascade }, {});
     },
@@ -58,12 +58,12 @@ export const instanceActions = {
       target: z.string().optional(),
     }),
     ...agents,
-    async run({ instance_id, lines, source }, turn) {
-      const { id: instanceId } = await addressed(turn, instance_id);
-      const { output, timestamp, activity } = await turn.run.call(
+    async run({ instance_id, lines, source }, ctx) {
+      const { id: instanceId } = await targetInstance(ctx, instance_id);
+      const { output, timestamp, activity } = await ctx.run.call(
         'read',
         { instanceId, lines, source },
-        { signal: turn.signal },
+        { signal: ctx.signal },
       );
       return { success: true, instanceId, output, timestamp, activity };
     },

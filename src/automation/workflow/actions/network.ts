@@ -10,7 +10,7 @@ import { pathIn, variablesOf } from '../engine/workplace.ts';
 import { jsonOrText } from '../expression/values.ts';
 import { texts, timeout } from '../format/schema.ts';
 import { stepDeadline } from '../limits.ts';
-import { action, type Turn } from './action.ts';
+import { action, type StepContext } from './action.ts';
 
 const SHOWN_CHARACTERS = 300;
 
@@ -25,7 +25,7 @@ const chat = {
   timeout: timeout.default(30),
 };
 
-interface Order extends Partial<Pick<WebRequest, 'method' | 'headers' | 'upload' | 'saveTo'>> {
+interface RequestOptions extends Partial<Pick<WebRequest, 'method' | 'headers' | 'upload' | 'saveTo'>> {
   url: string;
   timeout: number;
   body?: unknown;
@@ -34,18 +34,18 @@ interface Order extends Partial<Pick<WebRequest, 'method' | 'headers' | 'upload'
   expect_status?: number | number[];
 }
 
-async function send({ run, signal }: Turn, order: Order) {
-  const { method = 'POST', upload, saveTo, body, expect_status } = order;
-  const target = URL.parse(order.url);
+async function send({ run, signal }: StepContext, options: RequestOptions) {
+  const { method = 'POST', upload, saveTo, body, expect_status } = options;
+  const target = URL.parse(options.url);
   if (!target || !/^https?:$/.test(target.protocol))
     throw new Failure(
       'invalid_argument',
-      `"${run.journal.forPeople(order.url, 100)}" is no http or https URL.`,
+      `"${run.journal.forDisplay(options.url, 100)}" is no http or https URL.`,
       'Correct it.',
     );
-  for (const [name, value] of Object.entries(order.params ?? {})) target.searchParams.append(name, value);
+  for (const [name, value] of Object.entries(options.params ?? {})) target.searchParams.append(name, value);
   const isData = body !== undefined && typeof body !== 'string';
-  const named = Object.entries(order.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
+  const named = Object.entries(options.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
   const request: WebRequest = {
     url: target.href,
     method: method.toUpperCase(),
@@ -55,7 +55,7 @@ async function send({ run, signal }: Turn, order: Order) {
     headers: { ...(isData && { 'content-type': 'application/json' }), ...Object.fromEntries(named) },
     body: isData ? JSON.stringify(body) : body,
   };
-  const { status, size, ...response } = await withDeadline(stepDeadline(order.timeout, signal), (either) =>
+  const { status, size, ...response } = await withDeadline(stepDeadline(options.timeout, signal), (either) =>
     runJob(run, 'request', request, either),
   );
   const success = expect_status === undefined ? status < (saveTo ? 300 : 400) : [expect_status].flat().includes(status);
@@ -64,8 +64,8 @@ async function send({ run, signal }: Turn, order: Order) {
   run.journal.log('debug', `${request.method} ${target.origin}: ${status}`);
   if (success) return { result, size };
   const error = `${target.origin} answered ${status}${expect_status === undefined ? '' : `, not ${expect_status}`}.`;
-  if (order.allow_errors) return { result: { ...result, error }, size };
-  const message = `${error} ${run.journal.forPeople(response.body.trim(), SHOWN_CHARACTERS)}`.trim();
+  if (options.allow_errors) return { result: { ...result, error }, size };
+  const message = `${error} ${run.journal.forDisplay(response.body.trim(), SHOWN_CHARACTERS)}`.trim();
   throw new StepFailure({ code: 'wrong_state', message, next: '' }, result);
 }
 
@@ -93,7 +93,7 @@ export const networkActions = {
     }),
     needs: 'environment',
     repeat: ({ method }) => (/^(GET|HEAD|OPTIONS)$/i.test(String(method)) ? 'safe' : 'never'),
-    run: async (order, turn) => (await send(turn, order)).result,
+    run: async (options, ctx) => (await send(ctx, options)).result,
   }),
 
   webhook: action({
@@ -106,10 +106,10 @@ export const networkActions = {
       timeout: timeout.default(30),
     }),
     ...once,
-    async run({ payload, message, ...order }, turn) {
-      const { id: run_id, workflow } = turn.run;
+    async run({ payload, message, ...options }, ctx) {
+      const { id: run_id, workflow } = ctx.run;
       const body = payload ?? { workflow: workflow.name, run_id, timestamp: new Date().toISOString(), message };
-      return (await send(turn, { ...order, body })).result;
+      return (await send(ctx, { ...options, body })).result;
     },
   }),
 
@@ -123,8 +123,8 @@ export const networkActions = {
     }),
     oneOf: ['webhook_url', 'url'],
     ...once,
-    async run({ webhook_url, url = '', timeout, message: text, icon: icon_emoji, ...rest }, turn) {
-      return (await send(turn, { url: webhook_url ?? url, timeout, body: { text, icon_emoji, ...rest } })).result;
+    async run({ webhook_url, url = '', timeout, message: text, icon: icon_emoji, ...rest }, ctx) {
+      return (await send(ctx, { url: webhook_url ?? url, timeout, body: { text, icon_emoji, ...rest } })).result;
     },
   }),
 
@@ -133,8 +133,8 @@ export const networkActions = {
     input: z.object({ ...chat, avatar_url: url.optional(), embeds: z.array(z.unknown()).optional() }),
     oneOf: ['webhook_url', 'url'],
     ...once,
-    async run({ webhook_url, url = '', timeout, message: content, ...rest }, turn) {
-      return (await send(turn, { url: webhook_url ?? url, timeout, body: { content, ...rest } })).result;
+    async run({ webhook_url, url = '', timeout, message: content, ...rest }, ctx) {
+      return (await send(ctx, { url: webhook_url ?? url, timeout, body: { content, ...rest } })).result;
     },
   }),
 
@@ -143,10 +143,10 @@ export const networkActions = {
     input: z.object({ url, destination: path, headers, timeout: timeout.default(300) }),
     needs: 'environment',
     repeat: 'safe',
-    async run({ destination, ...order }, turn) {
-      const saveTo = toSave(turn.run, destination);
-      const { size } = await send(turn, { ...order, method: 'GET', saveTo });
-      return { downloaded: true, url: order.url, destination, size };
+    async run({ destination, ...options }, ctx) {
+      const saveTo = toSave(ctx.run, destination);
+      const { size } = await send(ctx, { ...options, method: 'GET', saveTo });
+      return { downloaded: true, url: options.url, destination, size };
     },
   }),
 
@@ -161,9 +161,9 @@ export const networkActions = {
       timeout: timeout.default(300),
     }),
     ...once,
-    async run({ file_path, field_name: field, fields, ...order }, turn) {
-      const { result } = await send(turn, { ...order, upload: { path: pathIn(turn.run, file_path), field, fields } });
-      return { uploaded: true, status: result.status, url: order.url, file_path, response: result.body };
+    async run({ file_path, field_name: field, fields, ...options }, ctx) {
+      const { result } = await send(ctx, { ...options, upload: { path: pathIn(ctx.run, file_path), field, fields } });
+      return { uploaded: true, status: result.status, url: options.url, file_path, response: result.body };
     },
   }),
 };

@@ -17,9 +17,9 @@ interface Block {
   goesOn: boolean;
 }
 
-type RunSteps = (steps: Step[], frame: Frame, setting: StepScope, keepsResult?: boolean) => Promise<unknown>;
+type RunSteps = (steps: Step[], frame: Frame, stepScope: StepScope, keepsResult?: boolean) => Promise<unknown>;
 
-const APART: StepScope = { names: {}, outputs: [], isBackground: true };
+const BACKGROUND_SCOPE: StepScope = { names: {}, outputs: [], isBackground: true };
 
 export const parallelActions = {
   parallel: action({
@@ -32,11 +32,11 @@ export const parallelActions = {
     }),
     oneOf: ['actions'],
     lists: ['actions'],
-    async run({ max_concurrent, wait_all, continue_on_failure }, { run, step, frame, setting, runSteps }) {
+    async run({ max_concurrent, wait_all, continue_on_failure }, { run, step, frame, stepScope, runSteps }) {
       const { address } = step;
-      const block = { address, names: setting.names, atOnce: max_concurrent, goesOn: continue_on_failure };
+      const block = { address, names: stepScope.names, atOnce: max_concurrent, goesOn: continue_on_failure };
       if (wait_all) {
-        const ran = await runBlock(run, block, frame, setting, runSteps);
+        const ran = await runBlock(run, block, frame, stepScope, runSteps);
         return { ...ran, success: ran.failed === 0 };
       }
       frame.once('started', () => {
@@ -45,7 +45,7 @@ export const parallelActions = {
           throw new LimitReached(`${LIMITS.concurrency} blocks run in the background.`, 'Add a wait_all.');
         const name = String(run.memory.count('blocks'));
         blocks.child(name).set('block', block);
-        inBackground(run, name, (own) => runBlock(run, block, own, APART, runSteps));
+        inBackground(run, name, (own) => runBlock(run, block, own, BACKGROUND_SCOPE, runSteps));
         return true;
       });
       return { started: step.lists.actions?.length ?? 0, waiting: false };
@@ -56,8 +56,8 @@ export const parallelActions = {
     description: 'Wait for the parallel blocks that were started with wait_all: false',
     input: z.object({}),
     repeat: 'safe',
-    async run(_input, { run, setting }) {
-      if (setting.isBackground) throw new LimitReached('A background block cannot wait for itself.', 'Move it out.');
+    async run(_input, { run, stepScope }) {
+      if (stepScope.isBackground) throw new LimitReached('A background block cannot wait for itself.', 'Move it out.');
       const waited = run.background.size;
       const errors = await awaitBackground(run);
       if (errors.length > 0) throw mostSevere(errors);
@@ -70,14 +70,15 @@ export const parallelActions = {
 export function restartBackground(run: Run, runSteps: RunSteps): void {
   for (const [name, frame] of run.memory.child('background').children()) {
     const block = frame.get<Block>('block');
-    if (block && !frame.get('reported')) inBackground(run, name, (own) => runBlock(run, block, own, APART, runSteps));
+    if (block && !frame.get('reported'))
+      inBackground(run, name, (own) => runBlock(run, block, own, BACKGROUND_SCOPE, runSteps));
   }
 }
 
 function runBlock(run: Run, block: Block, frame: Frame, around: StepScope, runSteps: RunSteps) {
   const step = run.workflow.steps.get(block.address);
   const [branches, keepsResults] = [step?.lists.actions ?? [], step?.outputVar !== undefined];
-  const setting = { ...around, names: block.names };
-  const round = (index: number, own: Frame) => runSteps(branches.slice(index, index + 1), own, setting, keepsResults);
+  const stepScope = { ...around, names: block.names };
+  const round = (index: number, own: Frame) => runSteps(branches.slice(index, index + 1), own, stepScope, keepsResults);
   return runRounds(run, frame, { ...block, count: branches.length, keepsResults, round });
 }

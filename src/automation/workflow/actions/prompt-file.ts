@@ -2,10 +2,10 @@ import { Failure } from '../../../platform/failure.ts';
 import { runJob } from '../engine/remote-job.ts';
 import { pathIn } from '../engine/workplace.ts';
 import { render } from '../expression/template.ts';
-import type { Turn } from './action.ts';
+import type { StepContext } from './action.ts';
 
 export async function promptFrom(
-  { run, scope, signal }: Turn,
+  { run, scope, signal }: StepContext,
   file: string,
   section: string | undefined,
 ): Promise<string> {

@@ -3,7 +3,7 @@ import { withDeadline } from '../../../platform/async/deadline.ts';
 import { shellWord } from '../../../platform/files/shell.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
-import { addressed, ask, chosen } from '../engine/asking.ts';
+import { ask, chooseOnce, targetInstance } from '../engine/asking.ts';
 import { instanceNamed } from '../engine/instances.ts';
 import { runJob } from '../engine/remote-job.ts';
 import { StepFailure } from '../engine/step-endings.ts';
@@ -11,7 +11,7 @@ import { pathIn, variablesOf, workplaceOf } from '../engine/workplace.ts';
 import { shellScript } from '../expression/shell.ts';
 import { texts, timeout } from '../format/schema.ts';
 import { stepDeadline } from '../limits.ts';
-import { action, type Turn } from './action.ts';
+import { action, type StepContext } from './action.ts';
 
 const DONE = '***SCRIPT_COMPLETE***';
 const SHOWN_CHARACTERS = 1000;
@@ -35,34 +35,37 @@ export const runScript = action({
   kinds: { script: 'script' },
   needs: 'environment',
   repeat: ({ target }) => (target === 'instance' ? 'safe' : 'never'),
-  async run(given, turn) {
-    const filled = shellScript(given.script, turn.scope);
+  async run(given, ctx) {
+    const filled = shellScript(given.script, ctx.scope);
     const isOneCommand = !/\n|\$[@*1-9]/.test(filled.script.trim());
     const script = given.args.length > 0 && isOneCommand ? `${filled.script.trim()} "$@"` : filled.script;
     const job = { ...given, script, env: { ...given.env, ...filled.variables } };
-    turn.run.journal.tell('debug', `Running ${shorten(given.script.trim(), 100)}`);
-    const result = await (given.target === 'instance' ? byAgent(job, turn) : directly(job, turn));
+    ctx.run.journal.logNow('debug', `Running ${shorten(given.script.trim(), 100)}`);
+    const result = await (given.target === 'instance' ? byAgent(job, ctx) : directly(job, ctx));
     const { exit_code, stdout, stderr } = result;
     if ((given.expect_exit_code ?? exit_code) === exit_code) return result;
-    const said = turn.run.journal.mask(stderr || stdout).slice(-SHOWN_CHARACTERS);
+    const said = ctx.run.journal.mask(stderr || stdout).slice(-SHOWN_CHARACTERS);
     const message = `It exited with ${exit_code}, not ${given.expect_exit_code}.\n${said}`;
     throw new StepFailure({ code: 'wrong_state', message: message.trim(), next: '' }, result);
   },
 });
 
-async function directly(job: z.output<typeof input>, { run, signal }: Turn) {
+async function directly(job: z.output<typeof input>, { run, signal }: StepContext) {
   const { script, args, stdin, working_dir, instance_id } = job;
   const beside = instance_id ? await instanceNamed(run, instance_id) : workplaceOf(run);
   const cwd = pathIn(run, working_dir, beside);
-  const order = { script, args, stdin, cwd, variables: { ...(await variablesOf(run, beside)), ...job.env } };
+  const request = { script, args, stdin, cwd, variables: { ...(await variablesOf(run, beside)), ...job.env } };
   const ran = await withDeadline(stepDeadline(job.timeout, signal), (either) =>
-    runJob(run, 'script', order, either, beside),
+    runJob(run, 'script', request, either, beside),
   );
   const result = { stdout: ran.stdout.trim(), stderr: ran.stderr.trim(), exit_code: ran.code };
   return ran.truncated ? { ...result, truncated: true } : result;
 }
 
-async function byAgent({ script, args, env, working_dir, instance_id, timeout }: z.output<typeof input>, turn: Turn) {
+async function byAgent(
+  { script, args, env, working_dir, instance_id, timeout }: z.output<typeof input>,
+  ctx: StepContext,
+) {
   const command = [
     ...(working_dir === '.' ? [] : ['cd', shellWord(working_dir), '&&']),
     ...(Object.keys(env).length + args.length === 0
@@ -72,8 +75,8 @@ async function byAgent({ script, args, env, working_dir, instance_id, timeout }:
         )),
   ].join(' ');
   const text = `Run exactly this in your shell:\n\n${command}\n\nReply with its output, then a line "exit code: N", then ${DONE}`;
-  const instance = await chosen(turn, () => addressed(turn, instance_id));
-  const { last_message, output } = await ask(turn, instance, text, DONE, timeout);
+  const instance = await chooseOnce(ctx, () => targetInstance(ctx, instance_id));
+  const { last_message, output } = await ask(ctx, instance, text, DONE, timeout);
   const said = (last_message.includes(DONE) ? last_message : output).replaceAll(DONE, '');
   const code = [...said.matchAll(/exit code:? *(\d+)/gi)].at(-1);
   return { stdout: said.slice(0, code?.index).trim(), stderr: '', exit_code: code ? Number(code[1]) : null };

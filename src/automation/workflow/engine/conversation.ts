@@ -1,6 +1,6 @@
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
-import type { Turn } from '../actions/action.ts';
+import type { StepContext } from '../actions/action.ts';
 import { LimitReached } from '../limits.ts';
 import { keywordIn } from './keywords.ts';
 import { runJob } from './remote-job.ts';
@@ -26,7 +26,7 @@ const SHOWN_CHARACTERS = 300;
 
 /** Sends the text, once for each step. */
 export async function sendPrompt(
-  { run, frame, signal, requestId }: Turn,
+  { run, frame, signal, requestId }: StepContext,
   { id: instanceId }: InstanceRecord,
   text: string,
 ) {
@@ -45,8 +45,13 @@ export async function sendPrompt(
 }
 
 /** Waits for the end of a turn in which the instance has said the keyword; with none, for the end of its turn. */
-export async function awaitReply(turn: Turn, instance: InstanceRecord, keyword: string | undefined, seconds: number) {
-  const { run, frame, signal } = turn;
+export async function awaitReply(
+  ctx: StepContext,
+  instance: InstanceRecord,
+  keyword: string | undefined,
+  seconds: number,
+) {
+  const { run, frame, signal } = ctx;
   const { journal, services } = run;
   const { id: instanceId } = instance;
   const threads = run.memory.child('threads');
@@ -56,8 +61,8 @@ export async function awaitReply(turn: Turn, instance: InstanceRecord, keyword: 
   const clock = { leftMs: seconds * 1000 };
   let last = '';
   for (let heard = -1; ; ) {
-    const rested = await nextRest(turn, instanceId, heard, clock);
-    if (!rested) throw late(turn, instanceId, { keyword, seconds, last });
+    const settled = await awaitSettled(ctx, instanceId, heard, clock);
+    if (!settled) throw replyTimeout(ctx, instanceId, { keyword, seconds, last });
     const { cursor, unheard } = threads.get<Thread>(instanceId) ?? {};
     const own = frame.get<string>('messageId') ?? unheard;
     const since = (after: string | undefined) =>
@@ -67,9 +72,9 @@ export async function awaitReply(turn: Turn, instance: InstanceRecord, keyword: 
     // The answer to an earlier message that nothing waited for counts too.
     const all = keyword && own !== unheard ? (await since(unheard)).texts.join('\n\n') : '';
     const found = keyword && (keywordIn(output, keyword) ?? keywordIn(all, keyword));
-    [heard, last] = [rested.agent.news, texts.at(-1) ?? ''];
+    [heard, last] = [settled.agent.news, texts.at(-1) ?? ''];
     if (keyword && !found) {
-      journal.tell('warn', `${instanceId} has ended its turn without saying ${keyword}. Still waiting.`);
+      journal.logNow('warn', `${instanceId} has ended its turn without saying ${keyword}. Still waiting.`);
       continue;
     }
     threads.set(instanceId, { cursor: end });
@@ -80,7 +85,7 @@ export async function awaitReply(turn: Turn, instance: InstanceRecord, keyword: 
 }
 
 /** Resolves with the instance once it is settled after a turn that is not `heard`. Waits that it cannot help are free. */
-async function nextRest({ run, signal }: Turn, id: string, heard: number, clock: { leftMs: number }) {
+async function awaitSettled({ run, signal }: StepContext, id: string, heard: number, clock: { leftMs: number }) {
   const { state, roster } = run.services;
   const look = () => {
     const instance = roster.find(id);
@@ -109,7 +114,7 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
         next,
       });
     }
-    if (!['idle', 'busy', 'starting'].includes(now)) run.journal.tell('warn', `${id} is ${now}. ${reason}`.trim());
+    if (!['idle', 'busy', 'starting'].includes(now)) run.journal.logNow('warn', `${id} is ${now}. ${reason}`.trim());
     const [before, since, isFree] = [now, Date.now(), ['limited', 'paused', 'held up'].includes(now)];
     // It works on while its link is down, and may have answered.
     const graceMs = now === 'unreachable' ? RECONNECT_MS : 0;
@@ -122,8 +127,8 @@ async function nextRest({ run, signal }: Turn, id: string, heard: number, clock:
   return roster.get(id);
 }
 
-function late(
-  { run }: Turn,
+function replyTimeout(
+  { run }: StepContext,
   id: string,
   { keyword, seconds, last }: { keyword?: string; seconds: number; last: string },
 ) {
@@ -133,7 +138,7 @@ function late(
     `${id} did not ${keyword ? `say ${keyword}` : 'end its turn'} within ${seconds} s.`,
     `It is ${roster.activity(instance)}.`,
     roster.reason(instance),
-    last && `It last said: ${run.journal.forPeople(last, SHOWN_CHARACTERS)}`,
+    last && `It last said: ${run.journal.forDisplay(last, SHOWN_CHARACTERS)}`,
   ];
   const next = `See \`tmux-claude read ${id}\`, and \`send\` it what it needs.`;
   return new Failure('timeout', facts.filter(Boolean).join(' '), next);

@@ -64,7 +64,7 @@ export async function drive(runId: string, { services, call, closing, cancellati
       if (!journal.record.ending) journal.note({ ending });
       await journal.store();
     }
-    await wrapUp(run, closing);
+    await finishRun(run, closing);
   } catch (error) {
     await journal.store().catch(() => {});
     throw error;
@@ -93,11 +93,11 @@ function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
   const { code, message, advice } = toFailure(error);
   if (code === 'internal') run.services.log(`${run.id} failed: ${error instanceof Error ? error.stack : message}`);
   const status = error instanceof Interrupted ? 'interrupted' : code === 'timeout' ? 'timed_out' : 'failed';
-  return { status, error: run.journal.forPeople(advice.trim()) };
+  return { status, error: run.journal.forDisplay(advice.trim()) };
 }
 
 /** Each part can be done again, since a hub may end in the middle of it. */
-async function wrapUp(run: Run, closing: AbortSignal): Promise<void> {
+async function finishRun(run: Run, closing: AbortSignal): Promise<void> {
   const { services, journal, memory, runOptions } = run;
   const { state, roster, parentReporter } = services;
   const { status, error } = journal.record.ending as Ending;

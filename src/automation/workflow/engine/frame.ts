@@ -1,11 +1,11 @@
-import { weigh } from '../expression/values.ts';
+import { sizeOf } from '../expression/values.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 
 /** What the frames of one run share. */
-export interface Ledger {
+export interface ChangeTracker {
   /** By key, what has changed since it was last stored. Undefined is a removal. */
   changed: Map<string, unknown>;
-  weight: number;
+  size: number;
 }
 
 /**
@@ -13,11 +13,11 @@ export interface Ledger {
  * changes; and a block that ends clears its frame, so the tree does not grow with the steps that are done.
  */
 export class Frame {
-  readonly #values = new Map<string, { value: unknown; weight: number }>();
+  readonly #values = new Map<string, { value: unknown; size: number }>();
   readonly #children = new Map<string, Frame>();
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly tracker: ChangeTracker,
     private readonly key = '',
   ) {}
 
@@ -27,14 +27,14 @@ export class Frame {
 
   /** The value must be JSON, and must never change afterwards. */
   set<T>(name: string, value: T): T {
-    const weight = value === undefined ? 0 : weigh(value);
-    const total = this.ledger.weight + weight - (this.#values.get(name)?.weight ?? 0);
+    const size = value === undefined ? 0 : sizeOf(value);
+    const total = this.tracker.size + size - (this.#values.get(name)?.size ?? 0);
     if (total > LIMITS.stateCharacters)
       throw new LimitReached("The run's variables are over the limit of 64 MiB.", 'Keep bulk data in files.');
-    this.ledger.weight = total;
-    this.ledger.changed.set(this.#keyOf(name), value);
+    this.tracker.size = total;
+    this.tracker.changed.set(this.#keyOf(name), value);
     if (value === undefined) this.#values.delete(name);
-    else this.#values.set(name, { value, weight });
+    else this.#values.set(name, { value, size });
     return value;
   }
 
@@ -52,7 +52,7 @@ export class Frame {
   }
 
   child(name: string | number): Frame {
-    const child = this.#children.get(String(name)) ?? new Frame(this.ledger, this.#keyOf(String(name)));
+    const child = this.#children.get(String(name)) ?? new Frame(this.tracker, this.#keyOf(String(name)));
     this.#children.set(String(name), child);
     return child;
   }

@@ -5,7 +5,7 @@ import type { LogLine } from '../../../protocol/workflow.ts';
 import type { Draft, State } from '../../../state/store/state.ts';
 import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
 import { LOG_LINES_KEPT, rowsOf } from '../records.ts';
-import { Frame, type Ledger } from './frame.ts';
+import { type ChangeTracker, Frame } from './frame.ts';
 import type { Redactor } from './redactor.ts';
 import { Halt } from './step-endings.ts';
 
@@ -16,7 +16,7 @@ const BATCH = { steps: 200, ms: 50 };
 /** A run's state in memory, and the way to the store. Whenever it is stored, it is a state that the run was in. */
 export class Journal {
   readonly root: Frame;
-  readonly #ledger: Ledger = { changed: new Map(), weight: 0 };
+  readonly #tracker: ChangeTracker = { changed: new Map(), size: 0 };
   #lines: Omit<LogLine, 'sequence'>[] = [];
   #fields: Partial<WorkflowRunRecord> = {};
   #batch = { steps: 0, since: performance.now() };
@@ -27,10 +27,10 @@ export class Journal {
     readonly runId: string,
     private readonly redactor: Redactor,
   ) {
-    this.root = new Frame(this.#ledger);
+    this.root = new Frame(this.#tracker);
     for (const key of rowsOf(state, 'workflowJournal', runId))
       this.root.restore(key.slice(runId.length + 1), redactor.reveal(state.get('workflowJournal', key)));
-    this.#ledger.changed.clear();
+    this.#tracker.changed.clear();
   }
 
   get record(): WorkflowRunRecord {
@@ -42,17 +42,17 @@ export class Journal {
   }
 
   log(level: LogLine['level'], text: string): void {
-    this.#lines.push({ level, at: new Date().toISOString(), text: this.forPeople(text) });
+    this.#lines.push({ level, at: new Date().toISOString(), text: this.forDisplay(text) });
   }
 
   /** Stores the line at once, for something that a person may be waiting on. */
-  tell(level: LogLine['level'], text: string): void {
+  logNow(level: LogLine['level'], text: string): void {
     this.log(level, text);
     // The next step finds the journal broken.
     this.store().catch(() => {});
   }
 
-  forPeople(text: string, characters = MAX_LINE_CHARACTERS): string {
+  forDisplay(text: string, characters = MAX_LINE_CHARACTERS): string {
     return shorten(this.mask(text), characters);
   }
 
@@ -62,7 +62,7 @@ export class Journal {
   }
 
   /** Between two steps: stores now and then, and lets the hub see to other things. */
-  async breathe(): Promise<void> {
+  async storeIfDue(): Promise<void> {
     if (++this.#batch.steps < BATCH.steps && performance.now() - this.#batch.since < BATCH.ms) return;
     await this.store();
     await setImmediate();
@@ -83,7 +83,7 @@ export class Journal {
 
   #write(draft: Draft): void {
     const { runId, record } = this;
-    for (const [name, value] of this.#ledger.changed) {
+    for (const [name, value] of this.#tracker.changed) {
       const key = `${runId} ${name}`;
       if (value !== undefined) draft.put('workflowJournal', key, this.redactor.hide(value));
       else if (draft.get('workflowJournal', key) !== undefined) draft.remove('workflowJournal', key);
@@ -95,7 +95,7 @@ export class Journal {
     }
     if (this.#lines.length > 0 || Object.keys(this.#fields).length > 0)
       draft.put('workflowRuns', runId, { ...record, logged });
-    this.#ledger.changed.clear();
+    this.#tracker.changed.clear();
     [this.#lines, this.#fields] = [[], {}];
   }
 }

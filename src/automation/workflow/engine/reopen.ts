@@ -5,14 +5,14 @@ import { recordRunEvent, runNamed, secretsFile, whyNotResumable } from '../recor
 import { Journal } from './journal.ts';
 import { Redactor } from './redactor.ts';
 
-export type Remedy = 'rerun' | 'skip';
+export type ResumeChoice = 'rerun' | 'skip';
 
 /** Makes a run that has stopped a running one again: what failed is tried anew, and what timed out is waited for. */
 export async function reopen(
   services: Uses<'home' | 'state'>,
   runId: string,
   origin: Origin,
-  remedy: Remedy | undefined,
+  choice: ResumeChoice | undefined,
 ) {
   const { state, home } = services;
   const record = runNamed(state, runId);
@@ -26,7 +26,7 @@ export async function reopen(
   const journal = new Journal(state, runId, new Redactor(secrets.env));
   const memory = journal.root;
   const frames = [memory.child('visit'), memory.child('background')].flatMap((frame) => frame.all());
-  if (!remedy && frames.some((frame) => frame.get('cut'))) {
+  if (!choice && frames.some((frame) => frame.get('cut'))) {
     const next = 'Say what to do about it: --rerun or --skip (`step`).';
     throw new Failure('wrong_state', record.error?.replace(/ See what it did.*/, '') ?? 'A step was cut off.', next);
   }
@@ -34,9 +34,9 @@ export async function reopen(
     const failure = frame.get<{ code: string }>('failure');
     if (frame.get('reported')) frame.set('reported', undefined);
     if (!failure && !frame.get('cut')) continue;
-    if (!remedy && failure?.code === 'timeout' && frame.get('listens')) frame.set('failure', undefined);
+    if (!choice && failure?.code === 'timeout' && frame.get('listens')) frame.set('failure', undefined);
     else frame.clear();
-    if (remedy === 'skip') frame.set('skip', true);
+    if (choice === 'skip') frame.set('skip', true);
   }
   const visit = memory.child('visit');
   if (visit.get('handled')) {

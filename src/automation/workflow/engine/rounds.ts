@@ -33,7 +33,7 @@ export async function runRounds(run: Run, frame: Frame, { count, atOnce, goesOn,
   const work = async () => {
     for (let index = take(); index !== undefined; index = take()) {
       try {
-        await run.journal.breathe();
+        await run.journal.storeIfDue();
         close(index, 'completed', await round(index, open.child(index)));
       } catch (error) {
         if (goesOn && isCatchable(error)) {

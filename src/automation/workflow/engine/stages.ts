@@ -2,7 +2,7 @@ import { Failure, type FailureData, toFailure } from '../../../platform/failure.
 import type { StageState } from '../../../protocol/workflow.ts';
 import { holds } from '../expression/condition.ts';
 import { interpolate } from '../expression/template.ts';
-import { didYouMean } from '../format/nearest.ts';
+import { didYouMean } from '../format/did-you-mean.ts';
 import type { Stage } from '../format/workflow.ts';
 import type { Run, StepScope } from './run.ts';
 import { beforeStep, countStep } from './step-count.ts';
@@ -81,11 +81,11 @@ async function visit(run: Run, stage: Stage): Promise<Jump | undefined> {
     markStage(run, code === 'timeout' ? 'timed_out' : 'failed');
     if (stage.onTimeout.length + stage.onFailure.length > 0) run.journal.log('warn', message);
   }
-  const trouble = frame.get<FailureData>('trouble') as FailureData;
-  const handler = trouble.code === 'timeout' && stage.onTimeout.length > 0 ? stage.onTimeout : stage.onFailure;
-  const setting = { ...TOP, names: { _error: trouble.message } };
-  const jump = await untilJump(runSteps(run, handler, frame.child('handler'), setting));
+  const failure = frame.get<FailureData>('trouble') as FailureData;
+  const handler = failure.code === 'timeout' && stage.onTimeout.length > 0 ? stage.onTimeout : stage.onFailure;
+  const stepScope = { ...TOP, names: { _error: failure.message } };
+  const jump = await untilJump(runSteps(run, handler, frame.child('handler'), stepScope));
   if (jump) return jump;
   frame.set('handled', true);
-  throw new StepFailure(trouble);
+  throw new StepFailure(failure);
 }

@@ -2,7 +2,7 @@ import { LimitReached } from '../limits.ts';
 import type { Run } from './run.ts';
 
 export async function beforeStep({ journal, signal, workflow }: Run): Promise<void> {
-  await journal.breathe();
+  await journal.storeIfDue();
   signal.throwIfAborted();
   const { max_steps } = workflow.settings;
   if (journal.record.steps < max_steps) return;

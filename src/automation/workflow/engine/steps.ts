@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Failure, type FailureData, toFailure } from '../../../platform/failure.ts';
 import { parseLeniently } from '../../../state/settings/leniently.ts';
-import type { Action, Turn } from '../actions/action.ts';
+import type { Action, StepContext } from '../actions/action.ts';
 import { actionOf } from '../actions/table.ts';
 import { holds } from '../expression/condition.ts';
 import type { Scope } from '../expression/evaluate.ts';
@@ -21,20 +21,20 @@ const LOST_LINK_ATTEMPTS = 5;
 const AS_WRITTEN = ['expression', 'function', 'script', 'template'];
 
 /** Runs the steps in order, from where `frame` says that they stand. With `keepsResult`, gives the last one's result. */
-export async function runSteps(run: Run, steps: Step[], frame: Frame, setting: StepScope, keepsResult = false) {
+export async function runSteps(run: Run, steps: Step[], frame: Frame, stepScope: StepScope, keepsResult = false) {
   for (;;) {
     const [at, jump] = [frame.get<number>('at') ?? 0, frame.get<string>('jump')];
     if (jump !== undefined) throw new Jump(jump);
     const step = steps[at];
     if (!step) return frame.get('result');
     await beforeStep(run);
-    const scope = () => scopeOf(run, setting, step.line);
+    const scope = () => scopeOf(run, stepScope, step.line);
     const own = frame.child('step');
     const isDue = step.condition === undefined || own.once('due', () => holds(step.condition, scope()));
-    const result = isDue ? await handlingFailure(run, step, own, setting) : undefined;
+    const result = isDue ? await handlingFailure(run, step, own, stepScope) : undefined;
 
     // Nothing is awaited from here to the store, so a step is either open or done with its result.
-    if (isDue && step.outputVar) setOutput(run, setting, step.outputVar, result);
+    if (isDue && step.outputVar) setOutput(run, stepScope, step.outputVar, result);
     if (isDue && keepsResult) frame.set('result', asData(result));
     if (isDue && step.nextStage) frame.set('jump', render(step.nextStage, scope()));
     frame.drop('step');
@@ -44,9 +44,9 @@ export async function runSteps(run: Run, steps: Step[], frame: Frame, setting: S
   }
 }
 
-async function handlingFailure(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
+async function handlingFailure(run: Run, step: Step, frame: Frame, stepScope: StepScope): Promise<unknown> {
   try {
-    return await perform(run, step, frame.child('attempt'), setting);
+    return await perform(run, step, frame.child('attempt'), stepScope);
   } catch (error) {
     const retries = step.onFailure === 'retry_once' && !frame.get('retried');
     if (!isCatchable(error) || (!retries && step.onFailure !== 'continue')) throw error;
@@ -55,17 +55,17 @@ async function handlingFailure(run: Run, step: Step, frame: Frame, setting: Step
     if (!retries) return { ...Object(error instanceof StepFailure && error.result), success: false, error: message };
     frame.set('retried', true);
     frame.drop('attempt');
-    return handlingFailure(run, step, frame, setting);
+    return handlingFailure(run, step, frame, stepScope);
   }
 }
 
 /** A failure is remembered with its step, so that a hub which comes back does not run that step a second time. */
-async function perform(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
+async function perform(run: Run, step: Step, frame: Frame, stepScope: StepScope): Promise<unknown> {
   const earlier = frame.get<FailureData & { result?: unknown }>('failure');
   if (earlier) throw new StepFailure(earlier, earlier.result);
   if (frame.get('skip')) return { success: false, skipped: true };
   try {
-    return await attempt(run, step, frame, setting);
+    return await attempt(run, step, frame, stepScope);
   } catch (error) {
     const { code, message, next } = toFailure(error);
     if (error instanceof Halt) throw error;
@@ -81,23 +81,23 @@ async function perform(run: Run, step: Step, frame: Frame, setting: StepScope): 
   }
 }
 
-async function attempt(run: Run, step: Step, frame: Frame, setting: StepScope): Promise<unknown> {
+async function attempt(run: Run, step: Step, frame: Frame, stepScope: StepScope): Promise<unknown> {
   const action = actionOf(step);
-  const scope = scopeOf(run, setting, step.line);
-  const turn: Turn = {
+  const scope = scopeOf(run, stepScope, step.line);
+  const ctx: StepContext = {
     run,
     step,
     frame,
-    setting,
+    stepScope,
     scope,
     signal: run.signal,
     isReplay: frame.get('requestId') !== undefined,
     requestId: () => frame.once('requestId', randomUUID),
-    runSteps: (steps, inner, innerSetting = setting, keeps) => runSteps(run, steps, inner, innerSetting, keeps),
+    runSteps: (steps, inner, innerScope = stepScope, keeps) => runSteps(run, steps, inner, innerScope, keeps),
   };
   const input = inputOf(action, step, scope);
   const repeat = typeof action.repeat === 'function' ? action.repeat(input) : action.repeat;
-  if (!repeat) return action.run(input, turn);
+  if (!repeat) return action.run(input, ctx);
 
   const isOnce = repeat === 'never' && !step.idempotent;
   const cutOff = () => {
@@ -105,19 +105,19 @@ async function attempt(run: Run, step: Step, frame: Frame, setting: StepScope): 
     const message = `Line ${step.line}, ${step.action}: It was cut off, and may have had some or all of its effect.`;
     return new Interrupted('wrong_state', message, 'See what it did, and resume with --rerun or --skip.');
   };
-  if (isOnce && turn.isReplay) throw cutOff();
+  if (isOnce && ctx.isReplay) throw cutOff();
   for (let tries = 1; ; tries++) {
     if (action.needs) await openWorkplace(run);
     run.signal.throwIfAborted();
-    turn.requestId();
+    ctx.requestId();
     await run.journal.store();
     try {
-      return await action.run(input, { ...turn, signal: isOnce ? run.cancellation : run.signal });
+      return await action.run(input, { ...ctx, signal: isOnce ? run.cancellation : run.signal });
     } catch (error) {
       if (toFailure(error).code !== 'unreachable' || error instanceof StepFailure) throw error;
       if (isOnce) throw cutOff();
       if (tries === LOST_LINK_ATTEMPTS) throw error;
-      turn.isReplay = true;
+      ctx.isReplay = true;
     }
   }
 }

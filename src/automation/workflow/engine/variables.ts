@@ -8,7 +8,7 @@ import type { Run, StepScope } from './run.ts';
 
 const MAX_WARNINGS = 100;
 
-const ROOTS = new Map<string, (run: Run, setting: StepScope) => unknown>(
+const ROOTS = new Map<string, (run: Run, stepScope: StepScope) => unknown>(
   Object.entries({
     vars: ({ memory }: Run, { names }: StepScope) => ({ ...memory.child('vars').values(), ...names }),
     actions: ({ memory }: Run, { outputs }: StepScope) =>
@@ -31,16 +31,16 @@ const ROOTS = new Map<string, (run: Run, setting: StepScope) => unknown>(
 );
 
 /** A bare name is a loop's, a variable or an `output_var`, in that order, and only then one of the roots. */
-export function scopeOf(run: Run, setting: StepScope, line: number): Scope {
+export function scopeOf(run: Run, stepScope: StepScope, line: number): Scope {
   const { memory, workflow, journal, warned } = run;
   const get = (name: string): unknown => {
-    if (Object.hasOwn(setting.names, name)) return setting.names[name];
-    const frames = [...setting.outputs.toReversed(), memory.child('vars'), memory.child('actions')];
+    if (Object.hasOwn(stepScope.names, name)) return stepScope.names[name];
+    const frames = [...stepScope.outputs.toReversed(), memory.child('vars'), memory.child('actions')];
     const holder = frames.find((frame) => frame.get(name) !== undefined);
     if (holder) return holder.get(name);
     if (name === 'ctx' || name === 'context')
-      return Object.fromEntries([...ROOTS].map(([root, read]) => [root, read(run, setting)]));
-    return ROOTS.get(name === 'variables' ? 'vars' : name)?.(run, setting);
+      return Object.fromEntries([...ROOTS].map(([root, read]) => [root, read(run, stepScope)]));
+    return ROOTS.get(name === 'variables' ? 'vars' : name)?.(run, stepScope);
   };
   const warn = (message: string) => {
     const text = `Line ${line}: ${message}`;

@@ -61,7 +61,7 @@ export async function spawnRootNamed(run: Run, name: string, input: JsonObject):
   const { state, roster } = services;
   // An earlier hub may have spawned it, or have left a spawn that is now being taken back.
   await state.changes.until(() => roster.find(name)?.ready !== false, { signal });
-  const progress = (message: string) => journal.tell('debug', message);
+  const progress = (message: string) => journal.logNow('debug', message);
   const spawn = async (variables: Record<string, string>) => {
     const origin = { ...secrets.origin, variables: { ...secrets.origin.variables, ...variables } };
     const root = { ...secrets.root, workDir: journal.record.workDir, role: 'executive', ...input, name };
@@ -108,7 +108,7 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
     await run.call('resume', { instanceId: instance.hierarchyId }, { origin: secrets.origin, signal });
   if (memory.get('wakes') && !roster.hierarchyOf(instance).paused) await startIfStopped(run, environment);
   if (isHeld()) {
-    journal.tell('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
+    journal.logNow('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
     await state.changes.until(() => !isHeld(), { signal });
   }
   if (environments.status(environment) === 'running') return;
@@ -122,11 +122,11 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
 
 async function startIfStopped({ services, journal, secrets, signal, call }: Run, name: string): Promise<void> {
   const { environments } = services;
-  const options = { origin: secrets.origin, signal, progress: (message: string) => journal.tell('debug', message) };
+  const options = { origin: secrets.origin, signal, progress: (message: string) => journal.logNow('debug', message) };
   await environments.prepareForClient(name, secrets.origin);
   await environments.relay(name).catch(() => {});
   if (environments.status(name) !== 'stopped') return;
-  journal.tell('info', `${name} is stopped, and is started for this run.`);
+  journal.logNow('info', `${name} is stopped, and is started for this run.`);
   if (environments.capabilities(name).isVm) await call('vm_start', { identifier: name }, options);
   else await call('env_start', { name }, options);
 }

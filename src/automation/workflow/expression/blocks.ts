@@ -2,7 +2,7 @@ import { LIMITS } from '../limits.ts';
 import { formula, holds } from './condition.ts';
 import { type Scope, withNames } from './evaluate.ts';
 import { render } from './template.ts';
-import { requireRoom } from './values.ts';
+import { checkSize } from './values.ts';
 
 interface Branch {
   /** An `else` has none. */
@@ -55,7 +55,7 @@ export function renderBlocks(blocks: Block[], scope: Scope): string {
   const add = (text: string) => {
     result += text;
     scope.budget.spend(WORK_PER_BLOCK);
-    requireRoom(result.length);
+    checkSize(result.length);
   };
   for (const block of blocks) {
     if (typeof block === 'string') add(render(block, scope));

@@ -1,5 +1,5 @@
 import { LIMITS, LimitReached } from '../limits.ts';
-import { weigh } from './values.ts';
+import { sizeOf } from './values.ts';
 
 /** Text is handled far more quickly than the same weight of items. */
 const CHARACTERS_PER_WORK = 16;
@@ -17,6 +17,6 @@ export class Budget {
 
 /** For a value of which all is about to be read. */
 export function charged<T>(value: T, { budget }: { budget: Budget }): T {
-  budget.spend(weigh(value) / (typeof value === 'string' ? CHARACTERS_PER_WORK : 2));
+  budget.spend(sizeOf(value) / (typeof value === 'string' ? CHARACTERS_PER_WORK : 2));
   return value;
 }

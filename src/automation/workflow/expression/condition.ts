@@ -2,20 +2,20 @@ import { messageOf } from '../../../platform/failure.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { evaluate, type Scope, withNames } from './evaluate.ts';
 import { type Expression, parseExpression } from './parse.ts';
-import { type Hole, piecesOf, valueIn } from './template.ts';
+import { type Placeholder, piecesOf, valueIn } from './template.ts';
 import { toText } from './values.ts';
 
-/** An expression that may have holes in it. Each hole is an operand, and never becomes part of the code. */
+/** An expression that may have placeholders in it. Each is an operand, and never becomes part of the code. */
 export interface Formula {
   expression: Expression;
-  holes: { name: string; hole: Hole; isQuoted: boolean }[];
+  placeholders: { name: string; placeholder: Placeholder; isQuoted: boolean }[];
 }
 
 /** Throws an error that says what is wrong. */
 export function parseFormula(text: string): Formula {
   if (text.length > LIMITS.expressionCharacters)
     throw new Error(`it is over the limit of ${LIMITS.expressionCharacters} characters`);
-  const holes: Formula['holes'] = [];
+  const placeholders: Formula['placeholders'] = [];
   let [source, quote] = ['', ''];
   for (const piece of piecesOf(text)) {
     if (typeof piece === 'string') {
@@ -24,13 +24,19 @@ export function parseFormula(text: string): Formula {
       continue;
     }
     if (!piece.expression) throw new Error(`in ${piece.written}, ${piece.error}`);
-    const name = `$hole${holes.length}`;
-    holes.push({ name, hole: piece, isQuoted: quote !== '' });
+    const name = `$hole${placeholders.length}`;
+    placeholders.push({ name, placeholder: piece, isQuoted: quote !== '' });
     source += quote ? `${quote}.concat(${name}).concat(${quote}\0` : ` ${name} `;
   }
   const { tree, names } = parseExpression(closeSplices(source));
-  const own = names.filter((name) => !holes.some((hole) => hole.name === name));
-  return { holes, expression: { tree, names: [...own, ...holes.flatMap(({ hole }) => hole.expression?.names ?? [])] } };
+  const own = names.filter((name) => !placeholders.some((placeholder) => placeholder.name === name));
+  return {
+    placeholders,
+    expression: {
+      tree,
+      names: [...own, ...placeholders.flatMap(({ placeholder }) => placeholder.expression?.names ?? [])],
+    },
+  };
 }
 
 /** `'a${x}b'` has become `'a'.concat(x).concat('\0b'`, whose last call is still open. */
@@ -47,10 +53,10 @@ function quoteAfter(code: string, open: string): string {
 /** Parses once, for many values. */
 export function formula(given: unknown): (scope: Scope) => unknown {
   if (typeof given !== 'string') return () => given;
-  const { expression, holes } = parseFormula(given);
+  const { expression, placeholders } = parseFormula(given);
   return (scope) => {
-    const values = holes.map(({ name, hole, isQuoted }): [string, unknown] => {
-      const value = valueIn(hole, scope);
+    const values = placeholders.map(({ name, placeholder, isQuoted }): [string, unknown] => {
+      const value = valueIn(placeholder, scope);
       return [name, isQuoted ? toText(value ?? '') : scope.isCondition ? asWritten(value) : value];
     });
     return evaluate(expression.tree, withNames(scope, new Map(values)));

@@ -2,7 +2,7 @@ import { type Budget, charged } from './budget.ts';
 import { constants, helpers } from './helpers.ts';
 import { callMethod } from './methods.ts';
 import { type Node, parameterNames } from './parse.ts';
-import { isRecord, isStepOutput, Lambda, member, Pattern, requireRoom, toNumber, toText } from './values.ts';
+import { checkSize, isRecord, isStepOutput, Lambda, member, Pattern, toNumber, toText } from './values.ts';
 
 /** All that an expression can see. */
 export interface Scope {
@@ -111,7 +111,7 @@ function binary(operator: string, left: unknown, later: () => unknown, scope: Sc
   const joinsAsText = (side: unknown) => typeof side === 'string' || (typeof side === 'object' && side !== null);
   if (operator === '+' && [left, right].some(joinsAsText)) {
     const text = toText(left) + toText(right);
-    requireRoom(text.length);
+    checkSize(text.length);
     return text;
   }
   if (typeof left === 'string' && typeof right === 'string' && /[<>]/.test(operator))

@@ -1,4 +1,4 @@
-import { isRecord, requireRoom, toNumber, toText, weigh } from './values.ts';
+import { checkSize, isRecord, sizeOf, toNumber, toText } from './values.ts';
 
 type Helper = (...args: unknown[]) => unknown;
 
@@ -39,7 +39,7 @@ export const helpers = new Map<string, Helper>([
     'Object.entries': entries,
     'Object.assign': (...values) => Object.fromEntries(values.flatMap(entries)),
     range(count) {
-      requireRoom(toNumber(count) * weigh(0));
+      checkSize(toNumber(count) * sizeOf(0));
       return Array.from({ length: toNumber(count) }, (_, index) => index);
     },
   }),
@@ -50,6 +50,6 @@ export const constants = new Map<string, unknown>([['Math', { PI: Math.PI, E: Ma
 export const helperNames = new Set([...helpers.keys()].map((name) => name.replace(/\..*/, '')));
 
 export function stringify(value: unknown, indent: number): string | undefined {
-  weigh(value);
+  sizeOf(value);
   return JSON.stringify(value, null, Math.min(indent, MAX_INDENT));
 }

@@ -1,6 +1,6 @@
 import { type Budget, charged } from './budget.ts';
 import { regex } from './regex.ts';
-import { Lambda, Pattern, requireRoom, toNumber, toText } from './values.ts';
+import { checkSize, Lambda, Pattern, toNumber, toText } from './values.ts';
 
 type Method<Self> = (self: Self, args: unknown[], budget: Budget) => unknown;
 
@@ -29,7 +29,7 @@ export function join(items: unknown[], separator: unknown): string {
   const texts = items.map((item) => {
     const text = item === null || item === undefined ? '' : toText(item);
     size += text.length + between.length;
-    requireRoom(size);
+    checkSize(size);
     return text;
   });
   return texts.join(between);
@@ -37,7 +37,7 @@ export function join(items: unknown[], separator: unknown): string {
 
 function pad(side: 'padStart' | 'padEnd'): Method<string> {
   return (self, [length, filler = ' ']) => {
-    requireRoom(toNumber(length));
+    checkSize(toNumber(length));
     return self[side](toNumber(length), toText(filler));
   };
 }
@@ -56,7 +56,7 @@ const ofText = table<string>({
   padEnd: pad('padEnd'),
   padStart: pad('padStart'),
   repeat(self, [count]) {
-    requireRoom(self.length * toNumber(count));
+    checkSize(self.length * toNumber(count));
     return self.repeat(toNumber(count));
   },
   replace: replace(false),

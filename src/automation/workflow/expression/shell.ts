@@ -1,6 +1,6 @@
 import { Failure } from '../../../platform/failure.ts';
 import type { Scope } from './evaluate.ts';
-import { type Hole, isOurs, piecesOf, valueOrWarning } from './template.ts';
+import { isOurs, type Placeholder, piecesOf, valueOrWarning } from './template.ts';
 import { toText } from './values.ts';
 
 // A value reaches a script in a variable, and the script's text only names that. So the shell never parses a value,
@@ -34,7 +34,7 @@ export function shellScript(text: string, scope: Scope): { script: string; varia
   return { script: parts.join(''), variables };
 }
 
-/** The holes that stand where no value can go. */
+/** The placeholders that stand where no value can go. */
 export function shellProblems(text: string, knows: Scope['knows']) {
   const places = placesOf(text);
   return piecesOf(text).flatMap((piece) =>
@@ -42,7 +42,7 @@ export function shellProblems(text: string, knows: Scope['knows']) {
   );
 }
 
-function problemAt({ written, offset }: Hole, place: Place | undefined) {
+function problemAt({ written, offset }: Placeholder, place: Place | undefined) {
   if (place === 'command') {
     const suggestion = `If you trust it to be one, write: sh -c ${written}`;
     return { offset, message: `${written} would be run as a command, and a value never is.`, suggestion };
@@ -52,23 +52,25 @@ function problemAt({ written, offset }: Hole, place: Place | undefined) {
   return { offset, message, suggestion: 'Take the quotes off its marker, or use `stdin`.' };
 }
 
-/** By the offset of each hole. */
+/** By the offset of each placeholder. */
 function placesOf(text: string): Map<number, Place> {
-  const holes = new Map(piecesOf(text).flatMap((piece) => (typeof piece === 'string' ? [] : [[piece.offset, piece]])));
+  const placeholders = new Map(
+    piecesOf(text).flatMap((piece) => (typeof piece === 'string' ? [] : [[piece.offset, piece]])),
+  );
   const places = new Map<number, Place>();
   const stack: Place[] = [];
   const documents: { marker: string; isQuoted: boolean }[] = [];
   for (let at = 0; at < text.length; at++) {
     const place = stack.at(-1) ?? 'word';
-    const [hole, character, ahead] = [holes.get(at), text[at], text.slice(at, at + LOOKED_BACK)];
-    if (hole) {
+    const [placeholder, character, ahead] = [placeholders.get(at), text[at], text.slice(at, at + LOOKED_BACK)];
+    if (placeholder) {
       const [before, after] = [
         at > LOOKED_BACK ? `…${text.slice(at - LOOKED_BACK, at)}` : text.slice(0, at),
-        text.slice(at + hole.written.length),
+        text.slice(at + placeholder.written.length),
       ];
       const isOutside = place === 'word' || (/^(double|single)$/.test(place) && /["']$/.test(before));
       places.set(at, isOutside && BEFORE_COMMAND.test(before) && AFTER_COMMAND.test(after) ? 'command' : place);
-      at += hole.written.length - 1;
+      at += placeholder.written.length - 1;
     } else if (character === '\n' && /word|comment|document/.test(place)) {
       if (place === 'comment') stack.pop();
       const [next] = documents;
@@ -80,7 +82,7 @@ function placesOf(text: string): Map<number, Place> {
     } else if (place === 'single') {
       if (character === "'") stack.pop();
     } else if (place === 'comment' || place === 'quoted document') continue;
-    else if (character === '\\') at += holes.has(at + 1) ? 0 : 1;
+    else if (character === '\\') at += placeholders.has(at + 1) ? 0 : 1;
     else if (ahead.startsWith('$((') || (place === 'word' && ahead.startsWith('(('))) {
       stack.push('arithmetic', 'arithmetic');
       at += ahead.startsWith('$') ? 2 : 1;

@@ -4,17 +4,17 @@ import { LIMITS, LimitReached } from '../limits.ts';
 import { evaluate, type Scope } from './evaluate.ts';
 import { helperNames } from './helpers.ts';
 import { type Expression, parseExpression } from './parse.ts';
-import { isRecord, requireRoom, toText } from './values.ts';
+import { checkSize, isRecord, toText } from './values.ts';
 
 /** A `${…}` or `{{…}}`. Without an `expression`, `error` says why it is none. */
-export interface Hole {
+export interface Placeholder {
   written: string;
   offset: number;
   expression?: Expression;
   error?: string;
 }
 
-export type Piece = string | Hole;
+export type Piece = string | Placeholder;
 
 const CLOSERS_TRIED = 8;
 /** Parsing in vain is charged in characters, so that it takes linear time too. */
@@ -33,7 +33,7 @@ export function piecesOf(text: string): Piece[] {
   return pieces;
 }
 
-export function holesOf(text: string): Hole[] {
+export function placeholdersOf(text: string): Placeholder[] {
   return piecesOf(text).filter((piece) => typeof piece !== 'string');
 }
 
@@ -51,7 +51,7 @@ function split(text: string): Piece[] {
         { written: text.slice(match.index), offset: match.index, error },
       ];
     }
-    const piece = match[0] === '$${' ? '${' : holeAt(text, match.index, match[0] === '${' ? '}' : '}}', waste);
+    const piece = match[0] === '$${' ? '${' : placeholderAt(text, match.index, match[0] === '${' ? '}' : '}}', waste);
     if (!piece) continue;
     pieces.push(text.slice(done, match.index), piece);
     done = match.index + (typeof piece === 'string' ? 3 : piece.written.length);
@@ -60,10 +60,10 @@ function split(text: string): Piece[] {
   return [...pieces, text.slice(done)].filter((piece) => piece !== '');
 }
 
-/** A brace may be part of the expression, so the hole ends at the first one before which all of it parses. */
-function holeAt(text: string, offset: number, closer: string, waste: { left: number }): Hole | undefined {
+/** A brace may be part of the expression, so the placeholder ends at the first one before which all of it parses. */
+function placeholderAt(text: string, offset: number, closer: string, waste: { left: number }): Placeholder | undefined {
   const rest = text.slice(offset, offset + LIMITS.expressionCharacters);
-  let faulty: Hole | undefined;
+  let faulty: Placeholder | undefined;
   for (let tried = 0, end = rest.indexOf(closer); end !== -1 && tried < CLOSERS_TRIED; tried++) {
     const [written, source] = [rest.slice(0, end + closer.length), rest.slice(2, end)];
     try {
@@ -75,39 +75,39 @@ function holeAt(text: string, offset: number, closer: string, waste: { left: num
     end = /['"/{]/.test(source) ? rest.indexOf(closer, end + 1) : -1;
   }
   if (!faulty) waste.left -= WASTE_PER_FAULT;
-  // `${HOME:-${name}}` is the shell's, and the hole inside it is ours.
+  // `${HOME:-${name}}` is the shell's, and the placeholder inside it is ours.
   return faulty?.written.includes('${', 2) ? undefined : faulty;
 }
 
 /** One that uses only names which the workflow does not have belongs to someone else: a shell, or a quoted program. */
-export function isOurs({ expression }: Hole, knows: Scope['knows']): boolean {
+export function isOurs({ expression }: Placeholder, knows: Scope['knows']): boolean {
   const names = expression?.names;
   return names !== undefined && (names.length === 0 || names.some((name) => knows(name) || helperNames.has(name)));
 }
 
-/** Undefined where the hole is to stay as it is written. */
-export function valueIn(hole: Hole, scope: Scope): unknown {
-  if (!hole.expression || !isOurs(hole, scope.knows)) return undefined;
+/** Undefined where the placeholder is to stay as it is written. */
+export function valueIn(placeholder: Placeholder, scope: Scope): unknown {
+  if (!placeholder.expression || !isOurs(placeholder, scope.knows)) return undefined;
   try {
-    return evaluate(hole.expression.tree, scope);
+    return evaluate(placeholder.expression.tree, scope);
   } catch (error) {
     if (error instanceof LimitReached) throw error;
-    scope.warn(`${shorten(hole.written, SHOWN_CHARACTERS)} failed: ${messageOf(error)}.`);
+    scope.warn(`${shorten(placeholder.written, SHOWN_CHARACTERS)} failed: ${messageOf(error)}.`);
     return undefined;
   }
 }
 
-/** What a hole gives is never looked at again, so a value that holds `${…}` stays as it is. */
+/** What a placeholder gives is never looked at again, so a value that holds `${…}` stays as it is. */
 export function render(text: string, scope: Scope): string {
   let result = '';
   for (const piece of piecesOf(text)) {
     result += typeof piece === 'string' ? piece : toText(valueOrWritten(piece, scope));
-    requireRoom(result.length);
+    checkSize(result.length);
   }
   return result;
 }
 
-/** Fills in every text within `value`. A text that is one hole and nothing else keeps its value's type. */
+/** Fills in every text within `value`. A text that is one placeholder and nothing else keeps its value's type. */
 export function interpolate(value: unknown, scope: Scope): unknown {
   if (Array.isArray(value)) return value.map((item) => interpolate(item, scope));
   if (isRecord(value))
@@ -117,14 +117,14 @@ export function interpolate(value: unknown, scope: Scope): unknown {
   return typeof only === 'object' && second === undefined ? valueOrWritten(only, scope) : render(value, scope);
 }
 
-function valueOrWritten(hole: Hole, scope: Scope): unknown {
-  const value = valueOrWarning(hole, scope);
-  return value === undefined ? hole.written : value;
+function valueOrWritten(placeholder: Placeholder, scope: Scope): unknown {
+  const value = valueOrWarning(placeholder, scope);
+  return value === undefined ? placeholder.written : value;
 }
 
-export function valueOrWarning(hole: Hole, scope: Scope): unknown {
-  const value = valueIn(hole, scope);
-  if (value === undefined && isOurs(hole, scope.knows))
-    scope.warn(`${shorten(hole.written, SHOWN_CHARACTERS)} has no value.`);
+export function valueOrWarning(placeholder: Placeholder, scope: Scope): unknown {
+  const value = valueIn(placeholder, scope);
+  if (value === undefined && isOurs(placeholder, scope.knows))
+    scope.warn(`${shorten(placeholder.written, SHOWN_CHARACTERS)} has no value.`);
   return value;
 }

@@ -55,32 +55,32 @@ export function member(value: unknown, key: string): unknown {
 }
 
 /** About the length of its JSON. Fails at the limit, so it is quick even where parts are shared many times. */
-export function weigh(value: unknown): number {
-  let weight = 0;
+export function sizeOf(value: unknown): number {
+  let size = 0;
   const visit = (part: unknown, depth: number) => {
-    weight += typeof part === 'string' ? part.length + 2 : 8;
-    requireRoom(weight);
+    size += typeof part === 'string' ? part.length + 2 : 8;
+    checkSize(size);
     if (depth > LIMITS.nesting) throw new LimitReached(`A value is nested over ${LIMITS.nesting} deep.`, 'Flatten it.');
     if (Array.isArray(part)) for (const item of part) visit(item, depth + 1);
     else if (isRecord(part)) {
       for (const [key, item] of Object.entries(part)) {
-        weight += key.length;
+        size += key.length;
         visit(item, depth + 1);
       }
     }
   };
   visit(value, 0);
-  return weight;
+  return size;
 }
 
-export function requireRoom(characters: number): void {
+export function checkSize(characters: number): void {
   if (characters > LIMITS.valueCharacters)
     throw new LimitReached('A value is over the limit of 8 MiB.', 'Keep bulk data in files.');
 }
 
 /** What is left of a value once it has been stored, so that a resumed run sees the same. */
 export function asData(value: unknown): unknown {
-  weigh(value);
+  sizeOf(value);
   return JSON.parse(JSON.stringify(value) ?? 'null');
 }
 
@@ -92,7 +92,7 @@ export function toText(value: unknown): string {
     const said = 'exit_code' in value ? value.stdout : 'keyword' in value ? value.output : undefined;
     if (typeof said === 'string') return said;
   }
-  weigh(value);
+  sizeOf(value);
   return JSON.stringify(value);
 }
 

@@ -6,7 +6,7 @@ import { parseBlocks } from '../expression/blocks.ts';
 import { parseFormula } from '../expression/condition.ts';
 import { helperNames } from '../expression/helpers.ts';
 import { shellProblems } from '../expression/shell.ts';
-import { holesOf } from '../expression/template.ts';
+import { placeholdersOf } from '../expression/template.ts';
 import type { Path } from './document.ts';
 import type { Reader } from './reader.ts';
 
@@ -49,11 +49,11 @@ function checkText(reader: Reader, kind: FieldKind | undefined, text: string, pa
     for (const { message, suggestion } of shellProblems(text, knows))
       reader.error(path, message, suggestion, { text: message.slice(0, message.indexOf('}')) });
   } else {
-    if (kind === 'pattern' && holesOf(text).length === 0) attempt('regular expression', () => new RegExp(text));
+    if (kind === 'pattern' && placeholdersOf(text).length === 0) attempt('regular expression', () => new RegExp(text));
     if (kind === 'template') attempt('template', () => parseBlocks(text));
     const loops = kind === 'template' ? text.matchAll(/\bfor\s+(\w+)\s+in\s/g) : [];
     const bound = new Set([...loops].map(([, name]) => name));
-    for (const { written, expression, error } of holesOf(text)) {
+    for (const { written, expression, error } of placeholdersOf(text)) {
       if (expression) {
         const names = expression.names.filter((name) => !bound.has(name));
         warnOfUnknown(names, names.some(knows) ? 'it has no value here' : `${written} stays as written`, written);

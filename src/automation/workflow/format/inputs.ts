@@ -3,7 +3,7 @@ import { Failure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import { parseLeniently } from '../../../state/settings/leniently.ts';
 import { jsonOrText, toText } from '../expression/values.ts';
-import { didYouMean } from './nearest.ts';
+import { didYouMean } from './did-you-mean.ts';
 import type { InputDeclaration } from './schema.ts';
 import type { Workflow } from './workflow.ts';
 

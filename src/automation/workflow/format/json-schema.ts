@@ -49,7 +49,7 @@ function objectOf(schema: z.ZodObject, lists: readonly string[] = []) {
   const { properties = {}, required } = z.toJSONSchema(schema, { io: 'input', target: 'draft-7' });
   const loosened = Object.entries(properties).map(([key, given]) => {
     if (lists.includes(key)) return [key, ACTION_LIST];
-    const { description, pattern: _needsUnicodeFlag, format: _mayHaveHoles, ...property } = given as JsonObject;
+    const { description, pattern: _needsUnicodeFlag, format: _mayHavePlaceholders, ...property } = given as JsonObject;
     if (property.type === undefined) return [key, { description, ...property }];
     if (property.type === 'string' && !property.enum)
       return [key, { description, ...property, type: ['string', 'number', 'boolean'] }];

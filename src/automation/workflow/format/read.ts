@@ -3,7 +3,7 @@ import { asText, isObject, type JsonObject } from '../../../platform/json.ts';
 import type { Problem } from '../../../protocol/workflow.ts';
 import { stagePromptAction } from '../actions/prompts.ts';
 import { actionOf, STAGE_PROMPT } from '../actions/table.ts';
-import { holesOf } from '../expression/template.ts';
+import { placeholdersOf } from '../expression/template.ts';
 import { checkField } from './check-field.ts';
 import { type Path, Unreadable, YamlDocument } from './document.ts';
 import { buildStep, readStep, readSteps } from './read-step.ts';
@@ -104,7 +104,7 @@ function checkFlow(reader: Reader, stages: (Stage | undefined)[], list: 'stages'
       reader.error([list, index, 'id'], `There already is a stage "${stage.id}".`, 'Give this one another id.');
     if (stage) ids.add(stage.id);
   }
-  const fixed = reader.jumps.filter(({ target }) => holesOf(target).length === 0);
+  const fixed = reader.jumps.filter(({ target }) => placeholdersOf(target).length === 0);
   for (const { path, target } of fixed) {
     if (ids.has(target) || stages.includes(undefined)) continue;
     const all = `The stages are ${[...ids].slice(0, 20).join(', ')}.`;

@@ -4,9 +4,9 @@ import { shorten } from '../../../platform/shorten.ts';
 import { describeIssue } from '../../../protocol/fields.ts';
 import type { Problem } from '../../../protocol/workflow.ts';
 import { parseLeniently } from '../../../state/settings/leniently.ts';
-import { holesOf } from '../expression/template.ts';
+import { placeholdersOf } from '../expression/template.ts';
+import { didYouMean } from './did-you-mean.ts';
 import type { Path, YamlDocument } from './document.ts';
-import { didYouMean } from './nearest.ts';
 import { ROOT_NAMES, type Step } from './workflow.ts';
 
 type Part = Parameters<YamlDocument['offsetOf']>[1];
@@ -77,13 +77,13 @@ export class Reader {
     return Object.fromEntries(entries);
   }
 
-  /** With `mayHaveHoles`, a value that is known only at run time passes, and nothing is returned for the whole. */
-  check<T>(schema: z.ZodType<T>, value: JsonObject, path: Path, mayHaveHoles = false): T | undefined {
-    const parsed = parseLeniently(schema, value, mayHaveHoles ? anyAsText : undefined);
+  /** With `mayHavePlaceholders`, a value known only at run time passes, and nothing is returned for the whole. */
+  check<T>(schema: z.ZodType<T>, value: JsonObject, path: Path, mayHavePlaceholders = false): T | undefined {
+    const parsed = parseLeniently(schema, value, mayHavePlaceholders ? anyAsText : undefined);
     if (parsed.success) return parsed.data;
     for (const issue of parsed.error.issues) {
       const { input } = issue;
-      if (mayHaveHoles && typeof input === 'string' && holesOf(input).length > 0) continue;
+      if (mayHavePlaceholders && typeof input === 'string' && placeholdersOf(input).length > 0) continue;
       if (typeof input === 'string' && /^\{[A-Z][A-Z0-9_]+\}$/.test(input)) {
         this.error(
           [...path, ...issue.path],

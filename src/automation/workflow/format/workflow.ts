@@ -8,7 +8,7 @@ export interface Step {
   address: string;
   line: number;
   action: string;
-  /** As written, holes and all. */
+  /** As written, with its placeholders. */
   params: JsonObject;
   lists: Record<string, Step[]>;
   condition?: unknown;

@@ -3,7 +3,7 @@ import { type FailureCode, toFailure } from '../../../platform/failure.ts';
 import { DEFAULT_TEXT } from '../../../protocol/schedule.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, type JsonFlag, withFlags } from '../arguments.ts';
-import { oneLine, paint, plural, print, printJson, remark } from '../output.ts';
+import { oneLine, paint, plural, print, printJson, printRemark } from '../output.ts';
 import { printScheduled, timeFlags, timeInput } from './schedule.ts';
 
 /** Those of tmux-claude-mcp-server's scheduled_continue, where a usage error is 1. */
@@ -40,7 +40,7 @@ export function addContinue(program: Command, session: Session): void {
           process.exitCode = REFUSAL_CODES[toFailure(error).code];
           throw error;
         });
-      const waiting = wait && made.scheduleId ? seeFired(session, made.scheduleId, flags) : undefined;
+      const waiting = wait && made.scheduleId ? awaitFiring(session, made.scheduleId, flags) : undefined;
       if (!json) {
         const whom = to ? made.targets[0] : 'all instances';
         const now = to && !allTmux ? '' : ` (${plural(made.targets.length, 'target')} now)`;
@@ -54,11 +54,13 @@ export function addContinue(program: Command, session: Session): void {
     });
 }
 
-async function seeFired(session: Session, scheduleId: string, { json }: JsonFlag): Promise<number> {
+async function awaitFiring(session: Session, scheduleId: string, { json }: JsonFlag): Promise<number> {
   let cancelling: Promise<unknown> | undefined;
   const cancel = () => {
     // It may have fired just now, and then that is what is reported.
-    cancelling ??= session.call('schedule_cancel', { scheduleId }).catch((error) => remark(toFailure(error).message));
+    cancelling ??= session
+      .call('schedule_cancel', { scheduleId })
+      .catch((error) => printRemark(toFailure(error).message));
   };
   process.once('SIGINT', cancel).once('SIGTERM', cancel);
   for (;;) {

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, parseCount, parseDuration, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
-import { harmless, print, printJson, printJsonLine, printNotices } from '../output.ts';
+import { print, printJson, printJsonLine, printNotices, sanitize } from '../output.ts';
 import { onlyRoot } from '../roots.ts';
 import { openTerminal } from '../terminal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
@@ -28,7 +28,7 @@ export function addConversation(program: Command, session: Session): void {
         held: `Held. ${result.reason}`,
       };
       if (json) printJson(result);
-      else print(harmless(words[result.delivery]));
+      else print(sanitize(words[result.delivery]));
     });
 
   dataCommand(
@@ -49,7 +49,7 @@ export function addConversation(program: Command, session: Session): void {
         const page = await session.call('read', { instanceId, lines, source, cursor: next, waitSeconds });
         if (json && !follow) return printJson(page);
         if (json && page.output) printJsonLine(page);
-        if (!json) process.stdout.write(harmless(page.output) + (source === 'screen' ? '\n' : ''));
+        if (!json) process.stdout.write(sanitize(page.output) + (source === 'screen' ? '\n' : ''));
         if (!follow && !page.more) return;
         next = page.cursor;
       }
@@ -96,5 +96,5 @@ export function addConversation(program: Command, session: Session): void {
 }
 
 function printActivity({ instanceId, activity, reason = '' }: ResultOf<'answer'>): void {
-  print(`${instanceId} is ${activity}. ${harmless(reason)}`.trimEnd());
+  print(`${instanceId} is ${activity}. ${sanitize(reason)}`.trimEnd());
 }

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { type Command, InvalidArgumentError } from 'commander';
 import type { Session } from '../../client/session.ts';
 import { plainCommand } from '../arguments.ts';
-import { print, remark } from '../output.ts';
+import { print, printRemark } from '../output.ts';
 
 export function addDashboard(program: Command, session: Session): void {
   plainCommand(
@@ -21,7 +21,7 @@ export function addDashboard(program: Command, session: Session): void {
       const dashboard = await startDashboard(process.env, process.cwd(), port);
       const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve));
       print(dashboard.url);
-      remark('Whoever has this address can steer your instances. Ctrl-C ends the dashboard; they go on.', 'dim');
+      printRemark('Whoever has this address can steer your instances. Ctrl-C ends the dashboard; they go on.', 'dim');
       if (open) openBrowser(dashboard.oneTimeUrl());
       await stopped;
       await dashboard.close();
@@ -35,7 +35,7 @@ function parsePort(text: string): number {
 
 function openBrowser(url: string): void {
   const opener = process.env.BROWSER || (process.platform === 'darwin' ? 'open' : 'xdg-open');
-  const complain = () => remark('No browser could be opened. Open the address yourself.');
+  const complain = () => printRemark('No browser could be opened. Open the address yourself.');
   spawn(opener, [url], { stdio: 'ignore', detached: true })
     .on('error', complain)
     .on('exit', (code) => code && complain())

@@ -26,14 +26,14 @@ export function addDemo(program: Command): void {
 }
 
 async function demo(named: EnvironmentKind | undefined): Promise<number> {
-  const [{ setStage }, { STORY_TASK }] = await Promise.all([
-    import('../../demo/stage.ts'),
+  const [{ createSandbox }, { STORY_TASK }] = await Promise.all([
+    import('../../demo/sandbox.ts'),
     import('../../demo/story.ts'),
   ]);
   print(
     `${paint('bold', 'The model in this demo is SCRIPTED.')} It needs no account and costs nothing; tmux, git and Claude Code are real.`,
   );
-  const { repository, git, variables, strike } = await setStage(process.env);
+  const { repository, git, variables, cleanUp } = await createSandbox(process.env);
   const session = new Session(variables, repository);
   const runIn = (env: EnvironmentKind) => {
     print(`\n${paint('cyan', `$ tmux-claude up "${STORY_TASK}" --env ${env} --wait`)}`);
@@ -61,6 +61,6 @@ async function demo(named: EnvironmentKind | undefined): Promise<number> {
       await session.call('env_remove', { name, force: true });
     await stopAnyHub(session, variables);
     await session.client.close();
-    strike(exitCode === 0);
+    cleanUp(exitCode === 0);
   }
 }

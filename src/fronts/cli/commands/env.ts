@@ -46,10 +46,10 @@ export function addEnv(program: Command, session: Session): void {
   withFlags(create, networkFlags())
     .addOption(new Option('--kind <kind>', 'default: docker').choices(plainKinds))
     .option('--image <image>', 'any image with node, tmux, git and claude')
-    .action(async (name, { json, ...wishes }) => {
+    .action(async (name, { json, ...options }) => {
       const result = await withPassphrases(session, () =>
         withProgress(`Creating ${name}`, (onProgress) =>
-          session.call('env_create', { name, ...wishes }, { onProgress }),
+          session.call('env_create', { name, ...options }, { onProgress }),
         ),
       );
       if (json) return printJson(result);

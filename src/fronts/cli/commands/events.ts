@@ -6,7 +6,7 @@ import { EVENTS_KEPT } from '../../../state/store/history.ts';
 import { runningHubDialer } from '../../client/hub-dialer.ts';
 import { type InputOf, type ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, type FlagsOf, parseCount } from '../arguments.ts';
-import { oneLine, paint, plural, print, printJson, printJsonLine, remark, type Style } from '../output.ts';
+import { oneLine, paint, plural, print, printJson, printJsonLine, printRemark, type Style } from '../output.ts';
 
 const LAST_BEFORE_FOLLOWING = 20;
 const LONG_POLL_SECONDS = 3600;
@@ -90,7 +90,7 @@ async function followFrom(input: InputOf<'events'>, show: (event: HistoryEvent) 
 }
 
 function remarkOnMissed({ missed }: ResultOf<'events'>): void {
-  if (missed > 0) remark(`note: left out ${plural(missed, 'event')} that the hub no longer keeps`, 'yellow');
+  if (missed > 0) printRemark(`note: left out ${plural(missed, 'event')} that the hub no longer keeps`, 'yellow');
 }
 
 function printEvent({ at, type, text }: HistoryEvent): void {

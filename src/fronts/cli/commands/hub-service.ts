@@ -7,7 +7,7 @@ import { locateStore } from '../../../state/store/location.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
-import { harmless, print, printJson, printNotices } from '../output.ts';
+import { print, printJson, printNotices, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
 const START_MS = 60_000;
@@ -42,7 +42,7 @@ export function addHubService(hub: Command, session: Session): void {
       const notices =
         manager === 'systemd' ? ['To have it run while you are logged out too: loginctl enable-linger'] : [];
       if (json) return printJson({ manager, file, notices });
-      print(`The hub runs under ${manager}, and starts at login. Its unit is ${harmless(file)}.`);
+      print(`The hub runs under ${manager}, and starts at login. Its unit is ${sanitize(file)}.`);
       printNotices(notices);
     });
 
@@ -57,6 +57,6 @@ export function addHubService(hub: Command, session: Session): void {
     if (removed && wasRunning) await stopAnyHub(session).then(() => session.call('hub_status', {}));
     if (json) return printJson({ removed, file: unit.file, notices });
     printNotices(notices);
-    print(removed ? `Removed ${harmless(unit.file)}. The hub no longer starts at login.` : 'The hub is not installed.');
+    print(removed ? `Removed ${sanitize(unit.file)}. The hub no longer starts at login.` : 'The hub is not installed.');
   });
 }

@@ -5,7 +5,7 @@ import { findHome } from '../../../state/settings/home.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount, plainCommand } from '../arguments.ts';
 import { isHubRunning, stopAnyHub } from '../hub-process.ts';
-import { harmless, plural, print, printJson } from '../output.ts';
+import { plural, print, printJson, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { addHubService } from './hub-service.ts';
 
@@ -48,7 +48,7 @@ async function printLog(lines: number, follow: boolean | undefined): Promise<voi
   const text = readIfPresent(logFile);
   if (text === undefined) return print('There is no log yet.');
   process.stdout.write(
-    harmless(
+    sanitize(
       text
         .split('\n')
         .slice(-lines - 1)
@@ -60,7 +60,7 @@ async function printLog(lines: number, follow: boolean | undefined): Promise<voi
   let shown = text;
   watch(logFile, () => {
     const now = readIfPresent(logFile) ?? '';
-    process.stdout.write(harmless(now.startsWith(shown) ? now.slice(shown.length) : now));
+    process.stdout.write(sanitize(now.startsWith(shown) ? now.slice(shown.length) : now));
     shown = now;
   });
 }

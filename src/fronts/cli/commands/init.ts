@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { dataCommand, parseCount } from '../arguments.ts';
-import { harmless, paint, print, printJson, printNotices } from '../output.ts';
+import { paint, print, printJson, printNotices, sanitize } from '../output.ts';
 
 export function addInit(program: Command): void {
   dataCommand(
@@ -21,7 +21,7 @@ export function addInit(program: Command): void {
       const { initProject } = await import('../../../environment/project/init.ts');
       const { file, text, settings, notices } = await initProject(dir, given, force);
       if (json) return printJson({ file, settings, notices });
-      print(`Wrote ${harmless(file)}:\n\n${harmless(text)}`);
+      print(`Wrote ${sanitize(file)}:\n\n${sanitize(text)}`);
       printNotices(notices);
       print(paint('dim', 'Check it and commit it. Next: tmux-claude up "a task"'));
     });

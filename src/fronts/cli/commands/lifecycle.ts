@@ -3,7 +3,7 @@ import { Failure } from '../../../platform/failure.ts';
 import { roles, TOKEN_VARIABLE } from '../../../protocol/vocabulary.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, withFlags } from '../arguments.ts';
-import { harmless, paint, plural, print, printJson, printNotices } from '../output.ts';
+import { paint, plural, print, printJson, printNotices, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { onlyRoot, roots } from '../roots.ts';
 import { printSpawned, rootFlags, spawnInput } from './root-flags.ts';
@@ -31,7 +31,7 @@ export function addLifecycle(program: Command, session: Session): void {
         results.push(result);
         if (json) continue;
         printTerminated(result);
-        if (result.branch) print(whereIs(result.branch, result.notices));
+        if (result.branch) print(branchText(result.branch, result.notices));
       }
       if (json) printJson(all ? results : results[0]);
       else if (results.length === 0) print('Nothing is running.');
@@ -94,13 +94,13 @@ export function addLifecycle(program: Command, session: Session): void {
       printNotices(result.notices);
       for (const { branch, commitsAhead } of result.branches)
         print(`${branch}: ${plural(commitsAhead, 'commit')} ahead`);
-      if (result.branches.length === 0) print(`${harmless(result.workDir)} is up to date.`);
+      if (result.branches.length === 0) print(`${sanitize(result.workDir)} is up to date.`);
     },
   );
 }
 
 /** With notices, some of the work may be elsewhere. */
-export function whereIs(branch: string, notices: string[]): string {
+export function branchText(branch: string, notices: string[]): string {
   return `${notices.length > 0 ? 'Its branch is' : 'The work is on'} ${paint('cyan', branch)}.`;
 }
 

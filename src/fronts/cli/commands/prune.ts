@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
-import { oneLine, paint, plural, print, printJson, printNotices, remark } from '../output.ts';
+import { oneLine, paint, plural, print, printJson, printNotices, printRemark } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { askYesOrNo } from '../yes-or-no.ts';
 import { FORCE_HELP } from './lifecycle.ts';
@@ -32,7 +32,7 @@ export function addPrune(program: Command, session: Session): void {
       if (remove.length === 0 || dryRun || !(yes || (canAsk && (await agrees())))) {
         if (json) printJson(found);
         else if (remove.length > 0)
-          remark(`Nothing was removed.${canAsk || dryRun ? '' : ' Pass --yes to remove these.'}`);
+          printRemark(`Nothing was removed.${canAsk || dryRun ? '' : ' Pass --yes to remove these.'}`);
         return;
       }
 
@@ -41,7 +41,7 @@ export function addPrune(program: Command, session: Session): void {
       if (failed.length > 0) process.exitCode = 1;
       if (json) return printJson(result);
       printNotices(result.notices.filter((notice) => !found.notices.includes(notice)));
-      for (const { description, error } of failed) remark(`Kept ${oneLine(description)}: ${error}`, 'red');
+      for (const { description, error } of failed) printRemark(`Kept ${oneLine(description)}: ${error}`, 'red');
       print(`Removed ${plural(result.orphans.filter(({ removed }) => removed).length, 'orphan')}.`);
     });
 }

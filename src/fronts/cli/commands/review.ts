@@ -2,7 +2,17 @@ import type { Command } from 'commander';
 import type { ChangedFile } from '../../../protocol/git.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount } from '../arguments.ts';
-import { harmless, oneLine, paint, print, printJson, printNotices, printTable, remark, type Style } from '../output.ts';
+import {
+  oneLine,
+  paint,
+  print,
+  printJson,
+  printNotices,
+  printRemark,
+  printTable,
+  type Style,
+  sanitize,
+} from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { openPullRequest } from './open-pull-request.ts';
 
@@ -32,11 +42,11 @@ export function addReview(program: Command, session: Session): void {
       }
       if (json) return printJson({ ...result, patch: stat ? undefined : result.patch, cursor: undefined });
       printNotices(result.notices);
-      if (result.files.length === 0) remark(`${result.branch} has nothing that your checkout lacks.`);
+      if (result.files.length === 0) printRemark(`${result.branch} has nothing that your checkout lacks.`);
       else if (stat) printFiles(result.files);
       // A pipe gets the patch exactly, so that it can be applied.
       else
-        process.stdout.write(process.stdout.isTTY ? harmless(result.patch).replace(/^.+$/gm, coloured) : result.patch);
+        process.stdout.write(process.stdout.isTTY ? sanitize(result.patch).replace(/^.+$/gm, coloured) : result.patch);
     });
 
   dataCommand(program, 'log <id>', "list a branch's commits, and who made them", 'log exec_1')
@@ -45,14 +55,14 @@ export function addReview(program: Command, session: Session): void {
       const result = await session.call('log', { instanceId, limit });
       if (json) return printJson(result);
       printNotices(result.notices);
-      if (result.commits.length === 0) return remark(`${result.branch} has nothing that your checkout lacks.`);
+      if (result.commits.length === 0) return printRemark(`${result.branch} has nothing that your checkout lacks.`);
       const rows = result.commits.map(({ commit, instanceId: by, subject }) => [
         paint('yellow', commit.slice(0, 8)),
         oneLine(by ?? ''),
         oneLine(subject),
       ]);
       printTable(['COMMIT', 'INSTANCE', 'SUBJECT'], rows);
-      if (result.more) remark('There are more; raise --limit.');
+      if (result.more) printRemark('There are more; raise --limit.');
     });
 
   dataCommand(program, 'merge <id>', 'merge a branch into your current one', 'merge exec_1').action(
@@ -61,7 +71,7 @@ export function addReview(program: Command, session: Session): void {
       process.exitCode = result.success ? 0 : 1;
       if (json) return printJson(result);
       printNotices(result.notices);
-      print(harmless(result.message));
+      print(sanitize(result.message));
     },
   );
 
@@ -82,7 +92,7 @@ export function addReview(program: Command, session: Session): void {
       if (json) return printJson(result);
       printNotices(result.notices);
       for (const { message, status, source, target } of result.merges) {
-        print(harmless(message));
+        print(sanitize(message));
         const pair = JSON.stringify({ source_branch: source, target_branch: target, auto_apply: true });
         if (status === 'conflict') print(paint('dim', `  tmux-claude bridge git_resolve '${pair}'`));
       }
@@ -102,7 +112,7 @@ export function addReview(program: Command, session: Session): void {
       printNotices(prepared.notices);
       const url = openPullRequest(prepared, draft === true);
       if (json) printJson({ url, branch: prepared.branch, commit: prepared.commit });
-      else print(harmless(url));
+      else print(sanitize(url));
     });
 }
 

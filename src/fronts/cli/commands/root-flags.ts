@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { permissionModes } from '../../../protocol/vocabulary.ts';
 import type { InputOf, ResultOf } from '../../client/session.ts';
 import { type FlagsOf, parseCount, textFrom, withFlags } from '../arguments.ts';
-import { harmless, paint, print, printNotices } from '../output.ts';
+import { paint, print, printNotices, sanitize } from '../output.ts';
 import { budgetFlags } from './budget.ts';
 import { networkFlags } from './network.ts';
 import { projectFlags, projectInput } from './project-flags.ts';
@@ -79,7 +79,7 @@ export function printSpawned({
 }: ResultOf<'spawn'>): void {
   printNotices(notices);
   print(
-    `${paint('bold', instanceId)} runs in ${environment}, ${branch ? `on the branch ${branch}` : `in ${harmless(projectPath)}`}`,
+    `${paint('bold', instanceId)} runs in ${environment}, ${branch ? `on the branch ${branch}` : `in ${sanitize(projectPath)}`}`,
   );
   if (credential) print(paint('dim', `Credential: ${credential}`));
 }

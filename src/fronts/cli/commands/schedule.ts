@@ -52,10 +52,10 @@ export function timeInput(time: string, { cron, timeZone, dryRun }: FlagsOf<type
 
 export function printScheduled(
   { scheduleId, at, localTime, cron, notices }: ResultOf<'schedule_create' | 'schedule_workflow'>,
-  deed: string,
+  what: string,
 ) {
   printNotices(notices);
-  print(`${scheduleId ? `${paint('bold', scheduleId)} will` : 'Dry run: it would'} ${deed}`);
+  print(`${scheduleId ? `${paint('bold', scheduleId)} will` : 'Dry run: it would'} ${what}`);
   print(`at ${localTime}, ${fromNow(at)}${cron ? `, and then by "${oneLine(cron)}"` : ''}.`);
   if (scheduleId) print(paint('dim', `Next: tmux-claude schedule ls, schedule cancel ${scheduleId}`));
 }

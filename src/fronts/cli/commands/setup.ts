@@ -5,7 +5,7 @@ import type { Command } from 'commander';
 import { credentialVariable } from '../../../claude/variables.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
-import { harmless, paint, print, printJson, printNotices } from '../output.ts';
+import { paint, print, printJson, printNotices, sanitize } from '../output.ts';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
 
@@ -37,7 +37,7 @@ export function addSetup(program: Command, session: Session): void {
     if (json) return printJson(result);
     for (const { name, status, detail } of result.checks) {
       const [style, mark] = MARKS[status];
-      print(`${paint(style, mark)} ${name.padEnd(11)}${harmless(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
+      print(`${paint(style, mark)} ${name.padEnd(11)}${sanitize(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
     }
   });
 }

@@ -12,7 +12,7 @@ import { readStore } from '../../../state/store/open.ts';
 import { type InputOf, Session } from '../../client/session.ts';
 import { dataCommand, type JsonFlag, plainCommand, readText } from '../arguments.ts';
 import { isHubRunning, requireOperator, stopAnyHub } from '../hub-process.ts';
-import { harmless, plural, print, printJson, printNotices } from '../output.ts';
+import { plural, print, printJson, printNotices, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
@@ -52,7 +52,7 @@ export function addState(program: Command, session: Session): void {
         : await importState(session, parsed, name, replace);
       const { said, ...fields } = result;
       if (json) return printJson(fields);
-      print(harmless(said));
+      print(sanitize(said));
       printNotices(result.notices);
     });
 }
@@ -87,7 +87,7 @@ async function exportState(file: string | undefined, { format, json }: JsonFlag 
   if (json) printJson({ file: resolve(file), format, store: location.name, notices });
   else
     print(
-      `Exported ${'records' in exported ? plural(exported.records.length, 'record') : 'the instances'} of ${location.name} to ${harmless(file)}.`,
+      `Exported ${'records' in exported ? plural(exported.records.length, 'record') : 'the instances'} of ${location.name} to ${sanitize(file)}.`,
     );
 }
 

@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, type JsonFlag, parseDuration, withFlags } from '../arguments.ts';
-import { paint, print, printFailure, printJson, printNotices, remark } from '../output.ts';
+import { paint, print, printFailure, printJson, printNotices, printRemark } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { stopOnSignal } from '../stop-on-signal.ts';
 import { EXIT_CODE_HELP, exitCodes, printWait, verdictOf, watch } from '../verdict.ts';
-import { whereIs } from './lifecycle.ts';
+import { branchText } from './lifecycle.ts';
 import { printSpawned, type RootFlags, rootFlags, spawnInput } from './root-flags.ts';
 
 interface UpFlags extends RootFlags, JsonFlag {
@@ -63,17 +63,17 @@ export async function up(session: Session, task: string | undefined, flags: UpFl
         );
       return 0;
     }
-    return await seeThrough(session, spawned, flags, stop);
+    return await waitAndSave(session, spawned, flags, stop);
   } catch (error) {
     if (!stop.signal.aborted || toFailure(error).code !== 'cancelled') throw error;
-    remark('Stopped before it had started.');
+    printRemark('Stopped before it had started.');
     return stop.exitCode();
   } finally {
     stop.release();
   }
 }
 
-async function seeThrough(
+async function waitAndSave(
   session: Session,
   spawned: ResultOf<'spawn'>,
   flags: UpFlags,
@@ -132,7 +132,7 @@ async function seeThrough(
     print('It stopped without declaring an outcome.');
   if (flags.withoutHints) return exitCode;
   if (branch && waited.saved !== false)
-    print(`${whereIs(branch, [...notices])} Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
+    print(`${branchText(branch, [...notices])} Next: tmux-claude diff ${instanceId}, merge ${instanceId}`);
   if (!removed)
     print(paint('dim', `It is still up: tmux-claude send ${instanceId} "…", or tmux-claude down ${instanceId}`));
   return exitCode;

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { InputOf, ResultOf } from '../../client/session.ts';
 import { appendList, dataCommand, parseCount } from '../arguments.ts';
-import { harmless, plural, print, printJson, printNotices, remark } from '../output.ts';
+import { plural, print, printJson, printNotices, printRemark, sanitize } from '../output.ts';
 import { badArguments, type VmCall } from './vm-call.ts';
 import { dollars, priceBasis } from './vm-list.ts';
 
@@ -71,7 +71,7 @@ async function createSeveral(
   if (result.failed > 0) process.exitCode = SOME_FAILED;
   if (json) return printJson(result);
   for (const { name } of result.instances) print(`${name} is running.`);
-  for (const { name, error } of result.failures) remark(`${name}: ${error}`, 'red');
+  for (const { name, error } of result.failures) printRemark(`${name}: ${error}`, 'red');
 }
 
 function printPlan(plan: NonNullable<ResultOf<'vm_create'>['plan']>, count = 1, spot = false): void {
@@ -90,7 +90,7 @@ function printPlan(plan: NonNullable<ResultOf<'vm_create'>['plan']>, count = 1, 
     `Estimate: ${hourly} while running, and ${times(diskUsdPerMonth)} a month for the disk, running or not`,
     `${priceBasis(plan.pricesAsOf)} Nothing was made.`,
   ];
-  print(harmless(lines.join('\n')));
+  print(sanitize(lines.join('\n')));
 }
 
 function parseAmount(text: string): number {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ResultOf } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
-import { harmless, oneLine, print, printJson, printNotices, printTable } from '../output.ts';
+import { oneLine, print, printJson, printNotices, printTable, sanitize } from '../output.ts';
 import type { VmCall } from './vm-call.ts';
 
 type Listed = ResultOf<'vm_list'>['instances'][number];
@@ -75,7 +75,7 @@ function printStatus({ status, sshCommand, message }: ResultOf<'vm_status'>): vo
     SSH: sshCommand,
   };
   print(message);
-  for (const [name, value] of Object.entries(facts)) if (value) print(`  ${name.padEnd(10)}${harmless(value)}`);
+  for (const [name, value] of Object.entries(facts)) if (value) print(`  ${name.padEnd(10)}${sanitize(value)}`);
   printNotices(status.note ? [status.note] : []);
 }
 

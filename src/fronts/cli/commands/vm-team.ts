@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { messageOf } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
 import { dataCommand } from '../arguments.ts';
-import { harmless, print, printJson, printNotices } from '../output.ts';
+import { print, printJson, printNotices, sanitize } from '../output.ts';
 import { badArguments, type VmCall } from './vm-call.ts';
 
 const COPIED = ['Pulumi.yaml', 'Pulumi.example.yaml', 'index.js'];
@@ -23,7 +23,7 @@ export function addVmTeam(vm: Command, call: VmCall): void {
       printNotices(result.notices);
       const { name, status } = result.instance;
       print(
-        harmless(result.message + (status === 'running' ? ` Use it with: tmux-claude up --env ${name} "task"` : '')),
+        sanitize(result.message + (status === 'running' ? ` Use it with: tmux-claude up --env ${name} "task"` : '')),
       );
     });
 
@@ -32,7 +32,7 @@ export function addVmTeam(vm: Command, call: VmCall): void {
       const folder = resolve(given);
       writeProject(folder);
       if (json) return printJson({ success: true, folder, files: FILES });
-      print(`Wrote a Pulumi project to ${harmless(folder)}. There:
+      print(`Wrote a Pulumi project to ${sanitize(folder)}. There:
   npm install
   cp Pulumi.example.yaml Pulumi.team.yaml    # and list the members in it
   pulumi stack init team

@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { Failure } from '../../../platform/failure.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand, plainCommand } from '../arguments.ts';
-import { harmless, print, printJson, printNotices } from '../output.ts';
+import { print, printJson, printNotices, sanitize } from '../output.ts';
 import { FORCE_HELP, printTerminated } from './lifecycle.ts';
 import { confirm, type VmCall, vmCall } from './vm-call.ts';
 import { addVmCreate } from './vm-create.ts';
@@ -42,7 +42,7 @@ function addPower(vm: Command, call: VmCall): void {
 function printStarted({ instance, restarted, notices }: ResultOf<'vm_start'>): void {
   printNotices(notices);
   const back = restarted.length > 0 ? ` Back: ${restarted.join(', ')}.` : '';
-  print(harmless(`${instance.name} is running at ${instance.publicIp ?? instance.privateIp}.${back}`));
+  print(sanitize(`${instance.name} is running at ${instance.publicIp ?? instance.privateIp}.${back}`));
 }
 
 function addSsh(vm: Command, call: VmCall): void {
@@ -89,6 +89,6 @@ function addRemoval(vm: Command, call: VmCall): void {
     .action(async (identifier, { force, json }) => {
       const result = await call('vm_unlock', { identifier, force }, 'Unlocking');
       if (json) printJson(result);
-      else print(harmless(result.message));
+      else print(sanitize(result.message));
     });
 }

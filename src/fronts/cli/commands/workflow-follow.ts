@@ -5,7 +5,7 @@ import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
 import type { LogLine, RunStatus } from '../../../protocol/workflow.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import type { JsonFlag } from '../arguments.ts';
-import { elapsedText, harmless, paint, plural, print, printJson, remark, type Style } from '../output.ts';
+import { elapsedText, paint, plural, print, printJson, printRemark, type Style, sanitize } from '../output.ts';
 import { stopOnSignal } from '../stop-on-signal.ts';
 
 export interface FollowFlags extends JsonFlag {
@@ -45,7 +45,7 @@ export function statusStyle(status: string): Style | undefined {
 
 export function lineOf({ at, text, level }: LogLine, started: string, stream: NodeJS.WriteStream): string {
   const time = elapsedText(Math.max(0, Date.parse(at) - Date.parse(started)));
-  const body = harmless(text).replaceAll('\n', `\n${' '.repeat(time.length + 1)}`);
+  const body = sanitize(text).replaceAll('\n', `\n${' '.repeat(time.length + 1)}`);
   return `${paint('dim', time, stream)} ${paint(LEVEL_STYLES[level], body, stream)}`;
 }
 
@@ -63,21 +63,21 @@ export async function follow(session: Session, runId: string, flags: FollowFlags
       if (missed > 0) stream.write(`${paint('dim', `(${plural(missed, 'line')} left out)`, stream)}\n`);
       for (const line of status.log) stream.write(`${lineOf(line, status.started, stream)}\n`);
       cursor = status.cursor;
-      if (status.status !== 'running' && !status.more) return await conclude(session, status, flags);
+      if (status.status !== 'running' && !status.more) return await reportEnding(session, status, flags);
     }
   } catch (error) {
     const { code, message } = toFailure(error);
     if (!stop.signal.aborted)
       throw code === 'hub_unavailable' ? new Failure(code, message, `When it starts again, ${stillRuns}`) : error;
     if (flags.rm) await session.call('workflow_cancel', { runId });
-    remark(flags.rm ? `${runId} is cancelled.` : stillRuns);
+    printRemark(flags.rm ? `${runId} is cancelled.` : stillRuns);
     return stop.exitCode();
   } finally {
     stop.release();
   }
 }
 
-async function conclude(session: Session, status: Status, flags: FollowFlags): Promise<number> {
+async function reportEnding(session: Session, status: Status, flags: FollowFlags): Promise<number> {
   const filesFolder = await copyFiles(session, status, flags.output);
   const { log: _log, cursor: _cursor, more: _more, ...result } = status;
   if (flags.json) printJson({ ...result, filesFolder });
@@ -96,7 +96,7 @@ export async function copyFiles(session: Session, { runId, files, filesFolder }:
   }
   for (const { path } of files) {
     // Git runs what is in there.
-    if (/(^|\/)\.git(\/|$)/i.test(path)) remark(`note: ${path} is not copied.`, 'yellow');
+    if (/(^|\/)\.git(\/|$)/i.test(path)) printRemark(`note: ${path} is not copied.`, 'yellow');
     else await writeEntry(realFolder(folder), { path, kind: 'file' }, Readable.from(pages(path)));
   }
   return resolve(folder);
@@ -115,8 +115,8 @@ export function printEnding({
 }: Status): void {
   const state = paint(statusStyle(status), status.replace('_', ' '));
   print(`${paint('bold', runId)}: ${state}, after ${plural(steps, 'step')}`);
-  if (error) print(harmless(error).replace(/^/gm, '  '));
-  for (const { path } of files.slice(0, SHOWN_FILES)) print(`Saved ${harmless(`${filesFolder}/${path}`)}`);
+  if (error) print(sanitize(error).replace(/^/gm, '  '));
+  for (const { path } of files.slice(0, SHOWN_FILES)) print(`Saved ${sanitize(`${filesFolder}/${path}`)}`);
   if (files.length > SHOWN_FILES) print(`… and ${files.length - SHOWN_FILES} more files there`);
   if (branch?.endsWith(runId))
     print(`Its work is on the branch ${branch}. Next: tmux-claude diff ${runId}, merge ${runId}`);

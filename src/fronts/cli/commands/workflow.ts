@@ -3,7 +3,7 @@ import { Failure } from '../../../platform/failure.ts';
 import { describeProblem, type Problem, presets, runStatuses } from '../../../protocol/workflow.ts';
 import type { InputOf, Session } from '../../client/session.ts';
 import { dataCommand, type FlagsOf, type JsonFlag, plainCommand, textFrom, withFlags } from '../arguments.ts';
-import { harmless, oneLine, paint, plural, print, printJson, printTable, remark } from '../output.ts';
+import { oneLine, paint, plural, print, printJson, printRemark, printTable, sanitize } from '../output.ts';
 import { workflowFlags, workflowInput, workflowSource } from './workflow-flags.ts';
 import {
   copyFiles,
@@ -39,9 +39,9 @@ export function addWorkflow(program: Command, session: Session): void {
         results.push({ file, ...result });
         if (!result.valid || (strict && result.problems.length > 0)) process.exitCode = 1;
         if (json) continue;
-        for (const problem of result.problems) print(paint(styleOf(problem), harmless(describeProblem(problem))));
+        for (const problem of result.problems) print(paint(styleOf(problem), sanitize(describeProblem(problem))));
         const warnings = result.problems.length > 0 ? `, with ${plural(result.problems.length, 'warning')}` : '';
-        print(`${harmless(file)} is ${result.valid ? `valid${warnings}` : 'not valid'}.`);
+        print(`${sanitize(file)} is ${result.valid ? `valid${warnings}` : 'not valid'}.`);
       }
       if (json) printJson(results.length === 1 ? results[0] : results);
     });
@@ -153,8 +153,8 @@ async function run(
   const started = await session.call('workflow_run', { ...input, dryRun: flags.dryRun });
   const { runId, name, warnings, plan = [] } = started;
   if (flags.json && (flags.detach || !runId)) return printJson(started);
-  for (const warning of warnings) remark(describeProblem(warning), 'yellow');
-  if (!runId) return print(harmless([`${name} would do this. Nothing was started.`, ...plan].join('\n')));
+  for (const warning of warnings) printRemark(describeProblem(warning), 'yellow');
+  if (!runId) return print(sanitize([`${name} would do this. Nothing was started.`, ...plan].join('\n')));
   if (!flags.json) print(`${paint('bold', runId)} runs ${oneLine(name)}`);
   if (flags.detach) print(paint('dim', `Next: tmux-claude workflow status ${runId} --wait`));
   else process.exitCode = await follow(session, runId, flags);

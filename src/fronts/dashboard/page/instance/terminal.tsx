@@ -21,7 +21,7 @@ export function TerminalView({ instance: { instanceId, environment } }: { instan
       setTyping(false);
       toggle.current?.focus();
     };
-    const onKeys = typist(instanceId, leave);
+    const onKeys = keySender(instanceId, leave);
     const opening = import('./screen.ts').then(({ Screen }) => box.current && new Screen(box.current, onKeys, leave));
     void opening.then((opened) => opened && setScreen(opened));
     return () => void opening.then((opened) => opened?.close());
@@ -66,7 +66,7 @@ export function TerminalView({ instance: { instanceId, environment } }: { instan
 }
 
 /** Sends keys in order: what is typed while a call is on its way goes in the next. */
-function typist(instanceId: string, onFailure: () => void): (keys: string) => Promise<void> {
+function keySender(instanceId: string, onFailure: () => void): (keys: string) => Promise<void> {
   let waiting = '';
   let isSending = false;
   return async (typed) => {

@@ -5,7 +5,7 @@ import type { Collection, Collections } from './view.ts';
 type Entries = ReadonlyMap<string, string>;
 
 /** The present state of all that the page shows, as JSON by collection and key. */
-export class Board {
+export class LiveState {
   readonly changes = new Changes();
   readonly #collections = new Map<Collection, Entries>();
 

@@ -9,7 +9,7 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/;
 const TICKET_MS = 120_000;
 
 /** Who may use the dashboard: whoever has the token, from a page of its own or from no page at all. */
-export class Gate {
+export class TokenAuth {
   readonly token: string;
   #ticket: { secret: string; until: number } | undefined;
 
@@ -29,13 +29,13 @@ export class Gate {
 
   redeem(request: IncomingMessage): string | undefined {
     const ticket = this.#ticket;
-    if (!ticket || Date.now() > ticket.until || !bears(request, ticket.secret)) return undefined;
+    if (!ticket || Date.now() > ticket.until || !hasBearerToken(request, ticket.secret)) return undefined;
     this.#ticket = undefined;
     return this.token;
   }
 
   admits(request: IncomingMessage): boolean {
-    return bears(request, this.token);
+    return hasBearerToken(request, this.token);
   }
 }
 
@@ -47,7 +47,7 @@ export function requireOwnOrigin({ headers: { host = '', origin } }: IncomingMes
     throw new Failure('forbidden', 'The request comes from another site.', next);
 }
 
-function bears({ headers }: IncomingMessage, secret: string): boolean {
+function hasBearerToken({ headers }: IncomingMessage, secret: string): boolean {
   const digest = (text: string) => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${secret}`));
 }

@@ -13,7 +13,7 @@ import { startScriptedModel } from './scripted-model.ts';
 import { STORY_PERMISSIONS, story } from './story.ts';
 
 /** All that the demo runs on: a scratch repository, home and hub, a made-up key and the scripted model. */
-export async function setStage(user: NodeJS.ProcessEnv) {
+export async function createSandbox(user: NodeJS.ProcessEnv) {
   const { imageBuild } = await loadSettings({ home: findHome(user), variables: {} });
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'tmux-claude-demo-')));
   const [repository, home] = [join(folder, 'project'), join(folder, 'home')];
@@ -38,21 +38,21 @@ export async function setStage(user: NodeJS.ProcessEnv) {
     HOME: home,
     TMUX_CLAUDE_HOME: home,
     XDG_RUNTIME_DIR: user.XDG_RUNTIME_DIR,
-    ...(await wayToEngine(clientVariables(user))),
+    ...(await engineVariables(clientVariables(user))),
     ANTHROPIC_BASE_URL: model.url,
     ANTHROPIC_API_KEY: 'sk-ant-api00-made-up-for-the-scripted-model',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
   };
-  const strike = (keepRepository: boolean) => {
+  const cleanUp = (keepRepository: boolean) => {
     model.close();
     rmSync(keepRepository ? home : folder, { recursive: true, force: true });
   };
-  return { repository, git, variables, strike };
+  return { repository, git, variables, cleanUp };
 }
 
 /** Under its scratch home the demo would miss a socket in the user's own. What fails here, `up` reports. */
-async function wayToEngine(user: Record<string, string>): Promise<Record<string, string>> {
+async function engineVariables(user: Record<string, string>): Promise<Record<string, string>> {
   const search = async () => ((await chosenEngine(user)) ? undefined : findEngine(user));
   const engine = await search().catch(() => undefined);
   return {
