@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { reasonOf } from './async/changes.ts';
 import { errnoOf, Failure } from './failure.ts';
-import { endGroup } from './signals.ts';
+import { endGroup, trySignal } from './signals.ts';
 
 export interface Command {
   argv: string[];
@@ -51,6 +51,12 @@ const LATE_OUTPUT_MS = 1000;
 /** As the `timeout` command has it. */
 const TIMED_OUT_CODE = 124;
 
+/** What is still running ends with this process. A negative id stands for a group. */
+const running = new Set<number>();
+process.on('exit', () => {
+  for (const id of running) trySignal(id, 'SIGTERM');
+});
+
 export const host = hostWith(process.env);
 
 /** This machine, where commands get `inherited` and their own variables, and no others. */
@@ -58,6 +64,9 @@ export function hostWith(inherited: NodeJS.ProcessEnv): Machine {
   return {
     start({ argv: [program = '', ...args], cwd, variables }, input = '', signal) {
       const child = spawn(program, args, { cwd, env: { ...inherited, ...variables }, detached: signal !== undefined });
+      const id = child.pid && (signal ? -child.pid : child.pid);
+      if (id) running.add(id);
+      child.on('exit', () => id && running.delete(id));
       let stderr = '';
       child.stderr.on('data', (chunk) => {
         stderr = (stderr + chunk).slice(-KEPT_STDERR_CHARACTERS);

@@ -1,6 +1,8 @@
+import { build } from 'esbuild';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { host, hostWith, runCommand } from '../../src/platform/commands.ts';
 import { Failure } from '../../src/platform/failure.ts';
+import { packageFile } from '../../src/platform/files/package-root.ts';
 import { trySignal } from '../../src/platform/signals.ts';
 import { eventually } from '../world/world.ts';
 
@@ -32,6 +34,17 @@ describe('a command on the host', () => {
     await new Promise(setImmediate);
     stop.abort();
     expect([code, await isRunning(stdout.trim())]).toEqual([0, true]);
+  });
+
+  test('does not outlive the program that has started it', async () => {
+    const contents = `import { host } from './commands.ts';
+      const { stdout } = host.start({ argv: ['sh', '-c', 'sleep 600 & echo $!; wait'] }, '', new AbortController().signal);
+      stdout.once('data', (pid) => process.stdout.write(pid, () => process.exit()));`;
+    const stdin = { contents, resolveDir: packageFile('src', 'platform') };
+    const [program] = (await build({ stdin, bundle: true, platform: 'node', write: false })).outputFiles;
+    const { stdout } = await runCommand(host, { argv: [process.execPath], input: program.text });
+    expect(stdout).toMatch(/^\d+\n$/);
+    await eventually(async () => !(await isRunning(stdout.trim())));
   });
 
   test('fails with the reason of its cancellation, and names a program that is missing', async () => {
