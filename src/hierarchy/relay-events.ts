@@ -1,15 +1,15 @@
-import { toFailure } from '../platform/failure.ts';
+import { log } from '../platform/log.ts';
 import type { JournalEntry } from '../protocol/relay.ts';
 import { recordMessage } from './messages/message-events.ts';
 import { noteAgentState } from './recovery/notes.ts';
 import type { Uses } from './services.ts';
 import { applyUsage } from './usage/usage-event.ts';
 
-type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster' | 'messageQueue' | 'onWork'>;
+type Needs = Uses<'state' | 'workspaces' | 'roster' | 'messageQueue' | 'onWork'>;
 
 /** Applies a relay's journal entries, each once, and only to instances of its own environment. */
 export async function applyEvents(services: Needs, environment: string, entries: JournalEntry[]): Promise<void> {
-  const { state, roster, workspaces, log } = services;
+  const { state, roster, workspaces } = services;
   const work: [string, string[]][] = [];
   const turnsEnded = await state.change((draft) => {
     const hierarchies = new Set<string>();
@@ -51,6 +51,6 @@ export async function applyEvents(services: Needs, environment: string, entries:
   for (const hierarchyId of turnsEnded) {
     // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
     if (state.get('workspaces', hierarchyId)?.kind === 'copy') continue;
-    workspaces.save(hierarchyId).catch((error) => log(`Saving ${hierarchyId} failed: ${toFailure(error).message}`));
+    workspaces.save(hierarchyId).catch((error) => log(`Saving ${hierarchyId} failed`, error));
   }
 }

@@ -25,7 +25,6 @@ export interface Lifecycle {
 /** The long-lived parts of a hub. hub/wiring.ts makes them. */
 export interface Services {
   home: Home;
-  log(line: string): void;
   state: State;
   environments: Environments;
   network: Network;

@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import { toFailure } from '../platform/failure.ts';
+import { log } from '../platform/log.ts';
 import { build } from '../protocol/build.ts';
 import { findHome } from '../state/settings/home.ts';
 import { openLogFileStore } from '../state/store/log-file.ts';
@@ -9,7 +10,6 @@ import { takeSocketLock } from './deputy/remote/lock.ts';
 import { routeOnDeputy, serveHost } from './deputy/remote/serve-host.ts';
 import { locateInstallation, setUpDeputy } from './deputy/remote/set-up.ts';
 import { startHub } from './hub.ts';
-import { log } from './log.ts';
 
 // The hub as a deputy, bundled into one file. The host runs `install ENVIRONMENT KIND`, and that starts
 // `serve ENVIRONMENT`, which prints one line: "ready", "taken", or why it cannot start.
@@ -23,7 +23,7 @@ async function serve(): Promise<string> {
   const site = { environment, bundle, folder: dirname(home) };
   const store = openLogFileStore(join(home, 'store.jsonl'));
   await accountForDowntime(await State.load(store), site);
-  await startHub(findHome({ TMUX_CLAUDE_HOME: home }), log, {
+  await startHub(findHome({ TMUX_CLAUDE_HOME: home }), {
     store,
     route: routeOnDeputy,
     serveHost: (parts, stop) => serveHost(parts, site, stop),

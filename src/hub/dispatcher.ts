@@ -4,6 +4,7 @@ import { identify } from '../hierarchy/access.ts';
 import { Changes } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import type { JsonObject } from '../platform/json.ts';
+import { log } from '../platform/log.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { toolGroups } from '../protocol/vocabulary.ts';
 import type { HubParts } from './operations/operation.ts';
@@ -58,8 +59,7 @@ export class Dispatcher {
         );
       } catch (error) {
         const failure = toFailure(error);
-        if (failure.code === 'internal')
-          this.services.log(`${name} failed: ${error instanceof Error ? error.stack : error}`);
+        if (failure.code === 'internal') log(`${name} failed: ${error instanceof Error ? error.stack : error}`);
         throw failure;
       }
     };
@@ -108,7 +108,7 @@ export class Dispatcher {
   }
 
   async #remember(requestKey: string, result: JsonObject): Promise<void> {
-    const { state, log } = this.services;
+    const { state } = this.services;
     await state
       .change((draft) => {
         const [oldest] = state.table('requests').keys();
@@ -116,7 +116,7 @@ export class Dispatcher {
         draft.put('requests', requestKey, { at: Date.now(), result });
       })
       // The effect has happened, so the caller must hear of it all the same.
-      .catch((error) => log(`A result could not be stored: ${toFailure(error).message}`));
+      .catch((error) => log('A result could not be stored', error));
   }
 }
 

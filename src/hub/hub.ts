@@ -4,7 +4,8 @@ import { setImmediate } from 'node:timers/promises';
 import { relayBundle } from '../environment/connect.ts';
 import { abandon } from '../hierarchy/spawning/spawn.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
-import { Failure, toFailure } from '../platform/failure.ts';
+import { Failure } from '../platform/failure.ts';
+import { log } from '../platform/log.ts';
 import { Link, type Serve } from '../protocol/link/link.ts';
 import { listenPrivately } from '../protocol/link/socket.ts';
 import type { Home } from '../state/settings/home.ts';
@@ -30,7 +31,6 @@ export interface HubOptions {
 /** Starts the hub. The caller holds the lock. `stop` ends the process. */
 export async function startHub(
   home: Home,
-  log: (line: string) => void,
   { store, route, serveHost: asDeputy }: HubOptions,
 ): Promise<{ stop(): void }> {
   // Every wait listens on the hub's one closing signal.
@@ -45,7 +45,7 @@ export async function startHub(
     isStopping = true;
   };
   const stop = () => stopFor(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
-  const { parts, dispatcher, onceContacted } = wireHub(state, home, log, stop, route);
+  const { parts, dispatcher, onceContacted } = wireHub(state, home, stop, route);
   if (!asDeputy) keepAwake(parts);
 
   const serve = serveClients(parts, dispatcher, { stopFor, serveHost: asDeputy?.(parts, stop) });
@@ -78,8 +78,8 @@ export async function startHub(
 
 /** Takes back the spawns that an earlier hub did not finish. An environment that is down holds up no other. */
 async function tidyUp(services: HubParts): Promise<void> {
-  const { state, roster, environments, log } = services;
-  const complain = (error: unknown) => log(`Tidying up failed: ${toFailure(error).message}`);
+  const { state, roster, environments } = services;
+  const complain = (error: unknown) => log('Tidying up failed', error);
   const tidy = async (name: string) => {
     for (const { id } of roster.inEnvironment(name).filter(({ ready }) => !ready))
       await abandon(services, id).catch(complain);

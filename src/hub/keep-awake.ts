@@ -2,8 +2,9 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { isDrivenByWorkflow } from '../hierarchy/driven-by-workflow.ts';
 import type { Uses } from '../hierarchy/services.ts';
+import { log } from '../platform/log.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
+type Needs = Uses<'state' | 'environments' | 'roster'>;
 
 /** Bridges the gaps between turns, and lets the last save and notification go out. */
 const LINGER_MS = 60_000;
@@ -23,7 +24,7 @@ const INHIBITORS: Partial<Record<NodeJS.Platform, string[][]>> = {
 
 /** Keeps the host from idle sleep while any hierarchy is unsettled. */
 export function keepAwake(services: Needs): void {
-  const { state, log } = services;
+  const { state } = services;
   const untried = [...(INHIBITORS[process.platform] ?? [])];
   const isUsual = process.platform !== 'linux' || existsSync('/run/systemd/system');
   let holder: ChildProcess | undefined;

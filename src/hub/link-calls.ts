@@ -11,7 +11,7 @@ import { copyAll } from '../protocol/link/splice.ts';
 import { journalEntries } from '../protocol/relay.ts';
 import type { Dispatcher } from './dispatcher.ts';
 
-type Needs = Uses<'log' | 'state' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'>;
+type Needs = Uses<'state' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'>;
 
 const modelCall = z.object({ hierarchyId: z.string().max(200) });
 const portCall = z.object({ port: z.int().min(1).max(65_535) });

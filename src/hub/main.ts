@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { type Failure, toFailure } from '../platform/failure.ts';
+import { log } from '../platform/log.ts';
 import { build } from '../protocol/build.ts';
 import { findHome } from '../state/settings/home.ts';
 import { locateStore, STORE_VARIABLE } from '../state/store/location.ts';
 import { takeLock } from '../state/store/lock.ts';
 import { openStore } from '../state/store/open.ts';
 import { startHub } from './hub.ts';
-import { log } from './log.ts';
 import { HubLifetime } from './supervision/hub-lifetime.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
@@ -14,7 +14,7 @@ import { HubLifetime } from './supervision/hub-lifetime.ts';
 
 const home = findHome(process.env);
 process.stdout.on('error', () => {});
-const lifetime = new HubLifetime(home, log);
+const lifetime = new HubLifetime(home);
 try {
   const release = takeLock(join(home.state, 'hub.lock'));
   const isOurs = release && !lifetime.isCalledOff;
@@ -30,7 +30,7 @@ try {
     };
     const store = await openStore(home, location, { log, onLost });
     lifetime.begin(location.setting);
-    const { stop } = await startHub(home, log, { store });
+    const { stop } = await startHub(home, { store });
     lifetime.onReady();
     process.on('SIGTERM', stop).on('SIGINT', stop);
     log(`Started ${build.version} as process ${process.pid}`);
@@ -38,6 +38,6 @@ try {
   process.stdout.write(isOurs ? 'ready\n' : 'taken\n');
 } catch (error) {
   lifetime.giveUp();
-  log(`Cannot start: ${toFailure(error).message}`);
+  log('Cannot start', error);
   process.stdout.write(`${JSON.stringify(toFailure(error))}\n`, () => process.exit(1));
 }

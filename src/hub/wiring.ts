@@ -39,13 +39,7 @@ import { operatorCall } from './operator-call.ts';
  * Makes the parts of a hub and ties them together. Where a part has to call one above it, it is given a function here.
  * They hear of each change of state in the order in which they are made.
  */
-export function wireHub(
-  state: State,
-  home: Home,
-  log: (line: string) => void,
-  stopHub: () => void,
-  route?: HubParts['route'],
-) {
+export function wireHub(state: State, home: Home, stopHub: () => void, route?: HubParts['route']) {
   const environments: Environments = new Environments(state, home, {
     serve: (name) => serveLink(services, dispatcher, name),
     beforeShutDown: (name, relay) => deputies.dismiss(name, relay),
@@ -60,9 +54,9 @@ export function wireHub(
     parentReporter.review();
   });
   const services: Services = {
-    ...{ home, log, state, environments, credentials, roster, messageQueue, parentReporter },
-    network: new Network(state, environments, home, (id) => credentials.of(id), log),
-    forwards: new Forwards(state, environments, log),
+    ...{ home, state, environments, credentials, roster, messageQueue, parentReporter },
+    network: new Network(state, environments, home, (id) => credentials.of(id)),
+    forwards: new Forwards(state, environments),
     workspaces: new Workspaces(state, environments),
     projects: new Projects(state, home, environments),
     lifecycle: {

@@ -16,12 +16,7 @@ async function twoEnvironments() {
   const folder = mkdtempSync(join(tmpdir(), 'tc-link-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const state = await State.load(openSqliteStore(join(folder, 'store.db')));
-  const { parts, dispatcher } = wireHub(
-    state,
-    findHome({ TMUX_CLAUDE_HOME: folder }),
-    () => {},
-    () => {},
-  );
+  const { parts, dispatcher } = wireHub(state, findHome({ TMUX_CLAUDE_HOME: folder }), () => {});
   const tokens = [issueToken(), issueToken()];
   await state.change((draft) => {
     for (const [index, { tokenHash }] of tokens.entries()) {

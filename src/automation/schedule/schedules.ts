@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import type { Uses } from '../../hierarchy/services.ts';
 import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { reconciler } from '../../platform/async/reconciler.ts';
-import { Failure, toFailure } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { ScheduleRecord } from '../../state/store/schedule-records.ts';
 import type { Draft } from '../../state/store/state.ts';
@@ -23,7 +24,7 @@ export class Schedules {
   readonly #runs: ScheduledRuns;
 
   constructor(
-    private readonly services: Uses<'home' | 'log' | 'state'>,
+    private readonly services: Uses<'home' | 'state'>,
     private readonly calls: ScheduleCalls,
   ) {
     this.#runs = new ScheduledRuns(services.home);
@@ -135,7 +136,7 @@ export class Schedules {
   }
 
   #logFailure(subject: string, error: unknown): void {
-    this.services.log(`${subject} could not fire: ${toFailure(error).message}`);
+    log(`${subject} could not fire`, error);
   }
 }
 

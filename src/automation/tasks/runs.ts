@@ -2,14 +2,15 @@ import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { BusyKeys } from '../../platform/async/busy-keys.ts';
 import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
-import { Failure, toFailure } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { RunRecord, TaskRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
 import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
 
-type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
+type Needs = Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
@@ -137,8 +138,7 @@ export class Runs {
       try {
         await step(controller.signal);
       } catch (error) {
-        if (this.services.state.get('runs', id))
-          this.services.log(`A step of ${key} failed: ${toFailure(error).message}`);
+        if (this.services.state.get('runs', id)) log(`A step of ${key} failed`, error);
         // One that a cancellation has just cut short is taken again at once.
         if (cancelled || !controller.signal.aborted) throw error;
       } finally {

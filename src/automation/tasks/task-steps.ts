@@ -7,7 +7,7 @@ import { shorten } from '../../platform/shorten.ts';
 import type { MergeResult } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord, TaskRecord } from '../../state/store/records.ts';
 
-type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
+type Needs = Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 /** One step of one task. It ends by a `change` of the task, or throws to be taken again. */
 export interface Step {

@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { waitAtMost } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { retry } from '../../platform/async/retry.ts';
-import { cancelled, Failure, messageOf } from '../../platform/failure.ts';
+import { cancelled, Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { WorkflowRunRecord } from '../../state/store/workflow-records.ts';
 import type { ResumeChoice } from './engine/reopen.ts';
@@ -124,7 +125,7 @@ export class Workflows {
       const driveOn = async () => {
         while (isOpen()) await drive(runId, { services, call, closing, cancellation: cancellation.signal });
       };
-      const onFailure = (error: unknown) => services.log(`${runId} is held up: ${messageOf(error)}`);
+      const onFailure = (error: unknown) => log(`${runId} is held up`, error);
       await retry(driveOn, { signal: closing, onFailure }).catch(() => {});
     };
     const ended = persist().finally(() => this.#driven.delete(runId));

@@ -2,7 +2,8 @@ import { networkInterfaces } from 'node:os';
 import type { Duplex } from 'node:stream';
 import { modelUrls } from '../../claude/model-access.ts';
 import type { Variables } from '../../claude/variables.ts';
-import { Failure, messageOf } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { joinSocket } from '../../protocol/link/carry.ts';
 import type { NetworkPolicy } from '../../protocol/network.ts';
 import { type Destination, destinationOf, rulesOf, showDestination } from '../../protocol/network-rules.ts';
@@ -21,7 +22,6 @@ export interface EgressParts {
   state: State;
   secrets: LinkSecrets;
   credentialsOf(hierarchyId: string): Variables;
-  log(line: string): void;
 }
 
 interface Connection {
@@ -119,7 +119,7 @@ export class Egress {
   }
 
   async #refuse(environment: string, destination: Destination, { reason, why, entry }: Refusal): Promise<Refused> {
-    const { state, log } = this.parts;
+    const { state } = this.parts;
     const policy = this.#policy(environment);
     const shown = showDestination(destination);
     const quota = this.#quotas.get(policy) ?? new RefusalQuota();
@@ -135,7 +135,7 @@ export class Egress {
         .change((draft) =>
           recordEvent(draft, { ...place, ...(verdict === 'tell' ? refused : { type: 'network.muted', text }) }),
         )
-        .catch((error) => log(`A refusal could not be stored: ${messageOf(error)}`));
+        .catch((error) => log('A refusal could not be stored', error));
     }
     const next =
       policy.mode === 'none' ? '' : ` The operator can run: tmux-claude network allow ${entry} --env ${environment}`;

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
-import { Failure, messageOf } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { DASHBOARD_PORT } from '../../protocol/dashboard-port.ts';
 import { carrySocket } from '../../protocol/link/carry.ts';
 import { recordEvent } from '../../state/store/history.ts';
@@ -32,7 +33,6 @@ export class Forwards {
   constructor(
     private readonly state: State,
     private readonly environments: Environments,
-    private readonly log: (line: string) => void,
   ) {
     state.changes.listen(() => {
       for (const record of state.all('forwards')) if (this.#isOrphan(record)) void this.#inBackground(record);
@@ -75,7 +75,7 @@ export class Forwards {
       if (this.state.get('forwards', keyOf(record)) !== record) return;
       await (this.#isOrphan(record) ? this.#close(record) : this.#listen(record, [record.localPort, 0]));
     };
-    return this.#turns.run('', settle).catch((error) => this.log(`Forward ${keyOf(record)}: ${messageOf(error)}`));
+    return this.#turns.run('', settle).catch((error) => log(`Forward ${keyOf(record)}`, error));
   }
 
   async #listen(request: ForwardRequest, localPorts: number[]): Promise<ForwardRecord> {

@@ -21,10 +21,9 @@ export class Network {
     private readonly environments: Environments,
     home: Home,
     credentialsOf: (hierarchyId: string) => Variables,
-    log: (line: string) => void,
   ) {
     this.#secrets = new LinkSecrets(home, state);
-    this.egress = new Egress({ state, secrets: this.#secrets, credentialsOf, log });
+    this.egress = new Egress({ state, secrets: this.#secrets, credentialsOf });
   }
 
   policy(environment: string): NetworkPolicy | undefined {

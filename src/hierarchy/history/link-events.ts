@@ -1,5 +1,5 @@
 import type { EnvironmentStatus } from '../../environment/connection.ts';
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { Uses } from '../services.ts';
 
@@ -11,7 +11,7 @@ const WORDS: Record<EnvironmentStatus, [type: string, text: string]> = {
 };
 
 /** Records links that go down and come back. To be started once each environment has been tried. */
-export function recordLinkEvents({ state, environments, log }: Uses<'log' | 'state' | 'environments'>): void {
+export function recordLinkEvents({ state, environments }: Uses<'state' | 'environments'>): void {
   const noted = new Map<string, EnvironmentStatus>();
   for (const { type, environment = '', data } of state.table('events').values())
     if (type.startsWith('environment.'))
@@ -27,9 +27,7 @@ export function recordLinkEvents({ state, environments, log }: Uses<'log' | 'sta
       noted.set(name, status);
       const [type, words] = WORDS[status];
       const event = { type, text: `The environment ${name} ${words}`, environment: name, data: { reach: status } };
-      state
-        .change((draft) => recordEvent(draft, event))
-        .catch((error) => log(`An event could not be stored: ${toFailure(error).message}`));
+      state.change((draft) => recordEvent(draft, event)).catch((error) => log('An event could not be stored', error));
     }
   };
   state.changes.listen(look);

@@ -2,6 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { retry } from '../../platform/async/retry.ts';
 import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { type NewEvent, recordEvent } from '../../state/store/history.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft, Edit } from '../../state/store/state.ts';
@@ -31,7 +32,7 @@ export function noteWork(draft: Draft, edit: Edit): void {
 export class Milestones {
   readonly #looking = new KeyedJobs(() => this.review());
 
-  constructor(private readonly services: Uses<'log' | 'state' | 'workspaces' | 'roster'>) {}
+  constructor(private readonly services: Uses<'state' | 'workspaces' | 'roster'>) {}
 
   /** Called after every change. */
   review(): void {
@@ -43,7 +44,7 @@ export class Milestones {
   }
 
   async #look(rootId: string): Promise<void> {
-    const { state, roster, workspaces, log } = this.services;
+    const { state, roster, workspaces } = this.services;
     let hasEnded = false;
     const record = async () => {
       const root = roster.find(rootId);

@@ -1,17 +1,17 @@
 import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
 import { gitWorkspaceOf } from '../../git/workspace/workspaces.ts';
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { isOwnPlace } from '../own-place.ts';
 import type { Uses } from '../services.ts';
 import { listSharedWorktrees } from '../spawning/shared-worktrees.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
+type Needs = Uses<'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
 /** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
 export async function dropRecords(services: Needs, instances: InstanceRecord[]): Promise<void> {
-  const { state, roster, workspaces, credentials, environments, log } = services;
+  const { state, roster, workspaces, credentials, environments } = services;
   const [first] = instances;
   if (!first) return;
   const { id: hierarchyId, environment } = roster.hierarchyOf(first);
@@ -25,7 +25,7 @@ export async function dropRecords(services: Needs, instances: InstanceRecord[]):
   ) {
     await workspaces
       .use(hierarchyId, (workspace) => workspace.destroy())
-      .catch((error) => log(`Removing the files of ${hierarchyId} failed: ${toFailure(error).message}`));
+      .catch((error) => log(`Removing the files of ${hierarchyId} failed`, error));
   }
   const isOver = await state.change((draft) => {
     const heir = (id: string | null): string | null =>
@@ -52,7 +52,7 @@ export async function dropRecords(services: Needs, instances: InstanceRecord[]):
   credentials.forget(hierarchyId);
   await services.projects
     .leave(hierarchyId, environment)
-    .catch((error) => log(`Files of ${hierarchyId} stay in ${environment}: ${toFailure(error).message}`));
+    .catch((error) => log(`Files of ${hierarchyId} stay in ${environment}`, error));
   await environments.removeIfUnused(environment);
 }
 

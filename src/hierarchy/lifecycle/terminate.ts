@@ -1,9 +1,10 @@
 import { Failure, toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { InstanceRecord, Place } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
 import { dropRecords } from './removal.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
+type Needs = Uses<'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
 export interface Terminated {
   terminated: string[];
@@ -66,7 +67,7 @@ async function end(services: Needs, instances: InstanceRecord[], force: boolean)
     await orRefuse(() => onEach('forget'));
     await workspaces
       .use(hierarchyId, (workspace) => workspace.remove(places))
-      .catch((error) => services.log(`Removing the worktrees of ${ids} failed: ${toFailure(error).message}`));
+      .catch((error) => log(`Removing the worktrees of ${ids} failed`, error));
 
     for (const id of ids) {
       const unread = roster.messages(id).length;

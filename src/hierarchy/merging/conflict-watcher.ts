@@ -1,7 +1,7 @@
 import { changedPaths } from '../../git/merging/land.ts';
 import { trialMerge } from '../../git/merging/trial.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { Conflict } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
@@ -9,7 +9,7 @@ import { type Branch, type Branches, openBranches } from './branches.ts';
 import { type TrialResult, warn } from './conflict-warnings.ts';
 import { noteWrites } from './shared-writes.ts';
 
-type Needs = Uses<'log' | 'state' | 'workspaces' | 'roster' | 'messageQueue'>;
+type Needs = Uses<'state' | 'workspaces' | 'roster' | 'messageQueue'>;
 
 /** What is known of a hierarchy's branches. It is only a cache, and is rebuilt after a restart of the hub. */
 interface Knowledge {
@@ -32,11 +32,10 @@ export class ConflictWatcher {
 
   /** The instance may have changed files: `paths`, if its tools named any. */
   notice(instanceId: string, paths: string[]): void {
-    const { roster, state, log } = this.services;
+    const { roster, state } = this.services;
     const instance = roster.find(instanceId);
     if (!instance?.ready || instance.errand === 'resolve' || roster.members(instance.hierarchyId).length < 2) return;
-    const complain = (error: unknown) =>
-      roster.find(instanceId) && log(`Looking at ${instanceId} failed: ${toFailure(error).message}`);
+    const complain = (error: unknown) => roster.find(instanceId) && log(`Looking at ${instanceId} failed`, error);
     if (paths.length > 0) noteWrites(this.services, instanceId, paths).catch(complain);
 
     const workspace = state.get('workspaces', instance.hierarchyId);

@@ -1,4 +1,4 @@
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { type Conflict, listConflicts } from '../../protocol/git.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { Draft } from '../../state/store/state.ts';
@@ -17,7 +17,7 @@ interface Merge {
 
 /** Records how a merge has ended. It has happened by now, so a store that cannot take the event does not fail it. */
 export async function recordMerge(
-  { state, log }: Uses<'log' | 'state'>,
+  { state }: Uses<'state'>,
   { status, source, target, conflicts, message, commit }: Merge,
   about: { hierarchyId?: string; instanceId?: string },
 ): Promise<void> {
@@ -36,7 +36,7 @@ export async function recordMerge(
         conflicts: conflicts.length > 0 ? listConflicts(conflicts) : null,
       },
     });
-  await state.change(write).catch((error) => log(`An event could not be stored: ${toFailure(error).message}`));
+  await state.change(write).catch((error) => log('An event could not be stored', error));
 }
 
 /** Records an early warning: two branches that are still being worked on would not merge. */

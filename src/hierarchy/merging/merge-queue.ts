@@ -13,7 +13,7 @@ import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 import { recordMerge } from './merge-events.ts';
 
-type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'onWork'>;
+type Needs = Uses<'state' | 'projects' | 'workspaces' | 'onWork'>;
 
 export interface MergeRequest {
   branches: Branches;

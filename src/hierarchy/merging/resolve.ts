@@ -3,13 +3,14 @@ import { unmergedIn } from '../../git/merging/conflicts.ts';
 import { startMerge, trialMerge } from '../../git/merging/trial.ts';
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { snapshot } from '../../git/saving/snapshot.ts';
-import { Failure, toFailure } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { type Conflict, listConflicts, listSome } from '../../protocol/git.ts';
 import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 
-type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
+type Needs = Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
 
 export interface ResolveRequest {
   branches: Branches;
@@ -212,7 +213,7 @@ async function resetTo(git: Git, commit: string): Promise<void> {
 
 /** Ends a resolver. Unless it has a resolution, its branch goes back to where it started. */
 export async function dismiss(services: Needs, instanceId: string, hasResolution: boolean): Promise<void> {
-  const { roster, state, workspaces, log } = services;
+  const { roster, state, workspaces } = services;
   const { place, hierarchyId } = roster.find(instanceId) ?? {};
   if (!place?.branch || !hierarchyId) return;
   try {
@@ -221,7 +222,7 @@ export async function dismiss(services: Needs, instanceId: string, hasResolution
     if (start) await parts.relay.call('halt', { instanceId }).then(() => resetTo(there.in(place.root), start));
     await services.lifecycle.terminate(hierarchyId, instanceId);
   } catch (error) {
-    log(`The resolver ${instanceId} could not be ended: ${toFailure(error).message}`);
+    log(`The resolver ${instanceId} could not be ended`, error);
     // As an ordinary child it is at least reported to its parent.
     await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
   }

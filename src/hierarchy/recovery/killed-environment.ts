@@ -1,14 +1,14 @@
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import { delegationsIn } from '../delegation.ts';
 import type { Uses } from '../services.ts';
 
 /** Starts an environment that nobody meant to stop, if a hierarchy needs it. Resolves with whether it runs again. */
 export async function startIfKilled(
-  services: Uses<'log' | 'state' | 'environments' | 'roster'>,
+  services: Uses<'state' | 'environments' | 'roster'>,
   name: string,
 ): Promise<boolean> {
-  const { state, roster, environments, log } = services;
+  const { state, roster, environments } = services;
   const { address, stopped } = environments.get(name);
   const residents = roster.inEnvironment(name);
   const needsIt =
@@ -25,7 +25,7 @@ export async function startIfKilled(
   try {
     await provider.start(address);
   } catch (error) {
-    log(`Starting ${name} again failed: ${toFailure(error).message}`);
+    log(`Starting ${name} again failed`, error);
     return false;
   }
   const text = `The environment ${name} was killed, and has been started again.`;

@@ -1,19 +1,19 @@
 import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { reconciler } from '../../platform/async/reconciler.ts';
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { Uses } from '../services.ts';
 import { findRepairs } from './repairs.ts';
 
 type Needs = Uses<
-  'log' | 'state' | 'environments' | 'workspaces' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
+  'state' | 'environments' | 'workspaces' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
 >;
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
 export function startRecovery(services: Needs): void {
-  const { state, log } = services;
+  const { state } = services;
   saveAfterOutages(services);
 
-  const complain = (error: unknown, key = 'review') => log(`Recovery (${key}) failed: ${toFailure(error).message}`);
+  const complain = (error: unknown, key = 'review') => log(`Recovery (${key}) failed`, error);
   const running = new KeyedJobs(() => review(), complain);
   const review = reconciler(async () => {
     const now = Date.now();
@@ -28,7 +28,7 @@ export function startRecovery(services: Needs): void {
 }
 
 /** The save that follows a turn may have been lost with the link or the hub. */
-function saveAfterOutages({ state, roster, environments, workspaces, log }: Needs): void {
+function saveAfterOutages({ state, roster, environments, workspaces }: Needs): void {
   let linked = new Set<string>();
   state.changes.listen(() => {
     const before = linked;
@@ -38,7 +38,7 @@ function saveAfterOutages({ state, roster, environments, workspaces, log }: Need
         continue;
       // A spawn that is being taken back must leave no branch on the host.
       if (!roster.members(id).some(({ ready }) => ready)) continue;
-      workspaces.save(id).catch((error) => log(`Saving ${id} failed: ${toFailure(error).message}`));
+      workspaces.save(id).catch((error) => log(`Saving ${id} failed`, error));
     }
   });
 }

@@ -15,7 +15,6 @@ import { nextId, recordInstance, type Spawned, start } from './spawn.ts';
 
 type Needs = Uses<
   | 'home'
-  | 'log'
   | 'state'
   | 'environments'
   | 'network'

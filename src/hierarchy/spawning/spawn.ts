@@ -1,6 +1,7 @@
 import { isAbsolute, resolve } from 'node:path';
-import { Failure, toFailure } from '../../platform/failure.ts';
+import { Failure } from '../../platform/failure.ts';
 import { isWithin } from '../../platform/files/within.ts';
+import { log } from '../../platform/log.ts';
 import { shorten } from '../../platform/shorten.ts';
 import type { Role, WorkspaceMode } from '../../protocol/vocabulary.ts';
 import type { HierarchyRecord, InstanceRecord, Place } from '../../state/store/records.ts';
@@ -15,7 +16,6 @@ import { checkRoom } from './limits.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
 
 type Needs = Uses<
-  | 'log'
   | 'state'
   | 'environments'
   | 'projects'
@@ -158,7 +158,7 @@ export async function start(
 
 /** Takes back a spawn that did not succeed. */
 export async function abandon(services: Needs, instanceId: string): Promise<void> {
-  const { roster, workspaces, log } = services;
+  const { roster, workspaces } = services;
   const instance = roster.find(instanceId);
   if (!instance) return;
   const { place, hierarchyId } = instance;
@@ -167,7 +167,7 @@ export async function abandon(services: Needs, instanceId: string): Promise<void
     if (place && isOwnPlace(place, instanceId))
       await workspaces.use(hierarchyId, (workspace) => workspace.unplace(place));
   } catch (error) {
-    log(`Cleaning up after ${instanceId} failed: ${toFailure(error).message}`);
+    log(`Cleaning up after ${instanceId} failed`, error);
     await services.state.change((draft) => {
       const name = draft.get('hierarchies', hierarchyId)?.environment ?? '';
       draft.patch('environments', name, { strays: [...(draft.get('environments', name)?.strays ?? []), instanceId] });

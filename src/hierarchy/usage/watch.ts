@@ -1,5 +1,5 @@
 import { reconciler } from '../../platform/async/reconciler.ts';
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import { type Gauge, gaugeText, isSpent, raiseCommand } from '../../protocol/budget.ts';
 import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
@@ -8,11 +8,11 @@ import { keepAccounts } from './accounts.ts';
 import { gaugesOf, talliesIn, WARNING_SHARE } from './gauges.ts';
 import { costOf } from './prices.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'lifecycle'>;
+type Needs = Uses<'state' | 'environments' | 'lifecycle'>;
 
 /** Keeps the accounts, and holds every hierarchy to its budget, for as long as the hub runs. */
 export function watchUsage(services: Needs): void {
-  const { state, log } = services;
+  const { state } = services;
   const pausing = new Set<string>();
 
   /** A pause can take minutes, which the other hierarchies must not wait for. */
@@ -23,7 +23,7 @@ export function watchUsage(services: Needs): void {
     const amounts = spent.map((gauge) => explain(services, hierarchy, gauge)).join(' and ');
     services.lifecycle
       .pauseForBudget(id, `Its budget is spent: ${amounts}. To go on: \`${raiseCommand(id, spent)}\`.`)
-      .catch((error) => log(`Pausing ${id} failed: ${toFailure(error).message}`))
+      .catch((error) => log(`Pausing ${id} failed`, error))
       .finally(() => pausing.delete(id));
   };
 
@@ -47,7 +47,7 @@ export function watchUsage(services: Needs): void {
       await Promise.all(warnings);
       return next;
     },
-    (error) => log(`Keeping accounts failed: ${toFailure(error).message}`),
+    (error) => log('Keeping accounts failed', error),
   );
   state.changes.listen(review);
   review();

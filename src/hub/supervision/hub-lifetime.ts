@@ -1,4 +1,4 @@
-import { toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
 import type { Home } from '../../state/settings/home.ts';
 import { MANAGED_VARIABLE } from '../../state/settings/variables.ts';
 import { markInUse, unmarkInUse } from '../../state/store/location.ts';
@@ -12,10 +12,7 @@ export class HubLifetime {
   readonly #isManaged = Boolean(process.env[MANAGED_VARIABLE]);
   #supervisor: Supervisor | undefined;
 
-  constructor(
-    private readonly home: Home,
-    private readonly log: (line: string) => void,
-  ) {
+  constructor(private readonly home: Home) {
     delete process.env[REVIVED_VARIABLE];
     delete process.env[MANAGED_VARIABLE];
   }
@@ -30,10 +27,10 @@ export class HubLifetime {
     try {
       markInUse(this.home, storeSetting);
     } catch (error) {
-      this.log(`If this hub is killed, only a client will start the next: ${toFailure(error).message}`);
+      log('If this hub is killed, only a client will start the next', error);
     }
     // The supervisor that started this hub watches until it is ready. Two would double with each failed start.
-    if (this.#deaths > 0) this.log('The last hub has died, and its supervisor starts this one.');
+    if (this.#deaths > 0) log('The last hub has died, and its supervisor starts this one.');
     else this.#supervise();
   }
 

@@ -23,7 +23,7 @@ export async function newEngine({ earlier = [], env = {} } = {}) {
     ...store,
     commit: (writes) => store.commit(writes).then(() => void commits.push(structuredClone(writes))),
   });
-  const { parts: services } = wireHub(state, findHome({ TMUX_CLAUDE_HOME: folder }), console.error, () => {});
+  const { parts: services } = wireHub(state, findHome({ TMUX_CLAUDE_HOME: folder }), () => {});
   const workflows = new Workflows(services, (name) =>
     Promise.reject(new Error(`This workflow must not call ${name}.`)),
   );

@@ -1,4 +1,5 @@
 import { Failure, toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import type { StepContext } from '../actions/action.ts';
 import { LimitReached } from '../limits.ts';
@@ -79,7 +80,7 @@ export async function awaitReply(
     }
     threads.set(instanceId, { cursor: end });
     journal.log('info', `${instanceId} ${found ? `said ${found}` : 'has answered'}`);
-    await services.workspaces.save(instance.hierarchyId).catch((error) => services.log(toFailure(error).message));
+    await services.workspaces.save(instance.hierarchyId).catch((error) => log(toFailure(error).message));
     return frame.set<Reply>('reply', { success: true, instanceId, output, last_message: last, keyword: found || null });
   }
 }

@@ -1,5 +1,6 @@
 import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { WorkflowRunRecord } from '../../../state/store/workflow-records.ts';
 import { restartBackground } from '../actions/parallel.ts';
 import { readWorkflow } from '../format/read.ts';
@@ -91,7 +92,7 @@ function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
   if (error instanceof Halt || closing.aborted) throw error;
   if (run.cancellation.aborted) return { status: 'cancelled' };
   const { code, message, advice } = toFailure(error);
-  if (code === 'internal') run.services.log(`${run.id} failed: ${error instanceof Error ? error.stack : message}`);
+  if (code === 'internal') log(`${run.id} failed: ${error instanceof Error ? error.stack : message}`);
   const status = error instanceof Interrupted ? 'interrupted' : code === 'timeout' ? 'timed_out' : 'failed';
   return { status, error: run.journal.forDisplay(advice.trim()) };
 }

@@ -8,7 +8,7 @@ import type { RunSecrets } from '../records.ts';
 import type { Frame } from './frame.ts';
 import type { Journal } from './journal.ts';
 
-type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
+type Needs = Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
 
 /** Calls an operation of the hub's table, as the operator. */
 export type CallOperation = (

@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { KeyedJobs } from '../../../platform/async/keyed-jobs.ts';
 import { pauseAfter, retry } from '../../../platform/async/retry.ts';
 import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import { type NotificationRecord, type NotifySettings, type Occasion, occasionOf } from '../../../protocol/notify.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
 import { recordEvent } from '../../../state/store/history.ts';
@@ -27,7 +28,7 @@ export class Notifier {
   });
   #mayHaveSpareTargets = true;
 
-  constructor(private readonly services: Uses<'home' | 'log' | 'state'>) {}
+  constructor(private readonly services: Uses<'home' | 'state'>) {}
 
   /** Sees every write. */
   notice(draft: Draft, edit: Edit): void {
@@ -60,7 +61,7 @@ export class Notifier {
   }
 
   async #deliver(key: string): Promise<void> {
-    const { state, log } = this.services;
+    const { state } = this.services;
     for (let record = state.get('notifications', key); record; record = state.get('notifications', key)) {
       const { channel, event } = record;
       const { hierarchyId } = event;
@@ -106,13 +107,13 @@ export class Notifier {
   }
 
   #forgetSpareTargets(): void {
-    const { home, state, log } = this.services;
+    const { home, state } = this.services;
     this.#mayHaveSpareTargets = false;
     const pending = state.all('notifications').map(({ event }) => event.hierarchyId);
     try {
       forgetTargets(home, (id) => this.#exists(id) || pending.includes(id) || isDrivenByWorkflow(state, id));
     } catch (error) {
-      log(`Removing old notify settings failed: ${toFailure(error).message}`);
+      log('Removing old notify settings failed', error);
     }
   }
 }

@@ -1,12 +1,12 @@
 import type { Uses } from '../../../hierarchy/services.ts';
-import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import { Deputy } from './deputy.ts';
 import { fetchFromStopped, hasUnfetchedWork } from './fetch-from-stopped.ts';
 import { openRuns } from './mirror-runs.ts';
 
-type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
+type Needs = Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
 
 /** A start costs money, so one that brought nothing is not soon repeated. */
 const COLLECT_AGAIN_MS = 6 * 3600_000;
@@ -58,13 +58,13 @@ export class Deputies {
   }
 
   #fetchFromStopped(deputy: Deputy): void {
-    const { state, log } = this.services;
+    const { state } = this.services;
     const { environment } = deputy;
     const isRecent = Date.now() - (this.#collected.get(environment) ?? 0) < COLLECT_AGAIN_MS;
     if (deputy.fetching || isRecent || !hasUnfetchedWork(this.services, deputy)) return;
     this.#collected.set(environment, Date.now());
     deputy.fetching = fetchFromStopped(this.services, deputy)
-      .catch((error) => log(`Fetching from ${environment} failed: ${toFailure(error).message}`))
+      .catch((error) => log(`Fetching from ${environment} failed`, error))
       .then(() => {
         deputy.fetching = undefined;
         state.changes.announce();

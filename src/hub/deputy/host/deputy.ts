@@ -7,6 +7,7 @@ import { BusyKeys } from '../../../platform/async/busy-keys.ts';
 import { waitAtMost } from '../../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../../platform/async/keyed-mutex.ts';
 import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import { EVENTS_PER_REPORT, type HierarchyReport } from '../protocol.ts';
@@ -19,7 +20,7 @@ import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
 import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
 
-type Needs = Uses<'home' | 'log' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
+type Needs = Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
 
 /** Between two reports that nobody waits for. */
 const PAUSE_MS = 250;
@@ -126,8 +127,7 @@ export class Deputy {
       await channel.call('deputy.exit', { forGood: true }, { signal });
       await waitAtMost(ANSWER_MS, channel.link.closed);
     } catch (error) {
-      const complain = (cause: unknown) =>
-        this.services.log(`Stopping the deputy on ${this.environment} failed: ${toFailure(cause).message}`);
+      const complain = (cause: unknown) => log(`Stopping the deputy on ${this.environment} failed`, cause);
       complain(error);
       // One whose reports are refused can still be ended, and on a machine that stays up nothing else would end it.
       const record = this.services.state.get('environments', this.environment);
@@ -213,7 +213,7 @@ export class Deputy {
         this.#queued.delete(id);
         if (!this.#isDismissed) await job();
       })
-      .catch((error) => this.services.log(`Saving ${id} failed: ${toFailure(error).message}`));
+      .catch((error) => log(`Saving ${id} failed`, error));
   }
 
   /** Saves new work, or concludes a hierarchy that is over. */

@@ -2,7 +2,7 @@ import { branchNotesOf, keepBranchNotes } from '../../../git/review/branch-notes
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import { worktreeOf } from '../../../git/workspace/worktrees.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
-import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { BranchRecord } from '../../../state/store/records.ts';
 import type { Draft } from '../../../state/store/state.ts';
@@ -11,7 +11,7 @@ import { ownBranches } from './mirror.ts';
 
 // The host fetches from the clone through its own relay, as for any hierarchy. The deputy only says whose each branch is.
 
-type Needs = Uses<'log' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
+type Needs = Uses<'state' | 'projects' | 'workspaces' | 'credentials'>;
 
 /** Brings an unattended hierarchy's work to the host. Resolves with notices. */
 export async function fetchWork(services: Needs, id: string, report: HierarchyReport | undefined): Promise<string[]> {
@@ -63,8 +63,8 @@ async function learnBranches({ state, workspaces }: Needs, owner: DelegationReco
 }
 
 /** Removes the clone or copy from the machine. Only once the host has all of it. */
-export async function removeFiles({ state, workspaces, projects, log }: Needs, id: string): Promise<void> {
-  const complain = (error: unknown) => log(`Removing the files of ${id} failed: ${toFailure(error).message}`);
+export async function removeFiles({ state, workspaces, projects }: Needs, id: string): Promise<void> {
+  const complain = (error: unknown) => log(`Removing the files of ${id} failed`, error);
   // The host knows of the project's files only until the hand-over.
   await projects.leave(id, state.get('delegations', id)?.environment ?? '').catch(complain);
   if (state.get('workspaces', id)) await workspaces.use(id, (workspace) => workspace.destroy()).catch(complain);

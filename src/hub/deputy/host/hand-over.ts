@@ -10,7 +10,7 @@ import { checkUnattended, checkUnattendedCredential } from './check-unattended.t
 import type { Deputies } from './deputies.ts';
 import { forgetDelegation, removeFiles } from './fetch-work.ts';
 
-type Needs = Uses<'home' | 'log' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
+type Needs = Uses<'home' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
 
 const PROMPTS_ARE_ON =
   'Permission prompts are on, and only you can answer one. To have none wait for you, choose a `--permission-mode`.';

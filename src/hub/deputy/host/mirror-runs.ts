@@ -3,8 +3,9 @@ import { LIMITS } from '../../../automation/workflow/limits.ts';
 import { filesFolder, forgetOld } from '../../../automation/workflow/records.ts';
 import { delegationOf } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
-import { Failure, toFailure } from '../../../platform/failure.ts';
+import { Failure } from '../../../platform/failure.ts';
 import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import { log } from '../../../platform/log.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import type { DelegatedRunRecord } from '../../../state/store/delegation-records.ts';
 import type { Draft, State } from '../../../state/store/state.ts';
@@ -15,7 +16,7 @@ import type { DeputyConnection } from './connection.ts';
 
 // The host allots the id of a workflow's run, follows it until it has ended, and then keeps it with its own.
 
-type Needs = Uses<'home' | 'log' | 'state'>;
+type Needs = Uses<'home' | 'state'>;
 
 const MAX_OPEN_RUNS = 500;
 
@@ -49,7 +50,7 @@ export function mirrorRuns(state: State, draft: Draft, environment: string, { ru
 
 /** If the run has ended, brings its saved files to the host. */
 export async function fetchRun(services: Needs, connection: DeputyConnection, runId: string): Promise<void> {
-  const { state, log } = services;
+  const { state } = services;
   const { last, environment = '' } = state.get('delegatedRuns', runId) ?? {};
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
   const files: SavedFile[] = [];
@@ -58,7 +59,7 @@ export async function fetchRun(services: Needs, connection: DeputyConnection, ru
       files.push({ path, size: await fetchFile(services, connection, environment, runId, path) });
     } catch (error) {
       if (!connection.current) throw error;
-      log(`${path} of ${runId} could not be brought to the host: ${toFailure(error).message}`);
+      log(`${path} of ${runId} could not be brought to the host`, error);
     }
   }
   const {

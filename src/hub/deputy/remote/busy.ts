@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { isOpen } from '../../../automation/schedule/describe.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
+import { log } from '../../../platform/log.ts';
 
-type Needs = Uses<'log' | 'state' | 'environments' | 'roster'>;
+type Needs = Uses<'state' | 'environments' | 'roster'>;
 
 const TOUCH_MS = 2000;
 /** About an hour of a webhook that does not answer. */
@@ -36,7 +37,7 @@ export function wasAtRest(folder: string): boolean {
 }
 
 export function holdOffIdleStop(services: Needs, folder: string): void {
-  const { state, log } = services;
+  const { state } = services;
   let timer: NodeJS.Timeout | undefined;
   let wasBusy: boolean | undefined;
   const look = () => {

@@ -3,7 +3,8 @@ import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { reviveAll } from '../../../hierarchy/lifecycle/restart.ts';
 import { openBranches } from '../../../hierarchy/merging/branches.ts';
 import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts';
-import { Failure, toFailure } from '../../../platform/failure.ts';
+import { Failure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { Exchange } from '../../../protocol/link/exchange.ts';
 import type { Serve } from '../../../protocol/link/link.ts';
 import type { HubParts } from '../../operations/operation.ts';
@@ -128,7 +129,7 @@ async function wake(parts: HubParts, { environment, folder }: DeputySite): Promi
   await state.change((draft) => draft.patch('environments', environment, { address }));
   // One instance that does not come back must not keep the host from the others.
   return reviveAll(parts, environment, () => environments.start(environment)).catch((error) => {
-    parts.log(`Waking failed: ${toFailure(error).message}`);
+    log('Waking failed', error);
     return [];
   });
 }

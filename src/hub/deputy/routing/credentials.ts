@@ -1,6 +1,6 @@
 import { providerSettings } from '../../../claude/variables.ts';
 import { STORED_LOGIN } from '../../../hierarchy/credentials.ts';
-import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { InputOf } from '../../operations/call.ts';
 import { chooseCredential } from '../../operations/instances/reauth.ts';
@@ -31,7 +31,7 @@ export async function login({ operation, input, context, deputies }: Routed<Inpu
     if (input.token === null || users.length === 0) continue;
     await connection.callUntilAnswered('deputy.login', { secret: input.token }).then(
       () => updated.push(...users),
-      (error) => context.log(`The new login did not reach ${environment}: ${toFailure(error).message}`),
+      (error) => log(`The new login did not reach ${environment}`, error),
     );
   }
   return { ...result, updated };

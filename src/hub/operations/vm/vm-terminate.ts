@@ -3,7 +3,7 @@ import { boot } from '../../../environment/providers/gcp/boot.ts';
 import { destroyVm } from '../../../environment/providers/gcp/destroy.ts';
 import type { Vm } from '../../../environment/providers/gcp/vm.ts';
 import type { Terminated } from '../../../hierarchy/lifecycle/terminate.ts';
-import { toFailure } from '../../../platform/failure.ts';
+import { log } from '../../../platform/log.ts';
 import { describeEnvironment } from '../environments/env-list.ts';
 import { endHierarchies } from '../environments/env-remove.ts';
 import { ended, force } from '../instances/terminate.ts';
@@ -50,7 +50,7 @@ async function saveAndEnd(context: Context, vm: Vm, force: boolean): Promise<Ter
     // Started once for all hierarchies. If that fails, ending the first says why the work cannot be saved.
     await boot(vm)
       .then(() => context.environments.start(name))
-      .catch((error) => context.log(`Starting ${name} to save its work failed: ${toFailure(error).message}`));
+      .catch((error) => log(`Starting ${name} to save its work failed`, error));
   }
   context.progress(`Saving the work on ${name}`);
   return endHierarchies(context, name, force);
