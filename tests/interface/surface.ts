@@ -25,7 +25,7 @@ export function commands() {
 export function promises() {
   const lines = [
     ...Object.entries(operations)
-      .flatMap(([name, { input, output, group, callers }]) => [
+      .flatMap(([name, { input, output, group, callers = 'operator' }]) => [
         ...['operator', 'leads']
           .filter((caller) => callers.includes(caller))
           .map((caller) => `${name} serves ${caller}`),

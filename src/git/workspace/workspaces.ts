@@ -32,7 +32,6 @@ export interface WorkspaceRequest {
 /** The workspaces of all hierarchies. Work on one of them takes turns. */
 export class Workspaces {
   readonly #mutex = new KeyedMutex();
-  readonly #queuedSaves = new Map<string, Promise<string[]>>();
 
   constructor(
     private readonly state: State,
@@ -78,14 +77,7 @@ export class Workspaces {
 
   /** Callers that come while a save is still queued share it. */
   save(hierarchyId: string): Promise<string[]> {
-    const saving =
-      this.#queuedSaves.get(hierarchyId) ??
-      this.#mutex.run(hierarchyId, async () => {
-        this.#queuedSaves.delete(hierarchyId);
-        return (await this.#open(hierarchyId)).save();
-      });
-    this.#queuedSaves.set(hierarchyId, saving);
-    return saving;
+    return this.#mutex.runShared(hierarchyId, hierarchyId, async () => (await this.#open(hierarchyId)).save());
   }
 
   /** The git repository of a hierarchy. Unlike `use`, this does not take its turn by itself. */

@@ -1,5 +1,6 @@
 import { changedPaths } from '../../git/merging/land.ts';
 import { trialMerge } from '../../git/merging/trial.ts';
+import { gitWorkspaceOf } from '../../git/workspace/workspaces.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { log } from '../../platform/log.ts';
 import type { Conflict } from '../../protocol/git.ts';
@@ -22,7 +23,6 @@ interface Knowledge {
 /** Warns a parent, once, as soon as work below it would not merge. */
 export class ConflictWatcher {
   readonly #mutex = new KeyedMutex();
-  readonly #queued = new Set<string>();
   readonly #knowledge = new Map<string, Knowledge>();
 
   constructor(
@@ -38,14 +38,8 @@ export class ConflictWatcher {
     const complain = (error: unknown) => roster.find(instanceId) && log(`Looking at ${instanceId} failed`, error);
     if (paths.length > 0) noteWrites(this.services, instanceId, paths).catch(complain);
 
-    const workspace = state.get('workspaces', instance.hierarchyId);
-    if (!workspace || !('branches' in workspace) || this.#queued.has(instanceId)) return;
-    this.#queued.add(instanceId);
-    const look = () => {
-      this.#queued.delete(instanceId);
-      return this.#look(roster.get(instanceId));
-    };
-    this.#mutex.run(instance.hierarchyId, look).catch(complain);
+    if (!gitWorkspaceOf(state, instance.hierarchyId)) return;
+    this.#mutex.runShared(instance.hierarchyId, instanceId, () => this.#look(roster.get(instanceId))).catch(complain);
   }
 
   /** Tries each pair, after a new look at the files of `changed`. Only a pair with a changed side is merged again. */

@@ -55,8 +55,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Output exten
   description: string;
   /** Where it is listed as an MCP tool. Without one it is not listed. */
   group?: ToolGroup;
-  /** `leads` are executives and managers. A specialist can call nothing. */
-  callers: 'operator' | 'leads' | 'operator and leads';
+  /** Without it only the operator can call. `leads` are executives and managers. A specialist can call nothing. */
+  callers?: 'leads' | 'operator and leads';
   /** Arguments that an instance is neither shown nor allowed. */
   operatorArguments?: readonly string[];
   /** False keeps it out of an instance's tools, of which there are at most 16. The bridge still reaches it. */

@@ -64,7 +64,7 @@ export function toolsFor(roster: Roster, caller: Caller, groups: ToolGroup[] | u
 function allowedFor(roster: Roster, caller: Caller): [string, Operation][] {
   if (caller?.role === 'specialist') return [];
   const isSolo = caller && roster.hierarchyOf(caller).solo;
-  return [...table].filter(([, { callers }]) =>
+  return [...table].filter(([, { callers = 'operator' }]) =>
     isSolo ? callers === 'leads' : callers.includes(caller ? 'leads' : 'operator'),
   );
 }

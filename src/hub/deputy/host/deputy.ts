@@ -42,7 +42,6 @@ export class Deputy {
   readonly outbox: Outbox;
   readonly #mutex = new KeyedMutex();
   readonly #held = new BusyKeys();
-  readonly #queued = new Set<string>();
   #reports = new Map<string, HierarchyReport>();
   #isDismissed = false;
   /** Instances that were halted then stay so. */
@@ -206,13 +205,8 @@ export class Deputy {
 
   /** Unless it is queued already. What fails is tried again after the next report. */
   async #once(id: string, job: () => Promise<void>): Promise<void> {
-    if (this.#queued.has(id)) return;
-    this.#queued.add(id);
     await this.#mutex
-      .run(id, async () => {
-        this.#queued.delete(id);
-        if (!this.#isDismissed) await job();
-      })
+      .runShared(id, id, async () => this.#isDismissed || job())
       .catch((error) => log(`Saving ${id} failed`, error));
   }
 

@@ -16,7 +16,6 @@ export const envAdd = operation({
     'Make a machine that is reached over SSH a named environment. An unknown host fails with its fingerprint: ' +
     'have the user confirm it before passing it in `hostKeys`.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     name: fields.name,

@@ -15,7 +15,6 @@ export const envCreate = operation({
   description:
     'Create a named environment that outlasts its hierarchies. `spawn` needs none: it makes a container by itself.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     name: fields.name,

@@ -19,7 +19,6 @@ export const envExec = operation({
   title: 'Run a command in an environment',
   description: 'Run a command in an environment and return its output and exit code.',
   group: 'env',
-  callers: 'operator',
   effect: 'destroys',
   withheld: { stdout: '', stderr: '', truncated: true },
   input: z.strictObject({

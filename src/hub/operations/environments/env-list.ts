@@ -35,7 +35,6 @@ export const envList = operation({
   title: 'List environments',
   description: 'List the environments that hierarchies run in.',
   group: 'env',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({}),
   output: z.object({ environments: z.array(environment) }),

@@ -10,7 +10,6 @@ export const envRemove = operation({
   title: 'Remove an environment',
   description: 'Save the work of its hierarchies to the host, end them, and remove the environment.',
   group: 'env',
-  callers: 'operator',
   effect: 'destroys',
   input: z.strictObject({ name: fields.name, force }),
   output: ended,

@@ -8,7 +8,6 @@ export const envStart = operation({
   title: 'Start an environment',
   description: 'Start a stopped environment. Its instances come back in their own conversations.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({ name: fields.name }),

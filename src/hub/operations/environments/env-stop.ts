@@ -9,7 +9,6 @@ export const envStop = operation({
   description:
     'Stop an environment and keep its files. Turns in progress are cut off, and its instances show as paused.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({ name: fields.name }),

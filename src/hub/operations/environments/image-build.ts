@@ -9,7 +9,6 @@ export const imageBuild = operation({
   description:
     'Build the Claude dev image now. It is otherwise built on first use; call this to build it behind a mirror.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: fields.imageSources,

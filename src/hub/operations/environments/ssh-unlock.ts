@@ -4,7 +4,6 @@ import { operation } from '../operation.ts';
 export const sshUnlock = operation({
   title: 'Unlock an SSH key',
   description: "Open the keys that connections have failed for. They stay in the hub's memory until it stops.",
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({ passphrase: z.string().max(4096) }),
   output: z.object({ unlocked: z.array(z.string()) }),

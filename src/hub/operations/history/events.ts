@@ -13,7 +13,6 @@ export const events = operation({
     'Read what has happened, oldest first: spawns, changes of activity, messages, merges, endings, environments. ' +
     'Pass the returned cursor to go on from there, with timeoutSeconds to wait for the next event.',
   group: 'core',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance', hierarchyId: 'instance' },
   input: z.strictObject({

@@ -16,7 +16,6 @@ export const doctor = operation({
   title: 'Check the set-up',
   description: 'Check the settings, credential, Docker engine and tools that a new hierarchy would use.',
   group: 'core',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({}),
   output: z.object({ ok: z.boolean(), checks: z.array(check) }),

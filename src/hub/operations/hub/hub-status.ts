@@ -5,7 +5,6 @@ import { operation } from '../operation.ts';
 export const hubStatus = operation({
   title: 'Hub status',
   description: 'Describe the running hub.',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({}),
   output: z.object({

@@ -5,7 +5,6 @@ export const hubStop = operation({
   title: 'Stop the hub',
   description:
     'Stop the hub once its changes in progress are done. Instances go on, and their calls wait for the next hub.',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({}),

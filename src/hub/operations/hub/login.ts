@@ -6,7 +6,6 @@ import { operation } from '../operation.ts';
 export const login = operation({
   title: 'Store a credential',
   description: 'Keep a token from `claude setup-token`, or an API key, for all clients. Null forgets it.',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({

@@ -10,7 +10,6 @@ export const down = operation({
   description:
     "Save a hierarchy's work to the host, end all its instances, and remove the container that was made for it.",
   group: 'core',
-  callers: 'operator',
   effect: 'destroys',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId.describe("The root's id or name"), force }),

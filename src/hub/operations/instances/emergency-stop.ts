@@ -15,7 +15,6 @@ export const emergencyStop = operation({
   description:
     'Pause every hierarchy at once, in every environment. Nothing is lost, and only `resume` brings one back.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({}),

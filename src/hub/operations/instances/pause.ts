@@ -13,7 +13,6 @@ export const pause = operation({
     "Stop all of a hierarchy's instances, save its commits to the host, and stop its container or VM unless another " +
     'hierarchy runs there. Files and conversations are kept. `resume` or `send` brings it back.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },
@@ -33,7 +32,6 @@ export const resume = operation({
   description:
     'Bring a paused hierarchy back, with its environment. Instances that were cut off in mid-turn are told to go on.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },

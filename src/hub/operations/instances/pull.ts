@@ -9,7 +9,6 @@ export const pull = operation({
   description:
     "Bring a hierarchy's commits, or its copy of a plain folder, to the host now. Commits also come after every turn.",
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },

@@ -11,7 +11,6 @@ export const reauth = operation({
   description:
     'Give a running hierarchy the credential that a new one would get from this client. Each instance takes it up ' +
     'between turns, and those that an API error or a limit had stopped go on.',
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
   input: rootInput,

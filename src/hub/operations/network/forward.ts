@@ -18,7 +18,6 @@ export const forward = operation({
     "Bring a TCP port of an environment, such as a dev server's, to localhost. It lasts until `forward_stop`, or " +
     'until the hierarchy or environment that was named is removed. Nothing has to listen there yet.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({
@@ -45,7 +44,6 @@ export const forwardList = operation({
   title: 'List forwarded ports',
   description: 'List the ports that are forwarded to localhost.',
   group: 'env',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ name: target.optional() }),
   output: z.object({ forwards: z.array(forwarded) }),
@@ -60,7 +58,6 @@ export const forwardStop = operation({
   title: 'Stop forwarding',
   description: 'Stop forwarding a port to localhost, and end its connections.',
   group: 'env',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({ name: target, port: port.optional().describe('In the environment. Default: all') }),
   output: z.object({ stopped: z.array(forwarded) }),

@@ -28,7 +28,6 @@ function change(verb: 'allowed' | 'revoked', words: { title: string; description
   return operation({
     ...words,
     group: 'env',
-    callers: 'operator',
     effect: 'changes',
     idempotent: verb === 'allowed',
     input: z.strictObject({
@@ -62,7 +61,6 @@ export const networkStatus = operation({
   title: 'Show network policies',
   description: 'Show what each environment may reach, and what it was refused lately.',
   group: 'env',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ name: target.optional() }),
   output: z.object({ environments: z.array(policy.extend({ refused: z.array(refusal) })) }),

@@ -13,7 +13,6 @@ export const diff = operation({
   description:
     "Show what `merge` would bring into the user's checkout. Their own uncommitted changes, which were carried in, are left out.",
   group: 'git',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, ...diffArguments }),

@@ -19,7 +19,6 @@ export const log = operation({
   description:
     "List the commits of an instance's branch that the user's checkout lacks, newest first, each with the instance that made it.",
   group: 'git',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, limit: z.int().min(1).max(10_000).default(200) }),

@@ -14,7 +14,6 @@ export const merge = operation({
     "Merge an instance's branch into the branch that the user has checked out. Do this only when they ask for it. While " +
     'the changes that were carried in are still uncommitted, it is applied to the files and nothing is committed.',
   group: 'git',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },

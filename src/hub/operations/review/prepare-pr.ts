@@ -15,7 +15,6 @@ const REMEMBERED_OFFERS = 20;
 export const preparePr = operation({
   title: 'Prepare a pull request',
   description: "Make the commit to push for an instance's branch, without the changes that were carried in.",
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ ...reviewArguments, squash: z.boolean().default(false) }),

@@ -11,7 +11,6 @@ export const sync = operation({
     "Bring the user's new commits to a running instance's branch: their own edits to that branch, then their HEAD or " +
     '`onto`. After a conflict, `git_resolve` with the `source` and `target` of that merge settles it.',
   group: 'git',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },

@@ -5,7 +5,6 @@ export const scheduleCancel = operation({
   title: 'Cancel a schedule',
   description: 'Cancel a schedule, so that it fires no more.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({ scheduleId: z.string().max(200) }),

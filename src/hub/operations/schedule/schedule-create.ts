@@ -34,7 +34,6 @@ export const scheduleCreate = operation({
     'Send a message later or repeatedly. It is stored, fires once even if the host slept through its time, and ' +
     'wakes a paused target.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { to: 'instance' },
   input,

@@ -7,7 +7,6 @@ export const scheduleList = operation({
   title: 'List schedules',
   description: 'List the schedules that are still to fire, soonest first, with what became of their last firing.',
   group: 'core',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({
     all: z.boolean().default(false).describe('Also the last 100 that are over'),

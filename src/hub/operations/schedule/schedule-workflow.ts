@@ -13,7 +13,6 @@ export const scheduleWorkflow = operation({
   description:
     'Run a workflow later or repeatedly, as its file is now and with your present credentials. A stopped VM is started for it.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
   input: whenArguments.extend(workflowRunInput.shape),

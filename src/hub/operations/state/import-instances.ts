@@ -23,7 +23,6 @@ const record = z.object({
 export const importInstances = operation({
   title: "Import the original's instances",
   description: "Record the instances of tmux-claude-mcp-server's instances.json as inactive ones on `local`.",
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     instances: z

@@ -21,7 +21,6 @@ export const prune = operation({
     'List the containers, volumes, folders, tmux sessions and refs that this store made and no longer needs. Ask the ' +
     'user, then call it again with their ids to remove them. Work in them is saved to the host first.',
   group: 'env',
-  callers: 'operator',
   effect: 'destroys',
   idempotent: true,
   input: z.strictObject({

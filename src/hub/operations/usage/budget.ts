@@ -15,7 +15,6 @@ export const budget = operation({
     "Set a hierarchy's limits, as totals since its start; null removes one. If its budget paused it and nothing is " +
     'spent any more, it is resumed, unless it is also on hold.',
   group: 'core',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },

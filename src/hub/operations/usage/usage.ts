@@ -13,7 +13,6 @@ export const usage = operation({
   description:
     'Tokens and estimated cost per instance and hierarchy, with budgets and VM time. By default, of all that is up or ended in the last 24 hours.',
   group: 'core',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({

@@ -14,7 +14,6 @@ export const vmBulkCreate = operation({
   title: 'Create several VMs',
   description: 'Create the VMs PREFIX-1 to PREFIX-N, which cost money. It succeeds if at least one is made.',
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     namePrefix: cloudName(37),

@@ -11,7 +11,6 @@ export const vmCreateImage = operation({
     'Bake a Claude dev image, free of credentials and host keys, from a stopped VM or on a clean builder. ' +
     'Later VMs boot from it. It takes some minutes, and the image costs money until it is deleted.',
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     identifier: identifier.optional().describe('A stopped VM. Left out, a clean builder'),

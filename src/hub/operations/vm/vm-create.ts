@@ -38,7 +38,6 @@ export const vmCreate = operation({
     'Create a Google Cloud VM, which costs money, and return when `spawn` can use it as its `environment`. ' +
     'It takes some minutes. Calling it again finishes a creation that was interrupted.',
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   input: z.strictObject({
     name: vmName,

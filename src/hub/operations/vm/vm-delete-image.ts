@@ -9,7 +9,6 @@ import { cloudContextOf, succeeded } from './context.ts';
 export const vmDeleteImage = operation({
   title: 'Delete a VM image',
   description: 'Delete a baked image. VMs that booted from it are not affected.',
-  callers: 'operator',
   effect: 'destroys',
   input: z.strictObject({ imageName }),
   output: succeeded,

@@ -15,7 +15,6 @@ import { startOne, startOutput } from './vm-start.ts';
 export const vmImport = operation({
   title: 'Import a team VM',
   description: "Find the caller's VM in a team's project, and make it usable here. A stopped one stays stopped.",
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({

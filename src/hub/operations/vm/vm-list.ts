@@ -27,7 +27,6 @@ export const vmList = operation({
   title: 'List VMs',
   description: 'List VMs and images as they are in the cloud now, newest first, with what they cost.',
   group: 'vm',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({
     includeTerminated: z.boolean().default(false),

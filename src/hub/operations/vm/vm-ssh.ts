@@ -11,7 +11,6 @@ export const vmSsh = operation({
   title: "Get a VM's SSH command",
   description: "Give the OpenSSH command for a running VM, once its firewall admits the caller's present address.",
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({

@@ -19,7 +19,6 @@ export const vmStart = operation({
   title: 'Start a VM',
   description: 'Start a stopped VM. Its Claude Code instances come back in their own conversations.',
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({

@@ -7,7 +7,6 @@ export const vmStatus = operation({
   title: 'Show a VM',
   description: 'Show a VM as it is in the cloud now.',
   group: 'vm',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ identifier }),
   output: succeeded.extend({

@@ -10,7 +10,6 @@ export const vmStop = operation({
   title: 'Stop a VM',
   description: 'Save the work on a VM to the host and stop it. Its disk is kept, and its instances show as paused.',
   group: 'vm',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({ identifier }),

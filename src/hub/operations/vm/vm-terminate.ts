@@ -18,7 +18,6 @@ export const vmTerminate = operation({
     "Save the work of a VM's hierarchies to the host, then delete the VM and its disk for good. Ask the user first. " +
     'An imported VM is only forgotten.',
   group: 'vm',
-  callers: 'operator',
   effect: 'destroys',
   input: z.strictObject({ identifier, confirm: z.literal(true), force }),
   output: succeeded.extend({ ...ended.shape, warning: z.string() }),

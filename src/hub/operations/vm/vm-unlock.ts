@@ -10,7 +10,6 @@ import { cloudContextOf, findVm, identifier, succeeded } from './context.ts';
 export const vmUnlock = operation({
   title: "Unlock a VM's stack",
   description: 'Remove the lock that an interrupted Pulumi run left on a VM or an image. A live lock is never broken.',
-  callers: 'operator',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({

@@ -41,7 +41,6 @@ export const getPerformance = operation({
   title: 'Get performance figures',
   description: 'Measure CPU, memory and link latency of each environment now, and give the times of calls to the hub.',
   group: 'env',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ environment: fields.name.optional().describe('Only this one') }),
   output,

@@ -7,7 +7,6 @@ import { longPoll } from './long-poll.ts';
 export const readConversation = operation({
   title: 'Read a conversation',
   description: "Give the latest entries of an instance's conversation, each apart, or those after `cursor`.",
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, ...longPoll }),

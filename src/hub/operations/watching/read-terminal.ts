@@ -10,7 +10,6 @@ const CONTROLS = /(\u001b\[[\d;:]{0,80}m)|\u001b\][^\p{Cc}]*(?:\u0007|\u001b\\)|
 export const readTerminal = operation({
   title: 'Read a terminal',
   description: "Show an instance's screen with its colours, or wait until it differs from `cursor`.",
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, ...longPoll }),

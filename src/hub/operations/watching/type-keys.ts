@@ -7,7 +7,6 @@ export const typeKeys = operation({
   title: 'Type into a terminal',
   description:
     "Pass raw keys to an instance's terminal, as an attached person would. Unlike `send`, they can run commands and answer dialogs.",
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
   input: z.strictObject({ instanceId: fields.instanceId, keys: z.string().min(1).max(MAX_KEYS_CHARACTERS) }),

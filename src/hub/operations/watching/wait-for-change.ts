@@ -5,7 +5,6 @@ import { longPoll } from './long-poll.ts';
 export const waitForChange = operation({
   title: 'Wait for a change',
   description: 'Return once anything that the hub lists may have changed since `cursor`; without one, at once.',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject(longPoll),
   output: z.object({ cursor: z.string() }),

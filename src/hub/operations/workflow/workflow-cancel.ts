@@ -7,7 +7,6 @@ export const workflowCancel = operation({
   title: 'Cancel a workflow run',
   description: 'Stop a run for good, save its work and its files, and take its hierarchy down.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'destroys',
   idempotent: true,
   hierarchyFrom: { runId: 'run' },

@@ -14,7 +14,6 @@ export const workflowFile = operation({
   title: "Read a workflow run's file",
   description: 'Read a file that a run has saved. `workflow_status` lists them.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { runId: 'run' },
   input: z.strictObject({

@@ -7,7 +7,6 @@ export const workflowList = operation({
   title: 'List workflow runs',
   description: 'List the runs of workflows, newest first.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({ status: z.enum(runStatuses).optional() }),
   output: z.object({ runs: z.array(runSummary) }),

@@ -8,7 +8,6 @@ export const workflowResume = operation({
   description:
     'Go on with a run that has failed, timed out or been interrupted, at the step where it stopped. It returns at once.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { runId: 'run' },
   input: z.strictObject({

@@ -48,7 +48,6 @@ export const workflowRun = operation({
     'Start a YAML workflow of prompts, scripts and other actions, in a hierarchy of its own. It returns at once, and ' +
     'the run goes on in the hub; `workflow_status` waits for it.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
   input: workflowRunInput,

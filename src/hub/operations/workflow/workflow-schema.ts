@@ -5,7 +5,6 @@ export const workflowSchema = operation({
   title: 'Get the schema of workflow files',
   description: 'The JSON Schema of a workflow file, with every action and its keys. Read it before you write one.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject({}),
   output: z.object({ schema: z.record(z.string(), z.unknown()) }),

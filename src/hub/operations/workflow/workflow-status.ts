@@ -19,7 +19,6 @@ export const workflowStatus = operation({
     "Show a run's stages, log and saved files. With `waitSeconds` it first waits for the run to end, or, with a " +
     '`cursor`, for more log. Use this instead of polling.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'reads',
   hierarchyFrom: { runId: 'run' },
   input: z.strictObject({

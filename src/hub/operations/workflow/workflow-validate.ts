@@ -7,7 +7,6 @@ export const workflowValidate = operation({
   title: 'Check a workflow',
   description: 'Check a workflow file without running it. Each problem has a line, a column and a suggestion.',
   group: 'workflow',
-  callers: 'operator',
   effect: 'reads',
   input: z.strictObject(sourceArguments.shape),
   output: z.object({ valid: z.boolean(), name: z.string().optional(), problems: z.array(problem) }),
