@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import { Failure } from '../platform/failure.ts';
 import { shorten } from '../platform/shorten.ts';
+import { MAX_CONVERSATION_ENTRIES, MAX_ENTRY_CHARACTERS } from '../protocol/vocabulary.ts';
 import type { ConversationPage } from '../protocol/watching.ts';
-import { MAX_CONVERSATION_ENTRIES, MAX_ENTRY_CHARACTERS } from '../protocol/watching-limits.ts';
 import { readTranscript } from './transcript.ts';
 
 /** How a long message is typed, and how Claude Code then wraps it. */

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { waitAtMost } from '../platform/async/deadline.ts';
+import { digestOf } from '../platform/digest.ts';
 import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
 import { packageFile } from '../platform/files/package-root.ts';
 import { ONE_HELPER_THREAD } from '../protocol/build.ts';
@@ -34,7 +34,7 @@ let loaded: { code: Buffer; hash: string } | undefined;
 export function relayBundle(): { code: Buffer; hash: string } {
   if (!loaded) {
     const code = readFileSync(packageFile('dist', 'relay.cjs'));
-    loaded = { code, hash: createHash('sha256').update(code).digest('hex').slice(0, 16) };
+    loaded = { code, hash: digestOf(code, 16) };
   }
   return loaded;
 }

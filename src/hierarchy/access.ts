@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
+import { digestOf } from '../platform/digest.ts';
 import { Failure } from '../platform/failure.ts';
 import type { InstanceRecord } from '../state/store/records.ts';
 import type { Roster } from './roster.ts';
@@ -12,13 +13,13 @@ export type Scope = 'below' | 'below or self' | 'below or parent';
 /** Only the hash is stored. */
 export function issueToken(): { token: string; tokenHash: string } {
   const token = randomBytes(24).toString('base64url');
-  return { token, tokenHash: hash(token) };
+  return { token, tokenHash: digestOf(token) };
 }
 
 /** `environment` is where the call came from, if it came up a link. There, no token never means the operator. */
 export function identify(roster: Roster, token: string | undefined, environment: string | undefined): Caller {
   if (token === undefined && environment === undefined) return undefined;
-  const tokenHash = hash(token ?? '');
+  const tokenHash = digestOf(token ?? '');
   const instance = roster.all().find((candidate) => candidate.tokenHash === tokenHash);
   if (instance && (environment === undefined || roster.hierarchyOf(instance).environment === environment))
     return instance;
@@ -41,8 +42,4 @@ export function accessibleInstance(
   if (isAllowed) return target;
   const next = 'An instance can act on those below it, and can `send` to its parent.';
   throw new Failure('forbidden', `${target.id} is out of reach for ${caller.id}.`, next);
-}
-
-function hash(token: string): string {
-  return createHash('sha256').update(token).digest('hex');
 }

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { identify } from '../hierarchy/access.ts';
-import { Changes } from '../platform/async/changes.ts';
+import { Changes, cancellationOnly } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import type { JsonObject } from '../platform/json.ts';
 import { log } from '../platform/log.ts';
@@ -118,13 +118,4 @@ export class Dispatcher {
       // The effect has happened, so the caller must hear of it all the same.
       .catch((error) => log('A result could not be stored', error));
   }
-}
-
-function cancellationOnly(signal: AbortSignal): AbortSignal {
-  const controller = new AbortController();
-  signal.addEventListener(
-    'abort',
-    () => toFailure(signal.reason).code === 'cancelled' && controller.abort(signal.reason),
-  );
-  return controller.signal;
 }

@@ -33,6 +33,10 @@ export const SERVER_NAME = 'tmux-claude';
 export const MAX_TEXT_BYTES = 1024 * 1024;
 export const MAX_OUTPUT_CHARACTERS = 60_000;
 export const MAX_LAST_MESSAGE_CHARACTERS = 16_000;
+export const MAX_FRAME_CHARACTERS = 500_000;
+export const MAX_CONVERSATION_ENTRIES = 300;
+export const MAX_ENTRY_CHARACTERS = 8000;
+export const MAX_KEYS_CHARACTERS = 4096;
 
 /** A file of further certificate authorities, and where its name is kept while a container's relay starts. */
 export const AUTHORITIES = 'NODE_EXTRA_CA_CERTS';
@@ -45,3 +49,6 @@ export const RELAY_VARIABLE = 'TMUX_CLAUDE_RELAY';
 export function sessionName(instanceId: string): string {
   return `claude_${instanceId}`;
 }
+
+/** Where the dashboard listens if it can. A page that was left open goes on sending its token there. */
+export const DASHBOARD_PORT = 7420;

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { MAX_CONVERSATION_ENTRIES, MAX_ENTRY_CHARACTERS, MAX_FRAME_CHARACTERS } from './watching-limits.ts';
+import { MAX_CONVERSATION_ENTRIES, MAX_ENTRY_CHARACTERS, MAX_FRAME_CHARACTERS } from './vocabulary.ts';
 
 // What a relay shows of its instances and its machine. It comes up a link, so all of it is bounded.
 

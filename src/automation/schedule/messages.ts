@@ -1,3 +1,4 @@
+import { finishAll } from '../../platform/async/finish-all.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { MessageAction, UserTmux } from '../../state/store/schedule-records.ts';
 import type { Firing } from './firing.ts';
@@ -20,8 +21,7 @@ export async function sendMessages(firing: Firing, { text, to, tmux }: MessageAc
     ),
     tmux && typeIntoAll(firing, tmux, text),
   ];
-  await Promise.allSettled(sending);
-  await Promise.all(sending);
+  await finishAll(sending);
 }
 
 function send(firing: Firing, instanceId: string, text: string): Promise<void> {

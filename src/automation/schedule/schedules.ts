@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import type { Uses } from '../../hierarchy/services.ts';
-import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
-import { reconciler } from '../../platform/async/reconciler.ts';
+import { runWhenDue } from '../../platform/async/keyed-jobs.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { Failure } from '../../platform/failure.ts';
 import { log } from '../../platform/log.ts';
 import { recordEvent } from '../../state/store/history.ts';
@@ -34,21 +33,13 @@ export class Schedules {
   start(): void {
     const { state } = this.services;
     for (const id of this.#runs.scheduleIds()) this.#removeRequestIfEnded(id);
-    const firing = new KeyedJobs(
-      () => review(),
-      (error, id) => this.#logFailure(id, error),
-    );
-    const review = reconciler(
-      async () => {
-        const waiting = state.all('schedules').filter((record) => isOpen(record) && !firing.has(record.id));
-        const isDue = ({ at, status }: ScheduleRecord) => status === 'firing' || at <= now;
-        const now = Date.now();
-        for (const { id } of waiting.filter(isDue))
-          firing.start(id, () => this.#fire(id).then(() => this.#removeRequestIfEnded(id)));
-        return Math.min(...waiting.flatMap((record) => (isDue(record) ? [] : record.at)));
-      },
-      (error) => this.#logFailure('Schedules', error),
-    );
+    const toJob = ({ id, at, status }: ScheduleRecord) => ({
+      key: id,
+      at: status === 'firing' ? 0 : at,
+      run: () => this.#fire(id).then(() => this.#removeRequestIfEnded(id)),
+    });
+    const complain = (error: unknown, id = 'Schedules') => log(`${id} could not fire`, error);
+    const review = runWhenDue(() => state.all('schedules').filter(isOpen).map(toJob), complain);
     state.changes.listen(review);
     review();
   }
@@ -61,7 +52,7 @@ export class Schedules {
 
   create(requestKey: string, given: NewSchedule, run?: ScheduledRunRequest): Promise<ScheduleRecord> {
     const { state } = this.services;
-    const id = `sch_${createHash('sha256').update(requestKey).digest('hex').slice(0, 8)}`;
+    const id = `sch_${digestOf(requestKey, 8)}`;
     return state.change((draft) => {
       const repeated = draft.get('schedules', id);
       if (repeated) return repeated;
@@ -133,10 +124,6 @@ export class Schedules {
   #removeRequestIfEnded(id: string): void {
     const record = this.services.state.get('schedules', id);
     if (!record || !isOpen(record)) this.#runs.file(id).remove();
-  }
-
-  #logFailure(subject: string, error: unknown): void {
-    log(`${subject} could not fire`, error);
   }
 }
 

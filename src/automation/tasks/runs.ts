@@ -10,8 +10,6 @@ import type { Draft } from '../../state/store/state.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
 import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
 
-type Needs = Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
-
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
 
@@ -36,7 +34,7 @@ export class Runs {
   readonly #watched = new BusyKeys();
 
   constructor(
-    private readonly services: Needs,
+    private readonly services: Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>,
     private readonly merges: MergeQueue,
   ) {}
 

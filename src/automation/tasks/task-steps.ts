@@ -7,11 +7,9 @@ import { shorten } from '../../platform/shorten.ts';
 import type { MergeResult } from '../../protocol/git.ts';
 import type { InstanceRecord, RunRecord, TaskRecord } from '../../state/store/records.ts';
 
-type Needs = Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
-
 /** One step of one task. It ends by a `change` of the task, or throws to be taken again. */
 export interface Step {
-  services: Needs;
+  services: Uses<'state' | 'projects' | 'workspaces' | 'roster' | 'messageQueue' | 'lifecycle'>;
   run: RunRecord;
   task: TaskRecord;
   change(fields: Partial<TaskRecord>): Promise<void>;

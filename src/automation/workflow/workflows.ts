@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { waitAtMost } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { retry } from '../../platform/async/retry.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { cancelled, Failure } from '../../platform/failure.ts';
 import { log } from '../../platform/log.ts';
 import type { Origin } from '../../protocol/calls.ts';
@@ -42,7 +42,7 @@ export class Workflows {
 
   /** One request has one run, however often it is made. */
   idFor(requestKey: string): string {
-    return `wf_${createHash('sha256').update(`${this.services.state.storeId} ${requestKey}`).digest('hex').slice(0, 8)}`;
+    return `wf_${digestOf(`${this.services.state.storeId} ${requestKey}`, 8)}`;
   }
 
   async start(

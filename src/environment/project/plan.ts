@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Source } from '../../git/workspace/source.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { ProjectArguments } from '../../protocol/project.ts';
@@ -40,10 +40,7 @@ export async function planProject(
   isNewContainer: boolean,
 ): Promise<ProjectPlan> {
   const top = source.repository?.checkout ?? source.folder;
-  const key = createHash('sha256')
-    .update(source.repository?.gitDir ?? top)
-    .digest('hex')
-    .slice(0, 12);
+  const key = digestOf(source.repository?.gitDir ?? top, 12);
   const secrets = gatherSecrets(request, settings.projects?.[top] ?? {}, {
     origin: request.origin,
     home,

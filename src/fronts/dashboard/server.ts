@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { errnoOf, Failure, type FailureCode, messageOf, toFailure } from '../../platform/failure.ts';
-import { DASHBOARD_PORT } from '../../protocol/dashboard-port.ts';
+import { DASHBOARD_PORT } from '../../protocol/vocabulary.ts';
 import { findHome } from '../../state/settings/home.ts';
 import { runningHubDialer } from '../client/hub-dialer.ts';
 import { Session } from '../client/session.ts';

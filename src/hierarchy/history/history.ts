@@ -4,10 +4,8 @@ import { recordLinkEvents } from './link-events.ts';
 import { Milestones, noteWork } from './milestones.ts';
 import { Notifier } from './notify/notifier.ts';
 
-type Needs = Uses<'home' | 'state' | 'environments' | 'workspaces' | 'roster'>;
-
 /** Has events recorded, and the operator notified, from now on. Returns what to call once each environment has been tried. */
-export function keepHistory(services: Needs): () => void {
+export function keepHistory(services: Uses<'home' | 'state' | 'environments' | 'workspaces' | 'roster'>): () => void {
   const { state } = services;
   state.onEdit(recordChangeEvents);
   state.onEdit(noteWork);

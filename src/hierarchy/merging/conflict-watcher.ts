@@ -10,8 +10,6 @@ import { type Branch, type Branches, openBranches } from './branches.ts';
 import { type TrialResult, warn } from './conflict-warnings.ts';
 import { noteWrites } from './shared-writes.ts';
 
-type Needs = Uses<'state' | 'workspaces' | 'roster' | 'messageQueue'>;
-
 /** What is known of a hierarchy's branches. It is only a cache, and is rebuilt after a restart of the hub. */
 interface Knowledge {
   /** By branch: its work as last seen. */
@@ -26,7 +24,7 @@ export class ConflictWatcher {
   readonly #knowledge = new Map<string, Knowledge>();
 
   constructor(
-    private readonly services: Needs,
+    private readonly services: Uses<'state' | 'workspaces' | 'roster' | 'messageQueue'>,
     private readonly runsOf: (parentId: string) => RunRecord[],
   ) {}
 

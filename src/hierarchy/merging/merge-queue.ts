@@ -13,8 +13,6 @@ import type { Uses } from '../services.ts';
 import type { Branch, Branches } from './branches.ts';
 import { recordMerge } from './merge-events.ts';
 
-type Needs = Uses<'state' | 'projects' | 'workspaces' | 'onWork'>;
-
 export interface MergeRequest {
   branches: Branches;
   source: Branch;
@@ -37,7 +35,7 @@ const MAX_ATTEMPTS = 5;
 export class MergeQueue {
   readonly #mutex = new KeyedMutex();
 
-  constructor(private readonly services: Needs) {}
+  constructor(private readonly services: Uses<'state' | 'projects' | 'workspaces' | 'onWork'>) {}
 
   async merge(request: MergeRequest): Promise<MergeResult> {
     const { branches, target } = request;

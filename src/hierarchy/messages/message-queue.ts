@@ -1,6 +1,7 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { RelayReply } from '../../protocol/relay.ts';
 import type { InstanceRecord, MessageRecord } from '../../state/store/records.ts';
@@ -153,5 +154,5 @@ export class MessageQueue {
 }
 
 export function messageId(key: string): string {
-  return `msg_${createHash('sha256').update(key).digest('hex').slice(0, 12)}`;
+  return `msg_${digestOf(key, 12)}`;
 }

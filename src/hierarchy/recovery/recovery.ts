@@ -1,5 +1,4 @@
-import { KeyedJobs } from '../../platform/async/keyed-jobs.ts';
-import { reconciler } from '../../platform/async/reconciler.ts';
+import { runWhenDue } from '../../platform/async/keyed-jobs.ts';
 import { log } from '../../platform/log.ts';
 import type { Uses } from '../services.ts';
 import { findRepairs } from './repairs.ts';
@@ -10,21 +9,9 @@ type Needs = Uses<
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
 export function startRecovery(services: Needs): void {
-  const { state } = services;
   saveAfterOutages(services);
-
   const complain = (error: unknown, key = 'review') => log(`Recovery (${key}) failed`, error);
-  const running = new KeyedJobs(() => review(), complain);
-  const review = reconciler(async () => {
-    const now = Date.now();
-    let next = Infinity;
-    for (const { key, at, run } of findRepairs(services)) {
-      if (at <= now) running.start(key, run);
-      else next = Math.min(next, at);
-    }
-    return next;
-  }, complain);
-  state.changes.listen(review);
+  services.state.changes.listen(runWhenDue(() => findRepairs(services), complain));
 }
 
 /** The save that follows a turn may have been lost with the link or the hub. */

@@ -1,4 +1,5 @@
 import { finishAll } from '../../platform/async/finish-all.ts';
+import type { DueJob } from '../../platform/async/keyed-jobs.ts';
 import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { relaunch } from '../lifecycle/restart.ts';
 import type { Uses } from '../services.ts';
@@ -8,18 +9,11 @@ import { continueAt, resumeAt } from './rules.ts';
 
 type Needs = Uses<'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'>;
 
-/** Something that the records say is to be done. Doing it changes them, so that it is not found again. */
-export interface Repair {
-  key: string;
-  at: number;
-  run(): Promise<unknown>;
-}
-
 const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you left off.';
 const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off.';
 
 /** Only in environments that answer: of the others, nothing is known. */
-export function findRepairs(services: Needs): Repair[] {
+export function findRepairs(services: Needs): DueJob[] {
   const { state, environments } = services;
   const isRunning = (name: string) => environments.status(name) === 'running';
   return [
@@ -28,7 +22,7 @@ export function findRepairs(services: Needs): Repair[] {
   ];
 }
 
-function repairsOf(services: Needs, hierarchy: HierarchyRecord): Repair[] {
+function repairsOf(services: Needs, hierarchy: HierarchyRecord): DueJob[] {
   const { roster } = services;
   const { id, paused } = hierarchy;
   const members = roster.members(id).filter((member) => !roster.isInTransition(member));
@@ -37,7 +31,7 @@ function repairsOf(services: Needs, hierarchy: HierarchyRecord): Repair[] {
     return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => services.lifecycle.carryOutPause(id) }] : [];
   }
   const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
-  const repairs: Repair[] = [];
+  const repairs: DueJob[] = [];
   if (launchAt < Infinity) repairs.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
   for (const member of members) {
     const at = member.oldCredential ? undefined : continueAt(member);
@@ -82,7 +76,7 @@ async function goOn(services: Needs, id: string, at: number): Promise<void> {
   });
 }
 
-function strayRepairs({ state, environments }: Needs, { name, strays = [] }: EnvironmentRecord): Repair[] {
+function strayRepairs({ state, environments }: Needs, { name, strays = [] }: EnvironmentRecord): DueJob[] {
   const forget = async (instanceId: string) => {
     await (await environments.relay(name)).call('forget', { instanceId });
     await state.change((draft) => {

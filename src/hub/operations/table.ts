@@ -82,7 +82,14 @@ import { readConversation } from './watching/read-conversation.ts';
 import { readTerminal } from './watching/read-terminal.ts';
 import { typeKeys } from './watching/type-keys.ts';
 import { waitForChange } from './watching/wait-for-change.ts';
-import { workflowOperations } from './workflow/table.ts';
+import { workflowCancel } from './workflow/workflow-cancel.ts';
+import { workflowFile } from './workflow/workflow-file.ts';
+import { workflowList } from './workflow/workflow-list.ts';
+import { workflowResume } from './workflow/workflow-resume.ts';
+import { workflowRun } from './workflow/workflow-run.ts';
+import { workflowSchema } from './workflow/workflow-schema.ts';
+import { workflowStatus } from './workflow/workflow-status.ts';
+import { workflowValidate } from './workflow/workflow-validate.ts';
 
 export const operations = {
   spawn,
@@ -157,7 +164,14 @@ export const operations = {
   vm_delete_image: vmDeleteImage,
   vm_import: vmImport,
   vm_unlock: vmUnlock,
-  ...workflowOperations,
+  workflow_validate: workflowValidate,
+  workflow_run: workflowRun,
+  workflow_list: workflowList,
+  workflow_status: workflowStatus,
+  workflow_resume: workflowResume,
+  workflow_cancel: workflowCancel,
+  workflow_file: workflowFile,
+  workflow_schema: workflowSchema,
   schedule_workflow: scheduleWorkflow,
   login,
   reauth,

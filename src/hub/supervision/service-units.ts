@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { digestOf } from '../../platform/digest.ts';
 import { Failure } from '../../platform/failure.ts';
 
 /** What a service manager is to run. */
@@ -106,7 +106,7 @@ ${Object.entries(variables)
 }
 
 function suffixOf({ otherHome }: Service): string {
-  return otherHome ? `-${createHash('sha256').update(otherHome).digest('hex').slice(0, 8)}` : '';
+  return otherHome ? `-${digestOf(otherHome, 8)}` : '';
 }
 
 function checked(service: Service): Service {

@@ -50,3 +50,10 @@ export class Changes {
 export function reasonOf(signal: AbortSignal): Failure {
   return signal.reason instanceof Failure ? signal.reason : cancelled();
 }
+
+/** Leaves out an abort whose cause is a lost link, since the caller then repeats its call. */
+export function cancellationOnly(signal: AbortSignal): AbortSignal {
+  const controller = new AbortController();
+  signal.addEventListener('abort', () => reasonOf(signal).code === 'cancelled' && controller.abort(signal.reason));
+  return controller.signal;
+}

@@ -1,3 +1,4 @@
+import { reconciler } from './reconciler.ts';
 import { pauseAfter } from './retry.ts';
 
 /**
@@ -38,4 +39,26 @@ export class KeyedJobs {
       }, pauseAfter(failures));
     });
   }
+}
+
+/** Something that the records say is to be done from the moment `at` on. Doing it changes them, so that it is not found again. */
+export interface DueJob {
+  key: string;
+  at: number;
+  run(): Promise<unknown>;
+}
+
+/** Starts each job that `find` gives when its moment has come. Returns what to call when the records have changed. */
+export function runWhenDue(find: () => DueJob[], onFailure: (error: unknown, key?: string) => void): () => void {
+  const running = new KeyedJobs(() => review(), onFailure);
+  const review = reconciler(async () => {
+    const now = Date.now();
+    let next = Infinity;
+    for (const { key, at, run } of find()) {
+      if (at <= now) running.start(key, run);
+      else next = Math.min(next, at);
+    }
+    return next;
+  }, onFailure);
+  return review;
 }

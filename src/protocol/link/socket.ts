@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, lstatSync, mkdirSync, rmSync } from 'node:fs';
 import { connect, type ListenOptions, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { poll } from '../../platform/async/poll.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { errnoOf, Failure } from '../../platform/failure.ts';
 
 /** macOS allows 104 bytes in a socket's path, Linux 108. */
@@ -22,7 +22,7 @@ export function socketPath(folder: string, name: string): string {
   if (!stats.isDirectory() || stats.uid !== uid || (stats.mode & 0o077) !== 0) {
     throw new Failure('forbidden', `${short} is not private to you.`, 'Remove it, or set a shorter TMUX_CLAUDE_HOME.');
   }
-  return join(short, `${createHash('sha256').update(wanted).digest('hex').slice(0, 16)}.sock`);
+  return join(short, `${digestOf(wanted, 16)}.sock`);
 }
 
 /** Undefined when nothing listens there. */

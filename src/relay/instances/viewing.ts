@@ -1,10 +1,10 @@
-import { createHash } from 'node:crypto';
 import { conversationSince } from '../../claude/conversation.ts';
 import { poll } from '../../platform/async/poll.ts';
+import { digestOf } from '../../platform/digest.ts';
 import type { Exchange } from '../../protocol/link/exchange.ts';
 import type { RelayRequests } from '../../protocol/relay.ts';
+import { MAX_FRAME_CHARACTERS } from '../../protocol/vocabulary.ts';
 import type { ConversationPage, TerminalFrame } from '../../protocol/watching.ts';
-import { MAX_FRAME_CHARACTERS } from '../../protocol/watching-limits.ts';
 import { GaugeReader } from '../gauges.ts';
 import type { Agents } from './agents.ts';
 
@@ -16,7 +16,7 @@ export function viewingMethods(agents: Agents) {
     const { lines, cursor, columns, showsCursor } = await agents.tmux.screen(paneOf(instanceId));
     const screen = lines.join('\n').slice(0, MAX_FRAME_CHARACTERS);
     const frame = { screen, columns, rows: lines.length, caret: showsCursor ? cursor : undefined };
-    return { ...frame, cursor: createHash('sha256').update(JSON.stringify(frame)).digest('hex').slice(0, 16) };
+    return { ...frame, cursor: digestOf(JSON.stringify(frame), 16) };
   };
 
   return {

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import type { Screen } from '../../claude/screen.ts';
 import { poll } from '../../platform/async/poll.ts';
+import { digestOf } from '../../platform/digest.ts';
 import { writePrivateFile } from '../../platform/files/private-file.ts';
 import { socketPath } from '../../protocol/link/socket.ts';
 import { ControlClient } from './control.ts';
@@ -50,7 +50,7 @@ export class TmuxServer {
     private readonly onChange: () => void,
   ) {
     this.#socket = socketPath(folder, 'tmux.sock');
-    this.#mark = createHash('sha256').update(folder).digest('hex').slice(0, 32);
+    this.#mark = digestOf(folder, 32);
     this.marker = `${MARK_VARIABLE}=${this.#mark}`;
     this.#config = join(folder, 'tmux.conf');
   }

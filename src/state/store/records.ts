@@ -14,7 +14,6 @@ import type {
   OutboxRecord,
   ReceiptRecord,
 } from './delegation-records.ts';
-import type { ForwardRecord } from './network-records.ts';
 import type { ScheduleRecord } from './schedule-records.ts';
 import type { UsageTables } from './usage-records.ts';
 import type { WorkflowTables } from './workflow-records.ts';
@@ -221,6 +220,15 @@ export interface RunRecord {
   /** False once nothing more happens without the parent. */
   active: boolean;
   cancelled?: boolean;
+}
+
+/** A port of an environment that the hub offers on the host's loopback. */
+export interface ForwardRecord {
+  environment: string;
+  /** It ends with this hierarchy; without one, with the environment. */
+  hierarchyId?: string;
+  port: number;
+  localPort: number;
 }
 
 export interface Tables extends UsageTables, WorkflowTables {

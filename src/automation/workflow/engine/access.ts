@@ -5,8 +5,6 @@ import { isLooser } from '../../../protocol/network-modes.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import type { RunOptions } from './run.ts';
 
-type Needs = Uses<'state' | 'roster'>;
-
 /** The ids of tmux-claude-mcp-server end in six digits. Its example files are full of ones that are long gone. */
 export function isForeignId(id: string): boolean {
   return /^(exec|mgr|spec)_(\d+_)*\d{6}$/.test(id);
@@ -14,7 +12,7 @@ export function isForeignId(id: string): boolean {
 
 /** An agent can write a workflow file, so the file alone reaches no instance with more access than the run has. */
 export function mayAccess(
-  { roster, state }: Needs,
+  { roster, state }: Uses<'state' | 'roster'>,
   runOptions: RunOptions,
   roots: string[],
   instance: InstanceRecord,
@@ -31,7 +29,7 @@ export function mayAccess(
 }
 
 export function requireAccess(
-  services: Needs,
+  services: Uses<'state' | 'roster'>,
   runOptions: RunOptions,
   roots: string[],
   idOrName: string,

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digestOf } from '../../../platform/digest.ts';
 import type { Role, WorkspaceMode } from '../../../protocol/vocabulary.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import { isForeignId, requireAccess } from './access.ts';
@@ -62,7 +62,7 @@ export async function spawnOnceForFrame(run: Run, frame: Frame, wanted: Instance
 
   const spawn = async () => {
     if (role === 'executive') {
-      const name = `${run.id}-${createHash('sha256').update(mark).digest('hex').slice(0, 4)}`;
+      const name = `${run.id}-${digestOf(mark, 4)}`;
       const { environment } = roster.hierarchyOf(workplaceOf(run));
       return spawnRootNamed(run, name, { context, workspaceMode, model, environment, image: undefined });
     }

@@ -8,8 +8,6 @@ import type { RunSecrets } from '../records.ts';
 import type { Frame } from './frame.ts';
 import type { Journal } from './journal.ts';
 
-type Needs = Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
-
 /** Calls an operation of the hub's table, as the operator. */
 export type CallOperation = (
   name: string,
@@ -35,7 +33,7 @@ export interface Run {
   workflow: Workflow;
   runOptions: RunOptions;
   secrets: RunSecrets;
-  services: Needs;
+  services: Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
   call: CallOperation;
   journal: Journal;
   /** The top of the journal. */

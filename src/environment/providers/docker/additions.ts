@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type Docker from 'dockerode';
+import { digestOf } from '../../../platform/digest.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { CreateRequest, HostAccess } from '../provider.ts';
 import { RELAY_FOLDER, STORE_LABEL } from './container-spec.ts';
@@ -30,10 +30,7 @@ function withAdditions(spec: Spec, { additions = {}, storeId, network }: CreateR
   const mounts = [...(spec.HostConfig?.Mounts ?? [])];
   if (cacheKey) {
     // One user's cache is closed to another.
-    const userHash = createHash('sha256')
-      .update(spec.User ?? '')
-      .digest('hex')
-      .slice(0, 6);
+    const userHash = digestOf(spec.User ?? '', 6);
     const name = `tmux-claude-${storeId}-cache-${cacheKey}-${userHash}`;
     const VolumeOptions = {
       NoCopy: true,

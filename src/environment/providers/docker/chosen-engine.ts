@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
+import { digestOf } from '../../../platform/digest.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { asText, isObject, type JsonObject, parseObject } from '../../../platform/json.ts';
 import type { Address } from '../provider.ts';
@@ -41,7 +41,7 @@ async function fromContext(
   namedBy: string,
   variables: Record<string, string>,
 ): Promise<Candidate> {
-  const id = createHash('sha256').update(name).digest('hex');
+  const id = digestOf(name);
   const endpoints = folder && (await readObject(join(folder, 'contexts', 'meta', id, 'meta.json')))?.Endpoints;
   const docker = isObject(endpoints) && isObject(endpoints.docker) ? endpoints.docker : {};
   const host = asText(docker.Host);

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { digestOf } from '../../../platform/digest.ts';
 import { errnoOf, Failure } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
 import type { ImageSources } from '../provider.ts';
@@ -54,7 +54,7 @@ function shippedFiles(packageRoot: string): Record<string, string> {
 }
 
 function digest(content: unknown): string {
-  return createHash('sha256').update(JSON.stringify(content)).digest('hex').slice(0, 12);
+  return digestOf(JSON.stringify(content), 12);
 }
 
 /** The URL is never repeated in an error, since it may hold a secret. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digestOf } from '../../../platform/digest.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { newStack } from '../../pulumi/run-job.ts';
 import { lastLines, SET_UP_MS } from './boot.ts';
@@ -22,7 +22,7 @@ interface ImageRequest extends Omit<VmRequest, 'builds'> {
 /** Bakes on a builder, from stock Debian or a copy of a stopped VM's disk, so the VM itself keeps its credentials. */
 export function bakeImage(cloud: CloudContext, request: ImageRequest): Promise<ImageRecord> {
   const { name, source, description } = request;
-  const builder = Vm.of(cloud, `builder-${createHash('sha256').update(name).digest('hex').slice(0, 8)}`);
+  const builder = Vm.of(cloud, `builder-${digestOf(name, 8)}`);
   return builder.exclusively(async () => {
     const earlier = findImage(cloud, name);
     if (earlier?.isReady) {

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import ssh2, { type ParsedKey } from 'ssh2';
+import { digestOf } from '../../../platform/digest.ts';
 import { errnoOf } from '../../../platform/failure.ts';
 
 export interface KeyFile {
@@ -73,8 +73,4 @@ function embeddedPublicKey(text: string): ParsedKey | undefined {
 
 function publicKeyBeside(path: string): ParsedKey | undefined {
   return path.endsWith('.pub') ? undefined : readKeyFile(`${path}.pub`)?.publicKey;
-}
-
-function digestOf(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
 }

@@ -20,8 +20,6 @@ import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
 import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
 
-type Needs = Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>;
-
 /** Between two reports that nobody waits for. */
 const PAUSE_MS = 250;
 const ANSWER_MS = 60_000;
@@ -48,7 +46,7 @@ export class Deputy {
   #isVisit = false;
 
   constructor(
-    private readonly services: Needs,
+    private readonly services: Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>,
     readonly environment: string,
   ) {
     this.connection = new DeputyConnection(services, environment, (channel) => this.#greet(channel));

@@ -16,18 +16,14 @@ const overdue = new WeakSet<Deputy>();
 export async function refreshBriefly({ environments }: Needs, deputy: Deputy): Promise<boolean> {
   const { connection, environment } = deputy;
   if (environments.status(environment) !== 'running' || overdue.has(deputy) || connection.failure) return false;
-  let isOver = false;
   const refreshed = deputy.refresh().then(
     () => true,
     () => false,
   );
-  void refreshed.then(() => {
-    isOver = true;
-    overdue.delete(deputy);
-  });
-  const isFresh = (await waitAtMost(BRIEFLY_MS, refreshed)) ?? false;
-  if (!isOver) overdue.add(deputy);
-  return isFresh;
+  const isFresh = await waitAtMost(BRIEFLY_MS, refreshed);
+  if (isFresh === undefined) overdue.add(deputy);
+  void refreshed.then(() => overdue.delete(deputy));
+  return isFresh ?? false;
 }
 
 export async function refreshAll(services: Needs, deputies: Deputies): Promise<void> {

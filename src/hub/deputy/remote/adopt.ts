@@ -2,6 +2,7 @@ import { projectSetupFile } from '../../../environment/project/project-setup.ts'
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { keepTargets } from '../../../hierarchy/history/notify/targets.ts';
 import { recordInstance, start } from '../../../hierarchy/spawning/spawn.ts';
+import { cancellationOnly } from '../../../platform/async/changes.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { writePrivateFile } from '../../../platform/files/private-file.ts';
 import type { Exchange } from '../../../protocol/link/exchange.ts';
@@ -37,10 +38,8 @@ export async function adopt(
     throw new Failure('startup_failed', `The deputy ended while it started ${id}.`, 'Run the command again.');
   }
 
-  const cancellation = new AbortController();
-  const { signal } = exchange;
-  signal.addEventListener('abort', () => signal.reason?.code === 'cancelled' && cancellation.abort(signal.reason));
-  const request = { ...root, signal: cancellation.signal, progress: (message: string) => exchange.note(message) };
+  const signal = cancellationOnly(exchange.signal);
+  const request = { ...root, signal, progress: (message: string) => exchange.note(message) };
   credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
   if (projectSetup) projectSetupFile(parts.home, id).write(projectSetup);
   await state.change((draft) => {

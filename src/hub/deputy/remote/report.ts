@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { talliesOf } from '../../../hierarchy/usage/sums.ts';
+import { digestOf } from '../../../platform/digest.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import { combine } from '../../../protocol/tally.ts';
 import type { WorkspaceRecord } from '../../../state/store/records.ts';
@@ -52,10 +52,7 @@ export async function report(
         ),
       running: state.get('accounts', id)?.running,
       budget: state.get('hierarchies', id)?.budget,
-      work: createHash('sha256')
-        .update(JSON.stringify([work, branches]))
-        .digest('hex')
-        .slice(0, 16),
+      work: digestOf(JSON.stringify([work, branches]), 16),
       instances: instances.flatMap((entry) => {
         const member = members.find((each) => each.id === entry.instanceId);
         return member ? { ...entry, lastMessage: words(member.agent.lastMessage) } : [];

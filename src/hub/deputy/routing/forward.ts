@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { z } from 'zod';
+import { digestOf } from '../../../platform/digest.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { Context, Operation } from '../../operations/operation.ts';
 import { checked } from '../host/channel.ts';
@@ -21,7 +21,7 @@ const MAX_NOTE_CHARACTERS = 500;
 
 /** The same for every repeat of one call. */
 export function requestIdOf({ requestKey }: Context): string {
-  return createHash('sha256').update(requestKey).digest('hex').slice(0, 32);
+  return digestOf(requestKey, 32);
 }
 
 export function operationCall({ name, input, context }: Routed<unknown>) {

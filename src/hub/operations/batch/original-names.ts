@@ -9,7 +9,7 @@ import { awaitRun, runOptions, startRun, taskId } from './run-tasks.ts';
 
 // tmux-claude-mcp-server's parallel tools, on top of `run_tasks`. They can be called, and are not listed.
 
-const common = { callers: 'operator and leads', output: z.looseObject({}) } as const;
+const common = { title: 'An original tool', callers: 'operator and leads', output: z.looseObject({}) } as const;
 const ORIGINAL = runOptions.parse({ concurrency: 3, retries: 2 });
 
 /** `completionPattern` is accepted and not needed: the end of a task is known, not guessed from its screen. */
@@ -26,7 +26,6 @@ function toTask({ id, name, context, instruction }: z.output<typeof task>): NewT
 
 export const executeParallel = operation({
   ...common,
-  title: 'executeParallel',
   description: 'run_tasks',
   effect: 'changes',
   lengthy: true,
@@ -67,7 +66,6 @@ export const executeParallel = operation({
 
 export const getParallelStatus = operation({
   ...common,
-  title: 'getParallelStatus',
   description: 'run_tasks',
   effect: 'reads',
   hierarchyFrom: { managerId: 'instance' },
@@ -88,7 +86,6 @@ export const getParallelStatus = operation({
 
 export const distributeWork = operation({
   ...common,
-  title: 'distributeWork',
   description: 'run_tasks',
   effect: 'changes',
   hierarchyFrom: { executiveId: 'instance' },

@@ -14,7 +14,7 @@ import { branchesFor, hierarchyFor } from './scope.ts';
 
 // tmux-claude-mcp-server's git tools, with its arguments and result fields. They can be called, and are not listed.
 
-const common = { callers: 'operator and leads', output: z.looseObject({}) } as const;
+const common = { title: 'An original tool', callers: 'operator and leads', output: z.looseObject({}) } as const;
 const mergeOptions = { targetBranch: branchName.optional(), deleteBranch: z.boolean().default(false) };
 
 async function mergeAndDelete(
@@ -33,7 +33,6 @@ async function mergeAndDelete(
 
 export const mergeManagerWork = operation({
   ...common,
-  title: 'merge_manager_work',
   description: 'git_merge',
   effect: 'changes',
   lengthy: true,
@@ -60,7 +59,6 @@ export const mergeManagerWork = operation({
 
 export const mergeBranch = operation({
   ...common,
-  title: 'mergeBranch',
   description: 'git_merge',
   effect: 'changes',
   lengthy: true,
@@ -72,7 +70,6 @@ export const mergeBranch = operation({
 
 export const checkWorkspaceConflicts = operation({
   ...common,
-  title: 'check_workspace_conflicts',
   description: 'git_conflicts',
   effect: 'reads',
   hierarchyFrom: { managerIds: 'instance', workspaceDir: 'folder' },
@@ -103,7 +100,6 @@ export const checkWorkspaceConflicts = operation({
 
 export const syncManagerBranch = operation({
   ...common,
-  title: 'sync_manager_branch',
   description: 'git_sync',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
@@ -116,7 +112,6 @@ export const syncManagerBranch = operation({
 
 export const commitManagerWork = operation({
   ...common,
-  title: 'commit_manager_work',
   description: 'git_commit',
   effect: 'changes',
   hierarchyFrom: { instanceId: 'instance' },
@@ -130,7 +125,6 @@ export const commitManagerWork = operation({
 
 export const getWorkspaceStatus = operation({
   ...common,
-  title: 'get_workspace_status',
   description: 'git_status',
   effect: 'reads',
   hierarchyFrom: { workspaceDir: 'folder' },
@@ -162,7 +156,6 @@ export const getWorkspaceStatus = operation({
 
 export const getGitBranch = operation({
   ...common,
-  title: 'getGitBranch',
   description: 'git_branch',
   effect: 'reads',
   hierarchyFrom: { instanceId: 'instance' },

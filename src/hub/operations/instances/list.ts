@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { taskCounts } from '../../../automation/tasks/runs.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
+import { gitWorkspaceOf } from '../../../git/workspace/workspaces.ts';
 import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -84,7 +85,7 @@ export const list = operation({
 function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof listEntry> {
   const { id, name, role, parentId, created, ready, place, task, result, agent } = instance;
   const hierarchy = roster.hierarchyOf(instance);
-  const workspace = state.get('workspaces', hierarchy.id);
+  const workspace = gitWorkspaceOf(state, hierarchy.id);
   const branch = place?.branch ?? null;
   const activity = roster.activity(instance);
   return {
@@ -107,8 +108,7 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
     unreadMessages: roster.messages(id).length,
     environment: hierarchy.environment,
     branch,
-    commitsAhead:
-      branch && workspace && 'branches' in workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
+    commitsAhead: branch && workspace ? branchOf(workspace, branch)?.commitsAhead : undefined,
     conflicts: instance.warned?.length ? [...new Set(instance.warned.map(({ path }) => path))] : undefined,
     task,
     parallelExecution: runs.of(id).length > 0 ? taskCounts(runs.of(id)) : undefined,

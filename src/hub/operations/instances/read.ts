@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import { accessibleInstance } from '../../../hierarchy/access.ts';
+import { digestOf } from '../../../platform/digest.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
@@ -49,6 +49,6 @@ export const read = operation({
 
 /** A screen is redrawn in place, so its cursor can only say whether it has changed. */
 function screenPage(screen: string, previous: string | undefined) {
-  const cursor = createHash('sha256').update(screen).digest('hex').slice(0, 16);
+  const cursor = digestOf(screen, 16);
   return { output: cursor === previous ? '' : screen, cursor, more: false };
 }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
-import type { ForwardRecord } from '../../../state/store/network-records.ts';
+import type { ForwardRecord } from '../../../state/store/records.ts';
 import { operation } from '../operation.ts';
 import { findTarget, target } from './target.ts';
 

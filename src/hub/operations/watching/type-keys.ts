@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import * as fields from '../../../protocol/fields.ts';
-import { MAX_KEYS_CHARACTERS } from '../../../protocol/watching-limits.ts';
+import { MAX_KEYS_CHARACTERS } from '../../../protocol/vocabulary.ts';
 import { operation } from '../operation.ts';
 
 export const typeKeys = operation({

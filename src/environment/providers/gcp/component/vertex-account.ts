@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { IAMCustomRole } from '@pulumi/gcp/projects/iamcustomRole.js';
 import { IAMMember } from '@pulumi/gcp/projects/iammember.js';
 import { Account } from '@pulumi/gcp/serviceaccount/account.js';
 import * as pulumi from '@pulumi/pulumi';
+import { digestOf } from '../../../../platform/digest.ts';
 
 interface VertexAccountArgs {
   /** Where the account lives, and where the models are called. */
@@ -18,7 +18,7 @@ export function vertexAccount(
   options: pulumi.CustomResourceOptions = {},
 ): pulumi.Output<string> {
   // An account's id takes at most 30 characters.
-  const digest = createHash('sha256').update(`${project}/${name}`).digest('hex').slice(0, 16);
+  const digest = digestOf(`${project}/${name}`, 16);
   const account = new Account(
     name,
     { project, accountId: `tmux-claude-${digest}`, displayName: `Model calls of ${name}` },

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import type { gaxios } from 'google-auth-library';
 import { hostWith, runCommand } from '../../../../platform/commands.ts';
+import { digestOf } from '../../../../platform/digest.ts';
 import { Failure } from '../../../../platform/failure.ts';
 import { fetchText } from '../../../../platform/http.ts';
 import { asText, type JsonObject, parseObject } from '../../../../platform/json.ts';
@@ -19,7 +19,7 @@ const recent = new Map<string, { token: string; until: number }>();
 export async function accessToken(variables: Variables): Promise<string> {
   const credential = requireCredential(variables);
   if ('token' in credential) return credential.token;
-  const digest = createHash('sha256').update(JSON.stringify(credential)).digest('hex');
+  const digest = digestOf(JSON.stringify(credential));
   const known = recent.get(digest);
   if (known && known.until > Date.now()) return known.token;
   const token = await obtain(credential, variables);

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { toFailure } from '../../../../platform/failure.ts';
-import { MAX_KEYS_CHARACTERS } from '../../../../protocol/watching-limits.ts';
+import { MAX_KEYS_CHARACTERS } from '../../../../protocol/vocabulary.ts';
 import type { Instance } from '../../view.ts';
 import { call } from '../api.ts';
 import { toast } from '../ui/toasts.tsx';

@@ -1,2 +1,0 @@
-/** Where the dashboard listens if it can. A page that was left open goes on sending its token there. */
-export const DASHBOARD_PORT = 7420;
