@@ -18,7 +18,7 @@ export class Credentials {
   constructor(private readonly home: Home) {}
 
   /** The client's own variable, else the stored login, else Claude Code's own login on the host or an SSH host. */
-  choose(client: Variables, onHost: boolean, hasLoginThere = false): Credential {
+  choose(client: Variables, onHost = false, hasLoginThere = false): Credential {
     const variables = { ...(onHost && localVariables(client)), ...providerSettings(client) };
     const name = credentialVariable(variables);
     if (name) return { label: `${name} from your environment`, variables };

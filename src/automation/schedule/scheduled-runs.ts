@@ -14,33 +14,25 @@ export interface ScheduledRunRequest {
 }
 
 /** A request holds credentials, so it rests in a file of mode 0600 and never in the store. */
-export class ScheduledRuns {
-  readonly #folder: string;
+export function requestFile(home: Home, scheduleId: string): RecordFile<ScheduledRunRequest> {
+  return new RecordFile(home.state, 'schedules', `${scheduleId}.json`);
+}
 
-  constructor(home: Home) {
-    this.#folder = join(home.state, 'schedules');
-  }
+export function schedulesWithRequests(home: Home): string[] {
+  return namesInFolder(join(home.state, 'schedules')).map((name) => basename(name, '.json'));
+}
 
-  file(scheduleId: string): RecordFile<ScheduledRunRequest> {
-    return new RecordFile(this.#folder, `${scheduleId}.json`);
-  }
-
-  scheduleIds(): string[] {
-    return namesInFolder(this.#folder).map((name) => basename(name, '.json'));
-  }
-
-  startRun(firing: Firing): Promise<void> {
-    return firing.once('workflow', 'workflow', async () => {
-      const earlier = firing.previous('workflow')?.runId;
-      const running = earlier ? (await firing.calls.runningWorkflows()).runs : [];
-      if (running.some(({ runId }) => runId === earlier))
-        return { outcome: 'skipped', runId: earlier, reason: 'The run before is still going.' };
-      const file = this.file(firing.schedule.id);
-      const request = file.read();
-      if (!request) throw new Failure('missing_credential', `${file.path} is gone.`, 'Schedule the workflow again.');
-      const { input, origin } = request;
-      const { runId } = await firing.calls.runWorkflow(input, { origin, requestId: firing.requestId('workflow') });
-      return { outcome: 'started', runId: runId ?? undefined };
-    });
-  }
+export function startScheduledRun(home: Home, firing: Firing): Promise<void> {
+  return firing.once('workflow', 'workflow', async () => {
+    const earlier = firing.previous('workflow')?.runId;
+    const running = earlier ? (await firing.calls.runningWorkflows()).runs : [];
+    if (running.some(({ runId }) => runId === earlier))
+      return { outcome: 'skipped', runId: earlier, reason: 'The run before is still going.' };
+    const file = requestFile(home, firing.schedule.id);
+    const request = file.read();
+    if (!request) throw new Failure('missing_credential', `${file.path} is gone.`, 'Schedule the workflow again.');
+    const { input, origin } = request;
+    const { runId } = await firing.calls.runWorkflow(input, { origin, requestId: firing.requestId('workflow') });
+    return { outcome: 'started', runId: runId ?? undefined };
+  });
 }

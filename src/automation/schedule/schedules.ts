@@ -10,7 +10,7 @@ import { nextByCron } from './cron.ts';
 import { firingText, isOpen } from './describe.ts';
 import { Firing, type ScheduleCalls } from './firing.ts';
 import { sendMessages } from './messages.ts';
-import { type ScheduledRunRequest, ScheduledRuns } from './scheduled-runs.ts';
+import { requestFile, type ScheduledRunRequest, schedulesWithRequests, startScheduledRun } from './scheduled-runs.ts';
 import { localText } from './zone.ts';
 
 export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'action'>;
@@ -20,19 +20,15 @@ const ENDED_KEPT = 100;
 
 /** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
 export class Schedules {
-  readonly #runs: ScheduledRuns;
-
   constructor(
     private readonly services: Uses<'home' | 'state'>,
     private readonly calls: ScheduleCalls,
-  ) {
-    this.#runs = new ScheduledRuns(services.home);
-  }
+  ) {}
 
   /** For when the environments have been tried, so that a stopped one is known to be stopped. */
   start(): void {
     const { state } = this.services;
-    for (const id of this.#runs.scheduleIds()) this.#removeRequestIfEnded(id);
+    for (const id of schedulesWithRequests(this.services.home)) this.#removeRequestIfEnded(id);
     const toJob = ({ id, at, status }: ScheduleRecord) => ({
       key: id,
       at: status === 'firing' ? 0 : at,
@@ -60,7 +56,7 @@ export class Schedules {
         const next = 'Cancel one with `tmux-claude schedule cancel`.';
         throw new Failure('limit_reached', `There already are ${MAX_OPEN} schedules.`, next);
       }
-      if (run) this.#runs.file(id).write(run);
+      if (run) requestFile(this.services.home, id).write(run);
       const record: ScheduleRecord = { ...given, id, status: 'pending', created: new Date().toISOString() };
       draft.put('schedules', id, record);
       recordScheduleEvent(draft, id, 'created', `${id} is due at ${localText(record.at, record.timeZone)}.`);
@@ -89,7 +85,7 @@ export class Schedules {
     const schedule = this.get(id);
     const { action, cron, timeZone, at: due } = schedule;
     const firing = new Firing(state, this.calls, schedule);
-    await ('text' in action ? sendMessages(firing, action) : this.#runs.startRun(firing));
+    await ('text' in action ? sendMessages(firing, action) : startScheduledRun(this.services.home, firing));
 
     const repeats = cron && !(await this.#hasLostTarget(schedule));
     // Counted from now, so that all that a sleep has missed was this one firing.
@@ -123,7 +119,7 @@ export class Schedules {
 
   #removeRequestIfEnded(id: string): void {
     const record = this.services.state.get('schedules', id);
-    if (!record || !isOpen(record)) this.#runs.file(id).remove();
+    if (!record || !isOpen(record)) requestFile(this.services.home, id).remove();
   }
 }
 

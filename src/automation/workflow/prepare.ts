@@ -42,15 +42,14 @@ export function prepare(services: Needs, request: RunRequest) {
   }
   const inputs = resolveInputs(workflow, request.inputs);
   const { environment, network } = request;
-  const runOptions: RunOptions = { inputs, environment, network, stages: checkStages(workflow, request.stages) };
-  const bound = boundInstance(services, workflow, runOptions, request.instanceId);
-  if (bound)
-    Object.assign(runOptions, { bound: bound.id, environment: services.roster.hierarchyOf(bound).environment });
-  const warnings = [...problems, ...checkInstances(services, workflow, runOptions, request.file)];
-  const stages = stagesOf({ workflow, runOptions });
+  const options: RunOptions = { inputs, environment, network, stages: checkStages(workflow, request.stages) };
+  const bound = boundInstance(services, workflow, options, request.instanceId);
+  if (bound) Object.assign(options, { bound: bound.id, environment: services.roster.hierarchyOf(bound).environment });
+  const warnings = [...problems, ...checkInstances(services, workflow, options, request.file)];
+  const stages = stagesOf({ workflow, options });
   return {
     workflow,
-    runOptions,
+    options,
     warnings,
     stages,
     source: request.source,
@@ -72,12 +71,7 @@ function checkStages({ stages, fallsThrough, name }: Workflow, wanted: string[] 
 }
 
 /** The operator may name any instance. The file may name only those within its reach. */
-function boundInstance(
-  services: Needs,
-  { settings, name }: Workflow,
-  runOptions: RunOptions,
-  given: string | undefined,
-) {
+function boundInstance(services: Needs, { settings, name }: Workflow, options: RunOptions, given: string | undefined) {
   const { roster } = services;
   const { existing_instance, target_instance, use_existing_instance, bind_to_existing } = settings;
   const switches = [use_existing_instance, bind_to_existing];
@@ -93,9 +87,9 @@ function boundInstance(
     if (found) return found;
     throw new Failure('not_found', 'No instance is running.', 'Leave out --instance to get a new one.');
   }
-  if (named && roster.find(named)) return requireAccess(services, runOptions, [], named);
+  if (named && roster.find(named)) return requireAccess(services, options, [], named);
   if (!named && switches.some((value) => String(value) === 'true')) {
-    const latest = free.findLast((instance) => mayAccess(services, runOptions, [], instance));
+    const latest = free.findLast((instance) => mayAccess(services, options, [], instance));
     if (latest) return latest;
     throw none('none is within its reach');
   }
@@ -105,7 +99,7 @@ function boundInstance(
   return undefined;
 }
 
-function checkInstances(services: Needs, { steps }: Workflow, runOptions: RunOptions, file: string): Problem[] {
+function checkInstances(services: Needs, { steps }: Workflow, options: RunOptions, file: string): Problem[] {
   const named = new Map<string, number>();
   for (const { params, line, action } of steps.values()) {
     const id = params.instance_id;
@@ -114,12 +108,12 @@ function checkInstances(services: Needs, { steps }: Workflow, runOptions: RunOpt
   }
   return [...named].flatMap(([id, line]): Problem[] => {
     if (isForeignId(id) && !services.roster.find(id)) {
-      const message = `There is no ${id}, so ${runOptions.bound ?? "the run's own instance"} takes its place.`;
+      const message = `There is no ${id}, so ${options.bound ?? "the run's own instance"} takes its place.`;
       return [{ severity: 'warning', file, line, column: 1, message }];
     }
     if (!services.roster.find(id))
       throw new Failure('not_found', `${file}:${line}: Instance not found: ${id}.`, 'See `tmux-claude ls`.');
-    requireAccess(services, runOptions, [], id);
+    requireAccess(services, options, [], id);
     return [];
   });
 }

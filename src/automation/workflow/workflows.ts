@@ -47,7 +47,7 @@ export class Workflows {
 
   async start(
     facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>,
-    { workflow, runOptions, stages, source }: Prepared,
+    { workflow, options, stages, source }: Prepared,
     secrets: RunSecrets,
   ): Promise<void> {
     const { state, home, roster } = this.services;
@@ -55,11 +55,11 @@ export class Workflows {
     if (state.get('workflowRuns', runId)) return;
     if (this.#driven.size >= MAX_RUNNING)
       throw new Failure('limit_reached', `${MAX_RUNNING} workflows are running.`, 'Wait for one, or cancel it.');
-    const bound = runOptions.bound === undefined ? undefined : roster.get(runOptions.bound);
+    const bound = options.bound === undefined ? undefined : roster.get(options.bound);
     const { cleanup_instances: cleansUp } = workflow.settings;
     const record: WorkflowRunRecord = {
       ...facts,
-      ...(bound && { environment: runOptions.environment, branch: bound.place?.branch ?? undefined }),
+      ...(bound && { environment: options.environment, branch: bound.place?.branch ?? undefined }),
       name: workflow.name,
       status: 'running',
       steps: 0,
@@ -74,7 +74,7 @@ export class Workflows {
     secretsFile(home, runId).write(secrets);
     await state.change((draft) => {
       draft.put('workflowRuns', runId, record);
-      for (const [name, value] of Object.entries({ source, terms: runOptions, wakes: true }))
+      for (const [name, value] of Object.entries({ source, terms: options, wakes: true }))
         draft.put('workflowJournal', `${runId} /${name}`, value);
       recordRunEvent(draft, record, 'started');
     });

@@ -1,8 +1,8 @@
-import { Failure, toFailure } from '../../platform/failure.ts';
 import { log } from '../../platform/log.ts';
 import type { InstanceRecord, Place } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
 import { dropRecords } from './removal.ts';
+import { savingSteps } from './saving-steps.ts';
 
 type Needs = Uses<'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
@@ -35,21 +35,7 @@ async function end(services: Needs, instances: InstanceRecord[], force: boolean)
   const { id: hierarchyId, environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
   const ids = instances.map(({ id }) => id);
   const places = vacated(instances, roster.members(hierarchyId));
-  const notices = new Set<string>();
-  const orRefuse = async (step: () => Promise<string[] | undefined>) => {
-    try {
-      for (const notice of (await step()) ?? []) notices.add(notice);
-    } catch (error) {
-      const { message, next } = toFailure(error);
-      if (force) notices.add(`Work may have been lost: ${message}`);
-      else
-        throw new Failure(
-          'unsaved_work',
-          `Nothing was removed, since the work cannot be saved. ${message}`,
-          `${next} Or use \`force\` to give it up.`,
-        );
-    }
-  };
+  const { notices, orRefuse } = savingSteps(force);
   const onEach = async (method: 'halt' | 'forget') => {
     const relay = await environments.relay(environment);
     await Promise.all(ids.map((instanceId) => relay.call(method, { instanceId })));

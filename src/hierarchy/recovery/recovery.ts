@@ -1,21 +1,17 @@
 import { runWhenDue } from '../../platform/async/keyed-jobs.ts';
 import { log } from '../../platform/log.ts';
 import type { Uses } from '../services.ts';
-import { findRepairs } from './repairs.ts';
-
-type Needs = Uses<
-  'state' | 'environments' | 'workspaces' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
->;
+import { findRepairs, type Needs as RepairNeeds } from './repairs.ts';
 
 /** Mends what the records show to be broken. It keeps nothing of its own, so the next hub carries on. */
-export function startRecovery(services: Needs): void {
+export function startRecovery(services: RepairNeeds & Uses<'workspaces'>): void {
   saveAfterOutages(services);
   const complain = (error: unknown, key = 'review') => log(`Recovery (${key}) failed`, error);
   services.state.changes.listen(runWhenDue(() => findRepairs(services), complain));
 }
 
 /** The save that follows a turn may have been lost with the link or the hub. */
-function saveAfterOutages({ state, roster, environments, workspaces }: Needs): void {
+function saveAfterOutages({ state, roster, environments, workspaces }: RepairNeeds & Uses<'workspaces'>): void {
   let linked = new Set<string>();
   state.changes.listen(() => {
     const before = linked;

@@ -7,7 +7,9 @@ import { recordRecovery, tellToGoOn } from './notes.ts';
 import { resumeOrGiveUp } from './resume.ts';
 import { continueAt, resumeAt } from './rules.ts';
 
-type Needs = Uses<'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'>;
+export type Needs = Uses<
+  'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
+>;
 
 const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you left off.';
 const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off.';

@@ -34,7 +34,7 @@ export async function checkExposure(
   { mount }: SourceOptions,
   home: Home,
   userHome: string | undefined,
-  onHost: boolean,
+  onHost = false,
 ) {
   const top = repository?.checkout ?? folder;
   const isClone = repository !== undefined && !mount;

@@ -1,15 +1,13 @@
 import type { NewEnvironment } from '../../environment/environments.ts';
-import type { CreateRequest } from '../../environment/providers/provider.ts';
+import type { Capabilities, CreateRequest } from '../../environment/providers/provider.ts';
 import { capabilitiesOf } from '../../environment/providers/table.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { EnvironmentKind } from '../../protocol/vocabulary.ts';
 import type { Settings } from '../../state/settings/settings.ts';
 import type { Uses } from '../services.ts';
 
-export interface Choice {
+export interface Choice extends Capabilities {
   name: string;
-  isHost: boolean;
-  isDisposable: boolean;
   notices: string[];
   /** How to make it, unless it is one that the operator made. */
   request: NewEnvironment | undefined;
@@ -44,12 +42,11 @@ export async function chooseEnvironment(
   const kind: EnvironmentKind = isNew ? wanted : environments.get(wanted).kind;
   const name = wanted === 'docker' ? `docker-${await state.change((draft) => draft.next('docker'))}` : wanted;
   const { resources, imageBuild: imageSources } = settings;
-  const { isHost = false, isDisposable = false, isContainer } = capabilitiesOf({ kind });
-  const image = isContainer ? settings.image : undefined;
+  const capabilities = capabilitiesOf({ kind });
+  const image = capabilities.isContainer ? settings.image : undefined;
   return {
+    ...capabilities,
     name,
-    isHost,
-    isDisposable,
     notices: fallsBack ? [NO_DOCKER] : [],
     request: isNew ? { ...wishes, name, kind, image, imageSources, resources, ephemeral: true } : undefined,
   };

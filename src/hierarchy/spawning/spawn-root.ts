@@ -11,22 +11,9 @@ import { firstNumbers } from '../ids.ts';
 import { watchForEmergencyStop } from '../lifecycle/emergency-stops.ts';
 import type { Uses } from '../services.ts';
 import { checkName, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
-import { nextId, recordInstance, type Spawned, start } from './spawn.ts';
+import { nextId, recordInstance, type Spawned, type Needs as SpawnNeeds, start } from './spawn.ts';
 
-type Needs = Uses<
-  | 'home'
-  | 'state'
-  | 'environments'
-  | 'network'
-  | 'forwards'
-  | 'projects'
-  | 'workspaces'
-  | 'credentials'
-  | 'roster'
-  | 'messageQueue'
-  | 'lifecycle'
-  | 'locks'
->;
+type Needs = SpawnNeeds & Uses<'home' | 'network' | 'forwards'>;
 
 /** The plan, with what is known only once its environment exists. */
 interface PlacedPlan extends RootPlan {

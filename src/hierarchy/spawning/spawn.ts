@@ -15,7 +15,7 @@ import type { Uses } from '../services.ts';
 import { checkRoom } from './limits.ts';
 import { listSharedWorktrees } from './shared-worktrees.ts';
 
-type Needs = Uses<
+export type Needs = Uses<
   | 'state'
   | 'environments'
   | 'projects'

@@ -74,11 +74,11 @@ export const instanceActions = {
     input: z.object({ role: fields.role.optional(), parent_id: fields.instanceId.optional() }),
     repeat: 'safe',
     async run({ role, parent_id: parentId }, { run, signal }) {
-      const { services, runOptions, journal } = run;
+      const { services, options, journal } = run;
       const instances = objectsIn((await run.call('list', { role, parentId }, { signal })).instances).filter(
         (entry) => {
           const instance = services.roster.find(String(entry.instanceId));
-          return instance && mayAccess(services, runOptions, journal.record.roots, instance);
+          return instance && mayAccess(services, options, journal.record.roots, instance);
         },
       );
       return { success: true, instances, count: instances.length };

@@ -13,29 +13,29 @@ export function isForeignId(id: string): boolean {
 /** An agent can write a workflow file, so the file alone reaches no instance with more access than the run has. */
 export function mayAccess(
   { roster, state }: Uses<'state' | 'roster'>,
-  runOptions: RunOptions,
+  options: RunOptions,
   roots: string[],
   instance: InstanceRecord,
 ): boolean {
   const { id, environment } = roster.hierarchyOf(instance);
   const record = state.get('environments', environment);
   const { network, mounts = [] } = record ?? {};
-  if (roots.includes(id) || (runOptions.bound && roster.find(runOptions.bound)?.hierarchyId === id)) return true;
-  if (isLooser(network?.mode ?? 'open', runOptions.network ?? 'open')) return false;
+  if (roots.includes(id) || (options.bound && roster.find(options.bound)?.hierarchyId === id)) return true;
+  if (isLooser(network?.mode ?? 'open', options.network ?? 'open')) return false;
   return (
-    [environment, 'local'].includes(runOptions.environment) ||
+    [environment, 'local'].includes(options.environment) ||
     (capabilitiesOf(record).isContainer === true && mounts.length === 0)
   );
 }
 
 export function requireAccess(
   services: Uses<'state' | 'roster'>,
-  runOptions: RunOptions,
+  options: RunOptions,
   roots: string[],
   idOrName: string,
 ): InstanceRecord {
   const instance = services.roster.get(idOrName);
-  if (mayAccess(services, runOptions, roots, instance)) return instance;
+  if (mayAccess(services, options, roots, instance)) return instance;
   const { environment } = services.roster.hierarchyOf(instance);
   const message = `${idOrName} runs in ${environment}, which a workflow file cannot reach by itself.`;
   throw new Failure('forbidden', message, `Allow it with --instance ${idOrName}.`);

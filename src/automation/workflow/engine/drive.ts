@@ -52,7 +52,7 @@ export async function drive(runId: string, { services, call, closing, cancellati
     signal: stop.signal,
     // Without one, only the ending below is reached, which does not need it.
     workflow: workflow as Workflow,
-    runOptions: memory.get<RunOptions>('terms') ?? { inputs: {}, environment: '' },
+    options: memory.get<RunOptions>('terms') ?? { inputs: {}, environment: '' },
     mutex: new KeyedMutex(),
     background: new Map(),
     warned: new Set(),
@@ -99,13 +99,13 @@ function endingOf(run: Run, closing: AbortSignal, errors: unknown[]): Ending {
 
 /** Each part can be done again, since a hub may end in the middle of it. */
 async function finishRun(run: Run, closing: AbortSignal): Promise<void> {
-  const { services, journal, memory, runOptions } = run;
+  const { services, journal, memory, options } = run;
   const { state, roster, parentReporter } = services;
   const { status, error } = journal.record.ending as Ending;
   // A cancellation can come between the spawn of the root and its record.
   const roots = [...new Set([...journal.record.roots, roster.find(run.id)?.id ?? []].flat())];
   journal.note({ roots });
-  if (roster.find(runOptions.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
+  if (roster.find(options.bound ?? roots[0] ?? '')) journal.note({ files: await fetchSavedFiles(run) });
   if (journal.record.stages.some((stage) => stage.status === 'running')) markStage(run, 'failed');
   await journal.store();
 

@@ -22,9 +22,9 @@ export function assignmentOf(runId: string): string {
 
 /** The instance that a workflow names. One of tmux-claude-mcp-server's ids stands for the run's first. */
 export async function instanceNamed(run: Run, idOrName: string): Promise<InstanceRecord> {
-  const { services, runOptions, journal } = run;
+  const { services, options, journal } = run;
   if (isForeignId(idOrName) && !services.roster.find(idOrName)) return stageInstance(run, {});
-  return requireAccess(services, runOptions, journal.record.roots, idOrName);
+  return requireAccess(services, options, journal.record.roots, idOrName);
 }
 
 /** The one that the run spoke to last in a stage's name, or else its first. */
@@ -35,8 +35,8 @@ export function currentInstance(run: Run): Promise<InstanceRecord> {
 
 /** Stages share the run's first instance, which works in the run's folder, unless one asks for another kind. */
 export function stageInstance(run: Run, wanted: { role?: Role; mode?: WorkspaceMode }): Promise<InstanceRecord> {
-  const { memory, workflow, runOptions, services } = run;
-  if (runOptions.bound) return Promise.resolve(workplaceOf(run));
+  const { memory, workflow, options, services } = run;
+  if (options.bound) return Promise.resolve(workplaceOf(run));
   return run.mutex.run('crew', async () => {
     const { instance_role, context, model } = workflow.settings;
     const first = memory.once('first', () => ({ role: wanted.role ?? instance_role, mode: wanted.mode ?? 'shared' }));

@@ -31,7 +31,7 @@ export interface RunOptions {
 export interface Run {
   id: string;
   workflow: Workflow;
-  runOptions: RunOptions;
+  options: RunOptions;
   secrets: RunSecrets;
   services: Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'roster' | 'parentReporter'>;
   call: CallOperation;

@@ -12,9 +12,9 @@ import { noteStage, scopeOf, setVariable } from './variables.ts';
 
 const TOP: StepScope = { names: {}, outputs: [] };
 
-/** The stages of a run, which `runOptions.stages` may have narrowed. */
-export function stagesOf({ workflow, runOptions }: Pick<Run, 'workflow' | 'runOptions'>): Stage[] {
-  return runOptions.stages?.flatMap((id) => workflow.stages.find((stage) => stage.id === id) ?? []) ?? workflow.stages;
+/** The stages of a run, which `options.stages` may have narrowed. */
+export function stagesOf({ workflow, options }: Pick<Run, 'workflow' | 'options'>): Stage[] {
+  return options.stages?.flatMap((id) => workflow.stages.find((stage) => stage.id === id) ?? []) ?? workflow.stages;
 }
 
 /** Resolves when the workflow has completed. */
@@ -50,10 +50,10 @@ export function markStage(run: Run, status: StageState['status']): void {
 }
 
 function begin(run: Run, first: Stage | undefined): void {
-  const { memory, workflow, runOptions } = run;
-  for (const [name, value] of Object.entries(runOptions.inputs)) memory.child('vars').set(name, value);
+  const { memory, workflow, options } = run;
+  for (const [name, value] of Object.entries(options.inputs)) memory.child('vars').set(name, value);
   for (const [name, value] of Object.entries(workflow.variables))
-    if (!Object.hasOwn(runOptions.inputs, name)) setVariable(run, name, interpolate(value, scopeOf(run, TOP, 1)));
+    if (!Object.hasOwn(options.inputs, name)) setVariable(run, name, interpolate(value, scopeOf(run, TOP, 1)));
   memory.set('stage', first?.id);
 }
 

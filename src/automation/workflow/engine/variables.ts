@@ -16,7 +16,7 @@ const ROOTS = new Map<string, (run: Run, stepScope: StepScope) => unknown>(
     stages: ({ memory }: Run) => memory.child('stages').values(),
     stage: ({ memory }: Run) => memory.child('stages').get(memory.get('stage') ?? ''),
     response: ({ memory }: Run) => memory.get('response'),
-    inputs: ({ runOptions }: Run) => runOptions.inputs,
+    inputs: ({ options }: Run) => options.inputs,
     env: ({ secrets }: Run) => secrets.env,
     settings: ({ workflow }: Run) => workflow.settings,
     workflow({ id, workflow, journal }: Run) {

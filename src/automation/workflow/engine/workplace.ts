@@ -16,7 +16,7 @@ export const RECONNECT_MS = 5 * 60_000;
 export function openWorkplace(run: Run): Promise<InstanceRecord> {
   return run.mutex.run('site', async () => {
     const { roster } = run.services;
-    const id = run.runOptions.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
+    const id = run.options.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
     if (!roster.find(id)) throw new Failure('not_found', `${id} has been taken down.`, 'Start a new run.');
     await awaitReady(run, roster.get(id));
     run.memory.set('wakes', undefined);
@@ -32,8 +32,8 @@ export async function rootOf(run: Run): Promise<string> {
   return run.mutex.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
 }
 
-export function workplaceOf({ runOptions, journal, services }: Run): InstanceRecord {
-  return services.roster.get(runOptions.bound ?? journal.record.roots[0] ?? '');
+export function workplaceOf({ options, journal, services }: Run): InstanceRecord {
+  return services.roster.get(options.bound ?? journal.record.roots[0] ?? '');
 }
 
 /** A path as the workflow writes it, in the environment. */
@@ -84,15 +84,15 @@ export async function spawnRootNamed(run: Run, name: string, input: JsonObject):
 }
 
 async function spawnRoot(run: Run): Promise<string> {
-  const { services, journal, runOptions } = run;
-  if (services.state.get('environments', runOptions.environment)) await startIfStopped(run, runOptions.environment);
-  const beside = runOptions.bound ? { environment: runOptions.environment } : {};
+  const { services, journal, options } = run;
+  if (services.state.get('environments', options.environment)) await startIfStopped(run, options.environment);
+  const beside = options.bound ? { environment: options.environment } : {};
   const id = await spawnRootNamed(run, run.id, { ...beside, ...ROOT_INPUT });
   // If the new root is paused, that came after the run's start.
   run.memory.set('wakes', undefined);
   const root = services.roster.get(id);
   const [{ environment }, branch] = [services.roster.hierarchyOf(root), root.place?.branch ?? undefined];
-  if (!runOptions.bound) journal.note({ environment, branch });
+  if (!options.bound) journal.note({ environment, branch });
   journal.log('info', `Working in ${environment}${branch ? `, on the branch ${branch}` : ''}`);
   await journal.store();
   return id;
@@ -122,11 +122,15 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
 
 async function startIfStopped({ services, journal, secrets, signal, call }: Run, name: string): Promise<void> {
   const { environments } = services;
-  const options = { origin: secrets.origin, signal, progress: (message: string) => journal.logNow('debug', message) };
+  const callOptions = {
+    origin: secrets.origin,
+    signal,
+    progress: (message: string) => journal.logNow('debug', message),
+  };
   await environments.prepareForClient(name, secrets.origin);
   await environments.relay(name).catch(() => {});
   if (environments.status(name) !== 'stopped') return;
   journal.logNow('info', `${name} is stopped, and is started for this run.`);
-  if (environments.capabilities(name).isVm) await call('vm_start', { identifier: name }, options);
-  else await call('env_start', { name }, options);
+  if (environments.capabilities(name).isVm) await call('vm_start', { identifier: name }, callOptions);
+  else await call('env_start', { name }, callOptions);
 }

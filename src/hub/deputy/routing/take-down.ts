@@ -1,5 +1,5 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
-import { Failure, toFailure } from '../../../platform/failure.ts';
+import { savingSteps } from '../../../hierarchy/lifecycle/saving-steps.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { terminate } from '../../operations/instances/terminate.ts';
@@ -13,20 +13,7 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
   const { name, input, context } = call;
   const { id, environment } = delegation;
   const deputy = call.deputies.of(delegation);
-  const notices = new Set<string>();
-  const orRefuse = async (what: string, step: () => Promise<string[]>) => {
-    try {
-      for (const notice of await step()) notices.add(notice);
-      return true;
-    } catch (error) {
-      const { message, next } = toFailure(error);
-      if (!input.force)
-        throw new Failure('unsaved_work', `${what} ${message}`, `${next} Or use \`force\` to give it up.`);
-      notices.add(`Work may have been lost: ${message}`);
-      return false;
-    }
-  };
-  const refused = 'Nothing was removed, since the work cannot be saved.';
+  const { notices, orRefuse } = savingSteps(input.force);
   const root = mirroredInstance(delegation, input.instanceId);
   const isWhole = name === 'down' && (root ? !root.parentId : input.instanceId === id);
   const known = {
@@ -39,17 +26,17 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
   const wasStopped = context.environments.status(environment) === 'stopped';
   const end = async () => {
     try {
-      const isReached = await orRefuse(refused, async () => {
+      const isReached = await orRefuse(async () => {
         await powerOn(context, deputy);
         return deputy.refresh().then(() => []);
       });
       // Tried first with the instances alive, so that a refusal leaves them running.
-      if (isReached) await orRefuse(refused, () => deputy.save(id).then(() => []));
+      if (isReached) await orRefuse(() => deputy.save(id).then(() => []));
       const isThere = !isWhole || (isReached && deputy.runs(id));
       const result = isThere ? await forward<typeof terminate>(deputy, call) : { ...known, notices: [] };
       const finish = () => (deputy.runs(id) ? deputy.save(id) : deputy.conclude(id));
       const isSaved =
-        isReached && (await orRefuse(`Its files stay on ${environment}, since they cannot be saved.`, finish));
+        isReached && (await orRefuse(finish, `Its files stay on ${environment}, since they cannot be saved.`));
       if (!isSaved && (!isReached || !deputy.runs(id))) await giveUp(call, delegation);
       return { ...result, notices: [...result.notices, ...notices] };
     } finally {

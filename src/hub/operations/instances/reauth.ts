@@ -43,7 +43,7 @@ export const reauth = operation({
 
 /** As for a new root in this environment. */
 export async function chooseCredential({ environments, credentials, origin }: Context, environment: string) {
-  const { isHost = false, isDisposable } = environments.capabilities(environment);
+  const { isHost, isDisposable } = environments.capabilities(environment);
   const hasLoginThere =
     !isHost && !isDisposable && (await (await environments.relay(environment)).call('hasOwnLogin', {}));
   const supplied = await environments.prepareForClient(

@@ -76,7 +76,7 @@ export const workflowRun = operation({
 
     const { prepare } = await import('../../../automation/workflow/prepare.ts');
     const prepared = prepare(context, { source, file, inputs, stages, instanceId, environment, network });
-    const existing = state.get('environments', prepared.runOptions.environment);
+    const existing = state.get('environments', prepared.options.environment);
     if (existing) requirePolicy(existing.name, existing.network, settings, flags);
     const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
     if (dryRun) return { ...answer, runId: null, plan: prepared.plan() };
