@@ -5,8 +5,8 @@ import { SlowestFirst } from './tests/suite/slowest-first.ts';
 export default defineConfig(({ mode }) => ({
   test: {
     include: mode === 'quick' ? quickFiles() : ['tests/**/*.test.ts'],
-    // Tests spend much of their time waiting, so three keep the two cores of CI busy. More only slow each other.
-    maxWorkers: 3,
+    // A test waits for about a third of its time, so it takes more workers than the two cores of CI to keep them busy.
+    maxWorkers: 4,
     sequence: { sequencer: SlowestFirst },
     testTimeout: 90_000,
     hookTimeout: 90_000,

@@ -20,7 +20,7 @@ beforeAll(async () => {
 });
 afterAll(() => browser?.close());
 
-/** The tests of the group have one world and one dashboard, and a page each. */
+/** The tests of the group share a world and a dashboard. Each starts on the overview, freshly loaded. */
 function describePage(title, { light = false, prepare = async () => {} }, tests) {
   describe.skipIf(!browserProgram)(`the dashboard in a browser, ${title}`, () => {
     beforeAll(async () => {
@@ -28,16 +28,19 @@ function describePage(title, { light = false, prepare = async () => {} }, tests)
       [dashboard] = await Promise.all([startDashboard(world), prepare()]);
     });
     beforeEach(async () => {
-      page = await openPage(browser, dashboard.url);
-      page.on('dialog', (dialog) => page.complaints.push(`A script ran: ${dialog.message()}`));
+      if (page) {
+        await page.go('');
+        await page.reload();
+      } else {
+        page = await openPage(browser, dashboard.url);
+        page.on('dialog', (dialog) => page.complaints.push(`A script ran: ${dialog.message()}`));
+      }
       await page.shows(/^live$/);
     });
-    afterEach(async () => {
-      const complaints = [...page.complaints];
-      await page.close();
-      expect(complaints).toEqual([]);
-    });
+    afterEach(() => expect(page.complaints.splice(0)).toEqual([]));
     afterAll(async () => {
+      await page?.close();
+      page = undefined;
       await dashboard?.stop();
       await world?.close();
     });
