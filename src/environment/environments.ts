@@ -259,10 +259,8 @@ export class Environments {
 
   async #destroy(name: string): Promise<void> {
     const provider = await this.provider(name);
-    await this.#shutDown(
-      name,
-      this.capabilities(name).isDisposable ? undefined : await this.relay(name).catch(() => undefined),
-    );
+    const { isDisposable } = this.capabilities(name);
+    await this.#shutDown(name, isDisposable ? undefined : await this.relay(name).catch(() => undefined));
     await provider.destroy(this.get(name).address);
     await this.state.change((draft) => draft.remove('environments', name));
   }

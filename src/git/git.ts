@@ -77,9 +77,10 @@ export class Git {
     return this.run(['rev-parse', '--path-format=absolute', '--git-path', name]);
   }
 
-  /** Runs `args` here and gives its output to `onward` there. */
-  async pipe(args: string[], input: string, there: Git, onward: string[]): Promise<void> {
-    const source = this.start(args, input);
+  /** Packs the objects that `revisions` name, and gives the pack to `onward` there. */
+  async sendPack(revisions: string[], there: Git, onward = ['index-pack', '--stdin']): Promise<void> {
+    const args = ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'];
+    const source = this.start(args, revisions.map((revision) => `${revision}\n`).join(''));
     const receiving = there.run(onward, source.stdout).finally(() => source.stdout.unpipe().resume());
     const [sent, received] = await Promise.allSettled([source.ended, receiving]);
     if (sent.status === 'rejected') throw sent.reason;

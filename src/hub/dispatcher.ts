@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { identify } from '../hierarchy/access.ts';
@@ -7,6 +8,7 @@ import type { JsonObject } from '../platform/json.ts';
 import { log } from '../platform/log.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { toolGroups } from '../protocol/vocabulary.ts';
+import type { CallOptions, InputOf, OperationName, ResultOf } from './operations/call.ts';
 import type { HubParts } from './operations/operation.ts';
 import { admit, toolsFor } from './operations/permissions.ts';
 
@@ -83,6 +85,14 @@ export class Dispatcher {
       });
     this.#changing.set(requestKey, running);
     return operation.keyed ? Promise.race([done, running]) : running;
+  }
+
+  /** A call from inside the hub. */
+  async callAsOperator<N extends OperationName>(name: N, input: InputOf<N>, options: CallOptions = {}) {
+    const { requestId = randomUUID(), origin, signal = new AbortController().signal, progress } = options;
+    signal.throwIfAborted();
+    const note = (message: unknown) => progress?.(String(message));
+    return (await this.call({ name, input, requestId, origin }, { signal, note })) as ResultOf<N>;
   }
 
   /** Refuses new calls and ends those that only read or are lengthy. Resolves when the changes in progress are done. */

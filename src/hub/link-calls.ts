@@ -1,13 +1,12 @@
 import { connect } from 'node:net';
-import { addAbortSignal } from 'node:stream';
 import * as z from 'zod';
 import { loopbackModel } from '../claude/variables.ts';
 import { applyEvents } from '../hierarchy/relay-events.ts';
 import type { Uses } from '../hierarchy/services.ts';
 import { Failure } from '../platform/failure.ts';
+import { joinUntilHangUp } from '../protocol/link/carry.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import type { Serve } from '../protocol/link/link.ts';
-import { copyAll } from '../protocol/link/splice.ts';
 import { journalEntries } from '../protocol/relay.ts';
 import type { Dispatcher } from './dispatcher.ts';
 
@@ -50,11 +49,5 @@ export function serveLink(services: Needs, dispatcher: Dispatcher, environment: 
 async function carryToModel({ state, credentials }: Needs, environment: string, id: string, exchange: Exchange) {
   const target = state.get('hierarchies', id)?.environment === environment && loopbackModel(credentials.of(id));
   if (!target) throw new Failure('forbidden', `${id} has no model on the host.`, 'Check ANTHROPIC_BASE_URL.');
-  const socket = addAbortSignal(exchange.signal, connect({ ...target, noDelay: true }));
-  try {
-    exchange.stream.pipe(socket);
-    await copyAll(socket, exchange.stream);
-  } finally {
-    socket.destroy();
-  }
+  await joinUntilHangUp(exchange, connect({ ...target, noDelay: true }));
 }

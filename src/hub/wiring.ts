@@ -32,8 +32,8 @@ import { delegator } from './deputy/host/hand-over.ts';
 import { router } from './deputy/routing/router.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { serveLink } from './link-calls.ts';
+import type { Call } from './operations/call.ts';
 import type { HubParts } from './operations/operation.ts';
-import { operatorCall } from './operator-call.ts';
 
 /**
  * Makes the parts of a hub and ties them together. Where a part has to call one above it, it is given a function here.
@@ -73,7 +73,11 @@ export function wireHub(state: State, home: Home, stopHub: () => void, route?: H
   const onceContacted = keepHistory(services);
   watchUsage(services);
 
-  const call = operatorCall(() => dispatcher);
+  const call: Call = async (name, input, options) => {
+    // Lets a part call while it is made, before there is a dispatcher.
+    await Promise.resolve();
+    return dispatcher.callAsOperator(name, input, options);
+  };
   const deputies = new Deputies(services);
   const schedules = new Schedules(services, {
     list: () => call('list', {}),

@@ -62,6 +62,17 @@ export class Failure extends Error {
   }
 }
 
+/** Why a connection fails, in words, by the code of its error. */
+export const socketProblems: Record<string, string> = {
+  ECONNREFUSED: 'connection refused',
+  ECONNRESET: 'the connection was reset',
+  ETIMEDOUT: 'no answer in time',
+  EHOSTUNREACH: 'host unreachable',
+  ENETUNREACH: 'network unreachable',
+  ENOTFOUND: 'unknown host',
+  EAI_AGAIN: 'unknown host',
+};
+
 const DISK_FULL = /ENOSPC|EDQUOT|SQLITE_FULL|no space left on device|disk is full|disk quota exceeded/i;
 
 /** Gives any thrown value the shape of a Failure. */

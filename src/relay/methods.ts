@@ -4,6 +4,7 @@ import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { taskStatuses } from '../claude/tasks.ts';
 import { transcriptPage } from '../claude/transcript-page.ts';
 import { throughTunnel } from '../claude/variables.ts';
+import { isOnPath } from '../platform/files/is-on-path.ts';
 import { contentOf, listTree, realFolder, writeEntry } from '../platform/files/tree.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { copyAll } from '../protocol/link/splice.ts';
@@ -15,7 +16,7 @@ import type { Agents } from './instances/agents.ts';
 import type { ShellSetup } from './instances/shell-setup.ts';
 import { viewingMethods } from './instances/viewing.ts';
 import type { Journal } from './journal.ts';
-import { isOnPath, run } from './run.ts';
+import { run } from './run.ts';
 import type { Tunnels } from './tunnels.ts';
 import { runJobMethod } from './workflow-jobs/run-job.ts';
 

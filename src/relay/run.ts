@@ -1,7 +1,5 @@
 import { spawn } from 'node:child_process';
-import { accessSync, constants as fileConstants } from 'node:fs';
 import { constants } from 'node:os';
-import { delimiter, join } from 'node:path';
 import type { Command } from '../platform/commands.ts';
 import { errnoOf, Failure } from '../platform/failure.ts';
 import { trySignal } from '../platform/signals.ts';
@@ -28,15 +26,4 @@ export async function run({ argv, cwd, variables }: Command, exchange: Exchange)
   child.stderr.setEncoding('utf8').on('data', (text: string) => exchange.note(text));
   const [code] = await Promise.all([ended, copyAll(child.stdout, exchange.stream)]);
   return { code };
-}
-
-export function isOnPath(program: string, path: string): boolean {
-  return path.split(delimiter).some((folder) => {
-    try {
-      accessSync(join(folder, program), fileConstants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
 }

@@ -45,13 +45,8 @@ export async function compare(git: Git, { tip, upstream, carried: known, scratch
   // Later commits of the operator's have been sent in. Where they reword a carried change, they count.
   let trial = await trialMergeFrom(git, before, fork, given, scratch);
   if (!trial.tree) {
-    given = await withPathsFrom(
-      git,
-      given,
-      before,
-      trial.conflicts.map(({ path }) => path),
-      scratch,
-    );
+    const reworded = trial.conflicts.map(({ path }) => path);
+    given = await withPathsFrom(git, given, before, reworded, scratch);
     trial = await trialMergeFrom(git, before, fork, given, scratch);
   }
   const base = trial.tree ? await git.run(['commit-tree', trial.tree, '-p', fork, '-m', 'What was given']) : given;

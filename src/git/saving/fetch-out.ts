@@ -25,14 +25,9 @@ export async function fetchOut(ends: Ends, record: GitWorkspaceRecord) {
   const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id);
   if (changed.length === 0) return record.saved;
 
-  const wanted = changed.map(([, id]) => `${id}\n`).join('');
-  const send = (known: string[]) =>
-    there.pipe(
-      ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'],
-      wanted + known.map((id) => `^${id}\n`).join(''),
-      here,
-      ['unpack-objects', '-q', '--strict', `--max-input-size=${MAX_PACK_BYTES}`],
-    );
+  const wanted = changed.map(([, id]) => id);
+  const unpack = ['unpack-objects', '-q', '--strict', `--max-input-size=${MAX_PACK_BYTES}`];
+  const send = (known: string[]) => there.sendPack([...wanted, ...known.map((id) => `^${id}`)], here, unpack);
   // Either end may have pruned a commit that was saved earlier.
   await send([record.base, ...Object.values(record.saved)]).catch(() => send(record.head ? [record.head] : []));
   const commits = changed.map(([, id]) => `${id}^{commit}\n`).join('');

@@ -81,9 +81,7 @@ async function sendRepository(git: Git, relay: Relay, path: string, { tip, refs,
   const shallow = readIfPresent(shallowFile);
   if (shallow) await relay.call('writeText', { path: join(path, 'shallow'), text: shallow });
 
-  const tips = `${[tip, ...Object.values(refs)].join('\n')}\n`;
-  const pack = ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'];
-  await git.pipe(pack, tips, there, ['index-pack', '--stdin']);
+  await git.sendPack([tip, ...Object.values(refs)], there);
   const updates = Object.entries(refs).map(([ref, id]) => `update ${ref} ${id}\n`);
   if (updates.length > 0) await there.run(['update-ref', '--stdin'], updates.join(''));
 }

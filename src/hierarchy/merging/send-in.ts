@@ -80,11 +80,7 @@ async function transfer(repository: HierarchyRepository, branch: string, commit:
   const present = await Promise.all(
     [...new Set(candidates)].map(async (id) => (await there.commitOf(id)) && here.commitOf(id)),
   );
-  const wanted = [commit, ...present.flatMap((id) => (id ? `^${id}` : []))].map((line) => `${line}\n`).join('');
-  await here.pipe(['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'], wanted, there, [
-    'index-pack',
-    '--stdin',
-  ]);
+  await here.sendPack([commit, ...present.flatMap((id) => (id ? `^${id}` : []))], there);
   await there.run(['update-ref', `refs/heads/${branch}`, commit]);
   await repository.update({ saved: { ...repository.record.saved, [`refs/heads/${branch}`]: commit } });
 }

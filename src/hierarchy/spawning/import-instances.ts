@@ -8,6 +8,7 @@ import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
 import type { Uses } from '../services.ts';
 import { chooseEnvironment } from './choose-environment.ts';
+import { fixedAtStart } from './plan-root.ts';
 
 type Needs = Uses<'home' | 'state' | 'environments' | 'credentials' | 'roster'>;
 
@@ -37,7 +38,6 @@ export async function importInstances(services: Needs, { instances, ...wishes }:
   const trees = byRoot(instances);
   refuseClashes(services, instances);
   const settings = await loadSettings({ home, variables, flags: { environment: 'local' } });
-  const { limits, models, startupSeconds, restarts, stallSeconds, keepAwake, permissionMode = 'default' } = settings;
   const notices: string[] = [];
   let credential = { label: 'none', variables: localVariables(variables) };
   try {
@@ -62,13 +62,8 @@ export async function importInstances(services: Needs, { instances, ...wishes }:
           paused,
           solo: false,
           credential: credential.label,
-          limits,
-          models,
-          startupSeconds,
-          restarts,
-          stallSeconds,
-          keepAwake,
-          permissionMode,
+          permissionMode: settings.permissionMode ?? 'default',
+          ...fixedAtStart(settings),
         });
         draft.put('workspaces', id, { kind: 'folder', hostFolder: workDir, folder: workDir, baseline: {} });
         for (const member of members) recordInactive(draft, id, member);

@@ -7,7 +7,7 @@ import type { Budget } from '../../protocol/budget.ts';
 import type { Origin } from '../../protocol/calls.ts';
 import type { ProjectArguments } from '../../protocol/project.ts';
 import type { Layer } from '../../state/settings/schema.ts';
-import { loadSettings } from '../../state/settings/settings.ts';
+import { loadSettings, type Settings } from '../../state/settings/settings.ts';
 import { type Delegator, delegationOf } from '../delegation.ts';
 import { looksLikeId } from '../ids.ts';
 import type { Uses } from '../services.ts';
@@ -66,6 +66,11 @@ export async function planRoot(services: Needs, request: RootRequest) {
   const project = await openProject(services, source, settings, request, choice.request, machine);
   const startAt = repository && (await startingPoint(repository, request));
   return { source, settings, taken, mounts, choice, credential, permissionMode, project, startAt };
+}
+
+/** The settings that a hierarchy keeps as they were when it began. */
+export function fixedAtStart({ limits, models, startupSeconds, restarts, stallSeconds, keepAwake }: Settings) {
+  return { limits, models, startupSeconds, restarts, stallSeconds, keepAwake };
 }
 
 export function checkName({ state, roster }: Needs, name: string | undefined, branches: string[]): void {

@@ -10,7 +10,7 @@ import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
 import { watchForEmergencyStop } from '../lifecycle/emergency-stops.ts';
 import type { Uses } from '../services.ts';
-import { checkName, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
+import { checkName, fixedAtStart, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
 import { nextId, recordInstance, type Spawned, type Needs as SpawnNeeds, start } from './spawn.ts';
 
 type Needs = SpawnNeeds & Uses<'home' | 'network' | 'forwards'>;
@@ -93,21 +93,16 @@ function recordHierarchy(draft: Draft, request: RootRequest, plan: PlacedPlan): 
   const number = nextFirstNumber(draft, firstNumbers(taken));
   const id = nextId(draft, request.role, number, null);
   const record = {
+    ...fixedAtStart(settings),
     id,
     number,
     environment,
     workDir: request.workDir,
-    limits: settings.limits,
-    models: settings.models,
-    startupSeconds: settings.startupSeconds,
     permissionMode,
     solo: request.solo ?? false,
     budget: request.budget,
     prices: settings.prices,
-    restarts: settings.restarts,
-    stallSeconds: settings.stallSeconds,
     credential: credential.label,
-    keepAwake: settings.keepAwake,
     check: settings.check ? { command: settings.check, timeoutSeconds: settings.checkSeconds } : undefined,
   };
   draft.put('hierarchies', id, record);

@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Duplex } from 'node:stream';
+import { addAbortSignal, type Duplex } from 'node:stream';
 import type { Exchange } from './exchange.ts';
 import { copyAll } from './splice.ts';
 
@@ -12,6 +12,12 @@ export async function joinSocket(stream: Duplex, socket: Duplex): Promise<void> 
   } finally {
     socket.destroy();
   }
+}
+
+/** The far end, for a socket that is of no more use once it has ended or its call has failed. */
+export async function joinUntilHangUp({ stream, signal }: Exchange, socket: Duplex): Promise<void> {
+  stream.pipe(addAbortSignal(signal, socket));
+  await copyAll(socket, stream).finally(() => socket.destroy());
 }
 
 /** The near end: carries a socket that was accepted through the call that `open` makes. It never rejects. */

@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
 import { hostWith } from '../../../platform/commands.ts';
 import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
+import { isOnPath } from '../../../platform/files/is-on-path.ts';
 import { localVariables } from '../../../state/settings/variables.ts';
 import type { Connection } from './engine.ts';
 import type { Watcher } from './job-log.ts';
@@ -28,7 +28,7 @@ const NOISE = /^(at .*:\d+:\d+\)?$|\{"outcome"|Error: Command failed: docker |--
 /** Runs the docker command, or a program that calls it, against this engine. It brings BuildKit and registry logins. */
 export async function runBuildTool(engine: Connection, tool: BuildTool, { progress, signal }: Watcher): Promise<void> {
   const { argv, scratch, what, variables } = tool;
-  if (!(variables.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, 'docker')))) {
+  if (!isOnPath('docker', variables.PATH)) {
     const cause = `${what} cannot be built without the docker command, which is not on the PATH.`;
     throw new Failure(
       'missing_tool',

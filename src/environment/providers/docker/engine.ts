@@ -1,7 +1,7 @@
 import { Agent } from 'node:http';
 import Docker from 'dockerode';
 import { withDeadline } from '../../../platform/async/deadline.ts';
-import { diskFull, errnoOf, Failure, isDiskFull, messageOf } from '../../../platform/failure.ts';
+import { diskFull, errnoOf, Failure, isDiskFull, messageOf, socketProblems } from '../../../platform/failure.ts';
 import type { Address } from '../provider.ts';
 import { sshAgent } from './over-ssh.ts';
 import { tlsAgent, tlsProblem } from './over-tls.ts';
@@ -11,19 +11,14 @@ const DEFAULT_TCP_PORT = 2375;
 const DEFAULT_TLS_PORT = 2376;
 
 const CONNECTION_PROBLEMS: Record<string, string> = {
+  ...socketProblems,
   ENOENT: 'no such socket',
   ENOTDIR: 'no such socket',
   ENOTSOCK: 'not a socket',
   EACCES: 'permission denied',
   EPERM: 'permission denied',
-  ECONNREFUSED: 'connection refused',
   ECONNRESET: 'connection lost',
   EPIPE: 'connection lost',
-  ETIMEDOUT: 'no answer in time',
-  EHOSTUNREACH: 'host unreachable',
-  ENETUNREACH: 'network unreachable',
-  ENOTFOUND: 'unknown host',
-  EAI_AGAIN: 'unknown host',
 };
 
 export interface Connection {

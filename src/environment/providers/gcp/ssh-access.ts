@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { Failure } from '../../../platform/failure.ts';
+import { isOnPath } from '../../../platform/files/is-on-path.ts';
 import { writePrivateFile } from '../../../platform/files/private-file.ts';
 import { shellWord } from '../../../platform/files/shell.ts';
 import { pinnedTo } from '../ssh/host-key.ts';
@@ -32,7 +33,7 @@ export async function requireRunning(vm: Vm): Promise<Instance> {
 }
 
 export function requireGcloud({ PATH = '' }: Variables): void {
-  if (PATH.split(delimiter).some((folder) => existsSync(join(folder, 'gcloud')))) return;
+  if (isOnPath('gcloud', PATH)) return;
   const next = 'Install the Google Cloud CLI, and run `gcloud auth login`.';
   throw new Failure('missing_tool', 'SSH through IAP needs gcloud, which is not on the PATH.', next);
 }

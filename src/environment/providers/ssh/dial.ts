@@ -4,7 +4,7 @@ import { type Duplex, PassThrough } from 'node:stream';
 import { promisify } from 'node:util';
 import ssh2, { type Client, type ServerHostKeyAlgorithm } from 'ssh2';
 import { withDeadline } from '../../../platform/async/deadline.ts';
-import { errnoOf, Failure, messageOf, toFailure } from '../../../platform/failure.ts';
+import { errnoOf, Failure, messageOf, socketProblems, toFailure } from '../../../platform/failure.ts';
 import { fromWire, type PublicKey, typeOf } from './host-key.ts';
 import { joinStreams } from './join-streams.ts';
 import { Signer } from './signer.ts';
@@ -26,16 +26,6 @@ const HOST_KEY_ALGORITHMS: [algorithm: ServerHostKeyAlgorithm, keyType: string][
   ['rsa-sha2-512', 'ssh-rsa'],
   ['rsa-sha2-256', 'ssh-rsa'],
 ];
-
-const SOCKET_PROBLEMS: Record<string, string> = {
-  ECONNREFUSED: 'connection refused',
-  ECONNRESET: 'the connection was reset',
-  ETIMEDOUT: 'no answer in time',
-  EHOSTUNREACH: 'host unreachable',
-  ENETUNREACH: 'network unreachable',
-  ENOTFOUND: 'unknown host',
-  EAI_AGAIN: 'unknown host',
-};
 
 export interface SshConnection {
   client: Client;
@@ -74,7 +64,7 @@ export async function dial(target: SshTarget): Promise<SshConnection> {
       if (error.level === 'agent') return;
       const isRefusal = error.level === 'client-authentication' || /authentication failures/.test(error.message);
       if (isRefusal) reject(signer.refusal());
-      else fail(SOCKET_PROBLEMS[errnoOf(error) ?? ''] ?? error.message);
+      else fail(socketProblems[errnoOf(error) ?? ''] ?? error.message);
       socket.destroy();
     });
     client.connect({
