@@ -100,7 +100,7 @@ export function hostWith(inherited: NodeJS.ProcessEnv): Machine {
 /** Runs a command to its end, or until its time is up. What it has printed by then is kept. */
 export async function runCommand(machine: Machine, options: RunOptions) {
   const { argv, cwd, variables, input, timeoutMs, signal } = options;
-  const deadline = timeoutMs === undefined ? undefined : AbortSignal.timeout(timeoutMs);
+  const deadline = timeoutMs === undefined ? undefined : AbortSignal.timeout(Math.ceil(timeoutMs));
   const either = deadline && signal ? AbortSignal.any([signal, deadline]) : (deadline ?? signal);
   const { stdout, ended } = machine.start({ argv, cwd, variables }, input, either);
   const isLate = () => Boolean(deadline?.aborted && !signal?.aborted);

@@ -1,15 +1,21 @@
-import { fstatSync, ftruncateSync, writeSync } from 'node:fs';
+import { fstatSync, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { toFailure } from './failure.ts';
 
-const MAX_LOG_BYTES = 5 * 1024 * 1024;
+/** A hub's stderr is its log file. */
+let file = { fd: 2, maxBytes: 5 * 1024 * 1024, describe: (error: unknown) => toFailure(error).message };
 
-/** Writes to stderr, which for a hub is its log file. The message of `error` follows the text. */
+/** For the relay, which outlives its standard streams. Nobody else sees its errors, so their stacks are kept. */
+export function logTo(path: string): void {
+  const describe = (error: unknown) => String(error instanceof Error ? error.stack : error);
+  file = { fd: openSync(path, 'a', 0o600), maxBytes: 1024 * 1024, describe };
+}
+
 export function log(text: string, error?: unknown): void {
-  const line = error === undefined ? text : `${text}: ${toFailure(error).message}`;
+  const line = error === undefined ? text : `${text}: ${file.describe(error)}`;
   try {
-    if (fstatSync(2).size > MAX_LOG_BYTES) ftruncateSync(2);
-    writeSync(2, `${new Date().toISOString()} ${line}\n`);
+    if (fstatSync(file.fd).size > file.maxBytes) ftruncateSync(file.fd);
+    writeSync(file.fd, `${new Date().toISOString()} ${line}\n`);
   } catch {
-    // A full disk must not end the hub.
+    // A full disk must not end the program.
   }
 }

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { readHook, readWrite } from '../claude/hooks.ts';
 import { type JsonObject, parseObject } from '../platform/json.ts';
+import { log } from '../platform/log.ts';
 import { MAX_PAYLOAD_BYTES } from '../protocol/link/frames.ts';
 import type { Agents } from './instances/agents.ts';
-import { log } from './log.ts';
 import type { McpEndpoint } from './mcp-endpoint.ts';
 
 /** What instances reach on loopback: `/hook` and `/mcp`, each only with an instance's token. */

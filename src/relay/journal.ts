@@ -3,8 +3,8 @@ import { Changes } from '../platform/async/changes.ts';
 import { retry } from '../platform/async/retry.ts';
 import { readIfPresent } from '../platform/files/private-file.ts';
 import { parseObject } from '../platform/json.ts';
+import { log } from '../platform/log.ts';
 import type { AgentEvent, JournalEntry } from '../protocol/relay.ts';
-import { log } from './log.ts';
 import type { Uplink } from './uplink.ts';
 
 const BATCH_SIZE = 100;

@@ -1,9 +1,9 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import { log, logTo } from '../platform/log.ts';
 import { readGreeting } from '../protocol/link/greeting.ts';
 import { dial, listenPrivately, socketPath } from '../protocol/link/socket.ts';
-import { log, logTo } from './log.ts';
 import { type RelayIdentity, startRelay } from './relay.ts';
 
 /**

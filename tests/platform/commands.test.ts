@@ -22,7 +22,7 @@ describe('a command on the host', () => {
   });
 
   test('that runs out of time is ended with its children, even those that ignore SIGTERM', async () => {
-    const { timedOut, stdout } = await sh('trap "" TERM; sleep 600 & echo $!; wait', { timeoutMs: 2000 });
+    const { timedOut, stdout } = await sh('trap "" TERM; sleep 600 & echo $!; wait', { timeoutMs: 2000.5 });
     expect([timedOut, stdout]).toEqual([true, expect.stringMatching(/^\d+\n$/)]);
     await eventually(async () => !(await isRunning(stdout.trim())));
   });

@@ -1,6 +1,7 @@
 import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
-import { contentOf, type FileEntry, writeEntry } from '../../platform/files/tree.ts';
+import { contentOf, type FileEntry } from '../../platform/files/tree.ts';
+import { writeEntry } from '../../platform/files/write-within.ts';
 import { copyAll } from '../../protocol/link/splice.ts';
 import { fileEntry } from '../../protocol/relay.ts';
 import type { Relay } from '../../protocol/relay-client.ts';

@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { runCommand, runOrThrow } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
-import { describe, listTree, pathWithin, removeEntry } from '../../platform/files/tree.ts';
+import { describe, listTree } from '../../platform/files/tree.ts';
+import { removeEntry, requireWithin } from '../../platform/files/write-within.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { FolderWorkspaceRecord, Place } from '../../state/store/records.ts';
 import { eachFile, listFiles, receiveFile, sendFiles } from './file-transfer.ts';
@@ -46,7 +47,7 @@ export class FolderWorkspace implements Workspace {
     const entries = await listFiles(relay, folder);
     const before = new Map(Object.entries(record.baseline));
     const onHost = async (path: string) => {
-      pathWithin(hostFolder, path);
+      requireWithin(hostFolder, path);
       return stamp(await describe(hostFolder, path));
     };
 

@@ -2,36 +2,21 @@ import type { HierarchyRepository } from '../../git/repository.ts';
 import { branchOf } from '../../git/saving/fetch-out.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { MergeResult } from '../../protocol/git.ts';
-import type { Uses } from '../services.ts';
-import type { Branch, Branches } from './branches.ts';
-import type { MergeQueue } from './merge-queue.ts';
+import type { Branch } from './branches.ts';
 
 export interface SendIn {
-  branches: Branches;
   target: Branch;
   onto?: string;
   rebase: boolean;
-  signal: AbortSignal;
-  progress(message: string): void;
 }
 
-/** Brings the operator's commits to an instance's branch: first their edits to that branch, then `onto` or HEAD. */
+/**
+ * Brings the operator's commits to an instance's branch, once its work is saved: first their edits to that branch, then
+ * `onto` or HEAD. `merge` takes a branch that has just been put in the clone into the target.
+ */
 export async function sendIn(
-  services: Uses<'workspaces'>,
-  merges: MergeQueue,
-  request: SendIn,
-): Promise<MergeResult[]> {
-  const { branches, target, onto, rebase, signal, progress } = request;
-  await services.workspaces.save(branches.hierarchyId);
-  return sendInThrough(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) =>
-    merges.merge({ branches, source: await branches.named(name), target, strategy, checked: false, signal, progress }),
-  );
-}
-
-/** The host's part, once the work is saved. `merge` takes a branch that has just been put in the clone into the target. */
-export async function sendInThrough(
   repository: HierarchyRepository,
-  { target, onto, rebase }: Pick<SendIn, 'target' | 'onto' | 'rebase'>,
+  { target, onto, rebase }: SendIn,
   merge: (name: string, commit: string, strategy?: 'rebase') => Promise<MergeResult>,
 ): Promise<MergeResult[]> {
   const { here, record, parts } = repository;

@@ -10,10 +10,10 @@ export async function startIfKilled(
 ): Promise<boolean> {
   const { state, roster, environments } = services;
   const { address, stopped } = environments.get(name);
-  const residents = roster.inEnvironment(name);
+  const instances = roster.inEnvironment(name);
   const needsIt =
     delegationsIn(state, name).some(({ isBusy }) => isBusy) ||
-    residents.some((instance) => {
+    instances.some((instance) => {
       const { paused, restarts } = roster.hierarchyOf(instance);
       const { activity, background, mendsItself } = instance.agent;
       const hasWork = activity === 'busy' || background || mendsItself || roster.messages(instance.id).length > 0;

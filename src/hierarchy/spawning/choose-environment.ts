@@ -23,10 +23,10 @@ const NO_DOCKER =
 export async function chooseEnvironment(
   { state, environments }: Uses<'state' | 'environments'>,
   settings: Settings,
-  wishes: ProviderRequest,
+  forProvider: ProviderRequest,
   namedImage: string | undefined,
 ): Promise<Choice> {
-  const fallsBack = settings.environment === undefined && !namedImage && !(await isDockerSetUp(wishes.variables));
+  const fallsBack = settings.environment === undefined && !namedImage && !(await isDockerSetUp(forProvider.variables));
   if (fallsBack && settings.setup) {
     const cause =
       'No Docker engine is set up, so `setup` would run directly on this machine, and an agent can write it.';
@@ -48,7 +48,7 @@ export async function chooseEnvironment(
     ...capabilities,
     name,
     notices: fallsBack ? [NO_DOCKER] : [],
-    request: isNew ? { ...wishes, name, kind, image, imageSources, resources, ephemeral: true } : undefined,
+    request: isNew ? { ...forProvider, name, kind, image, imageSources, resources, ephemeral: true } : undefined,
   };
 }
 

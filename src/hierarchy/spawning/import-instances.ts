@@ -32,9 +32,9 @@ interface Request {
 const REASON = 'It was imported, and does not run. `resume` starts it in its folder, in a new conversation.';
 
 /** Records them, all or none, as paused hierarchies on `local` that work in their own folders. Resolves with notices. */
-export async function importInstances(services: Needs, { instances, ...wishes }: Request): Promise<string[]> {
+export async function importInstances(services: Needs, { instances, ...wanted }: Request): Promise<string[]> {
   const { state, home, environments, credentials } = services;
-  const { variables } = wishes;
+  const { variables } = wanted;
   const trees = byRoot(instances);
   refuseClashes(services, instances);
   const settings = await loadSettings({ home, variables, flags: { environment: 'local' } });
@@ -46,7 +46,7 @@ export async function importInstances(services: Needs, { instances, ...wishes }:
     notices.push('There is no credential for them yet. Before you resume one, run `tmux-claude login`.');
   }
 
-  const { name: environment, request } = await chooseEnvironment(services, settings, wishes, undefined);
+  const { name: environment, request } = await chooseEnvironment(services, settings, wanted, undefined);
   await environments.using(environment, request, () =>
     state.change((draft) => {
       refuseClashes(services, instances);

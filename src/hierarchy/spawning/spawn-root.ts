@@ -1,8 +1,9 @@
 import { mkdirSync } from 'node:fs';
+import { dirname, relative } from 'node:path';
 import { requirePolicy } from '../../environment/network/policy.ts';
 import { type Survey, surveyClone } from '../../git/workspace/clone-in.ts';
 import { Failure } from '../../platform/failure.ts';
-import { removeEmptyFolders } from '../../platform/files/tree.ts';
+import { removeEmptyFolders } from '../../platform/files/write-within.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { delegate, deputyFolders } from '../delegation.ts';
@@ -58,7 +59,7 @@ export async function spawnRoot(services: Needs, request: RootRequest): Promise<
     return start(services, hierarchy.id, request, { prepare });
   });
   return spawning.catch((error) => {
-    if (made) removeEmptyFolders(source.folder, made);
+    if (made) removeEmptyFolders(dirname(made), relative(dirname(made), source.folder));
     throw error;
   });
 }

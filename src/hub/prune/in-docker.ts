@@ -28,7 +28,7 @@ export async function findInDocker(services: Needs, search: Search): Promise<Orp
       const { endpoint = '', container: _container, storeId: _storeId, name: _name, ...access } = record.address;
       if (record.kind === 'docker') return connect(endpoint, access);
       // Most machines have no engine.
-      return record.kind === 'local' ? undefined : engineOn(record).catch(() => undefined);
+      return environments.capabilities(record.name).canHostContainers && engineOn(record).catch(() => undefined);
     }),
   ]);
   const engines = new Map(found.flatMap((engine) => (engine ? [[engine.endpoint, engine]] : [])));

@@ -1,5 +1,5 @@
 import { type FSWatcher, mkdirSync, watch } from 'node:fs';
-import { log } from '../log.ts';
+import { log } from '../../platform/log.ts';
 
 /** Calls back with the name of each file that changes in the folder. Returns how to stop. */
 export function watchFolder(folder: string, onChange: (name: string | null) => void): () => void {

@@ -4,9 +4,9 @@ import { setImmediate } from 'node:timers/promises';
 import { filesOfConversation, type Reply, replyReader } from '../../claude/replies.ts';
 import { readTranscript } from '../../claude/transcript.ts';
 import type { RecordFile } from '../../platform/files/record-file.ts';
+import { log } from '../../platform/log.ts';
 import { type Counts, combine, countsBy, type Tally } from '../../protocol/tally.ts';
 import type { UsageEvent } from '../../protocol/usage.ts';
-import { log } from '../log.ts';
 
 /** No sums are kept: a new relay counts these files again, so a crash can neither lose nor repeat a reply. */
 export interface Sources {

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { basename, dirname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
-import { realFolder, writeEntry } from '../../platform/files/tree.ts';
+import { realFolder, writeEntry } from '../../platform/files/write-within.ts';
 import { limitBytes } from '../../platform/limit-bytes.ts';
 import type { JobReply, WebRequest } from '../../protocol/workflow-jobs.ts';
 import { sendRequest } from './send-request.ts';

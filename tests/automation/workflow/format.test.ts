@@ -9,8 +9,8 @@ import { actions } from '../../../src/automation/workflow/actions/table.ts';
 import { resolveInputs } from '../../../src/automation/workflow/format/inputs.ts';
 import { workflowJsonSchema } from '../../../src/automation/workflow/format/json-schema.ts';
 import { readWorkflow } from '../../../src/automation/workflow/format/read.ts';
+import { readWorkflowFile } from '../../../src/automation/workflow/read-file.ts';
 import { packageFile } from '../../../src/platform/files/package-root.ts';
-import { readWorkflowFile } from '../../../src/platform/files/workflow-file.ts';
 import { describeProblem } from '../../../src/protocol/workflow.ts';
 
 const problemsOf = (text) => readWorkflow(text, 'w.yaml').problems.map(describeProblem);

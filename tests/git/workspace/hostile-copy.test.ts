@@ -1,14 +1,19 @@
-import { readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync, realpathSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { FolderWorkspace } from '../../../src/git/workspace/folder-workspace.ts';
-import { listTree, writeEntry } from '../../../src/platform/files/tree.ts';
+import { listTree } from '../../../src/platform/files/tree.ts';
+import { writeEntry } from '../../../src/platform/files/write-within.ts';
 import { Link } from '../../../src/protocol/link/link.ts';
 import { copyAll } from '../../../src/protocol/link/splice.ts';
 import { Relay } from '../../../src/protocol/relay-client.ts';
+import { dockerHost } from '../../bed/components.ts';
 import { scratchFolder } from '../../environment/providers/ssh/sshd.ts';
+import { newWorld } from '../../world/fixture.ts';
 import { folderAt } from '../../world/repository.ts';
 import { eventually } from '../../world/world.ts';
 
@@ -114,3 +119,55 @@ test('a file that breaks off leaves the old one, and no draft', async () => {
   await expect(written).rejects.toThrow('The link is gone.');
   expect([readdirSync(copied.path), copied.read('notes')]).toEqual([['notes'], 'old']);
 });
+
+test('nothing gets out while another process keeps exchanging a folder for a link', async () => {
+  const { copied, outside, expectNothingOutside } = host();
+  const exchange = `const { mkdirSync, renameSync, symlinkSync } = require('fs');
+    mkdirSync('folder'), symlinkSync('${outside.path}', 'link'), console.log('ready');
+    for (;;) for (const name of ['folder', 'link'])
+      try { renameSync(name, 'a'), renameSync('a', name) } catch { try { renameSync('a', 'made-' + Math.random()) } catch {} }`;
+  const other = spawn(process.execPath, ['-e', exchange], { cwd: copied.path });
+  try {
+    await once(other.stdout, 'data');
+    for (let round = 0; round < 2000; round++)
+      await writeEntry(copied.path, { path: 'a/file', kind: 'file' }, Readable.from(['planted'])).catch(() => {});
+  } finally {
+    other.kill();
+    await once(other, 'exit');
+  }
+  expectNothingOutside();
+});
+
+test('a folder that was moved, with a link left in its place, is refused by name until it is back', async () => {
+  const { copied, outside } = host();
+  const folder = join(copied.path, 'notes');
+  symlinkSync(outside.path, folder);
+  expect((await pull(folder, [file('new')])).message).toContain(`${folder} leads through a link to ${outside.path}`);
+  rmSync(folder);
+  renameSync(outside.path, folder);
+  expect([await pull(folder, [file('new')]), copied.read('notes/new')]).toEqual([undefined, 'planted']);
+});
+
+test.skipIf(!dockerHost)(
+  "a workflow's --output follows the user's links, and none that the run has planted",
+  async () => {
+    const world = await newWorld({ environment: 'docker', light: true });
+    const [plain, outside] = [world.folder('plain'), world.folder('outside').write({ 'report.md': 'mine' })];
+    const input = `workflow:
+  - run_script: ln -s ${outside.path} results
+  - save_file: { path: report.md, content: theirs }
+`;
+    const run = await world.cli(['workflow', 'run', '-', '--output', 'results'], { input, cwd: plain.path });
+    expect([run.exitCode, run.stderr]).toEqual([1, expect.stringContaining('results leads through a link')]);
+
+    const [{ runId }] = (await world.call('workflow_list')).runs;
+    const fetchThroughLinkTo = (target, name) => {
+      symlinkSync(target, join(world.root, name));
+      return world.cli(['workflow', 'status', runId, '--output', join(world.root, name)]);
+    };
+    expect((await fetchThroughLinkTo(join(plain.path, 'results'), 'indirect')).exitCode).toBe(1);
+    expect(outside.read('report.md')).toBe('mine');
+    await fetchThroughLinkTo(world.folder('reports').path, 'own');
+    expect(world.folder('reports').read('report.md')).toBe('theirs');
+  },
+);

@@ -37,7 +37,7 @@ export function currentInstance(run: Run): Promise<InstanceRecord> {
 export function stageInstance(run: Run, wanted: { role?: Role; mode?: WorkspaceMode }): Promise<InstanceRecord> {
   const { memory, workflow, options, services } = run;
   if (options.bound) return Promise.resolve(workplaceOf(run));
-  return run.mutex.run('crew', async () => {
+  return run.mutex.run('instances', async () => {
     const { instance_role, context, model } = workflow.settings;
     const first = memory.once('first', () => ({ role: wanted.role ?? instance_role, mode: wanted.mode ?? 'shared' }));
     const { role = first.role, mode: workspaceMode = first.mode } = wanted;

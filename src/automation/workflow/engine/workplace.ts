@@ -14,7 +14,7 @@ export const RECONNECT_MS = 5 * 60_000;
 
 /** The instance whose folder is the run's, once its environment runs and it is not paused. */
 export function openWorkplace(run: Run): Promise<InstanceRecord> {
-  return run.mutex.run('site', async () => {
+  return run.mutex.run('workplace', async () => {
     const { roster } = run.services;
     const id = run.options.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
     if (!roster.find(id)) throw new Failure('not_found', `${id} has been taken down.`, 'Start a new run.');
@@ -29,7 +29,7 @@ export async function rootOf(run: Run): Promise<string> {
   const { hierarchyId } = await openWorkplace(run);
   // A deputy cannot make roots, since the host allots their numbers.
   if (run.services.state.get('workspaces', hierarchyId)?.forHost) return hierarchyId;
-  return run.mutex.run('site', async () => run.journal.record.roots[0] ?? spawnRoot(run));
+  return run.mutex.run('workplace', async () => run.journal.record.roots[0] ?? spawnRoot(run));
 }
 
 export function workplaceOf({ options, journal, services }: Run): InstanceRecord {

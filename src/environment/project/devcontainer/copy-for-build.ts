@@ -4,8 +4,9 @@ import { dirname, join, relative } from 'node:path';
 import { Git } from '../../../git/git.ts';
 import { eachFile } from '../../../git/workspace/file-transfer.ts';
 import { host } from '../../../platform/commands.ts';
-import { contentOf, realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import { contentOf } from '../../../platform/files/tree.ts';
 import { isWithin } from '../../../platform/files/within.ts';
+import { realFolder, writeEntry } from '../../../platform/files/write-within.ts';
 
 /**
  * Copies a folder for a build. Of a repository that is only what the agents get anyway, so a project's Dockerfile

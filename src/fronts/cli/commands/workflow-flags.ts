@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { readWorkflowFile } from '../../../platform/files/workflow-file.ts';
+import { readWorkflowFile } from '../../../automation/workflow/read-file.ts';
 import type { InputOf } from '../../client/session.ts';
 import { type FlagsOf, withFlags } from '../arguments.ts';
 import { rootFlags, spawnInput } from './root-flags.ts';

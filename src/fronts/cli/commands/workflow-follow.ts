@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { Failure, toFailure } from '../../../platform/failure.ts';
-import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import { realFolder, writeEntry } from '../../../platform/files/write-within.ts';
 import type { LogLine, RunStatus } from '../../../protocol/workflow.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import type { JsonFlag } from '../arguments.ts';
@@ -86,7 +86,7 @@ async function reportEnding(session: Session, status: Status, flags: FollowFlags
 }
 
 /** Resolves with the folder that the files are in. */
-export async function copyFiles(session: Session, { runId, files, filesFolder }: Status, folder: string | undefined) {
+export async function copyFiles(session: Session, { runId, files, filesFolder, workDir }: Status, folder?: string) {
   if (folder === undefined || files.length === 0) return filesFolder;
   async function* pages(path: string) {
     for (let page = { content: '', offset: 0, more: true }; page.more; ) {
@@ -94,10 +94,14 @@ export async function copyFiles(session: Session, { runId, files, filesFolder }:
       yield Buffer.from(page.content, 'base64');
     }
   }
+  // The run, or an instance that is still up, can have put a link into the folder that it works on.
+  const workDirs = [workDir, ...(await session.call('list', {})).instances.map((instance) => instance.workDir)];
+  const untrusted = [...new Set(workDirs)].map((each) => realFolder(each));
+  const target = realFolder(folder, untrusted);
   for (const { path } of files) {
     // Git runs what is in there.
     if (/(^|\/)\.git(\/|$)/i.test(path)) printRemark(`note: ${path} is not copied.`, 'yellow');
-    else await writeEntry(realFolder(folder), { path, kind: 'file' }, Readable.from(pages(path)));
+    else await writeEntry(target, { path, kind: 'file' }, Readable.from(pages(path)));
   }
   return resolve(folder);
 }

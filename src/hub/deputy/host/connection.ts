@@ -24,7 +24,7 @@ export class DeputyConnection {
   /** `onOpen` prepares a new channel before anybody else gets it. */
   constructor(
     private readonly services: Uses<'state' | 'environments'>,
-    private readonly environment: string,
+    readonly environment: string,
     private readonly onOpen: (channel: Channel) => Promise<void>,
   ) {}
 

@@ -4,7 +4,7 @@ import { filesFolder, forgetOld } from '../../../automation/workflow/records.ts'
 import { delegationOf } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
-import { realFolder, writeEntry } from '../../../platform/files/tree.ts';
+import { realFolder, writeEntry } from '../../../platform/files/write-within.ts';
 import { log } from '../../../platform/log.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import type { DelegatedRunRecord } from '../../../state/store/delegation-records.ts';
@@ -51,12 +51,13 @@ export function mirrorRuns(state: State, draft: Draft, environment: string, { ru
 /** If the run has ended, brings its saved files to the host. */
 export async function fetchRun(services: Needs, connection: DeputyConnection, runId: string): Promise<void> {
   const { state } = services;
-  const { last, environment = '' } = state.get('delegatedRuns', runId) ?? {};
+  const { last } = state.get('delegatedRuns', runId) ?? {};
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
   const files: SavedFile[] = [];
+  const folder = realFolder(filesFolder(services.home, runId));
   for (const { path } of last.files.slice(0, LIMITS.savedFiles)) {
     try {
-      files.push({ path, size: await fetchFile(services, connection, environment, runId, path) });
+      files.push({ path, size: await fetchFile(folder, connection, runId, path) });
     } catch (error) {
       if (!connection.current) throw error;
       log(`${path} of ${runId} could not be brought to the host`, error);
@@ -79,23 +80,13 @@ export async function fetchRun(services: Needs, connection: DeputyConnection, ru
   });
 }
 
-async function fetchFile(
-  { home }: Needs,
-  connection: DeputyConnection,
-  environment: string,
-  runId: string,
-  path: string,
-) {
+async function fetchFile(folder: string, connection: DeputyConnection, runId: string, path: string) {
   let size = 0;
   async function* pages() {
     for (let more = true; more; ) {
       const call = { name: 'workflow_file', input: { runId, path, offset: size, encoding: 'base64' }, requestId: '' };
-      const page = checked(
-        workflowFile.output,
-        await connection.callUntilAnswered('operation', call),
-        environment,
-        call.name,
-      );
+      const reply = await connection.callUntilAnswered('operation', call);
+      const page = checked(workflowFile.output, reply, connection.environment, call.name);
       const bytes = Buffer.from(page.content, 'base64');
       size += bytes.length;
       if (size > LIMITS.savedFileBytes) throw new Failure('limit_reached', 'It is over the limit.', 'Commit it.');
@@ -103,6 +94,6 @@ async function fetchFile(
       yield bytes;
     }
   }
-  await writeEntry(realFolder(filesFolder(home, runId)), { path, kind: 'file' }, Readable.from(pages()));
+  await writeEntry(folder, { path, kind: 'file' }, Readable.from(pages()));
   return size;
 }

@@ -1,5 +1,5 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
-import { sendInThrough } from '../../../hierarchy/merging/send-in.ts';
+import { sendIn } from '../../../hierarchy/merging/send-in.ts';
 import { instanceNotFound } from '../../../hierarchy/roster.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { ResultOf } from '../../operations/call.ts';
@@ -20,7 +20,7 @@ export async function sendCommits(
   const { instanceId, branch } = (delegation && mirroredInstance(delegation, input.instanceId)) ?? {};
   if (!instanceId || !branch) throw instanceNotFound(input.instanceId);
   const target = { name: branch, ownerId: repository.record.branches[branch]?.savedAs };
-  const merges = await sendInThrough(repository, { ...input, target }, (source, commit, strategy) => {
+  const merges = await sendIn(repository, { ...input, target }, (source, commit, strategy) => {
     const upstream = source === 'host/upstream' ? commit : undefined;
     return deputy.connection.callUntilAnswered('deputy.bring', { instanceId, source, strategy, upstream }, { signal });
   });

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { CLAUDE_CODE_VERSION } from '../../../claude/version.ts';
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
 import { inspectSource } from '../../../git/workspace/source.ts';
 import { host, runCommand } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
@@ -37,7 +38,7 @@ export const doctor = operation({
     await examine('settings', true, async () => {
       const projectFolder = (await inspectSource(cwd).catch(() => undefined))?.repository?.checkout ?? cwd;
       wanted = (await loadSettings({ home, variables, projectFolder })).environment;
-      isLocal = wanted === 'local' || state.get('environments', wanted ?? '')?.kind === 'local';
+      isLocal = wanted === 'local' || capabilitiesOf(state.get('environments', wanted ?? '')).isHost === true;
       const files = [home.configFile, join(projectFolder, 'tmux-claude.yaml')].filter((file) => existsSync(file));
       return files.length > 0 ? `valid: ${files.join(', ')}` : `the defaults; yours would go in ${home.configFile}`;
     });
@@ -68,8 +69,9 @@ export const doctor = operation({
     const docker = checks.at(-1);
     if (isLocal && docker?.status === 'failed') docker.status = 'warning';
 
-    // An SSH host may have a login of its own.
-    await examine('credential', remote?.kind !== 'ssh', async () => credentials.choose(variables, isLocal).label);
+    // A machine that we did not make may have a login of its own.
+    const needsOurs = !remote || capabilitiesOf(remote).isDisposable === true;
+    await examine('credential', needsOurs, async () => credentials.choose(variables, isLocal).label);
     if (isLocal) {
       await examine('tmux', true, () => version('tmux', '-V'));
       await examine(

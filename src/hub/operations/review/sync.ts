@@ -25,7 +25,11 @@ export const sync = operation({
     const { id, hierarchyId } = roster.get(instanceId);
     const branches = await openBranches(context, hierarchyId);
     const target = await branches.ofInstance(id);
-    const results = await sendIn(context, merges, { branches, target, onto, rebase, signal, progress });
+    await workspaces.save(hierarchyId);
+    const results = await sendIn(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) => {
+      const source = await branches.named(name);
+      return merges.merge({ branches, source, target, strategy, checked: false, signal, progress });
+    });
     return {
       success: results.every(({ success }) => success),
       branch: target.name,

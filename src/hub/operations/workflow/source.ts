@@ -1,7 +1,7 @@
 import * as z from 'zod';
+import { readWorkflowFile } from '../../../automation/workflow/read-file.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { packageFile } from '../../../platform/files/package-root.ts';
-import { readWorkflowFile } from '../../../platform/files/workflow-file.ts';
 import type { Origin } from '../../../protocol/calls.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { presets } from '../../../protocol/workflow.ts';

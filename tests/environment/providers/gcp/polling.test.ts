@@ -30,7 +30,7 @@ async function stoppedVm() {
     GOOGLE_OAUTH_ACCESS_TOKEN: OWNER_TOKEN,
     GOOGLE_COMPUTE_CUSTOM_ENDPOINT: `${web.url}/compute/v1/`,
   };
-  await gcpProvider.visit(address, { cwd: state, variables });
+  await gcpProvider.prepareForClient(address, { cwd: state, variables });
   return { cloud, web, address };
 }
 

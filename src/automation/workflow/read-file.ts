@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { errnoOf, Failure, messageOf } from '../failure.ts';
-import { limitBytes } from '../limit-bytes.ts';
-import { decodeText } from './decode-text.ts';
+import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
+import { decodeText } from '../../platform/files/decode-text.ts';
+import { limitBytes } from '../../platform/limit-bytes.ts';
 
 /** Twice the limit on a workflow's text, for one in UTF-16. */
 const MAX_BYTES = 512 * 1024 + 2;
