@@ -106,6 +106,7 @@ describe.skipIf(!dockerHost)('a run of the tests that is broken off', { timeout:
   );
 
   test.each([
+    ['SIGHUP', 'npm'],
     ['SIGTERM', 'npm'],
     ['SIGKILL', 'runner'],
     ['SIGKILL', 'worker'],

@@ -44,14 +44,14 @@ describe('the hub', () => {
   });
 
   test.skipIf(!hasTmux)('works from a home whose path is too long for a socket, and has odd characters', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     world.env.TMUX_CLAUDE_HOME = join(world.root, `it's #{a} $long ${'x'.repeat(100)}`);
     await world.spawn({ task: 'Hello.' });
     expect((await world.settle('exec_1')).instances[0].lastMessage).toBe('ok');
   });
 
   test.skipIf(!hasTmux)('answers a repeated request without doing it again', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     await world.spawn();
     const call = async (name, input) => {
       const socket = await dial(hubSocket(findHome(world.env)));
@@ -81,7 +81,7 @@ describe('the hub', () => {
   });
 
   test.skipIf(!hasTmux)('gives way to a newer client and never to an older, and instances do not notice', async () => {
-    const world = await newWorld();
+    const world = await newWorld({ light: true });
     const turn = world.model.hold('exec_1', tool('finish', { outcome: 'done', summary: 'Across the upgrade.' }));
     await world.spawn({ task: 'Work.' });
     await turn.reached;
@@ -119,7 +119,7 @@ describe('the hub', () => {
   });
 
   test.skipIf(!dockerHost)('starts a new relay when the old one is killed', async () => {
-    const world = await newWorld({ environment: 'docker' });
+    const world = await newWorld({ environment: 'docker', light: true });
     await world.spawn();
     await world.call('env_exec', { name: 'exec_1', command: ['sh', '-c', 'kill -9 $PPID'] }).catch(() => {});
     await world.call('send', { instanceId: 'exec_1', text: 'Still there?' });
@@ -129,7 +129,7 @@ describe('the hub', () => {
 
   const canMount = hasTmux && process.platform === 'linux' && process.getuid() === 0;
   test.skipIf(!canMount)('on a full disk fails a spawn clearly and whole, and works again with room', async () => {
-    const world = await createWorld();
+    const world = await createWorld({ light: true });
     const state = world.folder('state').path;
     execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=6m', 'tmpfs', state]);
     onTestFinished(async () => {

@@ -1,3 +1,3 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({ test: { include: ['tests/bed/left-running/everything.ts'], testTimeout: 600_000 } });
+export default defineConfig({ test: { include: ['tests/bed/left-running/start-things.ts'], testTimeout: 600_000 } });

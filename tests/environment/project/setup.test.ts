@@ -11,7 +11,7 @@ const SECRET = 'made-up-secret-4711';
 describe.skipIf(!hasTmux)("a project's settings", () => {
   let world;
   beforeAll(async () => {
-    world = await projectWorld({ environment: 'local' });
+    world = await projectWorld({ environment: 'local', light: true });
   });
   afterEach(() => world.clear());
   afterAll(() => world.close());

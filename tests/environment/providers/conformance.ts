@@ -1,14 +1,18 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { newWorld, occurrences } from '../../world/fixture.ts';
+import { occurrences, sharedWorld } from '../../world/fixture.ts';
 import { bash, say, tool } from '../../world/model.ts';
 import { openTerminal } from '../../world/terminal.ts';
 import { eventually } from '../../world/world.ts';
 
 /** What every provider must do. `create` gives the world a running environment named "box". */
 export function conformance(create, { hasTerminals = true } = {}) {
+  // For a first turn, which begins before the instance's id is known.
+  const replies = [];
+  const nextWorld = sharedWorld({ environment: 'box', script: () => replies.shift() ?? say('ok') });
   const start = async () => {
-    const world = await newWorld({ environment: 'box' });
+    const world = await nextWorld();
+    replies.length = 0;
     await create(world, 'box');
     return world;
   };
@@ -43,72 +47,75 @@ export function conformance(create, { hasTerminals = true } = {}) {
 
   test('runs an instance that calls the hub, and brings its commit to the host', async () => {
     const world = await start();
-    world.model.plan(
-      'exec_1',
+    replies.push(
       bash('echo made > made.txt && git add . && git commit -m Made'),
       tool('finish', { outcome: 'done', summary: 'Made it.' }),
       say('All done.'),
     );
-    expect(await world.spawn({ task: 'Make it.' })).toMatchObject({ instanceId: 'exec_1', environment: 'box' });
-    expect((await world.settle('exec_1')).instances).toMatchObject([{ outcome: 'done', lastMessage: 'All done.' }]);
-    expect(world.repository.git('show', 'tmux-claude/exec_1:made.txt')).toBe('made');
+    const { instanceId, environment } = await world.spawn({ task: 'Make it.' });
+    expect([instanceId, environment]).toEqual([expect.stringMatching(/^exec_\d+$/), 'box']);
+    expect((await world.settle(instanceId)).instances).toMatchObject([{ outcome: 'done', lastMessage: 'All done.' }]);
+    expect(world.repository.git('show', `tmux-claude/${instanceId}:made.txt`)).toBe('made');
 
-    const reads = await Promise.all(Array.from({ length: 30 }, () => world.call('read', { instanceId: 'exec_1' })));
+    const reads = await Promise.all(Array.from({ length: 30 }, () => world.call('read', { instanceId })));
     for (const { output } of reads) expect(output).toContain('All done.');
   });
 
   test('keeps files and conversations over a stop and a start', async () => {
     const world = await start();
-    await world.spawn({ task: 'Remember the word heron.' });
-    await world.settle('exec_1');
-    await world.sh('exec_1', 'echo kept > uncommitted.txt');
+    const { instanceId } = await world.spawn({ task: 'Remember the word heron.' });
+    await world.settle(instanceId);
+    await world.sh(instanceId, 'echo kept > uncommitted.txt');
 
     await world.call('env_stop', { name: 'box' });
     expect(await status(world)).toBe('stopped');
-    expect(await world.instance('exec_1')).toMatchObject({ activity: 'paused', status: 'inactive' });
-    expect(await world.call('send', { instanceId: 'exec_1', text: 'Sent while stopped.' })).toMatchObject({
+    expect(await world.instance(instanceId)).toMatchObject({ activity: 'paused', status: 'inactive' });
+    expect(await world.call('send', { instanceId, text: 'Sent while stopped.' })).toMatchObject({
       delivery: 'held',
     });
 
-    expect(await world.call('env_start', { name: 'box' })).toMatchObject({ status: 'running', restarted: ['exec_1'] });
-    await world.settle('exec_1');
-    expect(await world.sh('exec_1', 'cat uncommitted.txt')).toBe('kept');
-    expect(occurrences(world.model.heard('exec_1'), 'Remember the word heron.')).toBe(1);
-    expect(occurrences(world.model.heard('exec_1'), 'Sent while stopped.')).toBe(1);
+    expect(await world.call('env_start', { name: 'box' })).toMatchObject({
+      status: 'running',
+      restarted: [instanceId],
+    });
+    await world.settle(instanceId);
+    expect(await world.sh(instanceId, 'cat uncommitted.txt')).toBe('kept');
+    expect(occurrences(world.model.heard(instanceId), 'Remember the word heron.')).toBe(1);
+    expect(occurrences(world.model.heard(instanceId), 'Sent while stopped.')).toBe(1);
   });
 
   test('keeps instances running while the hub is away', async () => {
     const world = await start();
-    await world.spawn({ task: 'First.' });
-    await world.settle('exec_1');
-    const pid = await world.pidOf('exec_1');
+    const { instanceId } = await world.spawn({ task: 'First.' });
+    await world.settle(instanceId);
+    const pid = await world.pidOf(instanceId);
     await world.cli(['hub', 'stop']);
 
-    await world.call('send', { instanceId: 'exec_1', text: 'Second.' });
-    await world.settle('exec_1');
-    expect(await world.pidOf('exec_1')).toBe(pid);
-    expect(world.model.heard('exec_1')).toMatch(/First\.[\s\S]*Second\./);
+    await world.call('send', { instanceId, text: 'Second.' });
+    await world.settle(instanceId);
+    expect(await world.pidOf(instanceId)).toBe(pid);
+    expect(world.model.heard(instanceId)).toMatch(/First\.[\s\S]*Second\./);
   });
 
   test('saves the work before it is removed, even when it is stopped', async () => {
     const world = await start();
-    await world.spawn();
+    const { instanceId } = await world.spawn();
     await world.call('env_stop', { name: 'box' });
     await world.call('env_start', { name: 'box' });
-    await world.sh('exec_1', 'echo dirty > dirty.txt');
+    await world.sh(instanceId, 'echo dirty > dirty.txt');
     await world.call('env_stop', { name: 'box' });
 
-    expect(await world.call('env_remove', { name: 'box' })).toMatchObject({ terminated: ['exec_1'] });
-    expect(world.repository.git('show', 'tmux-claude/exec_1:dirty.txt')).toBe('dirty');
+    expect(await world.call('env_remove', { name: 'box' })).toMatchObject({ terminated: [instanceId] });
+    expect(world.repository.git('show', `tmux-claude/${instanceId}:dirty.txt`)).toBe('dirty');
     expect(await status(world)).toBeUndefined();
     expect((await world.refusal('env_exec', { name: 'box', command: ['true'] })).code).toBe('not_found');
   });
 
   test.runIf(hasTerminals)("attaches from inside the user's own tmux, takes keys and resizes", async () => {
     const world = await start();
-    await world.spawn();
-    const terminal = openTerminal(world, ['attach', 'exec_1'], { columns: 100, rows: 30 });
-    const width = () => world.tmux('exec_1', "display-message -p -t claude_exec_1: '#{window_width}'");
+    const { instanceId } = await world.spawn();
+    const terminal = openTerminal(world, ['attach', instanceId], { columns: 100, rows: 30 });
+    const width = () => world.tmux(instanceId, `display-message -p -t claude_${instanceId}: '#{window_width}'`);
     await terminal.shows('Ctrl-Q detaches');
     await eventually(async () => (await width()) === '100');
 
@@ -117,21 +124,21 @@ export function conformance(create, { hasTerminals = true } = {}) {
     terminal.type('Typed by a person');
     await terminal.shows('Typed by a person');
     terminal.press('Enter');
-    await world.model.untilHeard('exec_1', 'Typed by a person');
+    await world.model.untilHeard(instanceId, 'Typed by a person');
 
     terminal.press('C-q');
     await terminal.shows('exit code 0');
-    expect((await world.instance('exec_1')).status).toBe('active');
+    expect((await world.instance(instanceId)).status).toBe('active');
   });
 
   test.runIf(hasTerminals)("opens a shell in an instance's folder", async () => {
     const world = await start();
-    await world.spawn();
-    const terminal = openTerminal(world, ['env', 'shell', 'exec_1']);
+    const { instanceId } = await world.spawn();
+    const terminal = openTerminal(world, ['env', 'shell', instanceId]);
     await eventually(() => terminal.screen().trim() !== '');
     terminal.type('git branch --show-current; exit 5');
     terminal.press('Enter');
     await terminal.shows('exit code 5');
-    expect(terminal.screen()).toMatch(/^tmux-claude\/exec_1\s*$/m);
+    expect(terminal.screen()).toMatch(new RegExp(`^tmux-claude/${instanceId}\\s*$`, 'm'));
   });
 }

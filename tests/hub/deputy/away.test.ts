@@ -94,7 +94,7 @@ describe.skipIf(!hasSshHost)('with the host away', { timeout: 240_000 }, () => {
   });
 
   test('a workflow runs to its end, and its files and its branch come home', async () => {
-    const { world, sshd } = await newUnattendedWorld();
+    const { world, sshd } = await newUnattendedWorld({ light: true });
     const webhook = await startWebhook();
     world
       .folder('state')

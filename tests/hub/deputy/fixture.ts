@@ -8,6 +8,7 @@ import { sshdProgram } from '../../bed/components.ts';
 import { addHost } from '../../environment/providers/ssh/host.ts';
 import { SYSTEM_PATH, scratchFolder, startSshd } from '../../environment/providers/ssh/sshd.ts';
 import { newWorld } from '../../world/fixture.ts';
+import { useLightAgentOn } from '../../world/light-agent.ts';
 
 /** An address of this machine that is not loopback, since an unattended hierarchy refuses those. */
 const ownAddress = Object.values(networkInterfaces())
@@ -17,7 +18,7 @@ const ownAddress = Object.values(networkInterfaces())
 export const hasSshHost = sshdProgram !== undefined && ownAddress !== undefined;
 
 /** A second URL for a server of the test's on loopback. It too serves this machine only. */
-export async function offLoopback(url) {
+export async function offLoopback(url, onEnd = onTestFinished) {
   const server = createServer({ noDelay: true }, (socket) => {
     if (socket.remoteAddress !== ownAddress) return void socket.destroy();
     const onward = connect({ host: '127.0.0.1', port: Number(new URL(url).port), noDelay: true });
@@ -28,7 +29,7 @@ export async function offLoopback(url) {
       from.on('error', () => to.destroy()).pipe(to);
   });
   await once(server.listen(0, ownAddress), 'listening');
-  onTestFinished(() => void server.close());
+  onEnd(() => void server.close());
   return `http://${ownAddress}:${server.address().port}`;
 }
 
@@ -45,15 +46,20 @@ export function startDeputySshd() {
 
 /** From here on the world's roots are unattended, on the server. */
 export async function goUnattended(world, sshd, name = 'box') {
-  world.env.ANTHROPIC_BASE_URL = await offLoopback(world.model.url);
+  // A shared world comes here once for each test.
+  if (world.env.ANTHROPIC_BASE_URL === world.model.url) {
+    const { spawn, close } = world;
+    const withWorld = (stop) => Object.assign(world, { close: () => close().finally(stop) });
+    world.env.ANTHROPIC_BASE_URL = await offLoopback(world.model.url, withWorld);
+    world.spawn = (input = {}) => spawn({ ...(!input.parentId && { unattended: true, environment: name }), ...input });
+  }
   await addHost(world, sshd, name);
-  const { spawn } = world;
-  world.spawn = (input = {}) => spawn({ ...(!input.parentId && { unattended: true, environment: name }), ...input });
 }
 
 /** A world with the SSH host "box", and what its deputy keeps there. */
 export async function newUnattendedWorld(options = {}, server = undefined) {
   const sshd = server ?? (await startDeputySshd());
+  if (options.light) useLightAgentOn(sshd);
   const world = await newWorld(options);
   onTestFinished(sshd.comeUp);
   await goUnattended(world, sshd);

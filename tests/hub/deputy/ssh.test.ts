@@ -195,7 +195,7 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
   });
 
   test('brings a plain folder back, and leaves nothing of a root that does not start', async () => {
-    const { world, sshd, deputy } = await newUnattendedWorld();
+    const { world, sshd, deputy } = await newUnattendedWorld({ light: true });
     const folder = world.folder('notes').write({ 'in.txt': 'given' });
     const given = {
       role: 'executive',

@@ -8,6 +8,7 @@ import { dockerHost, hasTmux, sshdProgram } from '../../bed/components.ts';
 import { engine } from '../../environment/providers/docker/fixture.ts';
 import { addHost } from '../../environment/providers/ssh/host.ts';
 import { startSshd } from '../../environment/providers/ssh/sshd.ts';
+import { lightImage, useLightAgentOn } from '../../world/light-agent.ts';
 import { openTerminal } from '../../world/terminal.ts';
 import { createWorld, eventually } from '../../world/world.ts';
 import { goUnattended, hasSshHost, startDeputySshd } from '../deputy/fixture.ts';
@@ -15,7 +16,7 @@ import { goUnattended, hasSshHost, startDeputySshd } from '../deputy/fixture.ts'
 describe.skipIf(!hasTmux)('prune', () => {
   let world;
   beforeAll(async () => {
-    world = await createWorld();
+    world = await createWorld({ light: true });
   });
   afterAll(() => world.close());
 
@@ -109,7 +110,7 @@ describe.skipIf(!hasTmux)('prune', () => {
     async () => {
       const { docker } = engine;
       const { storeId } = await world.call('hub_status');
-      const { instanceId, environment } = await world.spawn({ environment: 'docker' });
+      const { instanceId, environment } = await world.spawn({ environment: 'docker', image: await lightImage() });
       await world.sh(instanceId, 'echo contained > dirty');
       const lookalike = await docker.createContainer({
         ...{ name: `tmux-claude-${storeId}-lookalike`, Image: devImageTag() },
@@ -147,6 +148,7 @@ describe.skipIf(!hasTmux)('prune', () => {
 
   test.skipIf(!hasSshHost)('ends and saves lost unattended hierarchies, and a lost deputy with them', async () => {
     const sshd = await startDeputySshd();
+    useLightAgentOn(sshd);
     onTestFinished(() => world.clear());
     await addHost(world, sshd, 'kept');
     await goUnattended(world, sshd);

@@ -77,7 +77,7 @@ describe.skipIf(!dockerHost)('the setup script', () => {
       printf '#!/bin/sh\\necho v18.19.0\\n' > /usr/local/bin/node
       chmod +x $release/bin/node /usr/local/bin/node
       cp -r /usr/local/lib/node_modules/npm $release/lib/node_modules/; touch $release/include/node.h
-      tar -czf $release.tar.gz $release; sha256sum $release.tar.gz > SHASUMS256.txt
+      tar -c $release | gzip -1 > $release.tar.gz; sha256sum $release.tar.gz > SHASUMS256.txt
       ${tamper}
       ${SETUP} --node-mirror file:///mirror || true
       node --version`;

@@ -4,13 +4,15 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { sshdProgram } from '../../../bed/components.ts';
 import { newWorld, occurrences } from '../../../world/fixture.ts';
+import { useLightAgentOn } from '../../../world/light-agent.ts';
 import { API_KEY, eventually } from '../../../world/world.ts';
 import { startAgent } from './agent.ts';
 import { addHost, introduce } from './host.ts';
 import { startSshd } from './sshd.ts';
 
-async function onHost({ config = '', variables = {} } = {}) {
+async function onHost({ config = '', variables = {}, light = true } = {}) {
   const sshd = await startSshd();
+  if (light) useLightAgentOn(sshd);
   const world = await newWorld({ environment: 'box', variables });
   world.home.write({ '.ssh/config': config });
   await addHost(world, sshd);
@@ -41,7 +43,7 @@ describe.skipIf(!sshdProgram)('a hierarchy on an SSH host', () => {
   });
 
   test('gets a message once when the peer goes silent in mid-send, before or after it has arrived', async () => {
-    const { sshd, world } = await onHost({ config: 'ServerAliveInterval 1\nServerAliveCountMax 1' });
+    const { sshd, world } = await onHost({ config: 'ServerAliveInterval 1\nServerAliveCountMax 1', light: false });
     await world.spawn();
     for (const toServer of [true, false]) {
       sshd.silence({ toServer });
@@ -116,7 +118,7 @@ describe.skipIf(!sshdProgram)('a hierarchy on an SSH host', () => {
   });
 
   test("keeps permission prompts on, and with no credential here uses the machine's own login", async () => {
-    const { sshd, world } = await onHost({ variables: { ANTHROPIC_API_KEY: undefined } });
+    const { sshd, world } = await onHost({ variables: { ANTHROPIC_API_KEY: undefined }, light: false });
     const root = { role: 'executive', context: 'A test.', workDir: world.repository.path };
     expect((await world.refusal('spawn', root)).code).toBe('missing_credential');
 

@@ -46,7 +46,13 @@ export async function startSshd({ config = [], variables = {}, shell = '/bin/sh'
   const key = makeKey(join(root, 'id'));
   const authorize = ({ publicKey }) => appendFileSync(join(root, 'authorized_keys'), `${publicKey}\n`);
   authorize(key);
-  const environment = { HOME: home.path, SHELL: shell, PATH: SYSTEM_PATH, ...variables };
+  const environment = {
+    HOME: home.path,
+    TMPDIR: folderAt(join(root, 'tmp'), {}).path,
+    SHELL: shell,
+    PATH: SYSTEM_PATH,
+    ...variables,
+  };
   const lines = [
     ...config,
     ...hostKeys.map(({ file }) => `HostKey ${file}`),

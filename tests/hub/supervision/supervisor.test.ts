@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { launchdUnit, systemdUnit } from '../../src/hub/supervision/service-units.ts';
-import { Link } from '../../src/protocol/link/link.ts';
-import { dial } from '../../src/protocol/link/socket.ts';
-import { findHome, hubSocket } from '../../src/state/settings/home.ts';
-import { newWorld, occurrences } from '../world/fixture.ts';
-import { eventually } from '../world/world.ts';
+import { launchdUnit, systemdUnit } from '../../../src/hub/supervision/service-units.ts';
+import { Link } from '../../../src/protocol/link/link.ts';
+import { dial } from '../../../src/protocol/link/socket.ts';
+import { findHome, hubSocket } from '../../../src/state/settings/home.ts';
+import { newWorld, occurrences } from '../../world/fixture.ts';
+import { eventually } from '../../world/world.ts';
 
 const logOf = (world) => readFileSync(join(world.env.TMUX_CLAUDE_HOME, 'hub.log'), 'utf8');
 const hubsOf = (world) => [...logOf(world).matchAll(/as process (\d+)/g)].map(([, pid]) => Number(pid));

@@ -12,9 +12,9 @@ import { newWorld, occurrences } from '../../../world/fixture.ts';
 import { bash, say } from '../../../world/model.ts';
 import { folderAt } from '../../../world/repository.ts';
 import { openTerminal } from '../../../world/terminal.ts';
-import { engineSocket, failureOf } from '../docker/fixture.ts';
-import { introduce } from './host.ts';
-import { SYSTEM_PATH, scratchFolder, startSshd } from './sshd.ts';
+import { introduce } from '../ssh/host.ts';
+import { SYSTEM_PATH, scratchFolder, startSshd } from '../ssh/sshd.ts';
+import { engineSocket, failureOf } from './fixture.ts';
 
 const dockerProgram = findProgram('docker');
 const hasEngine = dockerHost?.startsWith('unix://');
@@ -54,7 +54,7 @@ describe.skipIf(!hasEngine || !sshdProgram || !dockerProgram)('a Docker engine o
 
   test('runs a hierarchy, over one connection for each hub', async () => {
     const sshd = await startEngineHost();
-    const world = await newWorld({ environment: 'docker', variables: { DOCKER_HOST: sshd.url } });
+    const world = await newWorld({ environment: 'docker', light: true, variables: { DOCKER_HOST: sshd.url } });
     introduce(world, sshd);
     await runStory(world);
     expect(sshd.logins()).toBe(2);
@@ -103,7 +103,7 @@ describe.skipIf(!hasEngine || !findProgram('openssl'))('a Docker engine over TLS
   }
 
   test('runs a hierarchy', async () => {
-    await runStory(await newWorld({ environment: 'docker', variables: await startTlsEngine() }));
+    await runStory(await newWorld({ environment: 'docker', light: true, variables: await startTlsEngine() }));
   });
 
   test('is found by a context, and refused unless each end trusts the other', async () => {
