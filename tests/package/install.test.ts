@@ -70,9 +70,9 @@ describe.skipIf(!dockerHost)('installed outside the checkout', { timeout: PATIEN
     whole = await startRegistry();
     withoutPulumi = await startRegistry({ hollow: PULUMI, folder: world.folder('hollow') });
     source = world.folder('source').init();
-    const { stdout } = await execa('git', ['ls-files', '-z', '-co', '--exclude-standard'], { cwd: packageFile() });
-    for (const file of stdout.split('\0').filter((path) => path && existsSync(packageFile(path))))
-      cpSync(packageFile(file), join(source.path, file));
+    // Asked of the new repository, since a copy that came as a tarball has none of its own.
+    const files = source.git(`--work-tree=${packageFile()}`, 'ls-files', '-z', '--others', '--exclude-standard');
+    for (const file of files.split('\0').filter(Boolean)) cpSync(packageFile(file), join(source.path, file));
     const manifest = JSON.parse(source.read('package.json'));
     for (const name of TEST_TOOLS) delete manifest.devDependencies[name];
     source.commit({ 'package.json': `${JSON.stringify(manifest, null, 2)}\n` }, 'All');
