@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import { openProcess } from '../../../src/environment/providers/docker/process.ts';
-import { engine } from '../../environment/providers/gcp/stand-in/guest.ts';
+import { engine } from '../../environment/providers/docker/fixture.ts';
 
 const NAME = 'outside.test';
 

@@ -2,8 +2,9 @@ import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { runProcess } from '../../../../src/environment/providers/docker/process.ts';
 import { API_KEY } from '../../../world/world.ts';
+import { engine } from '../docker/fixture.ts';
 import { hasCloud, newCloud, SLOW } from './fixture.ts';
-import { createDisk, engine } from './stand-in/guest.ts';
+import { createDisk } from './stand-in/guest.ts';
 
 /** Looks into an image without booting it. */
 async function inside({ image }, script) {

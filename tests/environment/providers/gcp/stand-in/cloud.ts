@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { BlockList } from 'node:net';
 import { packageFile } from '../../../../../src/platform/files/package-root.ts';
 import { vmImages } from '../../../../bed/components.ts';
-import { createDisk, engine, Guest } from './guest.ts';
+import { engine } from '../../docker/fixture.ts';
+import { createDisk, Guest } from './guest.ts';
 import { GoogleError, notFound, PROJECT, SCHEMA_VERSIONS, validate } from './rules.ts';
 
 export const PREPARED_IMAGE = 'other-project/prepared';

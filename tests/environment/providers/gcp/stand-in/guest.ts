@@ -1,12 +1,9 @@
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { connect } from '../../../../../src/environment/providers/docker/engine.ts';
 import { openProcess, runProcess } from '../../../../../src/environment/providers/docker/process.ts';
-import { dockerHost } from '../../../../bed/components.ts';
+import { engine } from '../../docker/fixture.ts';
 import { AWAIT_MARK, INSTALL_CLOCK, skipScript } from './guest-clock.ts';
-
-export const engine = connect(dockerHost ?? 'unix:///nonexistent');
 
 // As Google's guest agent does: new host keys once for each instance id, and users from the `ssh-keys` entry.
 const GUEST_AGENT = `
