@@ -26,7 +26,7 @@ export function toolsPage() {
   ].join('\n\n')}\n`;
 }
 
-function tool([name, { description, input, output, callers, listedForInstances }]) {
+function tool([name, { description, input, output, callers = 'operator', listedForInstances }]) {
   const { properties, required = [] } = jsonSchema(input);
   const mark =
     callers === 'leads' ? ' (◆ only)' : callers.includes('leads') && listedForInstances !== false ? ' ◆' : '';
