@@ -22,7 +22,7 @@ async function twoEnvironments() {
     for (const [index, { tokenHash }] of tokens.entries()) {
       const [id, environment] = [`exec_${index + 1}`, `box-${index + 1}`];
       const hierarchy = { id, environment, models: {} };
-      draft.put('environments', environment, { name: environment, kind: 'local', journal: 0 });
+      draft.put('environments', environment, { name: environment, kind: 'local', address: {}, journal: 0 });
       draft.put('hierarchies', id, hierarchy);
       recordInstance(draft, id, hierarchy, null, { role: 'executive', context: '' });
       draft.patch('instances', id, { tokenHash });
