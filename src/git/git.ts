@@ -1,5 +1,6 @@
+import type { Scope } from '../platform/async/scope.ts';
 import type { Input, Running } from '../platform/commands.ts';
-import { collect, type Machine } from '../platform/commands.ts';
+import { collect, type Machine, withSignal } from '../platform/commands.ts';
 import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
 
 // Our own bookkeeping runs no hook, signs nothing and starts no helper that would outlive it.
@@ -21,23 +22,35 @@ export class Git {
     readonly folder: string,
     private readonly variables: Record<string, string> = {},
     private readonly program = 'git',
+    private readonly scope?: Scope,
   ) {}
 
+  /** Its machine, for other commands that are to end when its own do. */
+  get alongside(): Machine {
+    return withSignal(this.machine, this.scope?.signal);
+  }
+
+  /** Its commands end with `scope`. Without one they run to their end, as a step must that cannot be left half done. */
+  within(scope: Scope | undefined): Git {
+    return new Git(this.machine, this.folder, this.variables, this.program, scope);
+  }
+
   in(folder: string): Git {
-    return new Git(this.machine, folder, this.variables, this.program);
+    return new Git(this.machine, folder, this.variables, this.program, this.scope);
   }
 
   with(variables: Record<string, string>): Git {
-    return new Git(this.machine, this.folder, { ...this.variables, ...variables }, this.program);
+    return new Git(this.machine, this.folder, { ...this.variables, ...variables }, this.program, this.scope);
   }
 
   as(program: string): Git {
-    return new Git(this.machine, this.folder, this.variables, program);
+    return new Git(this.machine, this.folder, this.variables, program, this.scope);
   }
 
   start(args: string[], input?: Input): Running {
     const argv = [this.program, '-C', this.folder, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
-    return this.machine.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
+    const { stdout, ended } = this.alongside.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
+    return { stdout, ended: this.scope?.track(`git ${args[0]} in ${this.folder}`, ended) ?? ended };
   }
 
   /** Whatever its exit code. */

@@ -1,3 +1,4 @@
+import type { Scope } from '../platform/async/scope.ts';
 import { host, runCommand } from '../platform/commands.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 import type { BranchRecord, GitWorkspaceRecord } from '../state/store/records.ts';
@@ -10,6 +11,8 @@ export interface RepositoryParts {
   hierarchyId: string;
   /** The relay's own folder. */
   relayFolder: string;
+  /** Ends its commands, at both ends. */
+  scope?: Scope;
   record(): GitWorkspaceRecord;
   store(record: GitWorkspaceRecord): Promise<void>;
   /** Runs `work` when no spawn, save or removal is using the repository. Never from within itself. */
@@ -23,12 +26,17 @@ export class HierarchyRepository {
 
   constructor(readonly parts: RepositoryParts) {
     const { kind, gitDir, folder, identity } = this.record;
-    this.here = new Git(host, gitDir);
+    this.here = new Git(host, gitDir).within(parts.scope);
     this.there = new Git(
       parts.relay,
       kind === 'clone' ? layout.repository(folder) : gitDir,
       identityVariables(identity),
-    );
+    ).within(parts.scope);
+  }
+
+  /** The same, for taking back a step after its scope has ended. */
+  get tidying(): HierarchyRepository {
+    return new HierarchyRepository({ ...this.parts, scope: undefined });
   }
 
   get record(): GitWorkspaceRecord {
@@ -53,6 +61,6 @@ export class HierarchyRepository {
   }
 
   async hasFolder(path: string): Promise<boolean> {
-    return (await runCommand(this.parts.relay, { argv: ['test', '-d', path] })).code === 0;
+    return (await runCommand(this.there.alongside, { argv: ['test', '-d', path] })).code === 0;
   }
 }

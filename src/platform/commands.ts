@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { reasonOf } from './async/changes.ts';
 import { errnoOf, Failure } from './failure.ts';
@@ -63,6 +63,7 @@ export const host = hostWith(process.env);
 export function hostWith(inherited: NodeJS.ProcessEnv): Machine {
   return {
     start({ argv: [program = '', ...args], cwd, variables }, input = '', signal) {
+      if (signal?.aborted) return { stdout: Readable.from([]), ended: Promise.reject(reasonOf(signal)) };
       const child = spawn(program, args, { cwd, env: { ...inherited, ...variables }, detached: signal !== undefined });
       const id = child.pid && (signal ? -child.pid : child.pid);
       if (id) running.add(id);
@@ -88,12 +89,19 @@ export function hostWith(inherited: NodeJS.ProcessEnv): Machine {
           else reject(new Failure('missing_tool', `${program} was not found on this machine.`, `Install ${program}.`));
         });
       });
-      if (signal?.aborted) stop();
       signal?.addEventListener('abort', stop);
       if (signal)
         void Promise.allSettled([ended, finished(child.stdout)]).then(() => signal.removeEventListener('abort', stop));
       return { stdout: child.stdout, ended };
     },
+  };
+}
+
+/** The same machine, where `signal` ends every command too. */
+export function withSignal(machine: Machine, signal: AbortSignal | undefined): Machine {
+  if (!signal) return machine;
+  return {
+    start: (command, input, own) => machine.start(command, input, own ? AbortSignal.any([own, signal]) : signal),
   };
 }
 

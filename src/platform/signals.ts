@@ -13,5 +13,7 @@ export function trySignal(pid: number, signal: NodeJS.Signals | 0): boolean {
 export function endGroup(leader: number | undefined): void {
   if (leader === undefined) return;
   trySignal(-leader, 'SIGTERM');
+  // One that is stopped could not remove its lock files.
+  trySignal(-leader, 'SIGCONT');
   setTimeout(() => trySignal(-leader, 'SIGKILL'), KILL_AFTER_MS).unref();
 }

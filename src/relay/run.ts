@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import type { Command } from '../platform/commands.ts';
 import { errnoOf, Failure } from '../platform/failure.ts';
-import { trySignal } from '../platform/signals.ts';
+import { endGroup } from '../platform/signals.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { copyAll } from '../protocol/link/splice.ts';
 
@@ -11,7 +11,7 @@ export async function run({ argv, cwd, variables }: Command, exchange: Exchange)
   const [program = '', ...args] = argv;
   const child = spawn(program, args, { cwd, env: { ...process.env, ...variables }, detached: true });
   // The whole group, or the children of a shell would run on.
-  exchange.signal.addEventListener('abort', () => child.pid && trySignal(-child.pid, 'SIGTERM'));
+  exchange.signal.addEventListener('abort', () => endGroup(child.pid));
   const ended = new Promise<number>((resolve, reject) => {
     child.on('close', (code, signal) => resolve(code ?? 128 + (signal ? constants.signals[signal] : 0)));
     child.on('error', (error) => {

@@ -52,7 +52,7 @@ async function inWorktree(git: Git, ours: string, theirs: string, scratch: strin
     const isClean = await startMerge(aside, theirs);
     return isClean ? { tree: await aside.run(['write-tree']), conflicts: [] } : { conflicts: await unmergedIn(aside) };
   } finally {
-    await removeWorktree(git, aside.folder);
+    await removeWorktree(git.within(undefined), aside.folder);
   }
 }
 

@@ -1,63 +1,91 @@
 import { basename, dirname } from 'node:path';
+import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
-import type { Place } from '../../state/store/records.ts';
-import { byInstance } from '../git.ts';
+import type { GitWorkspaceRecord, Place } from '../../state/store/records.ts';
+import { byInstance, type Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { unsavedRepositories } from '../workspace/submodules.ts';
 import { addedWorktrees } from '../workspace/worktrees.ts';
 import { branchOf } from './fetch-out.ts';
 import { checkpoint, emptyRepositories, snapshot } from './snapshot.ts';
 
+interface Worktree {
+  root: string;
+  /** Null in one that an agent added. */
+  branch: string | null;
+  /** The branch after which work is named that has to be kept aside. */
+  owner: string;
+}
+
 /**
- * Puts all that is in these places on a branch. One place that cannot be rescued does not stop the others, so its
- * failure is returned, not thrown. Unless `final`, it only finds out whether it could.
+ * Puts all that is in these places on a branch, and has `save` bring it to the host: first what is committed, then each
+ * place as soon as it is done, so that one which hangs holds back no other. The failure of a place is returned, not
+ * thrown. Unless `final`, it only finds out whether it could.
  */
-export async function rescuePlaces(repository: HierarchyRepository, places: Place[], final: boolean) {
-  const result: { notices: string[]; failures: Failure[] } = { notices: [], failures: [] };
+export async function rescuePlaces(
+  repository: HierarchyRepository,
+  places: Place[],
+  final: boolean,
+  save: () => Promise<string[]>,
+) {
+  const notices: string[] = [];
+  const failures: Failure[] = [];
+  // Saving and keeping aside both change the record.
+  const turns = new KeyedMutex();
+  let lastSave = Promise.resolve<string[]>([]);
+  const saveNow = () => {
+    lastSave = turns.runShared('record', 'save', save);
+    return lastSave.catch(() => {});
+  };
+
+  const rescue = async ({ root, branch, owner }: Worktree) => {
+    if (!(await repository.hasFolder(root))) return;
+    const git = repository.there.in(root);
+    const message = byInstance(
+      `Save uncommitted changes of ${basename(root)}`,
+      branchOf(repository.record, owner)?.savedAs,
+    );
+    const commit = final ? await checkpoint(git, branch, message) : (await snapshot(git, message)).commit;
+    const isSaved = branch !== null && commit === repository.record.saved[`refs/heads/${branch}`];
+    if (final && !isSaved) {
+      await turns.run('record', async () => {
+        if (!(await isHeld(git, branch, commit)))
+          notices.push(await keepAside(repository, owner, commit, branch ?? root));
+      });
+      await saveNow();
+    }
+    await refuseNested(git, commit, repository.record.submodules);
+  };
+
+  await saveNow();
+  const outcomes = await Promise.allSettled((await worktreesOf(repository, places)).map(rescue));
+  for (const outcome of outcomes) if (outcome.status === 'rejected') failures.push(toFailure(outcome.reason));
+  return { notices, failures, saved: await lastSave };
+}
+
+async function worktreesOf(repository: HierarchyRepository, places: Place[]): Promise<Worktree[]> {
   const own = places.flatMap(({ root, branch }) => (branch ? { root, branch, owner: branch } : []));
   const [first] = own;
-  const strays = first
-    ? await strayWorktrees(
-        repository,
-        own.map(({ root }) => root),
-      )
-    : [];
-  const all = [
-    ...own,
-    ...strays.map((root) => ({
-      root,
-      branch: null,
-      owner: own.find((place) => root.startsWith(`${place.root}/`))?.owner ?? first?.owner ?? '',
-    })),
+  if (!first) return [];
+  const roots = own.map(({ root }) => root);
+  const ownerOf = (stray: string) => (own.find(({ root }) => stray.startsWith(`${root}/`)) ?? first).owner;
+  const strays = await strayWorktrees(repository, roots);
+  return [...own, ...strays.map((root) => ({ root, branch: null, owner: ownerOf(root) }))];
+}
+
+async function isHeld(git: Git, branch: string | null, commit: string): Promise<boolean> {
+  if (branch) return commit === (await git.commitOf(`refs/heads/${branch}`));
+  return (await git.run(['for-each-ref', '--contains', commit, 'refs/heads'])) !== '';
+}
+
+async function refuseNested(git: Git, commit: string, submodules: GitWorkspaceRecord['submodules']): Promise<void> {
+  const nested = [
+    ...(await unsavedRepositories(git, commit, submodules)),
+    ...(await emptyRepositories(git)).map((path) => `${git.folder}/${path}`),
   ];
-
-  for (const { root, branch, owner } of all) {
-    try {
-      if (!(await repository.hasFolder(root))) continue;
-      const git = repository.there.in(root);
-      const message = byInstance(
-        `Save uncommitted changes of ${basename(root)}`,
-        branchOf(repository.record, owner)?.savedAs,
-      );
-      const commit = final ? await checkpoint(git, branch, message) : (await snapshot(git, message)).commit;
-      const isHeld = async () =>
-        branch
-          ? commit === (await git.commitOf(`refs/heads/${branch}`))
-          : (await git.run(['for-each-ref', '--contains', commit, 'refs/heads'])) !== '';
-      if (final && !(await isHeld())) result.notices.push(await keepAside(repository, owner, commit, branch ?? root));
-
-      const nested = [
-        ...(await unsavedRepositories(git, commit, repository.record.submodules)),
-        ...(await emptyRepositories(git)).map((path) => `${root}/${path}`),
-      ];
-      if (nested.length === 0) continue;
-      const cause = `${nested.join(', ')} is a repository of its own, with work that no branch holds.`;
-      throw new Failure('unsaved_work', cause, 'Copy that work out with `tmux-claude env exec`.');
-    } catch (error) {
-      result.failures.push(toFailure(error));
-    }
-  }
-  return result;
+  if (nested.length === 0) return;
+  const cause = `${nested.join(', ')} is a repository of its own, with work that no branch holds.`;
+  throw new Failure('unsaved_work', cause, 'Copy that work out with `tmux-claude env exec`.');
 }
 
 /** Worktrees that agents added themselves, and that go with `roots`: those inside them, and with the last, all. */

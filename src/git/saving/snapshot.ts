@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { runCommand } from '../../platform/commands.ts';
+import { toFailure } from '../../platform/failure.ts';
 import type { Git } from '../git.ts';
 import { worktreeOf } from '../workspace/worktrees.ts';
 
@@ -37,13 +38,13 @@ async function snapshotOf(git: Git, { head, isClean }: Status, message: string):
 
   const index = await git.path('index');
   const scratch = `${index}.tmux-claude-${randomUUID()}`;
-  const run = (...argv: string[]) => runCommand(git.machine, { argv });
   try {
     // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
-    await run('cp', '-p', index, scratch);
+    await runCommand(git.alongside, { argv: ['cp', '-p', index, scratch] });
     const aside = git.with({ GIT_INDEX_FILE: scratch });
     // git cannot record a repository that has no commit, and fails on it.
     await aside.run(['add', '--all']).catch(async (error) => {
+      if (toFailure(error).code !== 'git_failed') throw error;
       const empty = await emptyRepositories(git);
       if (empty.length === 0) throw error;
       await aside.run(['add', '--all', '--', '.', ...empty.map((path) => `:(exclude,literal)${path}`)]);
@@ -52,7 +53,7 @@ async function snapshotOf(git: Git, { head, isClean }: Status, message: string):
     if (head && tree === (await git.run(['rev-parse', `${head}^{tree}`]))) return { head, commit: head };
     return { head, commit: await git.run(['commit-tree', tree, ...(head ? ['-p', head] : []), '-m', message]) };
   } finally {
-    await run('rm', '-f', scratch);
+    await runCommand(git.machine, { argv: ['rm', '-f', scratch, `${scratch}.lock`] });
   }
 }
 

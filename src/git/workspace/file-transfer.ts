@@ -9,7 +9,7 @@ import type { Relay } from '../../protocol/relay-client.ts';
 const FILES_AT_ONCE = 16;
 const MAX_FILES = 1_000_000;
 
-export async function listFiles(relay: Relay, folder: string): Promise<FileEntry[]> {
+export async function listFiles(relay: Relay, folder: string, signal: AbortSignal): Promise<FileEntry[]> {
   const entries: FileEntry[] = [];
   const tooMany = new AbortController();
   const onNote = (note: unknown) => {
@@ -18,7 +18,7 @@ export async function listFiles(relay: Relay, folder: string): Promise<FileEntry
       new Failure('limit_reached', `${folder} has over a million files.`, 'Remove those that you do not need.'),
     );
   };
-  await relay.call('listFiles', { folder }, { onNote, signal: tooMany.signal });
+  await relay.call('listFiles', { folder }, { onNote, signal: AbortSignal.any([signal, tooMany.signal]) });
   return entries;
 }
 
@@ -32,12 +32,25 @@ export function sendFiles(relay: Relay, hostFolder: string, folder: string, entr
 }
 
 /** The file is written under the name `as`. */
-export async function receiveFile(relay: Relay, folder: string, entry: FileEntry, hostFolder: string, as: string) {
+export async function receiveFile(
+  relay: Relay,
+  folder: string,
+  entry: FileEntry,
+  hostFolder: string,
+  as: string,
+  signal: AbortSignal,
+) {
   const failed = new AbortController();
-  const { exchange, result } = relay.open('getFile', { folder, entry }, { signal: failed.signal });
-  await Promise.all([result, writeEntry(hostFolder, { ...entry, path: as }, exchange.stream)]).finally(() =>
-    failed.abort(),
+  const { exchange, result } = relay.open(
+    'getFile',
+    { folder, entry },
+    { signal: AbortSignal.any([signal, failed.signal]) },
   );
+  const written = writeEntry(hostFolder, { ...entry, path: as }, exchange.stream).catch((error) => {
+    failed.abort();
+    throw error;
+  });
+  await finishAll<unknown>([written, result]);
 }
 
 export async function eachFile<T>(items: T[], work: (item: T) => Promise<void>): Promise<void> {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { runCommand, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow, withSignal } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import { describe, listTree } from '../../platform/files/tree.ts';
 import { removeEntry, requireWithin } from '../../platform/files/write-within.ts';
@@ -12,6 +12,7 @@ import type { PlaceRequest, Workspace } from './workspace.ts';
 export interface FolderWorkspaceParts {
   relay: Relay;
   hierarchyId: string;
+  signal: AbortSignal;
   record: FolderWorkspaceRecord;
   update(record: FolderWorkspaceRecord): Promise<void>;
 }
@@ -21,32 +22,33 @@ export class FolderWorkspace implements Workspace {
   constructor(private readonly parts: FolderWorkspaceParts) {}
 
   async place({ instanceId, mode, parent, context }: PlaceRequest): Promise<Place> {
-    const { relay, record } = this.parts;
+    const { relay, record, signal } = this.parts;
     if (mode === 'shared') {
       const projectPath = parent?.folder ?? parent?.place.projectPath ?? record.folder;
-      await runOrThrow(relay, 'mkdir', '-p', projectPath);
+      await runOrThrow(withSignal(relay, signal), 'mkdir', '-p', projectPath);
       return { projectPath, root: parent?.place.root ?? record.folder, branch: null };
     }
     const root = join(parent?.folder ?? record.folder, instanceId);
-    await relay.call('writeText', { path: join(root, 'CLAUDE.md'), text: context });
+    await relay.call('writeText', { path: join(root, 'CLAUDE.md'), text: context }, { signal });
     return { projectPath: root, root, branch: null };
   }
 
   async unplace({ root }: Place): Promise<void> {
-    const { relay, record } = this.parts;
+    const { relay, record, signal } = this.parts;
     if (root === record.folder) return;
-    await runOrThrow(relay, 'rm', '-f', join(root, 'CLAUDE.md'));
-    await runCommand(relay, { argv: ['rmdir', root] });
+    await runOrThrow(withSignal(relay, signal), 'rm', '-f', join(root, 'CLAUDE.md'));
+    await runCommand(relay, { argv: ['rmdir', root], signal });
   }
 
   /** A file that changed on both sides keeps the host's version, and the other one arrives beside it. */
   async save(): Promise<string[]> {
-    const { relay, record, hierarchyId, update } = this.parts;
+    const { relay, record, hierarchyId, update, signal } = this.parts;
     if (record.kind === 'folder') return [];
     const { hostFolder, folder } = record;
-    const entries = await listFiles(relay, folder);
+    const entries = await listFiles(relay, folder, signal);
     const before = new Map(Object.entries(record.baseline));
     const onHost = async (path: string) => {
+      signal.throwIfAborted();
       requireWithin(hostFolder, path);
       return stamp(await describe(hostFolder, path));
     };
@@ -64,7 +66,7 @@ export class FolderWorkspace implements Workspace {
         ? entry.path
         : `${entry.path}.from-${hierarchyId}`;
       if (as !== entry.path) notices.push(`${entry.path} changed on both sides. The environment's version is ${as}.`);
-      await receiveFile(relay, folder, entry, hostFolder, as);
+      await receiveFile(relay, folder, entry, hostFolder, as, signal);
     });
     await update({ ...record, baseline: baselineOf(entries) });
     return notices;
@@ -77,8 +79,8 @@ export class FolderWorkspace implements Workspace {
   async remove(): Promise<void> {}
 
   async destroy(): Promise<void> {
-    const { relay, record } = this.parts;
-    if (record.kind === 'copy') await runOrThrow(relay, 'rm', '-rf', record.folder);
+    const { relay, record, signal } = this.parts;
+    if (record.kind === 'copy') await runOrThrow(withSignal(relay, signal), 'rm', '-rf', record.folder);
   }
 }
 

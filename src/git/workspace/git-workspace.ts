@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import { runOrThrow } from '../../platform/commands.ts';
-import { Failure } from '../../platform/failure.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
 import type { Place } from '../../state/store/records.ts';
 import { byInstance } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
@@ -23,7 +23,7 @@ export class GitWorkspace implements Workspace {
     const within = parent ? relative(parent.place.root, parent.folder ?? parent.place.projectPath) : subfolder;
     const at = async (root: string, branch: string | null): Promise<Place> => {
       // git keeps no empty folder.
-      if (within) await runOrThrow(there.machine, 'mkdir', '-p', join(root, within));
+      if (within) await runOrThrow(there.alongside, 'mkdir', '-p', join(root, within));
       return { root, branch, projectPath: join(root, within) };
     };
     if (parent && mode === 'shared') return at(parent.place.root, parent.place.branch);
@@ -42,7 +42,11 @@ export class GitWorkspace implements Workspace {
       await repository.setBranch(branch, { savedAs: instanceId, start, commitsAhead: 0, parentId: parent?.id, task });
       return place;
     } catch (error) {
-      await this.unplace({ root, branch, projectPath: root }).catch(() => {});
+      const { tidying } = repository;
+      await removeWorktree(tidying.there, root).catch(() => {});
+      // git makes the branch before the checkout, and leaves it when it is ended.
+      if (['timeout', 'cancelled'].includes(toFailure(error).code) || repository.parts.scope?.signal.aborted)
+        await tidying.there.ask(['update-ref', '-d', `refs/heads/${branch}`, start]).catch(() => {});
       throw error;
     }
   }
@@ -73,8 +77,7 @@ export class GitWorkspace implements Workspace {
   }
 
   async rescue(places: Place[], final: boolean): Promise<string[]> {
-    const { notices, failures } = await rescuePlaces(this.repository, places, final);
-    const saved = await this.save();
+    const { notices, failures, saved } = await rescuePlaces(this.repository, places, final, () => this.save());
     const [first] = failures;
     if (first)
       throw new Failure(first.code, [...failures.map(({ message }) => message), ...notices].join(' '), first.next);
@@ -87,7 +90,7 @@ export class GitWorkspace implements Workspace {
 
   async destroy(): Promise<void> {
     if (this.repository.record.forHost) return;
-    await runOrThrow(this.repository.there.machine, 'rm', '-rf', this.repository.record.folder);
+    await runOrThrow(this.repository.there.alongside, 'rm', '-rf', this.repository.record.folder);
   }
 
   async #countInPlace(): Promise<string[]> {

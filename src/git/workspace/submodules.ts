@@ -31,7 +31,7 @@ export async function unsavedRepositories(git: Git, commit: string, sent: Submod
   const unsaved: string[] = [];
   for (const { path } of await gitlinks(git, commit)) {
     const inner = git.in(join(git.folder, path));
-    if ((await runCommand(git.machine, { argv: ['test', '-e', join(inner.folder, '.git')] })).code !== 0) continue;
+    if ((await runCommand(git.alongside, { argv: ['test', '-e', join(inner.folder, '.git')] })).code !== 0) continue;
     const original = sent.find((submodule) => submodule.path === path)?.commit;
     const known = ['--not', '--remotes', ...(original && (await inner.commitOf(original)) ? [original] : [])];
     const ownCommit = await inner.run(['rev-list', '-1', 'HEAD', '--branches', ...known]);

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { untilAborted } from '../../platform/async/deadline.ts';
+import type { Scope } from '../../platform/async/scope.ts';
 import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
@@ -11,6 +12,7 @@ import { copyIn, FolderWorkspace } from './folder-workspace.ts';
 import { GitWorkspace } from './git-workspace.ts';
 import type { Source } from './source.ts';
 import type { StartingPoint } from './starting-point.ts';
+import { Turns } from './turns.ts';
 import type { Workspace } from './workspace.ts';
 
 interface Environments {
@@ -31,7 +33,8 @@ export interface WorkspaceRequest {
 
 /** The workspaces of all hierarchies. Work on one of them takes turns. */
 export class Workspaces {
-  readonly #mutex = new KeyedMutex();
+  readonly #turns = new Turns();
+  readonly #queuedSaves = new Map<string, Promise<string[]>>();
 
   constructor(
     private readonly state: State,
@@ -71,17 +74,46 @@ export class Workspaces {
     }
   }
 
-  use<T>(hierarchyId: string, work: (workspace: Workspace) => Promise<T>): Promise<T> {
-    return this.#mutex.run(hierarchyId, async () => work(await this.#open(hierarchyId)));
+  /**
+   * When `signal` aborts, this fails at once with its reason, its commands are ended, and the turn passes on. A reason
+   * with the code `timeout` is told which git commands had not finished, and in which folders.
+   */
+  use<T>(hierarchyId: string, work: (workspace: Workspace) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const scope = this.#turns.open(hierarchyId);
+    const unfollow = scope.follow(signal);
+    return this.#turns
+      .take(hierarchyId, scope, async () => work(await this.#open(hierarchyId, scope)))
+      .finally(unfollow);
   }
 
-  /** Callers that come while a save is still queued share it. */
-  save(hierarchyId: string): Promise<string[]> {
-    return this.#mutex.runShared(hierarchyId, hierarchyId, async () => (await this.#open(hierarchyId)).save());
+  /** Callers without a signal that come while a save is still queued share it. */
+  save(hierarchyId: string, signal?: AbortSignal): Promise<string[]> {
+    if (signal) return this.use(hierarchyId, (workspace) => workspace.save(), signal);
+    const queued = this.#queuedSaves.get(hierarchyId);
+    if (queued) return queued;
+    const leaveQueue = () => this.#queuedSaves.get(hierarchyId) === saving && this.#queuedSaves.delete(hierarchyId);
+    const saving: Promise<string[]> = this.use(hierarchyId, (workspace) => {
+      leaveQueue();
+      return workspace.save();
+    }).finally(leaveQueue);
+    this.#queuedSaves.set(hierarchyId, saving);
+    return saving;
+  }
+
+  /** Ends all that is under way or waiting on this workspace with `reason`. What is asked for afterwards runs. */
+  interrupt(hierarchyId: string, reason: Failure): void {
+    this.#queuedSaves.delete(hierarchyId);
+    this.#turns.interrupt(hierarchyId, reason);
   }
 
   /** The git repository of a hierarchy. Unlike `use`, this does not take its turn by itself. */
-  async repository(hierarchyId: string): Promise<HierarchyRepository> {
+  repository(hierarchyId: string, signal?: AbortSignal): Promise<HierarchyRepository> {
+    const scope = this.#turns.open(hierarchyId);
+    scope.follow(signal);
+    return this.#repository(hierarchyId, scope);
+  }
+
+  async #repository(hierarchyId: string, scope: Scope): Promise<HierarchyRepository> {
     const record = () => {
       const found = this.#record(hierarchyId);
       if ('branches' in found) return found;
@@ -92,19 +124,27 @@ export class Workspaces {
     return new HierarchyRepository({
       hierarchyId,
       record,
-      relay: await this.environments.relay(environment),
+      scope,
+      relay: await untilAborted(scope.signal, this.environments.relay(environment)),
       relayFolder: this.environments.get(environment).relayFolder,
       storeId: this.state.storeId,
       store: (next) => this.#store(hierarchyId, next),
-      inTurn: (work) => this.#mutex.run(hierarchyId, work),
+      inTurn: (work) => this.#turns.take(hierarchyId, scope, work),
     });
   }
 
-  async #open(hierarchyId: string): Promise<Workspace> {
+  async #open(hierarchyId: string, scope: Scope): Promise<Workspace> {
     const record = this.#record(hierarchyId);
-    if ('branches' in record) return new GitWorkspace(await this.repository(hierarchyId));
-    const relay = await this.environments.relay(this.#environmentOf(hierarchyId));
-    return new FolderWorkspace({ relay, hierarchyId, record, update: (next) => this.#store(hierarchyId, next) });
+    if ('branches' in record) return new GitWorkspace(await this.#repository(hierarchyId, scope));
+    const { signal } = scope;
+    const relay = await untilAborted(signal, this.environments.relay(this.#environmentOf(hierarchyId)));
+    return new FolderWorkspace({
+      relay,
+      hierarchyId,
+      signal,
+      record,
+      update: (next) => this.#store(hierarchyId, next),
+    });
   }
 
   #environmentOf(id: string): string {

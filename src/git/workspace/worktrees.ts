@@ -23,13 +23,13 @@ export async function addWorktree(
       .run(['clone', '--quiet', '--shared', '--no-checkout', layout.submodule(record.folder, index), target]);
     await there.in(target).run(['checkout', '--quiet', '--detach', commit]);
   }
-  if (record.hasIncludes) await runOrThrow(there.machine, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
+  if (record.hasIncludes) await runOrThrow(there.alongside, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
 }
 
 export async function removeWorktree(git: Git, root: string): Promise<void> {
   // Never `worktree prune`: in a mounted repository it would drop the user's own worktrees.
   await git.attempt(['worktree', 'remove', '--force', '--force', root]);
-  await runOrThrow(git.machine, 'rm', '-rf', root);
+  await runOrThrow(git.alongside, 'rm', '-rf', root);
 }
 
 /** Runs `work` in a worktree of its own at `commit`, on no branch, and removes that afterwards. */
@@ -45,7 +45,9 @@ export async function inScratchWorktree<T>(
     return await work(there.in(root));
   } finally {
     // If the link is down, the folder goes with the hierarchy.
-    await parts.inTurn(() => removeWorktree(there, root)).catch(() => {});
+    const remove = () => removeWorktree(there.within(undefined), root);
+    // Nobody else knows this worktree, so work that has lost its turn may still remove it.
+    await parts.inTurn(remove).catch(() => void (parts.scope?.signal.aborted && remove().catch(() => {})));
   }
 }
 

@@ -83,7 +83,12 @@ export class MergeQueue {
         return result(status === 'up_to_date' ? status : 'merged', `${target.name} has ${source.name}.${how}`);
       }
       // Through the guard, so that it takes its turn with the commits of a shared worktree.
-      const landing = await land(there.as(gitGuard(parts.relayFolder)), target.name, tip, attempt.commit);
+      const landing = await land(
+        there.within(undefined).as(gitGuard(parts.relayFolder)),
+        target.name,
+        tip,
+        attempt.commit,
+      );
       if (landing === 'landed') return result('merged', `${target.name} now has ${source.name}.`, attempt);
       if (landing !== 'moved')
         return result('refused', `${landing.refusal} ${unchanged} Commit there first, then try again.`);
@@ -100,7 +105,7 @@ export class MergeQueue {
     const { record } = branches.repository;
     const notes = branchNotesOf(state, record.gitDir, source.name, record);
     const offer = { branch: source.name, tip, notes, message: `Merge ${source.name}`, scratch: record.folder };
-    const result = await take(branches.gitFor(target), target.name, offer);
+    const result = await take(branches.gitFor(target).within(undefined), target.name, offer);
     const { taken } = result;
     if (taken)
       await state.change((draft) => keepBranchNotes(state, draft, record.gitDir, source.name, { ...notes, taken }));

@@ -31,3 +31,13 @@ export function waitAtMost<T>(timeoutMs: number, work: Promise<T>): Promise<T | 
     work.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
+
+/** Stops waiting, with the signal's reason, when it aborts. The work goes on unless it heeds the signal itself. */
+export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason);
+    if (signal?.aborted) abort();
+    signal?.addEventListener('abort', abort);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
+  });
+}
