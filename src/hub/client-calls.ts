@@ -13,6 +13,9 @@ import { nameSuccessor } from './supervision/hub-program.ts';
 /** How long the first answers wait for links to come up, so that they do not say "unreachable" of all. */
 export const FIRST_CONTACT_MS = 3000;
 
+/** These are meant for the hub that runs, whichever store the client names. */
+const FOR_ANY_STORE = ['hub_stop', 'hub_status', 'emergency_stop'];
+
 /** What can be asked on the hub's own socket. */
 export function serveClients(
   parts: HubParts,
@@ -28,8 +31,7 @@ export function serveClients(
       stopFor(restarting);
       throw restarting;
     }
-    if (origin && name !== 'hub_stop' && name !== 'hub_status')
-      requireSameStore(home, state.storeName, origin.variables);
+    if (origin && !FOR_ANY_STORE.includes(name ?? '')) requireSameStore(home, state.storeName, origin.variables);
     if (token === undefined && origin && noteClient(origin.variables)) {
       await waitAtMost(FIRST_CONTACT_MS, environments.retryRefused());
     }

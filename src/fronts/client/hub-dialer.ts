@@ -13,6 +13,7 @@ import { RELAY_VARIABLE, TOKEN_VARIABLE } from '../../protocol/vocabulary.ts';
 import { findHome, type Home, hubSocket } from '../../state/settings/home.ts';
 import { clientVariables, hubVariables } from '../../state/settings/variables.ts';
 import { passedVariables } from './passed-variables.ts';
+import { requestStop } from './request-stop.ts';
 
 /** A hub that is stopping finishes its spawns first, and only then gives way. */
 const DIAL_TIMEOUT_MS = 90_000;
@@ -26,6 +27,8 @@ export function hubDialer(variables: NodeJS.ProcessEnv, cwd: string): Dialer {
     hubProgram: ownHubProgram(),
     origin: { cwd, variables: clientVariables(variables) },
     variablesFor: (name, input) => passedVariables(name, input, variables, cwd),
+    around: (name, call) =>
+      name === 'emergency_stop' && !variables[TOKEN_VARIABLE] ? requestStop(home, call) : call(),
     async dial() {
       const attempt = async () => (await dial(hubSocket(home))) ?? (await startHub(home, variables));
       const socket = await poll(attempt, DIAL_TIMEOUT_MS);

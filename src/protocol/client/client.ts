@@ -14,6 +14,8 @@ export interface Dialer {
   /** The further variables that one call needs. */
   variablesFor?(name: string, input: unknown): Promise<Record<string, string>>;
   hubProgram?: string;
+  /** Wraps the call of an operation, from before it dials. */
+  around?(name: string, call: () => Promise<unknown>): Promise<unknown>;
 }
 
 export interface OperationOptions {
@@ -38,7 +40,8 @@ export class Client {
     };
     const call: OperationCall = { name, input, requestId: randomUUID(), token, origin };
     const onNote = (note: unknown) => onProgress?.(String(note));
-    return (await this.#request('operation', call, { signal, onNote })) as JsonObject;
+    const request = () => this.#request('operation', call, { signal, onNote });
+    return (await (this.dialer.around?.(name, request) ?? request())) as JsonObject;
   }
 
   async tools(groups?: ToolGroup[]): Promise<Tool[]> {
