@@ -1,7 +1,9 @@
+import type { Readable } from 'node:stream';
 import type { Scope } from '../platform/async/scope.ts';
-import type { Input, Running } from '../platform/commands.ts';
+import type { Input, Ran, Running } from '../platform/commands.ts';
 import { collect, type Machine, withSignal } from '../platform/commands.ts';
-import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
+import { diskFull, Failure, isDiskFull, toFailure } from '../platform/failure.ts';
+import { hangSeconds } from '../platform/hang-limit.ts';
 
 // Our own bookkeeping runs no hook, signs nothing and starts no helper that would outlive it.
 const QUIET = [
@@ -47,21 +49,32 @@ export class Git {
     return new Git(this.machine, this.folder, this.variables, program, this.scope);
   }
 
-  start(args: string[], input?: Input): Running {
+  /** It is timed by its progress. */
+  start(args: string[], input?: Input, signal?: AbortSignal): Running {
     const argv = [this.program, '-C', this.folder, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
-    const { stdout, ended } = this.alongside.start({ argv, variables: { ...PLAIN, ...this.variables } }, input);
-    return { stdout, ended: this.scope?.track(`git ${args[0]} in ${this.folder}`, ended) ?? ended };
+    const what = `git ${args[0]} in ${this.folder}`;
+    const command = {
+      argv,
+      variables: { ...PLAIN, ...this.variables },
+      watch: { what, seconds: hangSeconds(), isGit: true },
+    };
+    const { stdout, ended } = this.alongside.start(command, input, signal);
+    return { stdout, ended: this.scope?.track(what, ended) ?? ended };
   }
 
   /** Whatever its exit code. */
-  attempt(args: string[], input?: Input) {
-    return collect(this.start(args, input));
+  async attempt(args: string[], input?: Input, signal?: AbortSignal): Promise<Ran> {
+    const endless = new AbortController();
+    const running = this.start(args, input, signal ? AbortSignal.any([signal, endless.signal]) : endless.signal);
+    const ran = await collect(running, { onCut: () => endless.abort(this.failure(args, 'it printed too much')) });
+    endless.signal.throwIfAborted();
+    return ran;
   }
 
   /** Its output, without the last newline. */
-  async run(args: string[], input?: Input): Promise<string> {
-    const { code, stdout, stderr, cut } = await this.attempt(args, input);
-    if (code !== 0 || cut) throw this.failure(args, cut ? 'it printed too much' : stderr);
+  async run(args: string[], input?: Input, signal?: AbortSignal): Promise<string> {
+    const { code, stdout, stderr } = await this.attempt(args, input, signal);
+    if (code !== 0) throw this.failure(args, stderr);
     return stdout.replace(/\n$/, '');
   }
 
@@ -90,15 +103,25 @@ export class Git {
     return this.run(['rev-parse', '--path-format=absolute', '--git-path', name]);
   }
 
-  /** Packs the objects that `revisions` name, and gives the pack to `onward` there. */
-  async sendPack(revisions: string[], there: Git, onward = ['index-pack', '--stdin']): Promise<void> {
+  /** Packs the objects that `revisions` name, and gives the pack to `receive`. If one end fails, the other is ended. */
+  async pack<T>(revisions: string[], receive: (pack: Readable, signal: AbortSignal) => Promise<T>): Promise<T> {
     const args = ['pack-objects', '--revs', '--stdout', '--quiet', '--delta-base-offset'];
-    const source = this.start(args, revisions.map((revision) => `${revision}\n`).join(''));
-    const receiving = there.run(onward, source.stdout).finally(() => source.stdout.unpipe().resume());
-    const [sent, received] = await Promise.allSettled([source.ended, receiving]);
-    if (sent.status === 'rejected') throw sent.reason;
-    if (sent.value.code !== 0) throw this.failure(args, sent.value.stderr);
-    if (received.status === 'rejected') throw received.reason;
+    const failed = new AbortController();
+    const fail = (error: unknown) => failed.abort(toFailure(error));
+    const source = this.start(args, revisions.map((revision) => `${revision}\n`).join(''), failed.signal);
+    const sent = source.ended.then(({ code, stderr }) => code === 0 || Promise.reject(this.failure(args, stderr)));
+    const received = receive(source.stdout, failed.signal);
+    // A pack that ends early is its sender's fault, whose word on that follows at once.
+    const receiverFailed = (error: unknown) =>
+      source.stdout.readableEnded ? sent.then(() => fail(error), fail) : fail(error);
+    await Promise.all([sent.catch(fail), received.catch(receiverFailed)]);
+    failed.signal.throwIfAborted();
+    return received;
+  }
+
+  /** Sends the objects that `revisions` name to a repository that trusts this one. */
+  async sendPack(revisions: string[], there: Git): Promise<void> {
+    await this.pack(revisions, (pack, signal) => there.run(['index-pack', '--stdin'], pack, signal));
   }
 
   failure([command]: string[], stderr: string): Failure {

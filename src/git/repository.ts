@@ -3,6 +3,7 @@ import { host, runCommand } from '../platform/commands.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 import type { BranchRecord, GitWorkspaceRecord } from '../state/store/records.ts';
 import { Git, identityVariables } from './git.ts';
+import type { Quota } from './saving/quota.ts';
 import { layout } from './workspace/layout.ts';
 
 export interface RepositoryParts {
@@ -13,6 +14,8 @@ export interface RepositoryParts {
   relayFolder: string;
   /** Ends its commands, at both ends. */
   scope?: Scope;
+  /** For one delivery to the host. */
+  quota(): Quota;
   record(): GitWorkspaceRecord;
   store(record: GitWorkspaceRecord): Promise<void>;
   /** Runs `work` when no spawn, save or removal is using the repository. Never from within itself. */
@@ -32,6 +35,11 @@ export class HierarchyRepository {
       kind === 'clone' ? layout.repository(folder) : gitDir,
       identityVariables(identity),
     ).within(parts.scope);
+  }
+
+  /** Aborts with `signal`, and when work on the repository is interrupted. */
+  orInterrupted(signal?: AbortSignal): AbortSignal {
+    return AbortSignal.any([signal, this.parts.scope?.signal].flatMap((each) => each ?? []));
   }
 
   /** The same, for taking back a step after its scope has ended. */

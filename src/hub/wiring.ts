@@ -57,7 +57,7 @@ export function wireHub(state: State, home: Home, stopHub: () => void, route?: H
     ...{ home, state, environments, credentials, roster, messageQueue, parentReporter },
     network: new Network(state, environments, home, (id) => credentials.of(id)),
     forwards: new Forwards(state, environments),
-    workspaces: new Workspaces(state, environments),
+    workspaces: new Workspaces(state, environments, home),
     projects: new Projects(state, home, environments),
     lifecycle: {
       spawnChild: (parentId, request) => spawnChild(services, parentId, request),

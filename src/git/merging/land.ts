@@ -1,3 +1,4 @@
+import { Failure } from '../../platform/failure.ts';
 import { listSome } from '../../protocol/git.ts';
 import type { Git } from '../git.ts';
 import { uncommittedFiles, worktreeOf } from '../workspace/worktrees.ts';
@@ -23,9 +24,20 @@ export async function land(git: Git, branch: string, from: string, to: string): 
     : ['reset', '--quiet', '--keep', to];
   // A reset would drop a commit that came in meanwhile, so it looks once more, as late as it can.
   if (!isForward && (await hasMoved())) return 'moved';
-  const { code, stderr } = await owner.attempt(root ? move : ['update-ref', ref, to, from]);
+  const { code, stderr } = await (root
+    ? owner.attempt(move).catch(halfDone(root))
+    : owner.attempt(['update-ref', ref, to, from]));
   if (code === 0) return 'landed';
   return (await hasMoved()) ? 'moved' : { refusal: `git refused: ${stderr.trim()}` };
+}
+
+/** For `catch`, on a command that changes files in `root`. One that hangs is ended wherever it has got to. */
+export function halfDone(root: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof Failure) || error.code !== 'timeout') throw error;
+    const left = `No branch has moved, but files in ${root} may have changed; \`git status\` shows them.`;
+    throw new Failure('timeout', `${error.message} ${left}`, error.next);
+  };
 }
 
 /** Why going from `from` to `to` would touch uncommitted work in this worktree, if it would. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { type Conflict, listSome } from '../../protocol/git.ts';
 import type { BranchNotes } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
-import { changedPaths, land } from '../merging/land.ts';
+import { changedPaths, halfDone, land } from '../merging/land.ts';
 import { trialMerge, trialMergeFrom } from '../merging/trial.ts';
 import { snapshot } from '../saving/snapshot.ts';
 import { uncommittedFiles } from '../workspace/worktrees.ts';
@@ -92,7 +92,7 @@ async function applyToFiles(git: Git, { tip, scratch }: MergeOffer, { base }: Co
 
   await withScratchIndex(git, files, scratch, async (aside) => {
     await aside.ask(['update-index', '-q', '--refresh']);
-    await aside.run(['read-tree', '-m', '-u', files, tree]);
+    await aside.run(['read-tree', '-m', '-u', files, tree]).catch(halfDone(git.folder));
   });
   return { status: 'applied', conflicts, taken: { tip } };
 }

@@ -1,10 +1,12 @@
-import { Failure } from '../../platform/failure.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
 import type { BranchRecord, GitWorkspaceRecord } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
+import type { Quota } from './quota.ts';
+import { receivePack } from './receive-pack.ts';
 
-const MAX_REFS = 5000;
 const MAX_STRANDED = 10;
-const MAX_PACK_BYTES = 4 * 1024 ** 3;
+/** What moving a ref adds to the reflogs, at most. */
+const REFLOG_BYTES = 512;
 const OBJECT_ID = /^[0-9a-f]{40}([0-9a-f]{24})?$/;
 
 export interface Ends {
@@ -16,22 +18,25 @@ export interface Ends {
 }
 
 /**
- * Brings every branch and stash of the environment's clone to hidden refs on the host, and resolves with what is now
- * saved. The clone is not trusted: its objects are checked as they are unpacked, and it has no say in where they go.
+ * Brings every branch and stash of the environment's clone to hidden refs on the host, or `only` that ref, and resolves
+ * with what is now saved. The clone is not trusted: its objects are checked, and it has no say in where they go.
  */
-export async function fetchOut(ends: Ends, record: GitWorkspaceRecord) {
+export async function fetchOut(ends: Ends, record: GitWorkspaceRecord, quota: Quota, only?: string) {
   const { here, there } = ends;
   const tips = await listTips(there);
-  const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id);
+  const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id && ref === (only ?? ref));
   if (changed.length === 0) return record.saved;
 
+  const refs = changed.filter(([ref]) => !Object.hasOwn(record.saved, ref)).length;
+  quota.add({ refs, bytes: changed.length * REFLOG_BYTES });
+  const name = `${ends.prefix}/${ends.hierarchyId}`.replace(/^refs\//, '').replaceAll('/', '-');
   const wanted = changed.map(([, id]) => id);
-  const unpack = ['unpack-objects', '-q', '--strict', `--max-input-size=${MAX_PACK_BYTES}`];
-  const send = (known: string[]) => there.sendPack([...wanted, ...known.map((id) => `^${id}`)], here, unpack);
-  // Either end may have pruned a commit that was saved earlier.
-  await send([record.base, ...Object.values(record.saved)]).catch(() => send(record.head ? [record.head] : []));
-  const commits = changed.map(([, id]) => `${id}^{commit}\n`).join('');
-  await here.run(['rev-list', '--objects', '--quiet', '--stdin', '--not', '--all'], commits);
+  const receive = (known: string[]) => quota.attempt(() => receivePack({ here, there, quota, name, wanted, known }));
+  await receive([record.base, ...Object.values(record.saved)]).catch((error) => {
+    if (toFailure(error).code !== 'git_failed') throw error;
+    // Either end may have pruned a commit that was saved earlier.
+    return receive(record.head ? [record.head] : []);
+  });
 
   const updates = changed.map(([ref, id]) => `update ${savedRef(ends, record, ref)}\0${id}\0\0`);
   // An agent may rewrite the carried changes out of its history, and `merge` still needs them.
@@ -39,7 +44,7 @@ export async function fetchOut(ends: Ends, record: GitWorkspaceRecord) {
     updates.push(`update ${ends.prefix}/${ends.hierarchyId}.carried\0${record.base}\0\0`);
   // The reflog keeps commits that an agent later rewrites.
   await here.run(['update-ref', '--create-reflog', '-z', '--stdin'], updates.join(''));
-  return { ...record.saved, ...tips };
+  return { ...record.saved, ...Object.fromEntries(changed) };
 }
 
 /** Notices of commits that are saved, but on no branch that the user sees: an agent's own branches, and stashes. */
@@ -81,11 +86,8 @@ export async function listTips(there: Git): Promise<Record<string, string>> {
     const stashes = (await there.run(['rev-list', '--walk-reflogs', 'refs/stash'])).split('\n').filter(Boolean);
     tips.push(...stashes.map((id) => [`refs/stash-${id.slice(0, 12)}`, id]));
   }
-  if (
-    tips.length > MAX_REFS ||
-    !tips.every(([ref = '', id = '']) => /^refs\/[^\0]+$/.test(ref) && OBJECT_ID.test(id))
-  ) {
-    const cause = `The environment's clone lists malformed branches, or more than ${MAX_REFS}.`;
+  if (!tips.every(([ref = '', id = '']) => /^refs\/[^\0]+$/.test(ref) && OBJECT_ID.test(id))) {
+    const cause = "The environment's clone lists malformed branches.";
     throw new Failure('git_failed', cause, 'Look at it with `tmux-claude env shell`.');
   }
   // Copied: V8 keeps a whole string alive for a piece of it, so each branch's tip would hold a listing of all.

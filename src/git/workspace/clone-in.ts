@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Scope } from '../../platform/async/scope.ts';
 import { host } from '../../platform/commands.ts';
 import { readIfPresent } from '../../platform/files/private-file.ts';
 import { describe } from '../../platform/files/tree.ts';
@@ -38,16 +39,17 @@ export async function cloneIn(
   relay: Relay,
   { checkout, gitDir, folder, base }: Pick<GitWorkspaceRecord, 'checkout' | 'gitDir' | 'folder' | 'base'>,
   { refs, submodules, notices, empty, included }: Survey,
+  scope: Scope,
 ): Promise<Arrived> {
-  const git = new Git(host, checkout);
+  const git = new Git(host, checkout).within(scope);
   const repository = layout.repository(folder);
-  await sendRepository(git, relay, repository, { tip: base, refs, shallowFile: join(gitDir, 'shallow') });
+  await sendRepository(git, relay, repository, { tip: base, refs, shallowFile: join(gitDir, 'shallow') }, scope);
 
   for (const path of empty) notices.push(`${path} is a repository with no commit, and was left on the host.`);
   for (const [index, { path, commit }] of submodules.entries()) {
     const inner = git.in(join(checkout, path));
     const history = { tip: commit, refs: { 'refs/heads/main': commit }, shallowFile: await inner.path('shallow') };
-    await sendRepository(inner, relay, layout.submodule(folder, index), history);
+    await sendRepository(inner, relay, layout.submodule(folder, index), history, scope);
   }
 
   const entries = await Promise.all(included.map((path) => describe(checkout, path)));
@@ -56,6 +58,7 @@ export async function cloneIn(
     checkout,
     layout.includes(folder),
     entries.flatMap((entry) => entry ?? []),
+    scope.signal,
   );
   // They may be ignored only by the user's global rules, which stay on the host.
   const rules = included.map((path) => `/${path.replace(/[\\*?[ !#]/g, '\\$&').replaceAll('\n', '?')}`);
@@ -72,8 +75,8 @@ export async function cloneIn(
   };
 }
 
-async function sendRepository(git: Git, relay: Relay, path: string, { tip, refs, shallowFile }: History) {
-  const there = new Git(relay, path);
+async function sendRepository(git: Git, relay: Relay, path: string, { tip, refs, shallowFile }: History, scope: Scope) {
+  const there = new Git(relay, path).within(scope);
   const format = `--object-format=${tip.length === 40 ? 'sha1' : 'sha256'}`;
   await there.in('/').run(['init', '--quiet', '--bare', '--template=', format, path]);
   const config = '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n';

@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { runCommand, runOrThrow, withSignal } from '../../platform/commands.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
-import { describe, listTree } from '../../platform/files/tree.ts';
-import { removeEntry, requireWithin } from '../../platform/files/write-within.ts';
+import { listTree } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { FolderWorkspaceRecord, Place } from '../../state/store/records.ts';
-import { eachFile, listFiles, receiveFile, sendFiles } from './file-transfer.ts';
+import { copyOut, stamp } from '../saving/copy-out.ts';
+import type { Quota } from '../saving/quota.ts';
+import { sendFiles } from './file-transfer.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
 
 export interface FolderWorkspaceParts {
@@ -14,6 +14,7 @@ export interface FolderWorkspaceParts {
   hierarchyId: string;
   signal: AbortSignal;
   record: FolderWorkspaceRecord;
+  quota(): Quota;
   update(record: FolderWorkspaceRecord): Promise<void>;
 }
 
@@ -40,34 +41,10 @@ export class FolderWorkspace implements Workspace {
     await runCommand(relay, { argv: ['rmdir', root], signal });
   }
 
-  /** A file that changed on both sides keeps the host's version, and the other one arrives beside it. */
   async save(): Promise<string[]> {
-    const { relay, record, hierarchyId, update, signal } = this.parts;
+    const { record, update, quota } = this.parts;
     if (record.kind === 'folder') return [];
-    const { hostFolder, folder } = record;
-    const entries = await listFiles(relay, folder, signal);
-    const before = new Map(Object.entries(record.baseline));
-    const onHost = async (path: string) => {
-      signal.throwIfAborted();
-      requireWithin(hostFolder, path);
-      return stamp(await describe(hostFolder, path));
-    };
-
-    const present = new Set(entries.map(({ path }) => path));
-    for (const [path, agreed] of before) {
-      if (!present.has(path) && (await onHost(path)) === agreed) removeEntry(hostFolder, path);
-    }
-    const notices: string[] = [];
-    const changed = entries.filter((entry) => stamp(entry) !== before.get(entry.path));
-    await eachFile(changed, async (entry) => {
-      const ours = await onHost(entry.path);
-      if (ours === stamp(entry)) return;
-      const as = (ours === undefined ? !existsSync(join(hostFolder, entry.path)) : ours === before.get(entry.path))
-        ? entry.path
-        : `${entry.path}.from-${hierarchyId}`;
-      if (as !== entry.path) notices.push(`${entry.path} changed on both sides. The environment's version is ${as}.`);
-      await receiveFile(relay, folder, entry, hostFolder, as, signal);
-    });
+    const { notices, entries } = await copyOut({ ...this.parts, quota: quota() });
     await update({ ...record, baseline: baselineOf(entries) });
     return notices;
   }
@@ -85,17 +62,18 @@ export class FolderWorkspace implements Workspace {
 }
 
 /** Resolves with the baseline of the copy. */
-export async function copyIn(relay: Relay, hostFolder: string, folder: string): Promise<Record<string, string>> {
+export async function copyIn(
+  relay: Relay,
+  hostFolder: string,
+  folder: string,
+  signal: AbortSignal,
+): Promise<Record<string, string>> {
   const entries = await listTree(hostFolder);
-  await runOrThrow(relay, 'mkdir', '-p', folder);
-  await sendFiles(relay, hostFolder, folder, entries);
+  await runOrThrow(withSignal(relay, signal), 'mkdir', '-p', folder);
+  await sendFiles(relay, hostFolder, folder, entries, signal);
   return baselineOf(entries);
 }
 
 function baselineOf(entries: FileEntry[]): Record<string, string> {
   return Object.fromEntries(entries.map((entry) => [entry.path, stamp(entry) ?? '']));
-}
-
-function stamp(entry: FileEntry | undefined): string | undefined {
-  return entry && `${entry.kind} ${entry.digest}`;
 }

@@ -65,19 +65,20 @@ export class GitWorkspace implements Workspace {
     await this.repository.setBranch(branch, undefined);
   }
 
-  async save(): Promise<string[]> {
+  async save(only?: string): Promise<string[]> {
     const { here, there, prefix, record, parts } = this.repository;
     if (record.forHost) await this.repository.update({ saved: await listTips(there) });
     if (record.kind === 'mount' || record.forHost) return this.#countInPlace();
     const ends = { here, there, prefix, hierarchyId: parts.hierarchyId };
-    const saved = await fetchOut(ends, record);
+    const saved = await fetchOut(ends, record, parts.quota(), only);
     const { branches, notices } = await followBranches(here, prefix, { ...record, saved });
     await this.repository.update({ saved, branches });
     return [...notices, ...(await strandedWork(ends, this.repository.record))];
   }
 
   async rescue(places: Place[], final: boolean): Promise<string[]> {
-    const { notices, failures, saved } = await rescuePlaces(this.repository, places, final, () => this.save());
+    const save = () => (final ? this.#saveWhatFits() : this.save());
+    const { notices, failures, saved } = await rescuePlaces(this.repository, places, final, save);
     const [first] = failures;
     if (first)
       throw new Failure(first.code, [...failures.map(({ message }) => message), ...notices].join(' '), first.next);
@@ -91,6 +92,18 @@ export class GitWorkspace implements Workspace {
   async destroy(): Promise<void> {
     if (this.repository.record.forHost) return;
     await runOrThrow(this.repository.there.alongside, 'rm', '-rf', this.repository.record.folder);
+  }
+
+  /** One branch that is over the quota must not cost the others their last chance. It fails all the same. */
+  async #saveWhatFits(): Promise<string[]> {
+    try {
+      return await this.save();
+    } catch (error) {
+      if (toFailure(error).code === 'limit_reached')
+        for (const name of Object.keys(this.repository.record.branches))
+          await this.save(`refs/heads/${name}`).catch(() => {});
+      throw error;
+    }
   }
 
   async #countInPlace(): Promise<string[]> {

@@ -3,10 +3,14 @@ import { untilAborted } from '../../platform/async/deadline.ts';
 import type { Scope } from '../../platform/async/scope.ts';
 import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
+import { takeHangLimitFrom } from '../../platform/hang-limit.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
+import type { Home } from '../../state/settings/home.ts';
+import { liveSettings } from '../../state/settings/live.ts';
 import type { GitWorkspaceRecord, HierarchyRecord, WorkspaceRecord } from '../../state/store/records.ts';
 import type { State } from '../../state/store/state.ts';
 import { HierarchyRepository } from '../repository.ts';
+import { Quota } from '../saving/quota.ts';
 import { cloneIn, type Survey, surveyClone } from './clone-in.ts';
 import { copyIn, FolderWorkspace } from './folder-workspace.ts';
 import { GitWorkspace } from './git-workspace.ts';
@@ -29,6 +33,7 @@ export interface WorkspaceRequest {
   live: boolean;
   /** Of the relay that will run the hierarchy, if that is not the environment's own. */
   relayFolder?: string;
+  signal?: AbortSignal;
 }
 
 /** The workspaces of all hierarchies. Work on one of them takes turns. */
@@ -39,18 +44,23 @@ export class Workspaces {
   constructor(
     private readonly state: State,
     private readonly environments: Environments,
-  ) {}
+    private readonly home: Home,
+  ) {
+    takeHangLimitFrom(() => liveSettings(home).hangSeconds);
+  }
 
   /** Brings a new hierarchy's files into its environment. Resolves with notices. */
   async bringIn(hierarchy: HierarchyRecord, arrival: WorkspaceRequest): Promise<string[]> {
     const { source, start, live, relayFolder } = arrival;
-    const relay = await this.environments.relay(hierarchy.environment);
+    const scope = this.#turns.open(hierarchy.id);
+    scope.follow(arrival.signal);
+    const relay = await untilAborted(scope.signal, this.environments.relay(hierarchy.environment));
     const folder = join(relayFolder ?? this.environments.get(hierarchy.environment).relayFolder, 'work', hierarchy.id);
     const arrive = async (): Promise<WorkspaceRecord & { notices?: string[] }> => {
       const { folder: hostFolder, repository } = source;
       if (!repository || !start) {
         if (live) return { kind: 'folder', hostFolder, folder: hostFolder, baseline: {} };
-        return { kind: 'copy', hostFolder, folder, baseline: await copyIn(relay, hostFolder, folder) };
+        return { kind: 'copy', hostFolder, folder, baseline: await copyIn(relay, hostFolder, folder, scope.signal) };
       }
       const common = {
         ...repository,
@@ -62,14 +72,14 @@ export class Workspaces {
       };
       if (live) return { ...common, kind: 'mount', submodules: [], hasIncludes: false, saved: {} };
       const survey = await (arrival.survey ?? surveyClone(repository.checkout, start));
-      return { ...common, kind: 'clone', ...(await cloneIn(relay, common, survey)) };
+      return { ...common, kind: 'clone', ...(await cloneIn(relay, common, survey, scope)) };
     };
     try {
-      const { notices = [], ...record } = await arrive();
+      const { notices = [], ...record } = await untilAborted(scope.signal, arrive());
       await this.#store(hierarchy.id, record);
       return notices;
     } catch (error) {
-      await runOrThrow(relay, 'rm', '-rf', folder).catch(() => {});
+      await untilAborted(scope.signal, runOrThrow(relay, 'rm', '-rf', folder)).catch(() => {});
       throw error;
     }
   }
@@ -127,6 +137,7 @@ export class Workspaces {
       scope,
       relay: await untilAborted(scope.signal, this.environments.relay(environment)),
       relayFolder: this.environments.get(environment).relayFolder,
+      quota: () => this.#quota(hierarchyId),
       storeId: this.state.storeId,
       store: (next) => this.#store(hierarchyId, next),
       inTurn: (work) => this.#turns.take(hierarchyId, scope, work),
@@ -143,8 +154,13 @@ export class Workspaces {
       hierarchyId,
       signal,
       record,
+      quota: () => this.#quota(hierarchyId),
       update: (next) => this.#store(hierarchyId, next),
     });
+  }
+
+  #quota(hierarchyId: string): Quota {
+    return new Quota({ state: this.state, home: this.home }, hierarchyId);
   }
 
   #environmentOf(id: string): string {
@@ -159,7 +175,9 @@ export class Workspaces {
 
   #store(hierarchyId: string, record: WorkspaceRecord): Promise<void> {
     return this.state.change((draft) => {
-      if (this.#environmentOf(hierarchyId)) draft.put('workspaces', hierarchyId, record);
+      // Only the quota writes this, and not always in turn.
+      const used = draft.get('workspaces', hierarchyId)?.used;
+      if (this.#environmentOf(hierarchyId)) draft.put('workspaces', hierarchyId, { ...record, ...(used && { used }) });
     });
   }
 }

@@ -158,6 +158,12 @@ export class Branches {
   }
 }
 
-export async function openBranches(services: Needs, hierarchyId: string, caller?: Caller): Promise<Branches> {
-  return new Branches(services, await services.workspaces.repository(hierarchyId), caller);
+/** `signal` ends the git commands that are run through them. */
+export async function openBranches(
+  services: Needs,
+  hierarchyId: string,
+  caller?: Caller,
+  signal?: AbortSignal,
+): Promise<Branches> {
+  return new Branches(services, await services.workspaces.repository(hierarchyId, signal), caller);
 }

@@ -37,7 +37,8 @@ export class MergeQueue {
 
   constructor(private readonly services: Uses<'state' | 'projects' | 'workspaces' | 'onWork'>) {}
 
-  async merge(request: MergeRequest): Promise<MergeResult> {
+  async merge(given: MergeRequest): Promise<MergeResult> {
+    const request = { ...given, signal: given.branches.repository.orInterrupted(given.signal) };
     const { branches, target } = request;
     const result = await this.#mutex.run(`${branches.hierarchyId} ${target.name}`, () => this.#merge(request));
     await recordMerge(this.services, result, { hierarchyId: branches.hierarchyId, instanceId: request.source.ownerId });

@@ -35,7 +35,8 @@ const CONTEXT = `You settle one merge conflict. Your worktree is in the middle o
 neither is more right for being "ours". Change nothing that the conflict does not require.`;
 
 /** Has a Claude instance settle a conflict, on a branch of its own. The target is not touched. */
-export async function resolve(services: Needs, request: ResolveRequest): Promise<Resolution> {
+export async function resolve(services: Needs, given: ResolveRequest): Promise<Resolution> {
+  const request = { ...given, signal: given.branches.repository.orInterrupted(given.signal) };
   const { roster } = services;
   const { branches, source, target, model, signal, progress } = request;
   const [theirs, ours] = [await branches.finished(source), await branches.tip(target)];

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { Quota } from '../../git/saving/quota.ts';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
 import { looksLikeId } from '../../hierarchy/ids.ts';
 import type { Uses } from '../../hierarchy/services.ts';
@@ -80,6 +81,7 @@ async function leftInside(services: Needs, record: EnvironmentRecord): Promise<O
   );
   const isOnRecord = (root: string) =>
     (['hierarchies', 'delegations', 'workspaces'] as const).some((table) => state.get(table, root));
+  const quota = new Quota(services, `The rescue from ${name}`);
   /** `quieten` sees to it that nobody is writing while a folder is saved. */
   const workspacesIn = async (work: string, quieten: (root: string) => Promise<void>, tidy = async () => {}) =>
     (await namesIn(relay, work))
@@ -87,7 +89,11 @@ async function leftInside(services: Needs, record: EnvironmentRecord): Promise<O
       .map((root): Orphan => {
         const remove = async (force: boolean) => {
           const notices = (await quieten(root).catch(unlessForced(force))) ?? [];
-          notices.push(...(await saveOrphan(home, relay, join(work, root), name).catch(unlessForced(force))));
+          notices.push(
+            ...(await saveOrphan({ home, relay, environment: name, quota, force }, join(work, root)).catch(
+              unlessForced(force),
+            )),
+          );
           // The second holds the files that were passed to it, which can be secrets.
           await runOrThrow(relay, 'rm', '-rf', join(work, root), join(relayFolder, 'projects', root));
           await tidy();

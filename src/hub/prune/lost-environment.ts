@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { connect } from '../../environment/connect.ts';
 import { providers } from '../../environment/providers/table.ts';
+import { Quota } from '../../git/saving/quota.ts';
 import { deputyFolders } from '../../hierarchy/delegation.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { Failure } from '../../platform/failure.ts';
@@ -40,10 +41,11 @@ export function removeLost(services: Needs, lost: LostEnvironment, force: boolea
       try {
         const notices = (await dismissLostDeputy(relay, record).catch(unlessForced(force))) ?? [];
         await relay.call('shutDown', {});
+        const rescue = { home, relay, environment: name, quota: new Quota(services, `The rescue from ${name}`), force };
         // With `force`, one that cannot be saved must not cost the others their rescue.
         for (const work of [join(relayFolder, 'work'), join(deputyFolders(relayFolder).relay, 'work')])
           for (const root of await namesIn(relay, work))
-            notices.push(...(await saveOrphan(home, relay, join(work, root), name).catch(unlessForced(force))));
+            notices.push(...(await saveOrphan(rescue, join(work, root)).catch(unlessForced(force))));
         return notices;
       } finally {
         relay.link.close();

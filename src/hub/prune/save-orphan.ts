@@ -2,19 +2,28 @@ import { createWriteStream, mkdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Git, identityVariables } from '../../git/git.ts';
+import type { Quota } from '../../git/saving/quota.ts';
 import { emptyRepositories, snapshot } from '../../git/saving/snapshot.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { unsavedRepositories } from '../../git/workspace/submodules.ts';
 import { addedWorktrees } from '../../git/workspace/worktrees.ts';
+import { finishAll } from '../../platform/async/finish-all.ts';
 import type { Running } from '../../platform/commands.ts';
-import { runCommand, runOrThrow } from '../../platform/commands.ts';
+import { runCommand, runOrThrow, watched } from '../../platform/commands.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
-import { limitBytes } from '../../platform/limit-bytes.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
 import type { Home } from '../../state/settings/home.ts';
 
-const MAX_SAVED_BYTES = 4 * 1024 ** 3;
 const IDENTITY = identityVariables({ name: 'tmux-claude', email: 'tmux-claude@localhost' });
+
+export interface Rescue {
+  home: Home;
+  relay: Relay;
+  environment: string;
+  /** One for all orphans of an environment, since it can claim to have any number. */
+  quota: Quota;
+  force: boolean;
+}
 
 /** The names in a folder of an environment. None if there is no such folder. */
 export async function namesIn(relay: Relay, folder: string): Promise<string[]> {
@@ -29,7 +38,10 @@ export async function namesIn(relay: Relay, folder: string): Promise<string[]> {
  * Saves a hierarchy's folder whose record is gone, and with it the knowledge of which repository it came from.
  * So the work goes to files in the home: a git bundle, and an archive of whatever a bundle cannot hold.
  */
-export async function saveOrphan(home: Home, relay: Relay, folder: string, environment: string): Promise<string[]> {
+export async function saveOrphan(
+  { home, relay, environment, quota, force }: Rescue,
+  folder: string,
+): Promise<string[]> {
   const stamp = new Date().toISOString().replace(/\D/g, '').slice(0, 17);
   const stem = join(home.state, 'rescued', `${environment}-${basename(folder)}-${stamp}`.replace(/[^\w.-]/g, '_'));
   mkdirSync(join(home.state, 'rescued'), { recursive: true, mode: 0o700 });
@@ -37,7 +49,7 @@ export async function saveOrphan(home: Home, relay: Relay, folder: string, envir
   const git = new Git(relay, layout.repository(folder), IDENTITY);
   const bundle = async () => {
     const isWhole = await commitAll(git, await namesIn(relay, folder), folder);
-    await receive(git.start(['bundle', 'create', '-', '--all']), `${stem}.bundle`);
+    await receive((signal) => git.start(['bundle', 'create', '-', '--all'], '', signal), `${stem}.bundle`, quota);
     notices.push(
       `The work of ${basename(folder)} is saved. In its repository, run: git fetch '${stem}.bundle' 'refs/heads/*:refs/heads/rescued/*'`,
     );
@@ -45,16 +57,24 @@ export async function saveOrphan(home: Home, relay: Relay, folder: string, envir
   };
   const isClone = (await namesIn(relay, folder)).includes(basename(git.folder));
   if (isClone && (await bundle().catch(() => false))) return notices;
-  await receive(relay.start({ argv: ['tar', '-czf', '-', '-C', folder, '.'] }), `${stem}.tar.gz`);
+  const tar = watched({ argv: ['tar', '-czf', '-', '-C', folder, '.'] });
+  try {
+    await receive((signal) => relay.start(tar, '', signal), `${stem}.tar.gz`, quota);
+  } catch (error) {
+    // The orphan stays, and the next try would make another.
+    if (!force) rmSync(`${stem}.bundle`, { force: true });
+    return [...notices, ...unlessForced(force)(error)];
+  }
   return [...notices, `The files of ${basename(folder)} are saved in ${stem}.tar.gz.`];
 }
 
 export function unlessForced(force: boolean): (error: unknown) => string[] {
   return (error) => {
-    const { code, message } = toFailure(error);
+    const { code, message, next } = toFailure(error);
     if (code === 'unsaved_work' && !force) throw error;
     if (force) return [`Work may have been lost: ${message}`];
-    throw new Failure('unsaved_work', `Its work cannot be saved. ${message}`, 'Use `force` to give it up.');
+    const advice = code === 'limit_reached' || code === 'timeout' ? `${next} Or use` : 'Use';
+    throw new Failure('unsaved_work', `Its work cannot be saved. ${message}`, `${advice} \`force\` to give it up.`);
   };
 }
 
@@ -81,14 +101,21 @@ async function commitAll(git: Git, names: string[], folder: string): Promise<boo
   return isWhole;
 }
 
-async function receive({ stdout, ended }: Running, file: string): Promise<void> {
-  const bounded = limitBytes(stdout, MAX_SAVED_BYTES, new Error('It is over the limit of 4 GiB.'));
+async function receive(start: (signal: AbortSignal) => Running, file: string, quota: Quota): Promise<void> {
+  const over = new AbortController();
   try {
-    const [{ code, stderr }] = await Promise.all([
-      ended,
-      pipeline(bounded, createWriteStream(file, { mode: 0o600, flush: true })),
-    ]);
-    if (code !== 0) throw new Error(stderr.trim());
+    await quota.attempt(async () => {
+      quota.add({ files: 1 });
+      const { stdout, ended } = start(over.signal);
+      const target = createWriteStream(file, { mode: 0o600, flush: true });
+      const written = pipeline(quota.metered(stdout), target).catch((error) => {
+        over.abort(toFailure(error));
+        throw error;
+      });
+      await finishAll<unknown>([ended, written]);
+      const { code, stderr } = await ended;
+      if (code !== 0) throw new Error(stderr.trim());
+    });
   } catch (error) {
     rmSync(file, { force: true });
     throw error;

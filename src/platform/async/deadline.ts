@@ -41,3 +41,33 @@ export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T
     work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', abort));
   });
 }
+
+const BEAT_MS = 1000;
+
+/**
+ * Like `withDeadline`, but the time starts anew whenever `work` calls `advanced`. Beats are counted, not time, so
+ * neither a machine's sleep nor a blocked event loop uses it up.
+ */
+export async function whileAdvancing<T>(
+  { timeoutMs, late, signal }: Deadline,
+  work: (signal: AbortSignal, advanced: () => void) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const over = new AbortController();
+  const abort = () => over.abort(signal?.reason);
+  signal?.addEventListener('abort', abort);
+  const beatMs = Math.min(BEAT_MS, timeoutMs / 4);
+  let beats = 0;
+  const timer = setInterval(() => ++beats * beatMs >= timeoutMs && over.abort(late), beatMs);
+  const advanced = () => {
+    beats = -1;
+  };
+  try {
+    return await untilAborted(over.signal, work(over.signal, advanced));
+  } catch (error) {
+    throw over.signal.aborted ? over.signal.reason : error;
+  } finally {
+    clearInterval(timer);
+    signal?.removeEventListener('abort', abort);
+  }
+}

@@ -3,8 +3,8 @@ import * as fs from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { Failure } from '../failure.ts';
-import type { FileEntry } from './tree.ts';
+import { errnoOf, Failure } from '../failure.ts';
+import { contentOf, type FileEntry } from './tree.ts';
 import { isWithin } from './within.ts';
 
 // Changes below a folder, for paths and links that an environment has chosen. No link is followed, not even one in the
@@ -40,6 +40,17 @@ export async function writeEntry(folder: string, { path, kind }: Omit<FileEntry,
     beside(folder, path, () => fs.rmSync(draft, { force: true }));
     // The system's error names only the draft.
     if (error instanceof Error && 'syscall' in error) error.message += ` for ${join(folder, path)}`;
+    throw error;
+  }
+}
+
+/** Gives the file at `from`, whose name must be one that nobody can guess, the entry's path. */
+export async function moveEntry(folder: string, from: string, entry: Omit<FileEntry, 'digest'>): Promise<void> {
+  try {
+    beside(folder, entry.path, (name) => fs.renameSync(join(folder, from), name));
+  } catch (error) {
+    if (errnoOf(error) === 'EXDEV') return writeEntry(folder, entry, await contentOf(folder, { ...entry, path: from }));
+    if (error instanceof Error && 'syscall' in error) error.message += ` for ${join(folder, entry.path)}`;
     throw error;
   }
 }

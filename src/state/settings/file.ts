@@ -1,5 +1,4 @@
-import { statSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { readFileSync, statSync } from 'node:fs';
 import { isMap, isNode, isScalar, LineCounter, parseDocument } from 'yaml';
 import type { z } from 'zod';
 import { Failure, messageOf } from '../../platform/failure.ts';
@@ -12,7 +11,7 @@ const MAX_FILE_BYTES = 64 * 1024;
 const ANCHOR_HOLDER = /^x-/;
 
 /** A missing file is an empty one. An error names the file and the line. */
-export async function readSettingsFile(path: string, schema: z.ZodType<Layer>): Promise<Layer> {
+export function readSettingsFile(path: string, schema: z.ZodType<Layer>): Layer {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return {};
   const lines = new LineCounter();
@@ -22,9 +21,12 @@ export async function readSettingsFile(path: string, schema: z.ZodType<Layer>): 
   };
   if (!stats.isFile() || stats.size > MAX_FILE_BYTES) refuse(0, 'settings must be a file of at most 64 KiB');
 
-  const text = await readFile(path)
-    .then(decodeText)
-    .catch((error) => refuse(0, `it cannot be read as UTF-8 text (${messageOf(error)})`));
+  let text = '';
+  try {
+    text = decodeText(readFileSync(path));
+  } catch (error) {
+    refuse(0, `it cannot be read as UTF-8 text (${messageOf(error)})`);
+  }
   const document = parseDocument(text, { lineCounter: lines, prettyErrors: false, logLevel: 'error', merge: true });
   const [syntaxError] = document.errors;
   if (syntaxError) refuse(syntaxError.pos[0], syntaxError.message);

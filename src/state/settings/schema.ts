@@ -46,6 +46,14 @@ export const layerSchema = z.strictObject({
   vm: vmSettings.optional(),
   notify: notifySettings.optional(),
   keepAwake: z.boolean().optional(),
+  hangSeconds: z.int().min(1).max(86_400).optional(),
+  quota: z
+    .strictObject({
+      sizeMb: z.int().min(1).optional(),
+      files: z.int().min(1).optional(),
+      refs: z.int().min(1).optional(),
+    })
+    .optional(),
 });
 
 export type Layer = z.infer<typeof layerSchema>;
@@ -68,6 +76,10 @@ export const projectLayerSchema = layerSchema.superRefine((layer, context) => {
   if (layer.prices) {
     const message = "could defeat a budget, so it belongs in the user's config.yaml";
     context.addIssue({ code: 'custom', path: ['prices'], input: layer, message });
+  }
+  for (const key of (['hangSeconds', 'quota'] as const).filter((each) => each in layer)) {
+    const message = "protects the host, so it belongs in the user's config.yaml";
+    context.addIssue({ code: 'custom', path: [key], input: layer, message });
   }
   if (layer.environment !== undefined && layer.environment !== 'docker') refused.push('environment');
   for (const key of refused) {

@@ -78,10 +78,8 @@ export interface SettingsSources {
 
 /** Flags beat variables, which beat the project's file, which beats the user's. */
 export async function loadSettings({ home, projectFolder, variables, flags = {} }: SettingsSources): Promise<Settings> {
-  const user = await readSettingsFile(home.configFile, layerSchema);
-  const project = projectFolder
-    ? await readSettingsFile(join(projectFolder, 'tmux-claude.yaml'), projectLayerSchema)
-    : {};
+  const user = readSettingsFile(home.configFile, layerSchema);
+  const project = projectFolder ? readSettingsFile(join(projectFolder, 'tmux-claude.yaml'), projectLayerSchema) : {};
   // A project can tighten the network, and never loosen it.
   project.network = stricter(user.network, project.network);
   const { resources, notices } = withinLimits(project.resources, overlay(DEFAULTS, user).resources, home.configFile);

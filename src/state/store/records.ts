@@ -158,6 +158,8 @@ export interface GitWorkspaceRecord {
   forHost?: true;
   /** The environment's refs as last saved on the host. */
   saved: Record<string, string>;
+  /** What it has put on the host so far, of its quota. */
+  used?: { bytes: number; files: number; refs: number };
 }
 
 export interface FolderWorkspaceRecord {
@@ -166,6 +168,7 @@ export interface FolderWorkspaceRecord {
   folder: string;
   /** For a copy: each file's kind and digest when both sides last agreed on it. */
   baseline: Record<string, string>;
+  used?: GitWorkspaceRecord['used'];
   /** On a deputy: the host's copy. */
   forHost?: true;
 }

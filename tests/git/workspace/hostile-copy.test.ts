@@ -1,16 +1,21 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, realpathSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdtempSync, readdirSync, realpathSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { afterAll, describe, expect, test } from 'vitest';
+import { Quota } from '../../../src/git/saving/quota.ts';
 import { FolderWorkspace } from '../../../src/git/workspace/folder-workspace.ts';
 import { listTree } from '../../../src/platform/files/tree.ts';
 import { writeEntry } from '../../../src/platform/files/write-within.ts';
 import { Link } from '../../../src/protocol/link/link.ts';
 import { copyAll } from '../../../src/protocol/link/splice.ts';
 import { Relay } from '../../../src/protocol/relay-client.ts';
+import { findHome } from '../../../src/state/settings/home.ts';
+import { openSqliteStore } from '../../../src/state/store/sqlite.ts';
+import { State } from '../../../src/state/store/state.ts';
 import { dockerHost } from '../../bed/components.ts';
 import { scratchFolder } from '../../environment/providers/ssh/sshd.ts';
 import { newWorld } from '../../world/fixture.ts';
@@ -35,10 +40,18 @@ function environmentWith(entries) {
   return new Relay(new Link({ input: up, output: down, side: 'dialer', lost }), 'box');
 }
 
+const storeFolder = mkdtempSync(join(tmpdir(), 'tc-'));
+afterAll(() => rmSync(storeFolder, { recursive: true }));
+const state = await State.load(openSqliteStore(join(storeFolder, 'store.db')));
+
 /** Resolves with the failure, if there is one. */
 function pull(hostFolder, entries, baseline = {}) {
   const record = { kind: 'copy', hostFolder, folder: '/work', baseline };
-  const parts = { relay: environmentWith(entries), hierarchyId: 'exec_1', record, update: async () => {} };
+  const services = { state, home: findHome({ TMUX_CLAUDE_HOME: storeFolder }) };
+  const parts = {
+    ...{ relay: environmentWith(entries), hierarchyId: 'exec_1', record, update: async () => {} },
+    ...{ quota: () => new Quota(services, 'exec_1'), signal: new AbortController().signal },
+  };
   return new FolderWorkspace(parts).save().then(
     () => undefined,
     (failure) => failure,

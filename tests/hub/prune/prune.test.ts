@@ -51,8 +51,14 @@ describe.skipIf(!hasTmux)('prune', () => {
     const asked = await world.cli(['prune']);
     expect(asked.stdout).toMatch(/^instance +exec_2 in local.*\nworkspace +the files of exec_2 in local/);
     expect([asked.stderr, isAlive(pid)]).toEqual([expect.stringContaining('Nothing was removed. Pass --yes'), true]);
+    await world.sh('exec_1', `head -c 2000000 /dev/urandom > ${projectPath}/large`);
+    world.folder('state').write({ 'config.yaml': 'quota: {sizeMb: 1}' });
+    const refused = await world.cli(['prune', '--yes']);
+    expect(refused.stdout + refused.stderr).toMatch(/quota of 1 MiB.*quota\.sizeMb/s);
+    expect(readdirSync(join(world.root, 'state', 'rescued'))).toEqual([]);
+    rmSync(join(world.root, 'state', 'config.yaml'));
     fetchRescued((await world.cli(['prune', '--yes'])).stderr);
-    expect(git('ls-tree', '--name-only', 'rescued/uncommitted/exec_2')).toBe('README.md\ncommitted\ndirty');
+    expect(git('ls-tree', '--name-only', 'rescued/uncommitted/exec_2')).toBe('README.md\ncommitted\ndirty\nlarge');
     expect([existsSync(projectPath), isAlive(pid)]).toEqual([false, false]);
     expect(await world.instance('exec_1')).toMatchObject({ activity: 'idle' });
   });

@@ -1,10 +1,10 @@
 import { statSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { Readable } from 'node:stream';
+import { Quota } from '../../../git/saving/quota.ts';
+import { receiveFile } from '../../../git/workspace/file-transfer.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { isWithin } from '../../../platform/files/within.ts';
-import { realFolder, writeEntry } from '../../../platform/files/write-within.ts';
-import { limitBytes } from '../../../platform/limit-bytes.ts';
+import { realFolder } from '../../../platform/files/write-within.ts';
 import type { SavedFile } from '../../../protocol/workflow.ts';
 import { LIMITS, LimitReached } from '../limits.ts';
 import { filesFolder } from '../records.ts';
@@ -31,8 +31,12 @@ export async function fetchSavedFiles(run: Run): Promise<SavedFile[]> {
       if ((await runJob(run, 'inspect', { path }, undefined))?.isFile)
         files.push({ path: name, size: await fetchFile(run, path, name) });
     } catch (error) {
-      run.journal.log('warn', `${path} could not be brought to the host. ${toFailure(error).message}`);
-      if (toFailure(error).code === 'unreachable') break;
+      const { code, message, advice } = toFailure(error);
+      run.journal.log(
+        'warn',
+        `${path} could not be brought to the host. ${code === 'limit_reached' ? advice : message}`,
+      );
+      if (code === 'unreachable') break;
     }
   }
   return files;
@@ -40,16 +44,15 @@ export async function fetchSavedFiles(run: Run): Promise<SavedFile[]> {
 
 async function fetchFile(run: Run, path: string, name: string): Promise<number> {
   const { roster, home } = run.services;
-  const over = new AbortController();
-  const entry = { path, kind: 'file' as const, digest: '' };
-  const relay = await roster.relayOf(workplaceOf(run));
-  const { exchange, result } = relay.open('getFile', { folder: '/', entry }, { signal: over.signal });
+  const workplace = workplaceOf(run);
+  const relay = await roster.relayOf(workplace);
+  const hostFolder = realFolder(filesFolder(home, run.id));
+  const quota = new Quota(run.services, workplace.hierarchyId);
+  // With the folders above it.
+  quota.add({ files: name.split('/').length });
   const tooLarge = new Failure('limit_reached', 'It is over the limit of 256 MiB.', 'Commit it.');
-  const chunks = limitBytes(exchange.stream.iterator({ destroyOnReturn: false }), LIMITS.savedFileBytes, tooLarge);
-  // It may fail after the writer has given up on it.
-  const content = Readable.from(chunks).on('error', () => {});
-  const folder = realFolder(filesFolder(home, run.id));
-  const written = writeEntry(folder, { ...entry, path: name }, content);
-  await Promise.all([result, written]).finally(() => over.abort());
-  return statSync(join(folder, name)).size;
+  const maxBytes = { limit: LIMITS.savedFileBytes, tooLarge };
+  await receiveFile(relay, '/', { path, kind: 'file', digest: '' }, { hostFolder, as: name, quota, maxBytes });
+  await quota.charge();
+  return statSync(join(hostFolder, name)).size;
 }

@@ -1,16 +1,40 @@
 import { spawnSync } from 'node:child_process';
-import { errnoOf, Failure } from '../../../platform/failure.ts';
+import { collect, host, hostWith, type Ran, runCommand } from '../../../platform/commands.ts';
+import { Failure } from '../../../platform/failure.ts';
+import { isOnPath } from '../../../platform/files/is-on-path.ts';
 import type { ResultOf } from '../../client/session.ts';
 
+/** A server's hooks can take a while over a push. */
+const SILENT_SECONDS = 120;
+
 /** Pushes what `prepare_pr` made, and returns the address of its pull request. */
-export function openPullRequest(
+export async function openPullRequest(
   { checkout, remote, branch, base, commit, replaceable, title, body }: ResultOf<'prepare_pr'>,
   draft: boolean,
-): string {
+): Promise<string> {
   const env = process.stdin.isTTY ? process.env : { ...process.env, GIT_TERMINAL_PROMPT: '0' };
-  const run = (program: string, args: string[], input = '') =>
-    spawnSync(program, args, { cwd: checkout, env, input, encoding: 'utf8' });
-  if (errnoOf(run('gh', ['--version']).error) === 'ENOENT') {
+  const gh = async (args: string[], input = '') => {
+    const ran = await runCommand(host, {
+      argv: ['gh', ...args],
+      cwd: checkout,
+      input,
+      timeoutMs: SILENT_SECONDS * 1000,
+    });
+    if (!ran.timedOut) return ran;
+    throw new Failure(
+      'timeout',
+      `gh ${args[0]} did not end in ${SILENT_SECONDS} s.`,
+      'Check `gh auth status` and your network.',
+    );
+  };
+  const git = async (...args: string[]): Promise<Ran> => {
+    const watch = { what: `git ${args[0]} in ${checkout}`, seconds: SILENT_SECONDS };
+    if (!process.stdin.isTTY) return collect(hostWith(env).start({ argv: ['git', ...args], cwd: checkout, watch }));
+    // It may ask for a password, and so stays in the foreground, where Ctrl-C ends it.
+    const { status, stdout, stderr } = spawnSync('git', args, { cwd: checkout, input: '', encoding: 'utf8' });
+    return { code: status ?? 1, stdout, stderr };
+  };
+  if (!isOnPath('gh', process.env.PATH)) {
     throw new Failure(
       'missing_tool',
       "GitHub's gh is not installed, and nothing was pushed.",
@@ -19,10 +43,10 @@ export function openPullRequest(
   }
   const ref = `refs/heads/${branch}`;
   // A squash rewrites the branch, which is right only where it holds nothing but an earlier push of ours.
-  const [there = ''] = run('git', ['ls-remote', '--', remote, ref]).stdout.split('\t');
+  const [there = ''] = (await git('ls-remote', '--', remote, ref)).stdout.split('\t');
   const force = replaceable.includes(there) ? [`--force-with-lease=${ref}:${there}`] : [];
-  const push = run('git', ['push', ...force, '--', remote, `${commit}:${ref}`]);
-  if (push.status !== 0)
+  const push = await git('push', ...force, '--', remote, `${commit}:${ref}`);
+  if (push.code !== 0)
     throw new Failure('git_failed', `git push failed: ${push.stderr.trim()}`, 'Fix what git reports and try again.');
 
   const options = [
@@ -32,8 +56,8 @@ export function openPullRequest(
     ...(base ? [`--base=${base}`] : []),
     ...(draft ? ['--draft'] : []),
   ];
-  const created = run('gh', ['pr', 'create', ...options], body);
-  const url = created.status === 0 ? created.stdout.trim() : /already exists:\s*(\S+)/.exec(created.stderr)?.[1];
+  const created = await gh(['pr', 'create', ...options], body);
+  const url = created.code === 0 ? created.stdout.trim() : /already exists:\s*(\S+)/.exec(created.stderr)?.[1];
   if (url !== undefined) return url;
   throw new Failure(
     'git_failed',

@@ -110,7 +110,7 @@ export function addReview(program: Command, session: Session): void {
     .action(async (instanceId, { squash, draft, json }) => {
       const prepared = await session.call('prepare_pr', { instanceId, squash });
       printNotices(prepared.notices);
-      const url = openPullRequest(prepared, draft === true);
+      const url = await openPullRequest(prepared, draft === true);
       if (json) printJson({ url, branch: prepared.branch, commit: prepared.commit });
       else print(sanitize(url));
     });

@@ -42,15 +42,21 @@ async function learnBranches({ state, workspaces }: Needs, owner: DelegationReco
       // If it was fetched before it had an owner, it is under another hidden ref.
       if (!known) delete saved[`refs/heads/${name}`];
     }
+    let neverSaved = 0;
     for (const [name, { followed }] of Object.entries(branches)) {
       const ref = `refs/heads/${name}`;
       if (reported.some((branch) => branch.name === name) || (await there.commitOf(ref))) continue;
       // `git_cleanup` has deleted it. The hidden ref stays, and so does a branch that the user has moved or checked out.
       if (followed && !(await worktreeOf(here, name))) await here.ask(['update-ref', '-d', ref, followed]);
+      if (!Object.hasOwn(saved, ref)) neverSaved++;
       delete branches[name];
       delete saved[ref];
     }
+    // The host keeps notes on each branch that it hears of, so one counts even if it never brings a commit.
+    const quota = parts.quota();
+    quota.add({ refs: Object.keys(branches).filter((name) => !Object.hasOwn(saved, `refs/heads/${name}`)).length });
     await repository.update({ branches, saved });
+    await quota.charge({ refs: neverSaved });
   });
   await state.change((draft) => {
     const { record } = repository;

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import { LIMITS } from '../../../automation/workflow/limits.ts';
 import { filesFolder, forgetOld } from '../../../automation/workflow/records.ts';
+import { Quota } from '../../../git/saving/quota.ts';
 import { delegationOf } from '../../../hierarchy/delegation.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { Failure } from '../../../platform/failure.ts';
@@ -55,14 +56,16 @@ export async function fetchRun(services: Needs, connection: DeputyConnection, ru
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
   const files: SavedFile[] = [];
   const folder = realFolder(filesFolder(services.home, runId));
+  const quota = new Quota(services, delegationOf(state, last.instanceId ?? '')?.id ?? runId);
   for (const { path } of last.files.slice(0, LIMITS.savedFiles)) {
     try {
-      files.push({ path, size: await fetchFile(folder, connection, runId, path) });
+      files.push({ path, size: await quota.attempt(() => fetchFile(folder, connection, runId, path, quota)) });
     } catch (error) {
       if (!connection.current) throw error;
       log(`${path} of ${runId} could not be brought to the host`, error);
     }
   }
+  await quota.charge();
   const {
     log: _log,
     cursor: _cursor,
@@ -80,7 +83,8 @@ export async function fetchRun(services: Needs, connection: DeputyConnection, ru
   });
 }
 
-async function fetchFile(folder: string, connection: DeputyConnection, runId: string, path: string) {
+async function fetchFile(folder: string, connection: DeputyConnection, runId: string, path: string, quota: Quota) {
+  quota.add({ files: path.split('/').length });
   let size = 0;
   async function* pages() {
     for (let more = true; more; ) {
@@ -94,6 +98,6 @@ async function fetchFile(folder: string, connection: DeputyConnection, runId: st
       yield bytes;
     }
   }
-  await writeEntry(folder, { path, kind: 'file' }, Readable.from(pages()));
+  await writeEntry(folder, { path, kind: 'file' }, Readable.from(quota.metered(pages())));
   return size;
 }

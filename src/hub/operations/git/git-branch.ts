@@ -4,7 +4,7 @@ import { accessibleInstance } from '../../../hierarchy/access.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments, scopeNames } from './scope.ts';
+import { branchesToChange, scopeArguments, scopeNames } from './scope.ts';
 
 const KEPT_TASK_CHARACTERS = 2000;
 
@@ -29,7 +29,7 @@ export const gitBranch = operation({
   async run({ manager_id, name, task_context, ...given }, context) {
     const { caller, workspaces } = context;
     const scope = { ...given, instanceId: given.instanceId ?? manager_id };
-    const branches = await branchesFor(context, scope);
+    const branches = await branchesToChange(context, scope);
     const { repository } = branches;
     const { id, parentId } = accessibleInstance(
       context,

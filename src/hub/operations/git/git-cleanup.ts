@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { cleanUp } from '../../../hierarchy/merging/cleanup.ts';
 import { branchName } from '../../../protocol/git.ts';
 import { operation } from '../operation.ts';
-import { branchesFor, scopeArguments, scopeNames, subjectOf } from './scope.ts';
+import { branchesToChange, scopeArguments, scopeNames, subjectOf } from './scope.ts';
 
 export const gitCleanup = operation({
   title: 'Delete merged branches',
@@ -29,7 +29,7 @@ export const gitCleanup = operation({
     kept: z.array(z.object({ branch: z.string(), reason: z.string() })),
   }),
   async run({ branch: name, force, ...scope }, context) {
-    const branches = await branchesFor(context, scope, name);
+    const branches = await branchesToChange(context, scope, name);
     const isNamed = name !== undefined || scope.instanceId !== undefined;
     const named = isNamed && branches.require(await subjectOf(context, branches, scope, name), 'change');
     const result = { deleted: [] as string[], kept: [] as { branch: string; reason: string }[] };

@@ -24,7 +24,12 @@ export interface Scope {
 
 /** The branches of the hierarchy that a call is about. `names` are the branches that it mentions. */
 export function branchesFor(context: Context, scope: Scope, ...names: (string | undefined)[]): Promise<Branches> {
-  return openBranches(context, hierarchyFor(context, scope, names), context.caller);
+  return openBranches(context, hierarchyFor(context, scope, names), context.caller, context.signal);
+}
+
+/** The same for a call that changes refs and their records in step, and so goes on when its caller leaves. */
+export function branchesToChange(context: Context, scope: Scope, name?: string): Promise<Branches> {
+  return openBranches(context, hierarchyFor(context, scope, [name]), context.caller);
 }
 
 export function hierarchyFor(

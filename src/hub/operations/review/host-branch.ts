@@ -4,6 +4,7 @@ import { inspectSource } from '../../../git/workspace/source.ts';
 import { identityIn } from '../../../git/workspace/starting-point.ts';
 import { delegationOf, mirroredInstance } from '../../../hierarchy/delegation.ts';
 import { openBranches } from '../../../hierarchy/merging/branches.ts';
+import { Scope } from '../../../platform/async/scope.ts';
 import { host } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import { shorten } from '../../../platform/shorten.ts';
@@ -33,7 +34,9 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
   if (!repository)
     throw new Failure('invalid_argument', `${folder} is not in a git repository.`, 'Run this in your checkout.');
   const { checkout, gitDir } = repository;
-  const plain = new Git(host, checkout);
+  const scope = new Scope();
+  scope.follow(context.signal);
+  const plain = new Git(host, checkout).within(scope);
   const git = plain.with(identityVariables(await identityIn(plain)));
   const notices = instance ? await fetchWork(context, instance) : await bringFromDeputy(context, instanceId);
 
@@ -68,9 +71,9 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
 }
 
 async function fetchWork(context: Context, instance: InstanceRecord): Promise<string[]> {
-  const { roster, environments, workspaces } = context;
+  const { roster, environments, workspaces, signal } = context;
   if (environments.status(roster.hierarchyOf(instance).environment) !== 'running') return [];
-  const branches = await openBranches(context, instance.hierarchyId);
+  const branches = await openBranches(context, instance.hierarchyId, undefined, signal);
   const trouble = await branches.finished(await branches.ofInstance(instance.id)).then(
     () => [],
     (error) => [toFailure(error).message],
@@ -79,5 +82,5 @@ async function fetchWork(context: Context, instance: InstanceRecord): Promise<st
     roster.standing(instance) === 'settled'
       ? []
       : [`${instance.id} is not settled; this is what it has committed so far.`];
-  return [...trouble, ...(await workspaces.save(instance.hierarchyId)), ...early];
+  return [...trouble, ...(await workspaces.save(instance.hierarchyId, signal)), ...early];
 }

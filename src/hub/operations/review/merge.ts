@@ -37,9 +37,11 @@ export const merge = operation({
         'Finish that, and check out a branch.',
       );
     }
-    const { status, conflicts, refusal, taken } = await context.locks.run(git.folder, () =>
-      take(git, into, { branch, tip, notes, message, scratch: tmpdir() }),
-    );
+    const { status, conflicts, refusal, taken } = await context.locks.run(git.folder, () => {
+      // Once it has begun it goes on, so that the checkout is never left with half a merge.
+      context.signal.throwIfAborted();
+      return take(git.within(undefined), into, { branch, tip, notes, message, scratch: tmpdir() });
+    });
     if (taken) await remember({ taken });
     const said = {
       merged: `Merged ${branch} into ${into}.`,

@@ -23,9 +23,9 @@ export const sync = operation({
   async run({ instanceId, onto, rebase }, context) {
     const { roster, workspaces, merges, signal, progress } = context;
     const { id, hierarchyId } = roster.get(instanceId);
-    const branches = await openBranches(context, hierarchyId);
+    const branches = await openBranches(context, hierarchyId, undefined, signal);
     const target = await branches.ofInstance(id);
-    await workspaces.save(hierarchyId);
+    await workspaces.save(hierarchyId, signal);
     const results = await sendIn(branches.repository, { target, onto, rebase }, async (name, _commit, strategy) => {
       const source = await branches.named(name);
       return merges.merge({ branches, source, target, strategy, checked: false, signal, progress });

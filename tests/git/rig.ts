@@ -1,0 +1,56 @@
+import { realpathSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { inspectSource } from '../../src/git/workspace/source.ts';
+import { startingPoint } from '../../src/git/workspace/starting-point.ts';
+import { Workspaces } from '../../src/git/workspace/workspaces.ts';
+import { Link } from '../../src/protocol/link/link.ts';
+import { Relay } from '../../src/protocol/relay-client.ts';
+import { relayMethods } from '../../src/relay/methods.ts';
+import { findHome } from '../../src/state/settings/home.ts';
+import { openSqliteStore } from '../../src/state/store/sqlite.ts';
+import { State } from '../../src/state/store/state.ts';
+import { scratchFolder } from '../environment/providers/ssh/sshd.ts';
+import { folderAt } from '../world/repository.ts';
+
+const IDENTITY = {
+  ...{ GIT_AUTHOR_NAME: 'A', GIT_AUTHOR_EMAIL: 'a@example.com' },
+  ...{ GIT_COMMITTER_NAME: 'A', GIT_COMMITTER_EMAIL: 'a@example.com' },
+};
+
+/** The workspace of `exec_1` with no hub around it: a real store, and the relay's own methods over a real link. */
+export async function workspaceRig({ isPlain = false } = {}) {
+  const root = realpathSync(scratchFolder());
+  const at = (path) => folderAt(path, { PATH: process.env.PATH, HOME: root, ...IDENTITY });
+  const project = at(join(root, 'project')).write({ 'README.md': 'Hello.' });
+  if (!isPlain) project.init().commit({});
+
+  const [up, down, lost] = [new PassThrough(), new PassThrough(), (cause) => new Error(cause)];
+  const methods = relayMethods({ shellSetup: {} });
+  const serve = (method, params, exchange) => methods[method](params, exchange);
+  new Link({ input: down, output: up, side: 'listener', serve, lost });
+  const relay = new Relay(new Link({ input: up, output: down, side: 'dialer', lost }), 'box');
+  const environments = { relay: async () => relay, get: () => ({ relayFolder: join(root, 'relay') }) };
+
+  const home = findHome({ TMUX_CLAUDE_HOME: root });
+  const state = await State.load(openSqliteStore(join(root, 'store.db')));
+  const hierarchy = { id: 'exec_1', environment: 'box' };
+  await state.change((draft) => draft.put('hierarchies', 'exec_1', hierarchy));
+  const workspaces = new Workspaces(state, environments, home);
+  const source = await inspectSource(project.path);
+  const start = source.repository && (await startingPoint(source.repository, {}));
+  await workspaces.bringIn(hierarchy, { source, start, live: false });
+
+  return {
+    ...{ root, project, state, workspaces, environments },
+    configure: (text) => writeFileSync(home.configFile, text),
+    save: (signal) => workspaces.save('exec_1', signal),
+    used: () => state.get('workspaces', 'exec_1').used,
+    /** An instance's folder in the environment, with its `place`. */
+    async place(instanceId = 'exec_1') {
+      const request = { instanceId, mode: isPlain ? 'shared' : 'isolated', context: '' };
+      const place = await workspaces.use('exec_1', (workspace) => workspace.place(request));
+      return Object.assign(at(place.root), { place });
+    },
+  };
+}
