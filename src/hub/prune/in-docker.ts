@@ -5,7 +5,7 @@ import {
   STORE_LABEL,
 } from '../../environment/providers/docker/container-spec.ts';
 import { findEngine } from '../../environment/providers/docker/discovery.ts';
-import { ask, type Connection, connect } from '../../environment/providers/docker/engine.ts';
+import { ask, type Connection, connect, order } from '../../environment/providers/docker/engine.ts';
 import { devImageTag } from '../../environment/providers/docker/image.ts';
 import { engineOn } from '../../environment/providers/docker/on-machine.ts';
 import type { Uses } from '../../hierarchy/services.ts';
@@ -69,7 +69,7 @@ async function findOn(services: Needs, engine: Connection, { notice }: Search): 
     ];
   });
   const caches = (Volumes ?? []).map(({ Name }): Orphan => {
-    const remove = () => ask(engine, (abortSignal) => docker.getVolume(Name).remove({ abortSignal })).then(() => []);
+    const remove = () => order(engine, (abortSignal) => docker.getVolume(Name).remove({ abortSignal })).then(() => []);
     return {
       id: `volume ${endpoint} ${Name}`,
       kind: 'volume',

@@ -3,7 +3,7 @@ import { digestOf } from '../../../platform/digest.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { CreateRequest, HostAccess } from '../provider.ts';
 import { RELAY_FOLDER, STORE_LABEL } from './container-spec.ts';
-import { ask, type Connection } from './engine.ts';
+import { ask, type Connection, get } from './engine.ts';
 import { hasIdleTimer, VM_ACTIVITY_FILE } from './on-machine.ts';
 import { runProcess } from './process.ts';
 
@@ -17,7 +17,12 @@ export async function additionsFor(engine: Connection, request: CreateRequest) {
   const marksActivity = await hasIdleTimer(engine);
   const { cpus } = request.resources;
   // The engine refuses more than it has.
-  const NanoCpus = cpus && Math.round(Math.min(cpus, (await ask(engine, () => engine.docker.info())).NCPU) * 1e9);
+  const NanoCpus =
+    cpus &&
+    Math.round(
+      Math.min(cpus, (await ask(engine, (abortSignal) => get<{ NCPU: number }>(engine, '/info', abortSignal))).NCPU) *
+        1e9,
+    );
   return {
     to: (spec: Spec) =>
       withAdditions({ ...spec, HostConfig: { ...spec.HostConfig, NanoCpus } }, request, marksActivity),

@@ -8,7 +8,7 @@ import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
 import { isOnPath } from '../../../platform/files/is-on-path.ts';
 import { localVariables } from '../../../state/settings/variables.ts';
 import type { Connection } from './engine.ts';
-import type { Watcher } from './job-log.ts';
+import { type Watcher, whileEngineWorks } from './job-log.ts';
 import { dialEngine } from './over-ssh.ts';
 
 export interface BuildTool {
@@ -50,9 +50,8 @@ export async function runBuildTool(engine: Connection, tool: BuildTool, { progre
     BUILDKIT_PROGRESS: 'plain',
   };
   const command = { argv: ['/bin/sh', '-c', 'exec "$@" 2>&1', 'sh', ...argv], cwd: scratch };
-  const { stdout, ended } = hostWith(env).start(command, '', signal);
   const tail: string[] = [];
-  createInterface({ input: stdout }).on('line', (output) => {
+  const onLine = (output: string) => {
     const line = stripVTControlCharacters(output)
       .replace(/^\[\d{4}-[\d\-T:.]+Z\]/, '')
       .trim()
@@ -60,8 +59,12 @@ export async function runBuildTool(engine: Connection, tool: BuildTool, { progre
     if (!line || NOISE.test(line)) return;
     if (tail.push(line) > KEPT_LINES) tail.shift();
     progress(line);
-  });
-  const { code } = await ended.finally(() => socket?.close());
+  };
+  const { code } = await whileEngineWorks(engine, { kind: 'build', signal }, (either, advanced) => {
+    const { stdout, ended } = hostWith(env).start(command, '', either);
+    createInterface({ input: stdout.on('data', advanced) }).on('line', onLine);
+    return ended;
+  }).finally(() => socket?.close());
   if (code === 0) return;
   const diskProblem = tail.find(isDiskFull);
   if (diskProblem) throw diskFull(`Docker engine: ${diskProblem}`);

@@ -1,8 +1,8 @@
 import { chmod, mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { Failure } from '../../../platform/failure.ts';
-import { ask, type Connection } from './engine.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import { ask, type Connection, order } from './engine.ts';
 import { followJob, type Watcher } from './job-log.ts';
 import { DOCKERFILE, type Recipe } from './recipe.ts';
 
@@ -28,18 +28,19 @@ export async function build(
       buildargs: recipe.buildArguments,
       forcerm: true,
       ...((await hasBridge(engine)) ? {} : { networkmode: 'host' }),
-      abortSignal: signal,
     };
-    const start = () => engine.docker.buildImage({ context, src: Object.keys(recipe.files) }, options);
-    const failure = await followJob(engine, start, (line) => {
+    const start = (abortSignal: AbortSignal) =>
+      engine.docker.buildImage({ context, src: Object.keys(recipe.files) }, { ...options, abortSignal });
+    const onLine = (line: string) => {
       log.push(line);
       if (!/^(--->|Removing intermediate container)/.test(line)) progress(line);
-    });
+    };
+    const failure = await followJob(engine, start, onLine, { kind: 'build', signal });
     if (failure !== undefined) {
       throw new Failure('image_unavailable', `${message}:\n${failure}`, next);
     }
   } catch (error) {
-    await removeLayers(engine, newLayersIn(log));
+    if (toFailure(error).code !== 'engine_unavailable') await removeLayers(engine, newLayersIn(log));
     throw error;
   } finally {
     await rm(context, { recursive: true, force: true });
@@ -76,6 +77,8 @@ function newLayersIn(log: string[]): string[] {
 /** The engine refuses to remove a layer that another build has come to use. */
 async function removeLayers(engine: Connection, layers: string[]): Promise<void> {
   for (const layer of layers.toReversed()) {
-    await ask(engine, () => engine.docker.getImage(layer).remove({ noprune: true })).catch(() => {});
+    await order(engine, (abortSignal) => engine.docker.getImage(layer).remove({ noprune: true, abortSignal })).catch(
+      () => {},
+    );
   }
 }

@@ -5,7 +5,7 @@ import { additionsFor } from './additions.ts';
 import { confine } from './confine.ts';
 import { containerName, containerSpec, RELAY_FOLDER } from './container-spec.ts';
 import { requireEngine } from './discovery.ts';
-import { ask, type Connection, Refusal } from './engine.ts';
+import { type Connection, order, Refusal } from './engine.ts';
 import { type Image, obtainImage } from './image.ts';
 import { checkImage } from './image-check.ts';
 import { engineOn } from './on-machine.ts';
@@ -45,15 +45,15 @@ async function launch(engine: Connection, request: CreateRequest, image: Image, 
   if (signal.aborted) throw reasonOf(signal);
   const additions = await additionsFor(engine, request);
   const spec = confine(additions.to(containerSpec(request, image, sharing)), request.network);
-  const container = await ask(engine, (abortSignal) => engine.docker.createContainer({ ...spec, abortSignal }));
+  const container = await order(engine, (abortSignal) => engine.docker.createContainer({ ...spec, abortSignal }));
   try {
-    await ask(engine, (abortSignal) => container.start({ abortSignal }));
+    await order(engine, (abortSignal) => container.start({ abortSignal }));
     await checkImage(engine, container, image, sharing?.owner);
     await additions.finish(container);
     if (sharing?.needsProof) await proveSharing(engine, container, sharing.folders);
     if (signal.aborted) throw reasonOf(signal);
   } catch (error) {
-    await ask(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal })).catch(() => {});
+    await order(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal })).catch(() => {});
     throw error;
   }
 }

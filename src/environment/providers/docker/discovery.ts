@@ -1,7 +1,7 @@
 import { lstat } from 'node:fs/promises';
 import { Failure } from '../../../platform/failure.ts';
 import { type Candidate, chosenEngine } from './chosen-engine.ts';
-import { answerWithin, connect, type Engine, nextStepFor, problemOf } from './engine.ts';
+import { answerWithin, connect, type Engine, get, nextStepFor, problemOf } from './engine.ts';
 import { type KnownSocket, wellKnownSockets } from './well-known-sockets.ts';
 
 /** Long enough for Docker Desktop to wake its VM, or for systemd to start the engine on first contact. */
@@ -68,12 +68,8 @@ async function firstToAnswer(candidates: Candidate[]): Promise<Engine> {
 async function pingEngine({ endpoint, source, access }: Candidate): Promise<Engine> {
   const connection = connect(endpoint, access);
   const timeoutMs = endpoint.startsWith('ssh://') ? SSH_PROBE_TIMEOUT_MS : PROBE_TIMEOUT_MS;
-  // Not `version`, for which the engine starts several programs. dockerode's own `ping` takes no signal.
-  const ping = (abortSignal: AbortSignal) =>
-    new Promise((resolve, reject) => {
-      const request = { path: '/_ping', method: 'GET', statusCodes: { 200: true }, abortSignal };
-      connection.docker.modem.dial(request, (error, answer) => (error ? reject(error) : resolve(answer)));
-    });
+  // Not `version`, for which the engine starts several programs.
+  const ping = (abortSignal: AbortSignal) => get(connection, '/_ping', abortSignal);
   if (String(await answerWithin(timeoutMs, ping)) !== 'OK') throw new Error('not a Docker engine');
   return { ...connection, source };
 }

@@ -1,12 +1,16 @@
 import { Agent } from 'node:http';
 import Docker from 'dockerode';
-import { withDeadline } from '../../../platform/async/deadline.ts';
+import { whileAdvancing } from '../../../platform/async/deadline.ts';
 import { diskFull, errnoOf, Failure, isDiskFull, messageOf, socketProblems } from '../../../platform/failure.ts';
+import { hangSeconds, RAISE_HANG_LIMIT } from '../../../platform/hang-limit.ts';
 import type { Address } from '../provider.ts';
 import { sshAgent } from './over-ssh.ts';
 import { tlsAgent, tlsProblem } from './over-tls.ts';
 
-const CALL_TIMEOUT_MS = 120_000;
+/** As multiples of `hangSeconds`. An engine is slow to change a container, and a step of a build may print nothing. */
+const PATIENCE = { question: 1, change: 4, pull: 8, build: 40 };
+/** SSH's own deadlines, whose messages say more, come first. */
+const SSH_LOGIN_MS = 15_000;
 const DEFAULT_TCP_PORT = 2375;
 const DEFAULT_TLS_PORT = 2376;
 
@@ -63,8 +67,26 @@ export function socketPathOf(endpoint: string): string | undefined {
   return endpoint.startsWith('unix://') ? endpoint.slice('unix://'.length) : undefined;
 }
 
+export type CallKind = keyof typeof PATIENCE;
+
+/** For how long the engine may stay silent. */
+export function patienceMs({ endpoint }: Connection, kind: CallKind): number {
+  return hangSeconds() * PATIENCE[kind] * 1000 + (endpoint.startsWith('ssh://') ? SSH_LOGIN_MS : 0);
+}
+
 export function answerWithin<T>(timeoutMs: number, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
-  return withDeadline({ timeoutMs, late: Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }) }, call);
+  return whileAdvancing(
+    { timeoutMs, late: Object.assign(new Error('no answer in time'), { code: 'ETIMEDOUT' }) },
+    call,
+  );
+}
+
+/** A GET for which dockerode takes no signal, and would leave its connection open for good. */
+export function get<T>({ docker }: Connection, path: string, abortSignal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const request = { path, method: 'GET', statusCodes: { 200: true }, abortSignal };
+    docker.modem.dial(request, (error, answer) => (error ? reject(error) : resolve(answer as T)));
+  });
 }
 
 /** The engine answered, with an error. */
@@ -78,12 +100,21 @@ export class Refusal extends Failure {
 }
 
 /** One call to the engine, with a deadline. Whatever goes wrong is thrown as a Failure. */
-export async function ask<T>(engine: Connection, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+export async function ask<T>(
+  engine: Connection,
+  call: (abortSignal: AbortSignal) => Promise<T>,
+  kind: CallKind = 'question',
+): Promise<T> {
   try {
-    return await answerWithin(CALL_TIMEOUT_MS, call);
+    return await answerWithin(patienceMs(engine, kind), call);
   } catch (error) {
     throw engineFailure(engine, error);
   }
+}
+
+/** A call that makes, starts, stops or removes something. */
+export function order<T>(engine: Connection, call: (abortSignal: AbortSignal) => Promise<T>): Promise<T> {
+  return ask(engine, call, 'change');
 }
 
 /** For `catch`: makes undefined of a refusal with one of these HTTP statuses. */
@@ -120,6 +151,9 @@ export function problemOf(error: unknown): string {
 export function nextStepFor(problems: string[]): string {
   if (problems.some((problem) => /TLS|HTTPS/.test(problem))) {
     return "Set DOCKER_TLS_VERIFY=1, and DOCKER_CERT_PATH to the folder with this engine's ca.pem, cert.pem and key.pem.";
+  }
+  if (problems.includes(socketProblems.ETIMEDOUT ?? '')) {
+    return `Check that \`docker ps\` answers, and restart the engine if not. ${RAISE_HANG_LIMIT}`;
   }
   return problems.includes('permission denied')
     ? 'Give your user access to the socket (usually `sudo usermod -aG docker $USER`), log in again and run `tmux-claude hub stop`.'

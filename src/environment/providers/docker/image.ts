@@ -1,7 +1,8 @@
+import type Docker from 'dockerode';
 import { Failure } from '../../../platform/failure.ts';
 import type { CreateRequest, ImageSources } from '../provider.ts';
 import { build } from './build.ts';
-import { ask, type Connection, tolerate } from './engine.ts';
+import { ask, type Connection, get, tolerate } from './engine.ts';
 import { followJob, type Watcher } from './job-log.ts';
 import { checkedImageName, devImageTag, type Recipe, recipeFor } from './recipe.ts';
 import { SharedJobs } from './shared-jobs.ts';
@@ -59,7 +60,8 @@ export async function buildAfresh(engine: Connection, tag: string, watcher: Watc
 export function pullImage(engine: Connection, name: string, watcher: Watcher): Promise<void> {
   return jobs.join(`pull ${engine.endpoint} ${name}`, watcher, async ({ progress, signal }) => {
     progress(`Pulling ${name}`);
-    const failure = await followJob(engine, () => engine.docker.pull(name, { abortSignal: signal }), progress);
+    const start = (abortSignal: AbortSignal) => engine.docker.pull(name, { abortSignal });
+    const failure = await followJob(engine, start, progress, { kind: 'pull', signal });
     if (failure === undefined) return;
     throw new Failure(
       'image_unavailable',
@@ -78,14 +80,16 @@ function buildOnce(engine: Connection, recipe: Recipe, watcher: Watcher): Promis
   });
 }
 
-async function findOrGet(engine: Connection, name: string, get: () => Promise<void>): Promise<Image> {
-  const image = (await findImage(engine, name)) ?? (await get().then(() => findImage(engine, name)));
+async function findOrGet(engine: Connection, name: string, obtain: () => Promise<void>): Promise<Image> {
+  const image = (await findImage(engine, name)) ?? (await obtain().then(() => findImage(engine, name)));
   if (image) return image;
   throw new Failure('image_unavailable', `The image ${name} was removed before it could be used.`, 'Try again.');
 }
 
 async function findImage(engine: Connection, name: string): Promise<Image | undefined> {
-  const image = engine.docker.getImage(checkedImageName(name));
-  const details = await ask(engine, () => image.inspect()).catch(tolerate(400, 404));
+  const path = `/images/${checkedImageName(name)}/json`;
+  const details = await ask(engine, (abortSignal) => get<Docker.ImageInspectInfo>(engine, path, abortSignal)).catch(
+    tolerate(400, 404),
+  );
   return details && { name, id: details.Id, user: details.Config?.User ?? '', labels: details.Config?.Labels ?? {} };
 }

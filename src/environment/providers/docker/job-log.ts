@@ -1,8 +1,10 @@
 import { createInterface } from 'node:readline';
 import { stripVTControlCharacters } from 'node:util';
-import { diskFull, isDiskFull } from '../../../platform/failure.ts';
+import { whileAdvancing } from '../../../platform/async/deadline.ts';
+import { diskFull, Failure, isDiskFull } from '../../../platform/failure.ts';
+import { RAISE_HANG_LIMIT } from '../../../platform/hang-limit.ts';
 import { asText, parseObject } from '../../../platform/json.ts';
-import { type Connection, engineFailure, Refusal } from './engine.ts';
+import { ask, type Connection, engineFailure, get, patienceMs, Refusal } from './engine.ts';
 
 const KEPT_LINES = 15;
 
@@ -11,23 +13,62 @@ export interface Watcher {
   signal: AbortSignal;
 }
 
+interface Job {
+  kind: 'pull' | 'build';
+  signal?: AbortSignal;
+}
+
+/**
+ * Runs a pull or a build for as long as it calls `advanced`. It may be silent for long, so meanwhile the engine is asked
+ * whether it is still there.
+ */
+export async function whileEngineWorks<T>(
+  engine: Connection,
+  { kind, signal }: Job,
+  work: (signal: AbortSignal, advanced: () => void) => Promise<T>,
+): Promise<T> {
+  const timeoutMs = patienceMs(engine, kind);
+  const cause = `The Docker engine at ${engine.endpoint} has reported nothing of a ${kind} for ${timeoutMs / 1000} s.`;
+  const late = new Failure('timeout', cause, `Check the engine and its network, and try again. ${RAISE_HANG_LIMIT}`);
+  const gone = new AbortController();
+  let isSilent = false;
+  const check = () => {
+    if (isSilent)
+      ask(engine, (abortSignal) => get(engine, '/_ping', abortSignal)).catch((error) => isSilent && gone.abort(error));
+    isSilent = true;
+  };
+  const timer = setInterval(check, patienceMs(engine, 'question') / 3);
+  return whileAdvancing(
+    { timeoutMs, late, signal: AbortSignal.any([signal ?? gone.signal, gone.signal]) },
+    (either, advanced) =>
+      work(either, () => {
+        isSilent = false;
+        advanced();
+      }),
+  ).finally(() => clearInterval(timer));
+}
+
 /** Follows a build or a pull to its end. Resolves with the last lines of its log if it failed. */
 export async function followJob(
   engine: Connection,
-  start: () => Promise<NodeJS.ReadableStream>,
+  start: (abortSignal: AbortSignal) => Promise<NodeJS.ReadableStream>,
   onLine: (line: string) => void,
+  { kind, signal }: Job = { kind: 'build' },
 ): Promise<string | undefined> {
   const tail: string[] = [];
   let failed = false;
   try {
-    for await (const json of createInterface({ input: await start() })) {
-      const event = parseObject(json) ?? {};
-      failed ||= event.error !== undefined;
-      for (const line of linesOf(event)) {
-        if (tail.push(line) > KEPT_LINES) tail.shift();
-        onLine(line);
+    await whileEngineWorks(engine, { kind, signal }, async (abortSignal, advanced) => {
+      for await (const json of createInterface({ input: await start(abortSignal) })) {
+        advanced();
+        const event = parseObject(json) ?? {};
+        failed ||= event.error !== undefined;
+        for (const line of linesOf(event)) {
+          if (tail.push(line) > KEPT_LINES) tail.shift();
+          onLine(line);
+        }
       }
-    }
+    });
   } catch (error) {
     const failure = engineFailure(engine, error);
     if (failure instanceof Refusal) return `  ${failure.reason}`;

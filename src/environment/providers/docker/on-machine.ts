@@ -1,7 +1,7 @@
 import { Failure } from '../../../platform/failure.ts';
 import { machineOf, openOnMachine } from '../machines.ts';
 import type { Machine } from '../provider.ts';
-import { ask, type Connection, connect } from './engine.ts';
+import { ask, type Connection, connect, get } from './engine.ts';
 
 // A container on a VM or an SSH host. Its address holds that machine's, so the engine is reached as the machine is.
 
@@ -16,7 +16,7 @@ export async function engineOn({ name, kind, address }: Machine): Promise<Connec
     machineKind: kind,
     machineAddress: JSON.stringify(address),
   });
-  await ask(engine, () => engine.docker.ping()).catch((error: unknown) => {
+  await ask(engine, (abortSignal) => get(engine, '/_ping', abortSignal)).catch((error: unknown) => {
     if (!(error instanceof Failure) || error.code !== 'engine_unavailable') throw error;
     const next =
       `${name} needs a running Docker that its SSH user may use. On Debian or Ubuntu, run \`${INSTALL}\` in ` +
@@ -27,10 +27,11 @@ export async function engineOn({ name, kind, address }: Machine): Promise<Connec
 }
 
 /** Whether the machine stops when it seems idle, so that the container must tell it of work. */
-export async function hasIdleTimer({ access }: Connection): Promise<boolean> {
+export async function hasIdleTimer(engine: Connection): Promise<boolean> {
+  const { access } = engine;
   if (!machineOf(access)?.capabilities.stopsWhenIdle) return false;
-  const { stdin, stdout, exited } = await openOnMachine(access, ['test', '-w', VM_ACTIVITY_FILE]);
+  const { stdin, stdout, exited, disconnect } = await openOnMachine(access, ['test', '-w', VM_ACTIVITY_FILE]);
   stdin.end();
   stdout.resume();
-  return (await exited).code === 0;
+  return (await ask(engine, () => exited).finally(disconnect)).code === 0;
 }

@@ -4,7 +4,7 @@ import { AUTHORITIES, PARKED_AUTHORITIES } from '../../../protocol/vocabulary.ts
 import type { Address, Provider } from '../provider.ts';
 import { NAME_LABEL, STORE_LABEL } from './container-spec.ts';
 import { create } from './create.ts';
-import { ask, type Connection, connect, socketPathOf, tolerate } from './engine.ts';
+import { ask, type Connection, connect, get, order, Refusal, socketPathOf, tolerate } from './engine.ts';
 import { openProcess } from './process.ts';
 import { openTerminal } from './terminal.ts';
 
@@ -28,7 +28,7 @@ export const dockerProvider: Provider = {
 
   async start(address) {
     const { engine, container, state } = await requireOwned(address);
-    await ask(engine, (abortSignal) =>
+    await order(engine, (abortSignal) =>
       state.Paused ? container.unpause({ abortSignal }) : container.start({ abortSignal }),
     ).catch(tolerate(ALREADY_SO));
   },
@@ -36,19 +36,26 @@ export const dockerProvider: Provider = {
   async stop(address) {
     const owned = await findOwned(address);
     if (!owned) return;
-    await ask(owned.engine, (abortSignal) => owned.container.stop({ t: STOP_GRACE_SECONDS, abortSignal })).catch(
-      tolerate(ALREADY_SO, GONE),
-    );
+    const { engine, container, state } = owned;
+    const stop = () => order(engine, (abortSignal) => container.stop({ t: STOP_GRACE_SECONDS, abortSignal }));
+    await stop()
+      .catch(async (error: unknown) => {
+        // Podman and older engines stop no container that is paused.
+        if (!state.Paused || !(error instanceof Refusal)) throw error;
+        await order(engine, (abortSignal) => container.unpause({ abortSignal })).catch(tolerate(409, 500));
+        await stop();
+      })
+      .catch(tolerate(ALREADY_SO, GONE));
   },
 
   async destroy(address) {
     const owned = await findOwned(address);
     if (!owned) return;
     const { engine, container } = owned;
-    await ask(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal }))
+    await order(engine, (abortSignal) => container.remove({ force: true, v: true, abortSignal }))
       .catch((error: unknown) => {
         tolerate(BEING_REMOVED)(error);
-        return ask(engine, (abortSignal) => container.wait({ condition: 'removed', abortSignal }));
+        return order(engine, (abortSignal) => container.wait({ condition: 'removed', abortSignal }));
       })
       .catch(tolerate(GONE));
   },
@@ -66,7 +73,9 @@ export const dockerProvider: Provider = {
     const { engine, state } = await requireOwned(address);
     if (state.Paused || state.ExitCode !== ENDED_BY_SIGTERM) return !state.Paused;
     // `docker stop` sends SIGTERM, and so does an engine that shuts down. Its default network dates from its last start.
-    const bridge = await ask(engine, () => engine.docker.getNetwork('bridge').inspect()).catch(() => undefined);
+    const bridge = await ask(engine, (abortSignal) =>
+      get<{ Created: string }>(engine, '/networks/bridge', abortSignal),
+    ).catch(() => undefined);
     return Date.parse(state.FinishedAt) < Date.parse(bridge?.Created ?? '');
   },
 

@@ -5,7 +5,7 @@ import { join, sep } from 'node:path';
 import type Docker from 'dockerode';
 import { errnoOf, Failure } from '../../../platform/failure.ts';
 import type { Sharing } from './container-spec.ts';
-import { ask, type Connection, socketPathOf } from './engine.ts';
+import { ask, type Connection, get, socketPathOf } from './engine.ts';
 import { runProcess } from './process.ts';
 
 const MOUNT_REFUSED = /bind source path does not exist|mounts denied|not shared from the host|statfs /i;
@@ -35,7 +35,7 @@ export async function planSharing(engine: Connection, folders: string[]): Promis
   const socket = socketPathOf(engine.endpoint);
   if (!socket) throw new CannotMount(first, `the engine at ${engine.endpoint} is remote`);
 
-  const facts: EngineFacts = await ask(engine, () => engine.docker.info());
+  const facts = await ask(engine, (abortSignal) => get<EngineFacts>(engine, '/info', abortSignal));
   if (facts.SecurityOptions?.some((option) => /name=(rootless|userns)/.test(option))) {
     throw new CannotMount(first, 'the engine is rootless or remaps users, so the container could not write to it');
   }

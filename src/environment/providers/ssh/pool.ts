@@ -1,5 +1,7 @@
 import type { ClientChannel, ExecOptions } from 'ssh2';
+import { whileAdvancing } from '../../../platform/async/deadline.ts';
 import { Failure, messageOf } from '../../../platform/failure.ts';
+import { hangSeconds } from '../../../platform/hang-limit.ts';
 import { dial, type SshConnection, unreachable } from './dial.ts';
 import type { SshTarget } from './target.ts';
 
@@ -28,15 +30,19 @@ export class Pool {
   async exec(line: string, options: ExecOptions): Promise<Lease> {
     for (let index = 0; ; index++) {
       const slot = this.#slots.get(index) ?? this.#fill(index);
-      const { client, label } = await slot.connection;
+      const connection = await slot.connection;
+      const { label } = connection;
       const release = this.#hold(index, slot);
       try {
-        const channel = await new Promise<ClientChannel>((resolve, reject) =>
-          client.exec(line, options, (error, opened) => (error ? reject(error) : resolve(opened))),
-        );
+        const channel = await openChannel(connection, line, options);
         return { channel, label, release };
       } catch (error) {
         release();
+        if (error instanceof Failure) {
+          // What still runs on it may be well. The next command gets a new one.
+          this.#forget(index, slot);
+          throw error;
+        }
         const isFull = error instanceof Error && 'reason' in error && typeof error.reason === 'number';
         if (isFull && slot.asked > 1 && index + 1 < MAX_CONNECTIONS) continue;
         if (!isFull && this.#slots.get(index) !== slot) throw unreachable(label, 'the connection was lost');
@@ -81,4 +87,19 @@ export class Pool {
   #forget(index: number, slot: Slot): void {
     if (this.#slots.get(index) === slot) this.#slots.delete(index);
   }
+}
+
+/** A server can go on answering keep-alives, and never this. */
+function openChannel({ client, label }: SshConnection, line: string, options: ExecOptions): Promise<ClientChannel> {
+  const seconds = hangSeconds();
+  const late = unreachable(label, `it opened no session in ${seconds} s`);
+  const open = (signal: AbortSignal) =>
+    new Promise<ClientChannel>((resolve, reject) =>
+      client.exec(line, options, (error, opened) => {
+        if (error) reject(error);
+        else if (signal.aborted) opened.close();
+        else resolve(opened);
+      }),
+    );
+  return whileAdvancing({ timeoutMs: seconds * 1000, late }, open);
 }

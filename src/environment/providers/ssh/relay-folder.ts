@@ -16,11 +16,13 @@ mkdir -p "$folder" && printf %s "$1" >"$folder/PATH" || { rm -rf "$folder"; exit
 const ON_PATH = '[ ! -s "$0/PATH" ] || PATH=$(cat "$0/PATH"); export PATH';
 
 // The relay has ended the instances, unless it could not be started. Some tools leave read-only folders.
+// A byte for each file shows that the removal of a large folder advances.
 const REMOVE = `
 [ -e "$0" ] || exit 0
 ${ON_PATH}
 tmux -S "$0/tmux.sock" kill-server 2>/dev/null
-rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; } || exit
+rm -rfv "$0" 2>/dev/null | tr -cd '\\n'
+[ ! -e "$0" ] || { chmod -R u+rwX "$0"; rm -rf "$0"; } || exit
 rmdir "\${0%/*}" 2>/dev/null || true`;
 
 /** Resolves with its path. */

@@ -26,7 +26,7 @@ export async function setUp(run: Run, label: string, { progress, signal }: Creat
     unfinished = lines.pop() ?? '';
     for (const line of lines) if (line.startsWith('==> ')) progress(line.slice('==> '.length));
   };
-  const options = { input: await readFile(script), timeoutMs: SET_UP_MS, signal, onOutput };
+  const options = { input: await readFile(script), silentMs: SET_UP_MS, signal, onOutput };
   const { code, stdout } = await run(['/bin/sh', '-c', AS_ROOT], options);
   if (code === 0) return;
 

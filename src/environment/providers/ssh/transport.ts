@@ -1,16 +1,19 @@
+import { untilAborted, whileAdvancing } from '../../../platform/async/deadline.ts';
 import type { Ran } from '../../../platform/commands.ts';
 import { Failure } from '../../../platform/failure.ts';
+import { hangSeconds } from '../../../platform/hang-limit.ts';
 import type { Address, RemoteProcess, RemoteTerminal, TerminalSize } from '../provider.ts';
 import { commandLine } from './command-line.ts';
 import type { Pool } from './pool.ts';
 import type { SshTarget } from './target.ts';
 
-const RUN_MS = 60_000;
 const KEPT_STDOUT_CHARACTERS = 1024 * 1024;
 
 export interface RunOptions {
   input?: string | Buffer;
+  /** For the whole run. Without it, the command may go on for as long as it prints something every `silentMs`. */
   timeoutMs?: number;
+  silentMs?: number;
   signal?: AbortSignal;
   onOutput?(text: string): void;
 }
@@ -19,7 +22,7 @@ export interface RunOptions {
 export interface SshTransport {
   open(address: Address, command: string[]): Promise<RemoteProcess>;
   openTerminal(address: Address, command: string[], size: TerminalSize): Promise<RemoteTerminal>;
-  /** Runs a command to its end, by default for at most a minute. An exit code other than 0 is no failure. */
+  /** Runs a command to its end. An exit code other than 0 is no failure. */
   run(address: Address, command: string[], options?: RunOptions): Promise<Ran>;
   /** Closes the held connection. The next command makes a new one. */
   drop(address: Address): void;
@@ -58,29 +61,29 @@ export function sshTransport(targetOf: (address: Address) => Promise<SshTarget>)
       };
     },
 
-    async run(address, command, { input = '', timeoutMs = RUN_MS, signal, onOutput } = {}) {
-      const { remote, label } = await start(address, command);
-      let isLate = false;
-      const deadline = setTimeout(() => {
-        isLate = true;
-        remote.disconnect();
-      }, timeoutMs);
-      signal?.addEventListener('abort', remote.disconnect);
-      if (signal?.aborted) remote.disconnect();
-      remote.stdin.end(input);
-      let stdout = '';
-      for await (const text of remote.stdout.setEncoding('utf8') as AsyncIterable<string>) {
-        stdout = (stdout + text).slice(-KEPT_STDOUT_CHARACTERS);
-        onOutput?.(text);
-      }
-      const { code, stderr } = await remote.exited;
-      clearTimeout(deadline);
-      signal?.removeEventListener('abort', remote.disconnect);
-      if (code !== null) return { code, stdout, stderr };
-      signal?.throwIfAborted();
-      throw isLate
-        ? new Failure('timeout', `A command on ${label} ran for over ${timeoutMs / 1000} s.`, 'Check the machine.')
-        : new Failure('unreachable', `The SSH connection to ${label} was lost.`, 'Try again.');
+    async run(address, command, { input = '', timeoutMs, silentMs = hangSeconds() * 1000, signal, onOutput } = {}) {
+      const starting = start(address, command);
+      const { remote, label } = await untilAborted(signal, starting).catch((error: unknown) => {
+        starting.then(
+          (late) => late.remote.disconnect(),
+          () => {},
+        );
+        throw error;
+      });
+      const how = timeoutMs ? `ran for over ${timeoutMs / 1000} s` : `was silent for ${silentMs / 1000} s`;
+      const late = new Failure('timeout', `A command on ${label} ${how}.`, 'Check the machine.');
+      return whileAdvancing({ timeoutMs: timeoutMs ?? silentMs, late, signal }, async (_signal, advanced) => {
+        remote.stdin.end(input);
+        let stdout = '';
+        for await (const text of remote.stdout.setEncoding('utf8') as AsyncIterable<string>) {
+          if (!timeoutMs) advanced();
+          stdout = (stdout + text).slice(-KEPT_STDOUT_CHARACTERS);
+          onOutput?.(text);
+        }
+        const { code, stderr } = await remote.exited;
+        if (code !== null) return { code, stdout, stderr };
+        throw new Failure('unreachable', `The SSH connection to ${label} was lost.`, 'Try again.');
+      }).finally(remote.disconnect);
     },
 
     drop(address) {
