@@ -6,10 +6,11 @@ import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord } from '../../state/store/records.ts';
 import type { State } from '../../state/store/state.ts';
 import type { Environments } from '../environments.ts';
+import { exposedCredential } from './describe-credential.ts';
 import { Egress } from './egress.ts';
 import { readHostProxy } from './host-proxy.ts';
 import { LinkSecrets } from './link-secrets.ts';
-import { describeKey, describePolicy, noAllowlist, withEntries, withoutEntries } from './policy.ts';
+import { describePolicy, noAllowlist, withEntries, withoutEntries } from './policy.ts';
 
 /** The policies of environments that have no network of their own. */
 export class Network {
@@ -35,7 +36,11 @@ export class Network {
     const policy = this.policy(environment);
     if (!policy) return [];
     this.#secrets.keepProxy(environment, readHostProxy(client));
-    return [[describePolicy(policy), ...(credential ? [describeKey(credential)] : [])].join(' ')];
+    if (!credential) return [describePolicy(policy)];
+    const exposed = exposedCredential(credential);
+    return exposed
+      ? [describePolicy(policy), exposed]
+      : [`${describePolicy(policy)} The credential stays on this machine.`];
   }
 
   /** What instances get of a hierarchy's credentials. */

@@ -1,4 +1,3 @@
-import { usesCloud } from '../../claude/model-access.ts';
 import type { Variables } from '../../claude/variables.ts';
 import { Failure } from '../../platform/failure.ts';
 import { MAX_ENTRIES, type NetworkPolicy, spellEntries } from '../../protocol/network.ts';
@@ -79,12 +78,6 @@ export function withoutEntries(allow: string[], entries: string[]): string[] {
 export function describePolicy({ mode, allow }: NetworkPolicy): string {
   const more = allow.length > 0 ? ` and ${allow.join(', ')}` : ' only';
   return `The network is ${mode}: it admits the model's API${more}.`;
-}
-
-export function describeKey(variables: Variables): string {
-  return usesCloud(variables)
-    ? "Your cloud's credentials are NOT kept out of the container, since Claude Code signs its own requests there."
-    : 'The credential stays on this machine.';
 }
 
 /** For an instance's brief, so that it does not spend turns on a refusal. */
