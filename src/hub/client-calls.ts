@@ -2,7 +2,8 @@ import { noteClient } from '../environment/providers/ssh/clients.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure } from '../platform/failure.ts';
 import { build, isNewer } from '../protocol/build.ts';
-import type { Identity, Origin } from '../protocol/calls.ts';
+import type { Identity, OperationCall, Origin } from '../protocol/calls.ts';
+import { requireModestValue } from '../protocol/client/input-limits.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import { requireSameStore } from '../state/store/location.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -15,6 +16,9 @@ export const FIRST_CONTACT_MS = 3000;
 
 /** These are meant for the hub that runs, whichever store the client names. */
 const FOR_ANY_STORE = ['hub_stop', 'hub_status', 'emergency_stop'];
+
+/** These have a deadline to keep, and do not wait for a link that this client may be able to make. */
+const AT_ONCE = ['hub_stop', 'hub_status', 'doctor'];
 
 /** What can be asked on the hub's own socket. */
 export function serveClients(
@@ -33,11 +37,14 @@ export function serveClients(
     }
     if (origin && !FOR_ANY_STORE.includes(name ?? '')) requireSameStore(home, state.storeName, origin.variables);
     if (token === undefined && origin && noteClient(origin.variables)) {
-      await waitAtMost(FIRST_CONTACT_MS, environments.retryRefused());
+      await waitAtMost(AT_ONCE.includes(name ?? '') ? 0 : FIRST_CONTACT_MS, environments.retryRefused());
     }
     if (method === 'hello') return build;
     if (method === 'tools') return dispatcher.tools(params);
-    if (method === 'operation') return dispatcher.call(params, exchange);
+    if (method === 'operation') {
+      requireModestValue((params as OperationCall).input);
+      return dispatcher.call(params, exchange);
+    }
     if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
     if (serveHost) return serveHost(method, params, exchange);
     if (method === 'exec') return exec(parts, params, exchange);

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import { log } from '../platform/log.ts';
 import { build } from '../protocol/build.ts';
@@ -8,6 +7,8 @@ import { takeLock } from '../state/store/lock.ts';
 import { openStore } from '../state/store/open.ts';
 import { startHub } from './hub.ts';
 import { HubLifetime } from './supervision/hub-lifetime.ts';
+import { hubLockFile } from './supervision/lock-holder.ts';
+import { reportStart } from './supervision/start-report.ts';
 
 // The client that starts this process reads one line from its stdout: "ready", "taken", or a failure as JSON.
 // Its stderr is the log file.
@@ -16,10 +17,11 @@ const home = findHome(process.env);
 process.stdout.on('error', () => {});
 const lifetime = new HubLifetime(home);
 try {
-  const release = takeLock(join(home.state, 'hub.lock'));
-  const isOurs = release && !lifetime.isCalledOff;
+  const release = takeLock(hubLockFile(home));
+  const isOurs = release && !lifetime.isCalledOff();
   if (isOurs) {
     process.on('exit', release);
+    lifetime.watch();
     process.on('unhandledRejection', (error) => log(`Unexpected: ${error instanceof Error ? error.stack : error}`));
     const location = locateStore(home, process.env);
     // It may hold a password, which nothing that the hub runs has any use for.
@@ -28,9 +30,13 @@ try {
       log(`Stopping: ${message}`);
       process.exit(0);
     };
+    let doing = `waiting for its store, ${location.name}`;
+    const endReport = await reportStart(home, () => doing);
     const store = await openStore(home, location, { log, onLost });
+    doing = 'connecting to its environments';
     lifetime.begin(location.setting);
     const { stop } = await startHub(home, { store });
+    endReport();
     lifetime.onReady();
     process.on('SIGTERM', stop).on('SIGINT', stop);
     log(`Started ${build.version} as process ${process.pid}`);

@@ -28,7 +28,7 @@ export async function ownProcesses(world, environment) {
   const inside = Processes.filter((line) => /^(\S*\/)?node /.test(line.at(-1))).map(([, pid]) => pid);
   const nameOf = (pid) => {
     if (inside.includes(pid)) return 'relay';
-    if (proc(pid, 'comm').trim() === 'sh') return 'supervisor';
+    if (proc(pid, 'cmdline').includes('tmux-claude-supervisor')) return 'supervisor';
     return /\0(mcp)\0|(hub)\.js/.exec(proc(pid, 'cmdline'))?.slice(1).join('') ?? proc(pid, 'comm').trim();
   };
   return [...onHost, ...inside].map((pid) => ({ pid, name: nameOf(pid) }));

@@ -1,15 +1,25 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { noteForcedStop } from '../../hub/supervision/forced-stop.ts';
+import { findHub, hubLockFile, signalHub } from '../../hub/supervision/lock-holder.ts';
+import { answersPing } from '../../hub/supervision/ping.ts';
 import { poll } from '../../platform/async/poll.ts';
-import { Failure } from '../../platform/failure.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
 import { trySignal } from '../../platform/signals.ts';
-import { dial } from '../../protocol/link/socket.ts';
+import { SHORT_PATIENCE, watchForSilence } from '../../protocol/client/silence.ts';
 import { TOKEN_VARIABLE } from '../../protocol/vocabulary.ts';
-import { findHome, hubSocket } from '../../state/settings/home.ts';
+import { findHome, type Home, hubSocket } from '../../state/settings/home.ts';
 import { unmarkInUse } from '../../state/store/location.ts';
+import { dialHub } from '../client/hub-starter.ts';
 import type { Session } from '../client/session.ts';
+import { theHub } from '../client/silent-hub.ts';
 
+/** Longer than a stopping hub waits for its changes in progress. */
 const STOP_MS = 90_000;
+
+/** How long a command may still wait if it is to answer within 10 s, but never too short to tell that a hub is silent. */
+export function timeToAnswerMs(): number {
+  return Math.max(7000, 8800 - performance.now());
+}
 
 /** For commands that go to the home themselves, and not through a hub that would know who is calling. */
 export function requireOperator(variables = process.env): void {
@@ -18,28 +28,70 @@ export function requireOperator(variables = process.env): void {
 }
 
 export async function isHubRunning(variables = process.env): Promise<boolean> {
-  return (await dial(hubSocket(findHome(variables))))?.destroy() !== undefined;
+  return (await dialHub(findHome(variables)))?.destroy() !== undefined;
 }
 
-/** Stops the hub, also one that is just starting or that a supervisor is about to start. False if there was none. */
-export async function stopAnyHub(session: Session, variables = process.env): Promise<boolean> {
+/**
+ * Stops the hub, also one that is just starting or that a supervisor is about to start, and kills one that is silent.
+ * Undefined if there was none.
+ */
+export async function stopAnyHub(session: Session, variables = process.env, timeoutMs = STOP_MS) {
   requireOperator(variables);
   const home = findHome(variables);
-  if (!existsSync(home.state)) return false;
+  if (!existsSync(home.state)) return undefined;
   const { takeLock } = await import('../../state/store/lock.ts');
-  let pid: number | undefined;
+  // First, so that no hub follows this one even if it dies after this command has given up waiting.
+  unmarkInUse(home);
+  let pid = await findHub(home);
+  let [isAsked, wasKilled] = [false, false];
+  const endWatch = killWhenSilent(home, (killed) => {
+    [pid, wasKilled] = [killed, true];
+  });
+  const ask = async () => {
+    isAsked = true;
+    const answer = await session.call('hub_stop', {}).catch((error) => {
+      // Otherwise it is stopping already, or silent.
+      if (toFailure(error).code === 'hub_restarting') isAsked = false;
+    });
+    pid = answer?.pid ?? pid;
+  };
   const isOver = async () => {
-    if (pid === undefined && (await isHubRunning(variables))) ({ pid } = await session.call('hub_stop', {}));
-    const release = takeLock(join(home.state, 'hub.lock'));
+    const release = takeLock(hubLockFile(home));
     if (release) unmarkInUse(home);
     release?.();
     // A client that was waiting may have started the next hub already.
-    return release !== undefined || (pid !== undefined && !trySignal(pid, 0));
+    if (release || (pid !== undefined && !trySignal(pid, 0))) return true;
+    if (!isAsked && (await isHubRunning(variables))) void ask();
+    return false;
   };
-  if (await poll(isOver, STOP_MS)) return pid !== undefined;
+  if (await poll(isOver, timeoutMs).finally(endWatch)) return pid === undefined ? undefined : { pid, wasKilled };
+  if (wasKilled || !isAsked)
+    throw new Failure('timeout', `${theHub(pid)} has not stopped.`, 'See `tmux-claude hub logs`.');
   throw new Failure(
     'timeout',
-    `The hub${pid ? `, process ${pid},` : ''} has not stopped.`,
-    'See `tmux-claude hub logs`.',
+    `${theHub(pid)} is still stopping: it takes no new calls, and has up to a minute to finish its changes in progress.`,
+    'It then ends by itself. `tmux-claude hub status` says when it has.',
   );
+}
+
+/** Returns the function that ends the watch. */
+function killWhenSilent(home: Home, onKill: (pid: number) => void): () => void {
+  let signs = 0;
+  let suspect: Promise<number | undefined> | undefined;
+  const kill = async () => {
+    const pid = await suspect;
+    if (pid === undefined) return;
+    // One that was starting may have marked it since.
+    unmarkInUse(home);
+    noteForcedStop(home);
+    if (await signalHub(home, pid, 'SIGKILL')) onKill(pid);
+  };
+  return watchForSilence(SHORT_PATIENCE, {
+    signs: () => signs,
+    ping: () => void answersPing(hubSocket(home)).then((answers) => answers && signs++),
+    onSuspicion() {
+      suspect = findHub(home);
+    },
+    onSilent: () => void kill().catch(() => {}),
+  });
 }

@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { errnoOf, toFailure } from '../../platform/failure.ts';
 import { build } from '../../protocol/build.ts';
+import { isStop } from '../../protocol/client/client.ts';
 import { Session } from '../client/session.ts';
 import { printFailure, printJson } from './output.ts';
 
@@ -28,12 +29,13 @@ export async function run(add: AddCommands): Promise<void> {
     .showHelpAfterError('Add --help to see what it takes.')
     .addHelpText('after', EXAMPLES)
     .exitOverride();
+  let session: Session | undefined;
   let wantsJson = false;
   program.hook('preAction', (_program, command) => {
     wantsJson = command.opts().json === true;
+    if (session && command.parent === program) session.client.isStopping = isStop(command.name(), command.opts());
   });
 
-  let session: Session | undefined;
   try {
     session = new Session();
     add(program, session);

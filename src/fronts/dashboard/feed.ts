@@ -5,6 +5,7 @@ import { Changes } from '../../platform/async/changes.ts';
 import { retry } from '../../platform/async/retry.ts';
 import { toFailure } from '../../platform/failure.ts';
 import type { Session } from '../client/session.ts';
+import { SilentHub } from '../client/silent-hub.ts';
 import { LiveState } from './live-state.ts';
 
 import { type CallHub, type Source, Sources } from './sources.ts';
@@ -63,7 +64,8 @@ export class Feed {
     const report = (error?: unknown) => {
       const isUp = error === undefined || !HUB_IS_AWAY.includes(toFailure(error).code);
       this.#note('instances', error);
-      this.#live.replace('status', [['hub', { isUp, folder: this.folder }]]);
+      const silence = error instanceof SilentHub ? error.message : undefined;
+      this.#live.replace('status', [['hub', { isUp, silence, folder: this.folder }]]);
       this.#listed.announce();
     };
     const listAfterChange = async () => {

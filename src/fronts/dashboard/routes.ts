@@ -2,12 +2,10 @@ import type { IncomingMessage } from 'node:http';
 import type { OperationName } from '../../hub/operations/call.ts';
 import { Failure } from '../../platform/failure.ts';
 import { asText, isObject, parseObject } from '../../platform/json.ts';
+import { discardRest, JsonInput } from '../../protocol/client/json-input.ts';
 import type { Session } from '../client/session.ts';
 
 import { readDialog } from './dialog.ts';
-
-/** Room for a message of 1 MiB, every character of it escaped. */
-const MAX_BODY_BYTES = 8 * 1024 * 1024;
 
 /** Only `act` starts the hub, as any command does. */
 type HubAccess = Record<'look' | 'act', Session>;
@@ -58,14 +56,10 @@ export async function forwardCall(hub: HubAccess, given: string, request: Incomi
 }
 
 async function bodyOf(request: IncomingMessage) {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
-  }
-  if (size > MAX_BODY_BYTES) throw new Failure('invalid_argument', 'The request is over 8 MiB.', 'Send less.');
-  const body = parseObject(Buffer.concat(chunks).toString());
+  const { refusal, text } = await new JsonInput().read(request);
+  discardRest(request);
+  if (refusal) throw refusal;
+  const body = parseObject(text);
   if (body) return body;
   throw new Failure('invalid_argument', 'The request is not a JSON object.', 'Send {"input": {…}}.');
 }

@@ -34,8 +34,8 @@ export interface Spending {
 }
 
 export interface Collections {
-  /** One entry, `hub`. `folder` is where the dashboard was started. */
-  status: { isUp: boolean; folder: string };
+  /** One entry, `hub`. `silence` tells of a hub that runs and does not answer. `folder` is where the dashboard was started. */
+  status: { isUp: boolean; silence?: string; folder: string };
   /** By collection: why it could not be brought up to date. */
   problems: string;
   instances: Instance;

@@ -6,6 +6,7 @@ import { writePrivateFile } from '../../platform/files/private-file.ts';
 import { findHome } from '../../state/settings/home.ts';
 import { hubVariables, MANAGED_VARIABLE } from '../../state/settings/variables.ts';
 import { locateStore, STORE_VARIABLE } from '../../state/store/location.ts';
+import { forgetForcedStop } from './forced-stop.ts';
 import { hubCommand } from './hub-program.ts';
 import { launchdUnit, systemdUnit, type Unit } from './service-units.ts';
 
@@ -34,6 +35,7 @@ export async function register(unit: Unit, given: NodeJS.ProcessEnv): Promise<vo
   mkdirSync(state, { recursive: true, mode: 0o700 });
   closeSync(openSync(logFile, 'a', 0o600));
   if (existsSync(unit.file)) await runAll(unit.unregister).catch(() => {});
+  forgetForcedStop(findHome(given));
   // A store's URL may hold a password.
   writePrivateFile(unit.file, unit.text);
   await runAll(unit.register).catch((error) => {

@@ -1,7 +1,7 @@
-import { text } from 'node:stream/consumers';
 import { Failure, messageOf, toFailure } from '../../platform/failure.ts';
 import type { JsonObject } from '../../platform/json.ts';
 import type { Client } from './client.ts';
+import { JsonInput } from './json-input.ts';
 
 const USAGE = `Usage: tmux-claude bridge <operation> ['<json>' | -]\n`;
 
@@ -23,7 +23,7 @@ export async function runBridge(client: Client, [name, json = '{}', ...extra]: s
   const print = (line: JsonObject) => process.stdout.write(`${JSON.stringify(line)}\n`);
   try {
     if (extra.length > 0) throw badJson('it came as several arguments');
-    const result = await client.call(name, parse(json === '-' ? await text(process.stdin) : json));
+    const result = await client.call(name, parse(json === '-' ? await readStdin() : json));
     print({ success: true, ...(SHAPES.get(name)?.(result) ?? { result }) });
     return 0;
   } catch (error) {
@@ -33,6 +33,12 @@ export async function runBridge(client: Client, [name, json = '{}', ...extra]: s
   } finally {
     await client.close();
   }
+}
+
+async function readStdin(): Promise<string> {
+  const { refusal, text } = await new JsonInput().read(process.stdin).finally(() => process.stdin.destroy());
+  if (refusal) throw refusal;
+  return text;
 }
 
 function parse(json: string): unknown {

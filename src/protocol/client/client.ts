@@ -1,22 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import type { Socket } from 'node:net';
 import { cancelled, Failure } from '../../platform/failure.ts';
-import type { JsonObject } from '../../platform/json.ts';
+import { isObject, type JsonObject } from '../../platform/json.ts';
 import { build } from '../build.ts';
-import type { OperationCall, Origin, Tool, ToolsCall } from '../calls.ts';
-import { type CallOptions, Link } from '../link/link.ts';
+import type { OperationCall, Tool, ToolsCall } from '../calls.ts';
+import type { CallOptions, Link } from '../link/link.ts';
 import type { ToolGroup } from '../vocabulary.ts';
-
-export interface Dialer {
-  dial(): Promise<Socket>;
-  token?: string;
-  origin?: Origin;
-  /** The further variables that one call needs. */
-  variablesFor?(name: string, input: unknown): Promise<Record<string, string>>;
-  hubProgram?: string;
-  /** Wraps the call of an operation, from before it dials. */
-  around?(name: string, call: () => Promise<unknown>): Promise<unknown>;
-}
+import { Connection } from './connection.ts';
+import type { Dialer } from './dialer.ts';
+import { requireModestValue } from './input-limits.ts';
+import { SHORT_PATIENCE, USUAL_PATIENCE } from './silence.ts';
 
 export interface OperationOptions {
   signal?: AbortSignal;
@@ -24,15 +16,30 @@ export interface OperationOptions {
 }
 
 const MAX_ATTEMPTS = 5;
+const AGAIN = Symbol('again');
+
+/** What a person asks when the hub itself is in doubt. */
+const ABOUT_THE_HUB = ['hub_status', 'hub_stop', 'doctor'];
+
+/** Whether a call ends work in progress, and so must not wait for a hub that is silent or on its way out. */
+export function isStop(name: string, input: unknown): boolean {
+  const isForced = isObject(input) && input.force === true;
+  return name === 'emergency_stop' || name === 'pause' || (isForced && (name === 'down' || name === 'terminate'));
+}
 
 /** Calls operations: on the hub as the operator, or through the relay as an instance. */
 export class Client {
-  #link: Promise<Link> | undefined;
+  /** Set by a command that stops work. What it asks beforehand, such as what runs, is as urgent as the stop. */
+  isStopping = false;
+  readonly #connection: Connection;
   #closings = 0;
 
-  constructor(private readonly dialer: Dialer) {}
+  constructor(private readonly dialer: Dialer) {
+    this.#connection = new Connection(dialer);
+  }
 
   async call(name: string, input: unknown, { signal, onProgress }: OperationOptions = {}): Promise<JsonObject> {
+    requireModestValue(input);
     const { token, origin: usual } = this.dialer;
     const origin = usual && {
       ...usual,
@@ -50,41 +57,57 @@ export class Client {
   }
 
   /** For the calls that carry a stream: `exec` and `terminal`. These are never repeated. */
-  async open(method: string, params: JsonObject, options?: CallOptions) {
-    await this.#request('hello', { token: this.dialer.token, origin: this.dialer.origin });
-    return (await this.#connect()).open(method, { ...params, token: this.dialer.token }, options);
+  async open(method: string, params: JsonObject, options: CallOptions = {}): Promise<ReturnType<Link['open']>> {
+    const { token, origin, patience = USUAL_PATIENCE } = this.dialer;
+    await this.#request('hello', { token, origin });
+    const underWay = { first: patience.later, later: patience.later };
+    return new Promise((resolve, reject) => {
+      const carry = async (signal: AbortSignal) => {
+        const link = await this.#connection.link(Date.now());
+        const opened = link.open(method, { ...params, token }, { ...options, signal });
+        resolve(opened);
+        await opened.result;
+      };
+      this.#connection.watching({ patience: underWay, signal: options.signal }, carry).catch(reject);
+    });
   }
 
   /** Calls that are in progress are cancelled. A later one connects again. */
   async close(): Promise<void> {
     this.#closings++;
-    (await this.#link?.catch(() => undefined))?.close();
+    this.#connection.close();
   }
 
   /** A hub that restarts or dies under a call is called again. The request id keeps the effect single. */
-  async #request(method: string, params: object, options?: CallOptions): Promise<unknown> {
-    const introduced = { ...params, build, hubProgram: this.dialer.hubProgram };
+  async #request(method: string, params: Partial<OperationCall>, options: CallOptions = {}): Promise<unknown> {
+    const { dialer } = this;
+    const { name = '', input } = params;
+    // For the sake of `hub_stop`, no other hub is started: neither a newer one, nor one after this has died.
+    const attempts = name === 'hub_stop' ? 1 : MAX_ATTEMPTS;
+    const introduced = { ...params, build, hubProgram: name === 'hub_stop' ? undefined : dialer.hubProgram };
+    const replacesHub = dialer.aimAtHub !== undefined && (this.isStopping || isStop(name, input));
+    const patience = replacesHub || ABOUT_THE_HUB.includes(name) ? SHORT_PATIENCE : (dialer.patience ?? USUAL_PATIENCE);
+    const repeatsOn = replacesHub ? ['hub_restarting', 'hub_unavailable'] : ['hub_restarting'];
+    const wantedSince = replacesHub ? Infinity : Date.now();
     const closings = this.#closings;
+
     for (let attempt = 1; ; attempt++) {
       if (this.#closings > closings) throw cancelled();
-      const link = await this.#connect();
-      try {
-        return await link.call(method, introduced, options);
-      } catch (error) {
-        if (!(error instanceof Failure) || error.code !== 'hub_restarting' || attempt === MAX_ATTEMPTS) throw error;
-        await link.closed;
-      }
+      let isLeaving = false;
+      const isInTheWay = () => replacesHub && isLeaving;
+      const wait = { patience, signal: options.signal, replacesHub, isInTheWay };
+      const result = await this.#connection.watching(wait, async (signal) => {
+        const link = await this.#connection.link(wantedSince);
+        try {
+          return await link.call(method, introduced, { ...options, signal });
+        } catch (error) {
+          if (!(error instanceof Failure) || !repeatsOn.includes(error.code) || attempt === attempts) throw error;
+          isLeaving = true;
+          await link.closed;
+          return AGAIN;
+        }
+      });
+      if (result !== AGAIN) return result;
     }
-  }
-
-  #connect(): Promise<Link> {
-    const lost = (cause: string) =>
-      new Failure('hub_restarting', `The connection to the hub ended: ${cause}.`, 'See `tmux-claude hub logs`.');
-    const dial = async () => {
-      const socket = await this.dialer.dial();
-      return new Link({ input: socket, output: socket, side: 'dialer', lost });
-    };
-    this.#link = this.#link?.then((link) => (link.isOpen ? link : dial()), dial) ?? dial();
-    return this.#link;
   }
 }

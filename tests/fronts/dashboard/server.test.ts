@@ -69,7 +69,8 @@ describe("the dashboard's server", () => {
     expect(await failure('env_exec', '{"input":{}}')).toBe('The dashboard offers no such operation.');
     expect(await failure('constructor', '{}')).toBe('The dashboard offers no such operation.');
     expect(await failure('send', '[')).toBe('The request is not a JSON object.');
-    expect(await failure('send', ' '.repeat(9 * 2 ** 20))).toBe('The request is over 8 MiB.');
+    expect(await failure('send', ' '.repeat(17 * 2 ** 20))).toContain('over the limit of 16 MiB');
+    expect(await failure('send', `{"input":${'['.repeat(1e5)}${']'.repeat(1e5)}}`)).toContain('100 levels');
     expect(await failure('send', '{"input":{"instanceId":"exec_9"}}')).toContain('"text" is required');
     expect(await failure('read_terminal', '{"input":{"instanceId":"exec_9"}}')).toBe('Instance not found: exec_9.');
   });

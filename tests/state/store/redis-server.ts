@@ -43,6 +43,7 @@ export async function startRedis() {
   return {
     kill,
     launch,
+    pid: () => child.pid,
     /** An empty database, with `send` for commands behind the store's back. */
     database() {
       const url = `redis://:${encodeURIComponent(PASSWORD)}@127.0.0.1:${port}/${databases++}`;

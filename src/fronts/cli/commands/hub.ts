@@ -4,10 +4,11 @@ import { readIfPresent } from '../../../platform/files/private-file.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount, plainCommand } from '../arguments.ts';
-import { isHubRunning, stopAnyHub } from '../hub-process.ts';
-import { plural, print, printJson, sanitize } from '../output.ts';
+import { stopAnyHub, timeToAnswerMs } from '../hub-process.ts';
+import { print, printJson, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { addHubService } from './hub-service.ts';
+import { printHubStatus } from './hub-status.ts';
 
 export function addHub(program: Command, session: Session): void {
   const hub = plainCommand(
@@ -18,19 +19,14 @@ export function addHub(program: Command, session: Session): void {
     'hub logs --follow',
   );
 
-  dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(async ({ json }) => {
-    const status = (await isHubRunning()) ? await session.call('hub_status', {}) : undefined;
-    if (json) return printJson({ running: status !== undefined, ...status });
-    if (!status) return print('The hub is not running. It starts on first use.');
-    print(`The hub runs as process ${status.pid}, version ${status.version}, in ${status.home}.`);
-    print(`Its state is in ${status.store}.`);
-    print(`It has ${plural(status.instances, 'instance')} in ${plural(status.environments, 'environment')}.`);
-  });
+  dataCommand(hub, 'status', 'say whether the hub runs, without starting it', 'hub status').action(printHubStatus);
 
   dataCommand(hub, 'stop', 'stop the hub; instances go on, and their calls wait for the next', 'hub stop').action(
     async ({ json }) => {
-      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session));
-      if (json) printJson({ stopped });
+      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session, process.env, timeToAnswerMs()));
+      if (json) printJson({ stopped: stopped !== undefined, ...(stopped?.wasKilled && { killed: stopped.pid }) });
+      else if (stopped?.wasKilled)
+        print(`The hub, process ${stopped.pid}, did not answer and was killed. Instances go on.`);
       else print(stopped ? 'The hub has stopped.' : 'The hub is not running.');
     },
   );

@@ -4,10 +4,9 @@ import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { credentialVariable } from '../../../claude/variables.ts';
 import type { Session } from '../../client/session.ts';
-import { dataCommand, plainCommand, requireTerminal, textFrom } from '../arguments.ts';
-import { paint, print, printJson, printNotices, sanitize } from '../output.ts';
-
-const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+import { plainCommand, requireTerminal, textFrom } from '../arguments.ts';
+import { print, printNotices } from '../output.ts';
+import { addDoctor } from './doctor.ts';
 
 export function addSetup(program: Command, session: Session): void {
   plainCommand(
@@ -31,15 +30,7 @@ export function addSetup(program: Command, session: Session): void {
       if (overriding && !forget) printNotices([`${overriding} is set here, and is used instead while it is.`]);
     });
 
-  dataCommand(program, 'doctor', 'check what a new hierarchy would need', 'doctor').action(async ({ json }) => {
-    const result = await session.call('doctor', {});
-    process.exitCode = result.ok ? 0 : 1;
-    if (json) return printJson(result);
-    for (const { name, status, detail } of result.checks) {
-      const [style, mark] = MARKS[status];
-      print(`${paint(style, mark)} ${name.padEnd(11)}${sanitize(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
-    }
-  });
+  addDoctor(program, session);
 }
 
 async function askForToken(): Promise<string> {

@@ -1,10 +1,12 @@
 import { existsSync, lstatSync, mkdirSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import { type Command, Option } from 'commander';
+import { hubLockFile } from '../../../hub/supervision/lock-holder.ts';
 import { poll } from '../../../platform/async/poll.ts';
 import { Failure, messageOf, toFailure } from '../../../platform/failure.ts';
 import { writePrivateFile } from '../../../platform/files/private-file.ts';
 import { isObject, type JsonObject } from '../../../platform/json.ts';
+import { JsonInput } from '../../../protocol/client/json-input.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import { locateStore, STORE_VARIABLE } from '../../../state/store/location.ts';
 import { refuseIfMovedOut } from '../../../state/store/moved-out.ts';
@@ -16,6 +18,7 @@ import { plural, print, printJson, printNotices, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
+const MAX_FILE_DEPTH = 1000;
 const LOCK_MS = 30_000;
 
 export function addState(program: Command, session: Session): void {
@@ -118,7 +121,7 @@ async function importState(session: Session, file: JsonObject, name: string, rep
   const backup = await withProgress('Importing', async () => {
     const before = locateStore(home, {});
     const wasRunning = await stopAnyHub(session);
-    const release = await poll(() => takeLock(join(home.state, 'hub.lock')), LOCK_MS);
+    const release = await poll(() => takeLock(hubLockFile(home)), LOCK_MS);
     if (!release) throw new Failure('locked', 'A client has started the hub again.', 'End that client, and try again.');
     const saved = await moveIn(home, location, contents, replace)
       .finally(release)
@@ -143,9 +146,11 @@ async function startHubOn(setting: string): Promise<void> {
 async function readJson(file: string, name: string): Promise<JsonObject> {
   const next = "Give it a file from `tmux-claude state export`, or tmux-claude-mcp-server's instances.json.";
   try {
-    const parsed: unknown = JSON.parse(
-      await readText(file, MAX_FILE_BYTES, new Error('it is over the limit of 256 MiB')),
-    );
+    const text = await readText(file, MAX_FILE_BYTES, new Error('it is over the limit of 256 MiB'));
+    const measured = new JsonInput({ bytes: Infinity, depth: MAX_FILE_DEPTH, values: Infinity });
+    measured.push(Buffer.from(text));
+    if (measured.refusal) throw new Error(`it is nested over the limit of ${MAX_FILE_DEPTH} levels`);
+    const parsed: unknown = JSON.parse(text);
     if (isObject(parsed) && ('records' in parsed || 'instances' in parsed)) return parsed;
     throw new Error('it has neither "records" nor "instances"');
   } catch (error) {

@@ -87,7 +87,7 @@ export function App() {
           </Button>
         </div>
       </header>
-      <Banners isLost={link === 'lost'} isHubDown={status?.isUp === false} />
+      <Banners isLost={link === 'lost'} isHubDown={status?.isUp === false} silence={status?.silence} />
       <main class={isLive ? '' : 'stale'}>{content()}</main>
       {modal === 'start' && <StartForm folder={status?.folder ?? ''} onClose={close} />}
       {modal === 'keys' && <Shortcuts onClose={close} />}
@@ -97,7 +97,7 @@ export function App() {
   );
 }
 
-function Banners({ isLost, isHubDown }: { isLost: boolean; isHubDown: boolean }) {
+function Banners({ isLost, isHubDown, silence }: { isLost: boolean; isHubDown: boolean; silence?: string }) {
   const problems = useLive('problems');
   return (
     <div role="alert">
@@ -108,7 +108,15 @@ function Banners({ isLost, isHubDown }: { isLost: boolean; isHubDown: boolean })
           </span>
         </p>
       )}
-      {!isLost && isHubDown && (
+      {!isLost && silence && (
+        <p class="banner bad">
+          <span>
+            {silence} This is the last known state; the page catches up when the hub is back or replaced. Emergency stop
+            works meanwhile.
+          </span>
+        </p>
+      )}
+      {!isLost && isHubDown && !silence && (
         <p class="banner warning">
           <span>The hub is not running. This is the last known state; the page catches up when it is back.</span>
           <Button onPress={() => call('hub_status', {})}>Start the hub</Button>

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import { isObject } from '../../../platform/json.ts';
+import { USUAL_PATIENCE, watchForSilence } from '../../../protocol/client/silence.ts';
 import { type CallOptions, Link } from '../../../protocol/link/link.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import { type DeputyMethod, type DeputyReply, type DeputyRequests, deputyReplies } from '../protocol.ts';
@@ -8,7 +9,7 @@ import { type DeputyMethod, type DeputyReply, type DeputyRequests, deputyReplies
 /** Fields that hold what an agent wrote. Whoever prints them expects anything. */
 const VERBATIM = new Set(['output', 'patch', 'text', 'content', 'data', 'screen', 'lastMessage', 'summary', 'task']);
 
-/** One connection to a deputy's socket, carried over the link to its machine. It serves no calls. */
+/** One connection to a deputy's socket, carried over the link to its machine. It serves no calls, and ends if the deputy is silent. */
 export class Channel {
   readonly link: Link;
 
@@ -23,7 +24,17 @@ export class Channel {
       new Failure('unreachable', `The deputy on ${environment} does not answer: ${cause}.`, 'Try again.');
     this.link = new Link({ input: exchange.stream, output: exchange.stream, side: 'dialer', lost });
     result.catch(() => {}).then(() => this.link.close('the connection ended'));
-    void this.link.closed.then(() => hangUp.abort());
+    let signs = 0;
+    exchange.stream.on('data', () => signs++);
+    const endWatch = watchForSilence(USUAL_PATIENCE, {
+      signs: () => signs,
+      ping: () => void this.link.call('hello', {}).catch(() => {}),
+      onSilent: () => this.link.close('it has stayed silent, and is being replaced'),
+    });
+    void this.link.closed.then(() => {
+      endWatch();
+      hangUp.abort();
+    });
   }
 
   async call<M extends DeputyMethod>(

@@ -1,6 +1,8 @@
 import * as z from 'zod';
+import { toFailure } from '../../../platform/failure.ts';
 import { build } from '../../../protocol/build.ts';
 import { operation } from '../operation.ts';
+import { probeStore } from './probe-store.ts';
 
 export const hubStatus = operation({
   title: 'Hub status',
@@ -16,6 +18,7 @@ export const hubStatus = operation({
     home: z.string(),
     environments: z.number(),
     instances: z.number(),
+    notices: z.array(z.string()).optional().describe('What is wrong with the store'),
   }),
   run: async (_input, { state, home }) => ({
     pid: process.pid,
@@ -26,5 +29,9 @@ export const hubStatus = operation({
     home: home.state,
     environments: state.table('environments').size,
     instances: state.table('instances').size,
+    notices: await probeStore(state).then(
+      () => undefined,
+      (error) => [toFailure(error).advice],
+    ),
   }),
 });

@@ -8,6 +8,11 @@ const ANSWER_MS = 10_000;
 /** Redis was not reached, or did not answer. A command may have been run all the same. */
 export class RedisUnreachable extends Failure {}
 
+/** Redis has let the time for an answer pass, as one does that is frozen or cut off. */
+export class RedisSilent extends RedisUnreachable {}
+
+const LATE = new Error('no answer in time');
+
 /** One connection, made again by the next command when it is lost. No error of it holds the password. */
 export class RedisServer {
   #client: ReturnType<typeof newClient> | undefined;
@@ -20,9 +25,7 @@ export class RedisServer {
 
   async send(command: string[]): Promise<unknown> {
     try {
-      return await withDeadline({ timeoutMs: ANSWER_MS, late: new Error('no answer in time') }, () =>
-        this.#send(command),
-      );
+      return await withDeadline({ timeoutMs: ANSWER_MS, late: LATE }, () => this.#send(command));
     } catch (error) {
       const failure = this.#explain(error);
       if (failure instanceof RedisUnreachable || !this.#client?.isReady) this.close();
@@ -58,7 +61,11 @@ export class RedisServer {
     if (/^WRONGTYPE/.test(said)) return unusable('Other data has the names of our keys. Choose another database.');
     if (/^(ERR|MISCONF|READONLY|LOADING|BUSY|CROSSSLOT|MOVED)\b/.test(said)) return unusable("See the server's log.");
     const next = 'Check that Redis runs, and that TMUX_CLAUDE_STORE names it.';
-    return new RedisUnreachable('store_unusable', `${name} does not answer: ${cause}.`, next);
+    return new (error === LATE ? RedisSilent : RedisUnreachable)(
+      'store_unusable',
+      `${name} does not answer: ${cause}.`,
+      next,
+    );
   }
 }
 

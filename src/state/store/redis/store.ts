@@ -7,7 +7,7 @@ import { type Contents, type ReplaceableStore, STORE_FORMAT } from '../replaceab
 import type { Write } from '../store.ts';
 import { fieldOf, readContents } from './contents.ts';
 import { ACQUIRE, RELEASE, runScript, WRITE } from './scripts.ts';
-import { RedisServer, RedisUnreachable } from './server.ts';
+import { RedisServer, RedisSilent, RedisUnreachable } from './server.ts';
 
 export interface RedisOptions extends StoreWatcher {
   /** Whoever holds a home's lock knows that its earlier hubs are dead, and need not wait for their lease. */
@@ -64,6 +64,8 @@ class RedisStore implements ReplaceableStore {
   #stamp: string;
   #attempts = 0;
   #ended: Failure | undefined;
+  /** While Redis is silent, only the renewals try it. Otherwise each change would wait out the deadlines of all before it. */
+  #silence: Failure | undefined;
 
   constructor(
     private readonly server: RedisServer,
@@ -73,7 +75,7 @@ class RedisStore implements ReplaceableStore {
   ) {
     this.#acknowledged = new Map(records.map((record) => [fieldOf(record), record]));
     this.#stamp = lease.token;
-    const renew = () => this.#turns.isBusy('') || this.commit([]).catch(() => {});
+    const renew = () => this.#turns.isBusy('') || this.#turns.run('', () => this.#commit([])).catch(() => {});
     this.#renewal = setInterval(renew, lease.leaseMs / RENEWALS_PER_LEASE).unref();
   }
 
@@ -89,20 +91,9 @@ class RedisStore implements ReplaceableStore {
     return [...this.#acknowledged.values()];
   }
 
-  commit(writes: Write[]): Promise<void> {
-    return this.#turns.run('', async () => {
-      const attempt = async () => {
-        if (await this.#write(this.#stamp, writes)) return;
-        this.watcher.log(`${this.name} is not as this hub left it, and is written anew.`);
-        await this.#write('', [...this.#acknowledged.values(), ...writes]);
-      };
-      // A connection that broke while it was idle fails only when it is used.
-      await attempt().catch((error) => (error instanceof RedisUnreachable ? attempt() : Promise.reject(error)));
-      for (const write of writes) {
-        if (write.value === undefined) this.#acknowledged.delete(fieldOf(write));
-        else this.#acknowledged.set(fieldOf(write), write);
-      }
-    });
+  async commit(writes: Write[]): Promise<void> {
+    if (this.#silence) throw this.#silence;
+    return this.#turns.run('', () => (this.#silence ? Promise.reject(this.#silence) : this.#commit(writes)));
   }
 
   replace({ id, records }: Contents): Promise<void> {
@@ -112,12 +103,37 @@ class RedisStore implements ReplaceableStore {
     });
   }
 
-  close(): Promise<void> {
-    return this.#turns.run('', async () => {
-      this.#end(new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.'));
-      await runScript(this.server, RELEASE, [this.lease.token]).catch(() => {});
-      this.server.close();
-    });
+  async close(): Promise<void> {
+    const stopped = new Failure('hub_unavailable', 'The hub was stopped.', 'Run the command again.');
+    // A silent Redis is not waited for. The lease runs out by itself.
+    if (this.#silence) this.#end(stopped);
+    else
+      await this.#turns.run('', async () => {
+        this.#end(stopped);
+        await runScript(this.server, RELEASE, [this.lease.token]).catch(() => {});
+      });
+    this.server.close();
+  }
+
+  async #commit(writes: Write[]): Promise<void> {
+    const attempt = async () => {
+      if (await this.#write(this.#stamp, writes)) return;
+      this.watcher.log(`${this.name} is not as this hub left it, and is written anew.`);
+      await this.#write('', [...this.#acknowledged.values(), ...writes]);
+    };
+    try {
+      // A connection that broke while it was idle fails only when it is used.
+      await attempt().catch((error) => (error instanceof RedisUnreachable ? attempt() : Promise.reject(error)));
+      this.#silence = undefined;
+    } catch (error) {
+      if (error instanceof RedisSilent && !this.#silence) this.watcher.log(error.message);
+      this.#silence = error instanceof RedisSilent ? error : undefined;
+      throw error;
+    }
+    for (const write of writes) {
+      if (write.value === undefined) this.#acknowledged.delete(fieldOf(write));
+      else this.#acknowledged.set(fieldOf(write), write);
+    }
   }
 
   /** False if Redis is not at the `expected` stamp. */

@@ -1,0 +1,43 @@
+import type { Command } from 'commander';
+import type { Check } from '../../../hub/operations/hub/check-set-up.ts';
+import { waitAtMost } from '../../../platform/async/deadline.ts';
+import { toFailure } from '../../../platform/failure.ts';
+import { findHome } from '../../../state/settings/home.ts';
+import { clientVariables } from '../../../state/settings/variables.ts';
+import type { Session } from '../../client/session.ts';
+import { dataCommand } from '../arguments.ts';
+import { askInTime } from '../ask-hub.ts';
+import { paint, print, printJson, sanitize } from '../output.ts';
+
+const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+/** After this, what needs no hub is checked here as well, so that it is ready if the hub's answer never comes. */
+const HEAD_START_MS = 2500;
+
+export function addDoctor(program: Command, session: Session): void {
+  dataCommand(program, 'doctor', 'check what a new hierarchy would need', 'doctor').action(async ({ json }) => {
+    const asking = askInTime((signal) => session.call('doctor', {}, { signal }));
+    const early = await waitAtMost(HEAD_START_MS, asking).catch(() => undefined);
+    const own = early ? undefined : checkHere();
+    const result = await asking.catch(async (error) => {
+      const { code, advice } = toFailure(error);
+      if (code === 'forbidden') throw error;
+      const hub: Check = { name: 'hub', status: 'failed', detail: advice };
+      return { ok: false, code, checks: [hub, ...((await own) ?? [])] };
+    });
+    process.exitCode = result.ok ? 0 : 1;
+    if (json) printJson(result);
+    else result.checks.forEach(printCheck);
+    // A connection to an engine that hangs would keep this process alive.
+    if (own) process.stdout.write('', () => process.exit());
+  });
+}
+
+async function checkHere(): Promise<Check[]> {
+  const { checkSetUp } = await import('../../../hub/operations/hub/check-set-up.ts');
+  return checkSetUp(findHome(process.env), { cwd: process.cwd(), variables: clientVariables(process.env) });
+}
+
+function printCheck({ name, status, detail }: Check): void {
+  const [style, mark] = MARKS[status];
+  print(`${paint(style, mark)} ${name.padEnd(10)} ${sanitize(detail).replaceAll('\n', `\n${' '.repeat(13)}`)}`);
+}

@@ -1,0 +1,105 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { CLAUDE_CODE_VERSION } from '../../../claude/version.ts';
+import { capabilitiesOf } from '../../../environment/providers/table.ts';
+import { inspectSource } from '../../../git/workspace/source.ts';
+import { Credentials } from '../../../hierarchy/credentials.ts';
+import type { Uses } from '../../../hierarchy/services.ts';
+import { waitAtMost, withDeadline } from '../../../platform/async/deadline.ts';
+import { host, runCommand } from '../../../platform/commands.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
+import type { Origin } from '../../../protocol/calls.ts';
+import type { Home } from '../../../state/settings/home.ts';
+import { loadSettings } from '../../../state/settings/settings.ts';
+
+export interface Check {
+  name: string;
+  status: 'ok' | 'warning' | 'failed';
+  detail: string;
+}
+
+/** For all checks together, which run side by side. A hub's start may come before, and `doctor` has 10 s. */
+const CHECKS_MS = 5000;
+/** If git hangs, the settings are still read. */
+const PROJECT_MS = 2000;
+const NO_ENGINE = new Failure(
+  'engine_unavailable',
+  'No engine is set up.',
+  'Without one, hierarchies run uncontained on this machine.',
+);
+
+/** Makes checks that share one deadline. `part` names what has not answered by then. */
+export function examiner() {
+  const ends = performance.now() + CHECKS_MS;
+  return async (name: string, part: string, look: (signal: AbortSignal) => Promise<string>): Promise<Check> => {
+    const late = new Failure('timeout', `${part} does not answer in time.`, 'Check that it works, and try again.');
+    try {
+      return { name, status: 'ok', detail: await withDeadline({ timeoutMs: ends - performance.now(), late }, look) };
+    } catch (error) {
+      return { name, status: 'failed', detail: toFailure(error).advice };
+    }
+  };
+}
+
+/** What a new hierarchy would need. The command line calls this too, without `hub`, when no hub answers. */
+export async function checkSetUp(home: Home, { cwd, variables }: Origin, hub?: Uses<'state' | 'environments'>) {
+  const examine = examiner();
+  const program = (name: string, flag: string, remark = '') =>
+    examine(name, `\`${name} ${flag}\``, async (signal) => (await versionOf([name, flag], variables, signal)) + remark);
+  const git = program('git', '--version');
+  const engine = variables.DOCKER_HOST ? `The Docker engine at ${variables.DOCKER_HOST}` : 'The Docker engine';
+  const docker = examine('docker', engine, () => describeEngine(variables));
+
+  let wanted: string | undefined;
+  const settings = await examine('settings', 'The disk that holds them', async () => {
+    const source = await waitAtMost(PROJECT_MS, inspectSource(cwd)).catch(() => undefined);
+    const projectFolder = source?.repository?.checkout ?? cwd;
+    wanted = (await loadSettings({ home, variables, projectFolder })).environment;
+    const files = [home.configFile, join(projectFolder, 'tmux-claude.yaml')].filter((file) => existsSync(file));
+    return files.length > 0 ? `valid: ${files.join(', ')}` : `the defaults; yours would go in ${home.configFile}`;
+  });
+  const named = hub?.state.get('environments', wanted ?? '');
+  const isLocal =
+    wanted === 'local' ||
+    capabilitiesOf(named).isHost === true ||
+    (wanted === undefined && (await docker).detail === NO_ENGINE.advice);
+  const remote = isLocal ? undefined : named;
+  const reach = async (name: string) => `${name} answers, in ${(await hub?.environments.relay(name))?.home}`;
+  const usesEngine = !isLocal && (hub ? !remote : (wanted ?? 'docker') === 'docker');
+  // A machine that we did not make may have a login of its own.
+  const needsOurs = isLocal || usesEngine || capabilitiesOf(remote).isDisposable === true;
+  const credential = async () => new Credentials(home).choose(variables, isLocal).label;
+  return Promise.all([
+    git,
+    settings,
+    ...(remote ? [examine('environment', `The environment ${remote.name}`, () => reach(remote.name))] : []),
+    mattersIf(usesEngine, docker),
+    mattersIf(needsOurs, examine('credential', 'The disk that holds it', credential)),
+    ...(isLocal ? [program('tmux', '-V'), program('claude', '--version', `; tested with ${CLAUDE_CODE_VERSION}`)] : []),
+  ]);
+}
+
+async function mattersIf(matters: boolean, checking: Promise<Check>): Promise<Check> {
+  const check = await checking;
+  return matters || check.status === 'ok' ? check : { ...check, status: 'warning' };
+}
+
+async function describeEngine(variables: Record<string, string>): Promise<string> {
+  const { findEngine } = await import('../../../environment/providers/docker/discovery.ts');
+  const { ask } = await import('../../../environment/providers/docker/engine.ts');
+  const { devImageTag, hasImage } = await import('../../../environment/providers/docker/image.ts');
+  const engine = await findEngine(variables);
+  if (!engine) throw NO_ENGINE;
+  const [isBuilt, { Version }] = await Promise.all([
+    hasImage(engine, devImageTag()),
+    ask(engine, () => engine.docker.version()),
+  ]);
+  const image = isBuilt ? 'is built' : 'will be built on first use';
+  return `${Version} at ${engine.endpoint} (${engine.source}); ${devImageTag()} ${image}`;
+}
+
+async function versionOf(argv: string[], { PATH = '' }: Record<string, string>, signal: AbortSignal): Promise<string> {
+  const { code, stdout, stderr } = await runCommand(host, { argv, variables: { PATH }, signal });
+  if (code === 0) return stdout.trim();
+  throw new Failure('missing_tool', `${argv[0]} does not run: ${stderr.trim()}`, `Install ${argv[0]} again.`);
+}
