@@ -1,5 +1,8 @@
+import { Failure, messageOf, toFailure } from '../platform/failure.ts';
 import { log } from '../platform/log.ts';
-import type { JournalEntry } from '../protocol/relay.ts';
+import { shorten } from '../platform/shorten.ts';
+import { type JournalEntry, journalEntry } from '../protocol/relay.ts';
+import type { Draft } from '../state/store/state.ts';
 import { recordMessage } from './messages/message-events.ts';
 import { noteAgentState } from './recovery/notes.ts';
 import type { Uses } from './services.ts';
@@ -7,50 +10,107 @@ import { applyUsage } from './usage/usage-event.ts';
 
 type Needs = Uses<'state' | 'workspaces' | 'roster' | 'messageQueue' | 'onWork'>;
 
-/** Applies a relay's journal entries, each once, and only to instances of its own environment. */
-export async function applyEvents(services: Needs, environment: string, entries: JournalEntry[]): Promise<void> {
-  const { state, roster, workspaces } = services;
-  const work: [string, string[]][] = [];
-  const turnsEnded = await state.change((draft) => {
-    const hierarchies = new Set<string>();
-    let applied = draft.get('environments', environment)?.journal ?? 0;
-    for (const { sequence, instanceId, event } of entries) {
-      if (sequence <= applied) continue;
-      applied = sequence;
-      const instance = draft.get('instances', instanceId);
-      if (!instance || roster.hierarchyOf(instance).environment !== environment) continue;
+/** What is to be done once the events are stored. */
+interface Sequels {
+  work: [instanceId: string, paths: string[]][];
+  /** The hierarchies in which a turn has ended. */
+  turnsEnded: Set<string>;
+}
 
-      if (event.type === 'state') {
-        draft.patch('instances', instanceId, { agent: event.state });
-        noteAgentState(services, draft, instance, event.state);
-        if (!instance.ready || event.state.news <= instance.agent.news) continue;
-        hierarchies.add(instance.hierarchyId);
-        work.push([instanceId, []]);
-      } else if (event.type === 'usage') {
-        applyUsage(draft, instance, event);
-      } else if (event.type === 'worked') {
-        work.push([instanceId, event.paths]);
-      } else {
-        const message = draft.get('messages', event.messageId);
-        if (message?.instanceId !== instanceId) continue;
-        if (event.fate === 'consumed' || event.fate === 'refused') {
-          recordMessage(draft, message, event.fate);
-          draft.remove('messages', event.messageId);
-        } else
-          draft.patch('messages', event.messageId, {
-            accepted: event.fate !== 'returned',
-            queued: event.fate === 'queued',
-          });
-      }
-    }
-    draft.patch('environments', environment, { journal: applied });
-    return hierarchies;
-  });
+const MAX_BATCH = 200;
+const LOGGED_CHARACTERS = 300;
 
+/**
+ * Applies a relay's journal entries, each once, and only to instances of its own environment. One that is malformed or
+ * cannot be applied is dropped. It fails only if the store does, and the relay then sends them all again.
+ */
+export async function applyEvents(services: Needs, environment: string, batch: unknown): Promise<void> {
+  const { state, workspaces } = services;
+  const { work, turnsEnded } = await store(services, environment, validEntries(environment, batch));
   for (const [instanceId, paths] of work) services.onWork(instanceId, paths);
   for (const hierarchyId of turnsEnded) {
     // Listing a whole copy after every turn would cost too much. `pull`, `wait` and removal bring it back.
     if (state.get('workspaces', hierarchyId)?.kind === 'copy') continue;
     workspaces.save(hierarchyId).catch((error) => log(`Saving ${hierarchyId} failed`, error));
   }
+}
+
+function validEntries(environment: string, batch: unknown): JournalEntry[] {
+  if (!Array.isArray(batch) || batch.length > MAX_BATCH)
+    throw new Failure('invalid_argument', `Events come in lists of at most ${MAX_BATCH}.`, 'Send fewer at once.');
+  return batch.flatMap((given) => {
+    const { data, error } = journalEntry.safeParse(given);
+    const [issue] = error?.issues ?? [];
+    if (issue) logDropped(environment, `${issue.path.join('.') || 'entry'}: ${issue.message}`);
+    return data ?? [];
+  });
+}
+
+async function store(services: Needs, environment: string, entries: JournalEntry[]): Promise<Sequels> {
+  let inHand: JournalEntry | undefined;
+  try {
+    return await services.state.change((draft) => {
+      const sequels: Sequels = { work: [], turnsEnded: new Set() };
+      let applied = draft.get('environments', environment)?.journal ?? 0;
+      for (const [index, entry] of entries.entries()) {
+        if (entry.sequence <= applied) continue;
+        inHand = entry;
+        const next = entries[index + 1]?.sequence ?? Infinity;
+        if (next > applied && next < entry.sequence) throw new Error('its number is out of order');
+        applyEntry(services, draft, environment, entry, sequels);
+        applied = entry.sequence;
+        inHand = undefined;
+      }
+      draft.patch('environments', environment, { journal: applied });
+      return sequels;
+    });
+  } catch (error) {
+    if (!inHand) throw asStoreFailure(error);
+    // Nothing of the change was kept, so the event leaves no half of itself behind.
+    logDropped(environment, `number ${inHand.sequence}, about ${inHand.instanceId}: ${messageOf(error)}`);
+    return store(
+      services,
+      environment,
+      entries.filter((entry) => entry !== inHand),
+    );
+  }
+}
+
+function applyEntry(services: Needs, draft: Draft, environment: string, entry: JournalEntry, sequels: Sequels): void {
+  const { instanceId, event } = entry;
+  const instance = draft.get('instances', instanceId);
+  if (!instance || services.roster.hierarchyOf(instance).environment !== environment) return;
+
+  if (event.type === 'state') {
+    draft.patch('instances', instanceId, { agent: event.state });
+    noteAgentState(services, draft, instance, event.state);
+    if (!instance.ready || event.state.news <= instance.agent.news) return;
+    sequels.turnsEnded.add(instance.hierarchyId);
+    sequels.work.push([instanceId, []]);
+  } else if (event.type === 'usage') {
+    applyUsage(draft, instance, event);
+  } else if (event.type === 'worked') {
+    sequels.work.push([instanceId, event.paths]);
+  } else {
+    const message = draft.get('messages', event.messageId);
+    if (message?.instanceId !== instanceId) return;
+    if (event.fate === 'consumed' || event.fate === 'refused') {
+      recordMessage(draft, message, event.fate);
+      draft.remove('messages', event.messageId);
+    } else
+      draft.patch('messages', event.messageId, {
+        accepted: event.fate !== 'returned',
+        queued: event.fate === 'queued',
+      });
+  }
+}
+
+/** A relay may take `internal` for a refusal of its events. */
+function asStoreFailure(error: unknown): Failure {
+  const failure = toFailure(error);
+  return failure.code === 'internal' ? new Failure('store_unusable', failure.message, failure.next) : failure;
+}
+
+function logDropped(environment: string, why: string): void {
+  log(`An event from ${environment} was dropped (${shorten(why.replace(/\s+/g, ' '), LOGGED_CHARACTERS)})`);
 }

@@ -7,7 +7,6 @@ import { Failure } from '../platform/failure.ts';
 import { joinUntilHangUp } from '../protocol/link/carry.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import type { Serve } from '../protocol/link/link.ts';
-import { journalEntries } from '../protocol/relay.ts';
 import type { Dispatcher } from './dispatcher.ts';
 
 type Needs = Uses<'state' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'>;
@@ -20,7 +19,7 @@ export function serveLink(services: Needs, dispatcher: Dispatcher, environment: 
   return async (method, params, exchange) => {
     switch (method) {
       case 'events':
-        return applyEvents(services, environment, journalEntries.parse(params));
+        return applyEvents(services, environment, params);
       case 'tools':
         return dispatcher.tools(params, environment);
       case 'operation':

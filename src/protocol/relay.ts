@@ -53,8 +53,11 @@ const agentEvent = z.discriminatedUnion('type', [
 export type AgentEvent = z.infer<typeof agentEvent>;
 export type MessageFate = Extract<AgentEvent, { type: 'message' }>['fate'];
 
-export const journalEntries = z.array(z.object({ sequence: count, instanceId: name, event: agentEvent })).max(200);
-export type JournalEntry = z.infer<typeof journalEntries>[number];
+/** No honest relay counts this far, and a hub that believed it would take every later event for a repeat. */
+const sequence = count.max(2 ** 44);
+
+export const journalEntry = z.object({ sequence, instanceId: name, event: agentEvent });
+export type JournalEntry = z.infer<typeof journalEntry>;
 
 export const fileEntry = z.object({ path, kind: z.enum(['file', 'executable', 'link']), digest: name });
 
@@ -85,7 +88,8 @@ interface OfInstance {
 
 export interface RelayRequests {
   hello: { journal: number };
-  ping: Record<string, never>;
+  /** Unless `atOnce`, it is answered after the events that came before it. */
+  ping: { atOnce?: boolean };
   missingTools: { path?: string };
   /** Ahead of the first launch, which would otherwise wait for it. */
   startTmux: Record<string, never>;

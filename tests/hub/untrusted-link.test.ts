@@ -55,7 +55,7 @@ describe('what comes up a link', () => {
     });
     await call('events', [event(1, 'exec_1', { lastMessage: 'First.' }), event(2, 'exec_2')]);
     await call('events', [event(1, 'exec_1', { lastMessage: 'Replayed.' })]);
-    await expect(call('events', [event(3, 'exec_1', { lastMessage: 'x'.repeat(20_000) })])).rejects.toThrow();
+    await call('events', [event(3, 'exec_1', { lastMessage: 'x'.repeat(20_000) })]);
     expect(state.all('instances').map(({ agent }) => agent)).toMatchObject([
       { lastMessage: 'First.' },
       { activity: 'starting' },
