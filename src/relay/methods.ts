@@ -39,44 +39,50 @@ export interface RelayParts {
 /** What the hub can ask of the relay. */
 export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLink }: RelayParts): Methods {
   /** So that the hub already knows of an effect when it hears that the call is done. */
-  const reported = async <T>(effect: Promise<T> | undefined, { signal }: Exchange) => {
+  const reported = async <T>(effect: Promise<T>, { signal }: Exchange) => {
     try {
-      return (await effect) as T;
+      return await effect;
     } finally {
       await journal.stored(signal);
     }
   };
 
   return {
-    ping: (_params, { signal }) => journal.stored(signal),
+    ping: async ({ atOnce }, { signal }) => (atOnce ? undefined : journal.stored(signal)),
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
     startTmux: async () => void (await agents.tmux.panes()),
     hasOwnLogin: async () => hasOwnLogin(claudeHome(shellSetup.variablesFor({}))),
 
     launch: async (launch, exchange) => {
-      const port = launch.tunnelModel ? await tunnels.portFor(launch.hierarchyId) : undefined;
-      const given = port ? throughTunnel(launch.variables, port) : launch.variables;
-      const variables = shellSetup.variablesFor({ ...given, [TOKEN_VARIABLE]: launch.token });
-      await reported(agents.launch(launch, variables, exchange.signal), exchange);
+      const getVariables = async () => {
+        const port = launch.tunnelModel ? await tunnels.portFor(launch.hierarchyId) : undefined;
+        const given = port ? throughTunnel(launch.variables, port) : launch.variables;
+        return shellSetup.variablesFor({ ...given, [TOKEN_VARIABLE]: launch.token });
+      };
+      const home = claudeHome(shellSetup.variablesFor(launch.variables));
+      await reported(agents.launch(launch, home, getVariables, exchange.signal), exchange);
     },
-    halt: ({ instanceId }, exchange) => reported(agents.find(instanceId)?.halt(), exchange),
+    halt: async ({ instanceId }) => {
+      await agents.find(instanceId)?.halt();
+      await journal.storedSoon();
+    },
     forget: ({ instanceId }) => agents.forget(instanceId),
 
     // The hub itself waits for the event that says "accepted", which saves a round trip.
     deliver: async (message, { signal }) => {
-      const result = await agents.get(message.instanceId).type((keys) => keys.deliver(message));
+      const result = await agents.get(message.instanceId).type((keys) => keys.deliver(message), signal);
       if (result.delivery === 'held') await journal.stored(signal);
       return result;
     },
     interrupt: ({ instanceId }, exchange) =>
       reported(
-        agents.get(instanceId).type((keys) => keys.interrupt()),
+        agents.get(instanceId).type((keys) => keys.interrupt(), exchange.signal),
         exchange,
       ),
     answer: (answer, exchange) =>
       reported(
-        agents.get(answer.instanceId).type((keys) => keys.answer(answer)),
+        agents.get(answer.instanceId).type((keys) => keys.answer(answer), exchange.signal),
         exchange,
       ),
 
@@ -115,8 +121,9 @@ export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLin
       (append ? appendFileSync : writeFileSync)(path, text);
     },
 
-    shutDown: async (_params, exchange) => {
-      await reported(agents.haltAll(), exchange);
+    shutDown: async () => {
+      await agents.haltAll();
+      await journal.storedSoon();
       exitWithLink();
     },
   };

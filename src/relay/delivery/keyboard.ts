@@ -7,7 +7,7 @@ import { isAltered, messageIdsIn, pastesFor } from '../../claude/prompt-text.ts'
 import type { Screen } from '../../claude/screen.ts';
 import { inputBox } from '../../claude/screen.ts';
 import { poll } from '../../platform/async/poll.ts';
-import { Failure } from '../../platform/failure.ts';
+import { cancelled, Failure, toFailure } from '../../platform/failure.ts';
 import { writePrivateFile } from '../../platform/files/private-file.ts';
 import type { RelayReply, RelayRequests } from '../../protocol/relay.ts';
 import type { Monitor } from '../instances/monitor.ts';
@@ -37,6 +37,7 @@ const ORDER_TRIES = 3;
 export class Keyboard {
   #hasSeenBox = false;
   #draftIsStashed = false;
+  #isClosed = false;
 
   constructor(private readonly parts: KeyboardParts) {}
 
@@ -98,6 +99,11 @@ export class Keyboard {
 
   answer(answer: RelayRequests['answer']): Promise<void> {
     return answerDialog(this.parts, answer);
+  }
+
+  /** Its process is being ended. What is still under way types nothing more: the pane's id may be given out again. */
+  close(): void {
+    this.#isClosed = true;
   }
 
   /** The text in the input box; undefined when it is not showing. */
@@ -186,7 +192,8 @@ export class Keyboard {
       await this.#input(...(stashDraft ? [{ key: 'C-s' }] : []), ...pastes, { key: 'Enter' });
       this.#draftIsStashed = stashDraft;
     } catch (error) {
-      delete monitor.memory.inFlight[message.messageId];
+      // A tmux that did not answer may have typed it all the same.
+      if (toFailure(error).code !== 'timeout') delete monitor.memory.inFlight[message.messageId];
       throw error;
     } finally {
       for (const { pasteFile } of pastes) rmSync(pasteFile, { force: true });
@@ -210,6 +217,6 @@ export class Keyboard {
   }
 
   #input(...steps: ({ key: string } | { pasteFile: string })[]): Promise<void> {
-    return this.parts.tmux.input(this.parts.pane, ...steps);
+    return this.#isClosed ? Promise.reject(cancelled()) : this.parts.tmux.input(this.parts.pane, ...steps);
   }
 }

@@ -1,17 +1,22 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stateOf } from '../../claude/activity.ts';
+import type { ClaudeHome } from '../../claude/config.ts';
 import type { Variables } from '../../claude/variables.ts';
+import { waitAtMost } from '../../platform/async/deadline.ts';
+import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
 import { namesInFolder } from '../../platform/files/record-file.ts';
 import { log } from '../../platform/log.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import type { Journal } from '../journal.ts';
+import { listProcesses } from '../processes/list.ts';
 import { TmuxServer } from '../tmux/server.ts';
 import { Agent, type AgentHost, agentFile } from './agent.ts';
-import { endProcesses } from './processes.ts';
 
 const SWEEP_MS = 2000;
+/** The hub can ask for nothing, not even a halt, until the instances are adopted. */
+const FIRST_SWEEP_MS = 1000;
 
 /** The instances of this environment. */
 export class Agents {
@@ -20,7 +25,11 @@ export class Agents {
   #news = 0;
 
   constructor(folder: string, url: string, journal: Journal) {
-    const tmux = new TmuxServer(folder, () => void this.#checkPanes().catch((error) => log('Listing panes', error)));
+    const tmux = new TmuxServer(
+      folder,
+      () => void this.#checkPanes().catch((error) => log('Listing panes', error)),
+      (why) => Promise.allSettled([...this.#agents.values()].map((agent) => agent.crash(why))),
+    );
     this.#host = { folder, url, journal, tmux };
   }
 
@@ -32,10 +41,22 @@ export class Agents {
   async adopt(): Promise<void> {
     const folder = join(this.#host.folder, 'instances');
     for (const name of namesInFolder(folder)) {
-      const record = agentFile(join(folder, name)).read();
-      if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
+      try {
+        const record = agentFile(join(folder, name)).read();
+        if (record) this.#agents.set(record.instanceId, new Agent(record, this.#host).adopt());
+      } catch (error) {
+        log(`Cannot adopt ${name}`, error);
+      }
     }
-    await this.#sweep();
+    if (
+      await waitAtMost(
+        FIRST_SWEEP_MS,
+        this.#sweep().then(() => true),
+      )
+    )
+      return;
+    const processes = await listProcesses();
+    for (const agent of this.#agents.values()) agent.checkProcesses(processes);
   }
 
   get(instanceId: string): Agent {
@@ -56,22 +77,22 @@ export class Agents {
     return [...this.#agents.values()].find(({ record }) => record.token === token);
   }
 
-  launch(launch: Launch, variables: Variables, signal: AbortSignal): Promise<void> {
-    const agent = this.find(launch.instanceId) ?? new Agent(Agent.recordFor(launch, variables), this.#host);
+  /** It takes its turn at once, so that a halt which is asked for later finds it. */
+  launch(launch: Launch, home: ClaudeHome, getVariables: () => Promise<Variables>, signal: AbortSignal): Promise<void> {
+    const agent = this.find(launch.instanceId) ?? new Agent(Agent.recordFor(launch, home), this.#host);
+    if (agent.isLeaving) throw new Failure('cancelled', `${launch.instanceId} is being terminated.`, 'Spawn another.');
     this.#agents.set(launch.instanceId, agent);
-    return agent.launch(launch, variables, signal);
+    return agent.launch(launch, getVariables, signal);
   }
 
   async forget(instanceId: string): Promise<void> {
-    await this.find(instanceId)?.forget();
-    this.#agents.delete(instanceId);
+    const agent = this.find(instanceId);
+    await agent?.forget();
+    if (this.find(instanceId) === agent) this.#agents.delete(instanceId);
   }
 
   async haltAll(): Promise<void> {
-    await Promise.all([...this.#agents.values()].map((agent) => agent.halt()));
-    await this.tmux.kill();
-    // The client of a relay that was killed can hang, and the server then waits for it for ever.
-    await endProcesses(undefined, this.tmux.marker);
+    await finishAll([...this.#agents.values()].map((agent) => agent.halt())).finally(() => this.tmux.kill());
   }
 
   async #sweep(): Promise<void> {

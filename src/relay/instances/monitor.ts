@@ -27,6 +27,8 @@ export interface Memory {
   dropped: string[];
 }
 
+export type Exit = Omit<Extract<Signal, { type: 'exit' }>, 'type'>;
+
 const REMEMBERED_MESSAGES = 200;
 /** How long an idle Claude Code may sit on a message before it counts as dropped. */
 const DROPPED_AFTER_MS = { accepted: 5000, typed: 60_000 };
@@ -66,7 +68,7 @@ export class Monitor {
   }
 
   /** What the process last wrote is read first, since it tells whether a turn was cut off. */
-  exited(exit: Omit<Extract<Signal, { type: 'exit' }>, 'type'>): void {
+  exited(exit: Exit): void {
     if (this.activity !== 'dead') this.refresh();
     this.signal({ type: 'exit', ...exit });
   }

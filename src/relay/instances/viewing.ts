@@ -31,8 +31,8 @@ export function viewingMethods(agents: Agents) {
       return (await poll(hasChanged, waitMs)) ?? look(instanceId);
     },
 
-    keys: ({ instanceId, keys }: RelayRequests['keys']) =>
-      agents.get(instanceId).type(() => agents.tmux.typeAsPerson(paneOf(instanceId), Buffer.from(keys))),
+    keys: ({ instanceId, keys }: RelayRequests['keys'], { signal }: Exchange) =>
+      agents.get(instanceId).type(() => agents.tmux.typeAsPerson(paneOf(instanceId), Buffer.from(keys)), signal),
 
     async conversation({ instanceId, cursor, waitMs }: RelayRequests['conversation'], { signal }: Exchange) {
       const { changes, memory } = agents.get(instanceId).monitor;

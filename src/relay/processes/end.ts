@@ -1,73 +1,64 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
 import { trySignal } from '../../platform/signals.ts';
+import { listProcesses, type Process } from './list.ts';
 
-interface Process {
-  pid: number;
-  parent: number;
-  marked: boolean;
-}
-
-const GRACE_MS = 2000;
+/** Short, because the model must get no request from two seconds after an emergency stop. */
+const GRACE_MS = 1000;
 const KILL_MS = 5000;
 
-/**
- * Ends `root`, its descendants, and every process whose environment holds `marker`: one that has detached itself
- * has no other tie to the instance that started it.
- */
-export async function endProcesses(root: number | undefined, marker: string): Promise<void> {
-  const targets = new Set(root === undefined ? [] : [root]);
-  const survivors = () => {
-    const all = listProcesses(marker);
-    for (let known = -1; known !== targets.size; ) {
-      known = targets.size;
-      for (const { pid, parent, marked } of all) if (marked || targets.has(parent)) targets.add(pid);
+type Choice = (process: Process) => boolean;
+
+/** Asks the chosen processes and their descendants to end, kills those that do not, and resolves when all are gone. */
+export async function endProcesses(isChosen: Choice): Promise<void> {
+  const family = new Family(isChosen);
+  if (await family.isGone()) return;
+  family.signal('SIGTERM');
+  // One that is stopped would not hear it.
+  family.signal('SIGCONT');
+  // On time, however long a busy machine takes over the next listing.
+  const timer = setTimeout(() => family.signal('SIGKILL'), GRACE_MS);
+  const hasEnded = await poll(() => family.isGone(), GRACE_MS).finally(() => clearTimeout(timer));
+  if (!hasEnded) await family.kill();
+}
+
+/** The same with no grace, for what is frozen: woken up, it would act on all that was asked of it meanwhile. */
+export async function killProcesses(isChosen: Choice): Promise<void> {
+  const family = new Family(isChosen);
+  if (!(await family.isGone())) await family.kill();
+}
+
+/** Who has once been seen to belong to it stays in it, also after its parent has ended. */
+class Family {
+  /** When each started, by pid. */
+  readonly #known = new Map<number, number>();
+  #alive: number[] = [];
+
+  constructor(private readonly isChosen: Choice) {}
+
+  async isGone(): Promise<boolean> {
+    const others = (await listProcesses()).filter(({ pid }) => pid !== process.pid);
+    const members = others.filter((each) => this.#known.get(each.pid) === each.started || this.isChosen(each));
+    for (const member of members) {
+      this.#known.set(member.pid, member.started);
+      members.push(...others.filter((each) => each.parent === member.pid && !members.includes(each)));
     }
-    return all.filter(({ pid }) => targets.has(pid) && pid !== process.pid);
-  };
-  const signalAll = (signal: NodeJS.Signals) => survivors().filter(({ pid }) => trySignal(pid, signal)).length;
+    // What belongs to another user, such as a command under sudo, is beyond our reach.
+    this.#alive = members.flatMap(({ pid }) => (trySignal(pid, 0) ? pid : []));
+    return this.#alive.length === 0;
+  }
 
-  if (signalAll('SIGTERM') === 0 || (await poll(() => survivors().length === 0, GRACE_MS))) return;
-  if (await poll(() => signalAll('SIGKILL') === 0, KILL_MS)) return;
-  const pids = survivors().map(({ pid }) => pid);
-  throw new Failure('timeout', `Processes ${pids.join(', ')} outlive SIGKILL.`, 'Try again, or stop the environment.');
-}
+  signal(signal: NodeJS.Signals): void {
+    for (const pid of this.#alive) trySignal(pid, signal);
+  }
 
-/** Without zombies. */
-function listProcesses(marker: string): Process[] {
-  return existsSync('/proc/self/stat') ? fromProc(marker) : fromPs(marker);
-}
-
-function fromProc(marker: string): Process[] {
-  const read = (path: string) => {
-    try {
-      return readFileSync(path, 'utf8');
-    } catch {
-      return '';
-    }
-  };
-  return readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap((name) => {
-      const stat = read(`/proc/${name}/stat`);
-      const [state, parent] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-      if (!state || state === 'Z') return [];
-      const marked = read(`/proc/${name}/environ`).split('\0').includes(marker);
-      return { pid: Number(name), parent: Number(parent), marked };
-    });
-}
-
-/** macOS has no /proc. With -E its ps prints the environment after the command. */
-function fromPs(marker: string): Process[] {
-  const table = execFileSync('ps', ['-axwwE', '-o', 'pid=,ppid=,stat=,command='], { maxBuffer: 2 ** 28 });
-  return table
-    .toString()
-    .split('\n')
-    .flatMap((line) => {
-      const [pid, parent, state, ...words] = line.trim().split(/\s+/);
-      if (!state || state.startsWith('Z')) return [];
-      return { pid: Number(pid), parent: Number(parent), marked: words.includes(marker) };
-    });
+  async kill(): Promise<void> {
+    const killAndLook = () => {
+      this.signal('SIGKILL');
+      return this.isGone();
+    };
+    if (await poll(killAndLook, KILL_MS)) return;
+    const cause = `Processes ${this.#alive.join(', ')} outlive SIGKILL.`;
+    throw new Failure('timeout', cause, 'Try again, or stop the environment.');
+  }
 }

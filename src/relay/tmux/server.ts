@@ -1,10 +1,16 @@
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Screen } from '../../claude/screen.ts';
+import { waitAtMost } from '../../platform/async/deadline.ts';
 import { poll } from '../../platform/async/poll.ts';
 import { digestOf } from '../../platform/digest.ts';
+import { Failure } from '../../platform/failure.ts';
 import { writePrivateFile } from '../../platform/files/private-file.ts';
+import { log } from '../../platform/log.ts';
 import { socketPath } from '../../protocol/link/socket.ts';
-import { ControlClient } from './control.ts';
+import { killProcesses } from '../processes/end.ts';
+import { listProcesses, type Process } from '../processes/list.ts';
+import { ControlClient, SILENT_SECONDS } from './control.ts';
 
 export interface Pane {
   id: string;
@@ -19,6 +25,12 @@ const MARK_VARIABLE = 'TMUX_CLAUDE_TMUX';
 /** tmux's parser overflows on a command with many hundreds of arguments. */
 const BYTES_PER_COMMAND = 128;
 const EXIT_STATUS_MS = 1000;
+const FAREWELL_MS = 500;
+/**
+ * How many clients in a row must go unanswered before the server is replaced, by the state of its process. The first
+ * may itself be what is frozen, and a server that waits for a processor or a disk is only slow.
+ */
+const SILENT_CLIENTS: Record<Process['state'], number> = { stopped: 1, sleeping: 2, working: 6 };
 
 // A hook cannot notify a control client directly, but a rename does.
 const CONFIG = `
@@ -37,39 +49,47 @@ set-hook -g pane-died 'rename-window ended'
 
 /** Our private tmux server. It reads none of the user's configuration and starts no login shell. */
 export class TmuxServer {
-  /** `NAME=value`, in the environment of the server and of every control client that a relay has held. */
-  readonly marker: string;
   readonly #mark: string;
   readonly #socket: string;
   readonly #config: string;
   readonly #typedAt = new Map<string, number>();
   #client: ControlClient | undefined;
+  #silentClients = 0;
+  /** No client is started while it is being decided whether the server is replaced, or while that is done. */
+  #mending: Promise<void> | undefined;
 
+  /** `beforeReplacing` ends what runs in a server that has stopped answering. */
   constructor(
     folder: string,
     private readonly onChange: () => void,
+    private readonly beforeReplacing: (why: Failure) => Promise<unknown> = async () => {},
   ) {
     this.#socket = socketPath(folder, 'tmux.sock');
     this.#mark = digestOf(folder, 32);
-    this.marker = `${MARK_VARIABLE}=${this.#mark}`;
     this.#config = join(folder, 'tmux.conf');
   }
 
-  async createSession(name: string, argv: string[]): Promise<string> {
-    const size = ['-x', '160', '-y', '48'];
-    const [pane = ''] = await this.#run(['new-session', '-d', '-s', name, ...size, '-P', '-F', '#{pane_id}', ...argv]);
-    return pane;
+  async createSession(name: string, argv: string[]): Promise<Pane> {
+    const [size, format] = [['-x', '160', '-y', '48'], '#{pane_id},#{pane_pid}'];
+    const [line = ''] = await this.#run(['new-session', '-d', '-s', name, ...size, '-P', '-F', format, ...argv]);
+    const [id = '', pid] = line.split(',');
+    return { id, session: name, pid: Number(pid) };
   }
 
+  /** If there is one. It is a single command, so it cannot hit a session of that name that is asked for later. */
   async killSession(name: string): Promise<void> {
-    if ((await this.panes()).some((pane) => pane.session === name)) await this.#run(['kill-session', '-t', `=${name}`]);
+    await this.#run(['kill-session', '-t', `=${name}`]).catch((error: Failure) => {
+      if (!error.message.includes("can't find session")) throw error;
+    });
   }
 
+  /** Also when it does not answer. */
   async kill(): Promise<void> {
     // The server may hang up before it answers.
-    await this.#run(['kill-server']).catch(() => {});
-    // It ends only after its clients, and ours can hang for good if this process exits first.
+    await waitAtMost(FAREWELL_MS, this.#run(['kill-server'])).catch(() => {});
+    // It ends only after its clients, and ours, or that of a relay which was killed, can hang for good.
     this.#client?.close();
+    await killProcesses(this.#isOurs);
   }
 
   async panes(): Promise<Pane[]> {
@@ -140,6 +160,7 @@ export class TmuxServer {
   }
 
   async #run(...commands: string[][]): Promise<string[]> {
+    if (this.#mending) await this.#mending;
     if (!this.#client?.isOpen) {
       writePrivateFile(this.#config, CONFIG);
       const attach = ['new-session', '-A', '-s', OWN_SESSION, 'cat', '-'];
@@ -150,10 +171,43 @@ export class TmuxServer {
         LANG: 'C.UTF-8',
         [MARK_VARIABLE]: this.#mark,
       };
-      this.#client = new ControlClient(['-S', this.#socket, '-f', this.#config, ...attach], env, this.onChange);
+      const args = ['-S', this.#socket, '-f', this.#config, ...attach];
+      this.#client = new ControlClient(args, env, this.onChange, () => this.#onSilentClient());
     }
     const client = this.#client;
     await client.ready;
+    this.#silentClients = 0;
     return client.run(...commands);
+  }
+
+  /** The server, and every control client that a relay has held. */
+  readonly #isOurs = (each: Process): boolean => each.has(`${MARK_VARIABLE}=${this.#mark}`);
+
+  #onSilentClient(): void {
+    this.#silentClients++;
+    this.#mending = this.#replaceIfStuck()
+      .catch((error) => log('Replacing tmux', error))
+      .finally(() => {
+        this.#mending = undefined;
+      });
+  }
+
+  async #replaceIfStuck(): Promise<void> {
+    const all = await listProcesses();
+    const ours = all.filter(this.#isOurs);
+    const server = ours.find(
+      ({ pid, parent }) => all.some((each) => each.parent === pid) && !ours.some((each) => each.pid === parent),
+    );
+    const cause = `tmux did not answer for ${this.#silentClients * SILENT_SECONDS} s`;
+    log(`${cause}. Its server is ${server?.state ?? 'not to be found'}.`);
+    if (this.#silentClients < SILENT_CLIENTS[server?.state ?? 'sleeping']) return;
+
+    this.#silentClients = 0;
+    this.#typedAt.clear();
+    const next = 'Try again once its instances are resumed; see `tmux-claude ls`.';
+    await this.beforeReplacing(new Failure('timeout', `${cause}, and was replaced.`, next));
+    // First, so that even a server that cannot be killed makes way.
+    rmSync(this.#socket, { force: true });
+    await killProcesses(this.#isOurs);
   }
 }

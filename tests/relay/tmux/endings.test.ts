@@ -27,10 +27,10 @@ function newServer() {
 }
 
 test.skipIf(!hasTmux)('of programs that end close together, it is known how each ended', async () => {
-  const { tmux, find, endingOf } = newServer();
+  const { tmux, endingOf } = newServer();
   for (let round = 0; round < ROUNDS; round++) {
     const names = Array.from({ length: PANES }, (_, index) => `s${round}_${index}`);
-    const panes = await Promise.all(names.map((name) => tmux.createSession(name, ['cat', '-']).then(find)));
+    const panes = await Promise.all(names.map((name) => tmux.createSession(name, ['cat', '-'])));
     const end = async ({ id, pid, session }, index) => {
       await setTimeout(index * (round % 5));
       process.kill(pid, 'SIGKILL');
@@ -47,8 +47,8 @@ test.skipIf(!hasTmux)('a tmux that misses the end of its children goes on answer
   vi.stubEnv('PATH', `${folder}${delimiter}${process.env.PATH}`);
   onTestFinished(() => void vi.unstubAllEnvs());
 
-  const id = await tmux.createSession('s', ['cat', '-']);
-  process.kill((await find(id)).pid, 'SIGKILL');
+  const { id, pid } = await tmux.createSession('s', ['cat', '-']);
+  process.kill(pid, 'SIGKILL');
   expect(await endingOf(id)).toBe('ended');
   await tmux.killSession('s');
   expect(await find(id)).toBeUndefined();
