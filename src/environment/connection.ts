@@ -1,9 +1,12 @@
 import { pauseAfter } from '../platform/async/retry.ts';
+import { unlessAborted } from '../platform/async/unless-aborted.ts';
 import { Failure, type FailureCode, toFailure } from '../platform/failure.ts';
+import { log } from '../platform/log.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 import type { EnvironmentRecord } from '../state/store/records.ts';
-import { connect } from './connect.ts';
+import { askProvider, connect } from './connect.ts';
+import { closeIfSilentNow, isSilence } from './heartbeat.ts';
 import { machineOf } from './providers/machines.ts';
 import type { Provider } from './providers/provider.ts';
 import { capabilitiesOf } from './providers/table.ts';
@@ -33,11 +36,13 @@ const SLOW_START_MS = 10 * 60_000;
 /** Keeps the link to one environment up, until it is closed on purpose. */
 export class Connection {
   status: EnvironmentStatus = 'unreachable';
+  /** Why the link is down, where that is worth showing: it was refused, or the relay does not answer. */
   refusal: Failure | undefined;
+  readonly #closing = new AbortController();
+  #checking: Promise<void> | undefined;
   #relay: Promise<Relay> | undefined;
   #retry: NodeJS.Timeout | undefined;
   #failures = 0;
-  #isClosed = false;
   #lostAt = 0;
   #startsWithoutLink = 0;
   #startedAt = 0;
@@ -56,29 +61,54 @@ export class Connection {
     return this.#relay;
   }
 
+  /**
+   * For when a call that cannot wait is not answered. If the link stays silent for a few seconds it is made anew, and a
+   * frozen relay is replaced. Resolves when that is over, and never fails: `status` and `relay` tell how it went.
+   */
+  checkLink(): Promise<void> {
+    const check = async () => {
+      const relay = await this.relay();
+      await closeIfSilentNow(relay);
+      if (!relay.link.isOpen) await relay.link.closed.then(() => this.relay());
+    };
+    this.#checking ??= check()
+      .catch(() => {})
+      .finally(() => {
+        this.#checking = undefined;
+      });
+    return this.#checking;
+  }
+
   async close(): Promise<void> {
-    this.#isClosed = true;
+    const cause = 'The link to the environment was closed while it was being made.';
+    this.#closing.abort(new Failure('unreachable', cause, 'See `tmux-claude env ls`, and try again.'));
     clearTimeout(this.#retry);
     (await this.#relay?.catch(() => undefined))?.link.close();
   }
 
   async #connect(): Promise<Relay> {
     clearTimeout(this.#retry);
+    const { signal } = this.#closing;
     let status: EnvironmentStatus = 'unreachable';
     try {
       const provider = await this.provider();
-      const found = await provider.status(this.record().address);
-      if (found === 'missing' || (found === 'stopped' && !(await this.#startAgain()))) {
+      const found = await askProvider(this.record().name, provider.status(this.record().address), signal);
+      if (found === 'missing' || (found === 'stopped' && !(await unlessAborted(signal, this.#startAgain())))) {
         const mayBeRestarting = found === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
         if (!mayBeRestarting) status = found;
         throw notRunning(this.record(), found);
       }
-      const relay = await connect(provider, this.record(), this.serve);
+      const wasSilent = this.refusal && isSilence(this.refusal);
+      const relay = await connect(provider, this.record(), this.serve, { signal, wasSilent });
       this.#failures = 0;
       this.#startsWithoutLink = 0;
       this.refusal = undefined;
       this.#become('running');
-      void relay.link.closed.then(() => {
+      void relay.link.closed.then((loss) => {
+        if (isSilence(loss)) {
+          this.refusal = loss;
+          log(loss.message);
+        }
         this.#lostAt = Date.now();
         this.#lose('unreachable');
       });
@@ -87,7 +117,7 @@ export class Connection {
       // Not before `relay()` has stored this promise.
       await Promise.resolve();
       const failure = toFailure(error);
-      this.refusal = REFUSALS.includes(failure.code) ? failure : undefined;
+      this.refusal = REFUSALS.includes(failure.code) || isSilence(failure) ? failure : undefined;
       // A container's engine cannot be asked while the VM that holds it is off.
       this.#lose(this.record().address.machine && failure.code === 'wrong_state' ? 'stopped' : status);
       throw failure;
@@ -111,14 +141,15 @@ export class Connection {
   }
 
   #lose(status: EnvironmentStatus): void {
-    if (this.#isClosed) return;
+    if (this.#closing.signal.aborted) return;
     this.#relay = undefined;
     const { stopsWhenIdle } = machineOf(this.record().address)?.capabilities ?? capabilitiesOf(this.record());
     const backOff = status !== 'unreachable' && stopsWhenIdle ? BACK_OFF_WHILE_OFF : BACK_OFF;
     const pauseMs = pauseAfter(this.#failures + 1, backOff);
     // So that a VM which is found off after a long silence still gets the shorter pauses first.
     if (pauseMs < backOff.longestMs) this.#failures++;
-    this.#retry = setTimeout(() => this.relay().catch(() => {}), this.refusal ? REFUSED_PAUSE_MS : pauseMs);
+    const isRefused = this.refusal && REFUSALS.includes(this.refusal.code);
+    this.#retry = setTimeout(() => this.relay().catch(() => {}), isRefused ? REFUSED_PAUSE_MS : pauseMs);
     this.#become(status);
   }
 

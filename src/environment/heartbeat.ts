@@ -1,8 +1,21 @@
 import type { Readable } from 'node:stream';
+import { unlessSilent } from '../platform/async/silence.ts';
+import type { Failure } from '../platform/failure.ts';
 import type { Relay } from '../protocol/relay-client.ts';
 
 const BEAT_MS = 5000;
 const SILENT_BEATS = 4;
+const CHECK_MS = 3000;
+const NO_ANSWER = 'its relay did not answer';
+
+/** Why a link is given up, in words that `isSilence` knows again. */
+export function silentFor(ms: number): string {
+  return `${NO_ANSWER} (silent for ${ms / 1000} s)`;
+}
+
+export function isSilence(failure: Failure): boolean {
+  return failure.code === 'unreachable' && failure.message.includes(NO_ANSWER);
+}
 
 /** Closes a link that stays open and carries nothing. Beats are counted, not time, so a host's sleep closes none. */
 export function closeWhenSilent(relay: Relay, input: Readable): void {
@@ -12,8 +25,20 @@ export function closeWhenSilent(relay: Relay, input: Readable): void {
   });
   const timer = setInterval(() => {
     silentBeats++;
-    if (silentBeats === 2) relay.call('ping', {}).catch(() => {});
-    if (silentBeats > SILENT_BEATS) relay.link.close(`it has been silent for ${(SILENT_BEATS * BEAT_MS) / 1000} s`);
+    if (silentBeats === 2) ping(relay);
+    if (silentBeats > SILENT_BEATS) relay.link.close(silentFor(SILENT_BEATS * BEAT_MS));
   }, BEAT_MS).unref();
   void relay.link.closed.then(() => clearInterval(timer));
+}
+
+/** The same without waiting for the beats. Anything at all that comes up the link shows that it is alive. */
+export async function closeIfSilentNow(relay: Relay): Promise<void> {
+  const { link } = relay;
+  const before = link.bytesReceived;
+  await unlessSilent(CHECK_MS, ping(relay));
+  if (link.bytesReceived === before) link.close(silentFor(CHECK_MS));
+}
+
+function ping(relay: Relay): Promise<unknown> {
+  return relay.call('ping', { atOnce: true }).catch(() => {});
 }

@@ -22,6 +22,8 @@ export interface RelayIdentity {
   folder: string;
   file: string;
   bundle: string;
+  /** How long a relay that is already there may stay silent before it is replaced. */
+  patienceMs: number;
 }
 
 const lost = (cause: string) => new Failure('unreachable', `The link to the hub ended: ${cause}.`, 'Try again.');
