@@ -2,10 +2,11 @@ import type { Command, Input, Running } from '../platform/commands.ts';
 import { Failure } from '../platform/failure.ts';
 import type { CallOptions, Link } from './link/link.ts';
 import { type RelayMethod, type RelayReply, type RelayRequests, relayReplies } from './relay.ts';
+import { allowedSilenceMs } from './relay-deadlines.ts';
 
 const KEPT_STDERR_CHARACTERS = 30_000;
 
-/** The hub's handle on one environment's relay. Every reply is checked against its schema. */
+/** The hub's handle on one environment's relay. Every call has its deadline, and every reply is checked against its schema. */
 export class Relay {
   /** The home folder of the environment's user. */
   home = '/';
@@ -21,7 +22,9 @@ export class Relay {
   }
 
   open<M extends RelayMethod>(method: M, params: RelayRequests[M], options?: CallOptions) {
-    const { exchange, result } = this.link.open(method, params, options);
+    const ms = allowedSilenceMs(method, params);
+    const silence = ms === undefined ? undefined : { ms, late: () => this.#late(method, ms) };
+    const { exchange, result } = this.link.open(method, params, { silence, ...options });
     const check = (reply: unknown) => {
       const parsed = relayReplies[method].safeParse(reply);
       if (parsed.success) return parsed.data as RelayReply<M>;
@@ -29,6 +32,11 @@ export class Relay {
       throw new Failure('unreachable', cause, 'Stop and start the environment.');
     };
     return { exchange, result: result.then(check) };
+  }
+
+  #late(method: RelayMethod, ms: number): Failure {
+    const cause = `The relay of ${this.environment} did not answer "${method}" for ${Math.round(ms / 1000)} s.`;
+    return new Failure('timeout', cause, 'Try again. If it stays so, stop and start the environment.');
   }
 
   start(command: Command, input: Input = '', signal?: AbortSignal): Running {

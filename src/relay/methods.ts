@@ -1,17 +1,13 @@
-import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { claudeHome, hasOwnLogin } from '../claude/config.ts';
 import { taskStatuses } from '../claude/tasks.ts';
 import { transcriptPage } from '../claude/transcript-page.ts';
 import { throughTunnel } from '../claude/variables.ts';
 import { isOnPath } from '../platform/files/is-on-path.ts';
-import { contentOf, listTree } from '../platform/files/tree.ts';
-import { realFolder, writeEntry } from '../platform/files/write-within.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
-import { copyAll } from '../protocol/link/splice.ts';
 import type { RelayMethod, RelayReply, RelayRequests } from '../protocol/relay.ts';
 import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../protocol/vocabulary.ts';
 import { dialHub } from './dial-hub.ts';
+import { fileMethods } from './file-methods.ts';
 import { dialPort } from './inbound.ts';
 import type { Agents } from './instances/agents.ts';
 import type { ShellSetup } from './instances/shell-setup.ts';
@@ -111,15 +107,7 @@ export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLin
     dialPort,
     openExits: (ports) => tunnels.openEgressPorts(ports),
     runJob: runJobMethod(agents, shellSetup),
-    listFiles: async ({ folder }, exchange) => {
-      for (const entry of await listTree(folder)) exchange.note(entry);
-    },
-    getFile: async ({ folder, entry }, { stream }) => copyAll(await contentOf(folder, entry), stream),
-    putFile: ({ folder, entry }, { stream }) => writeEntry(realFolder(folder), entry, stream),
-    writeText: async ({ path, text, append }) => {
-      mkdirSync(dirname(path), { recursive: true });
-      (append ? appendFileSync : writeFileSync)(path, text);
-    },
+    ...fileMethods,
 
     shutDown: async () => {
       await agents.haltAll();

@@ -2,6 +2,8 @@ import type { Failure } from '../../platform/failure.ts';
 import { CreditStream } from './credit-stream.ts';
 import { type Frame, Kind } from './frames.ts';
 
+const PROGRESS_MS = 5000;
+
 /** One call in progress, seen from either end: notes and bytes can flow both ways until it is answered. */
 export class Exchange {
   onNote: (note: unknown) => void = () => {};
@@ -30,6 +32,13 @@ export class Exchange {
 
   note(value: unknown): void {
     this.send(Kind.note, Buffer.from(JSON.stringify(value)));
+  }
+
+  /** For long work that has nothing to send yet: while `isMoving`, the caller does not take it for silence. */
+  showingProgress<T>(work: Promise<T>, isMoving: () => boolean): Promise<T> {
+    // Credit for no bytes, which a peer of any release accepts.
+    const timer = setInterval(() => isMoving() && this.send(Kind.credit, Buffer.alloc(4)), PROGRESS_MS);
+    return work.finally(() => clearInterval(timer));
   }
 
   receive({ kind, payload }: Frame): void {

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from 'node:stream';
 import { reasonOf } from '../../platform/async/changes.ts';
+import { type SilenceWatch, watchSilence } from '../../platform/async/silence.ts';
 import { cancelled, Failure, failureCodes, messageOf, toFailure } from '../../platform/failure.ts';
 import { asText, parseObject } from '../../platform/json.ts';
 import { shorten } from '../../platform/shorten.ts';
@@ -21,10 +22,13 @@ export interface LinkOptions {
 export interface CallOptions {
   signal?: AbortSignal;
   onNote?: (note: unknown) => void;
+  /** The call is cancelled, and fails with `late`, once the other end has sent nothing for it for this long. */
+  silence?: { ms: number; late(): Failure };
 }
 
 interface Pending {
   exchange: Exchange;
+  watch: SilenceWatch | undefined;
   resolve(result: unknown): void;
   reject(failure: Failure): void;
 }
@@ -38,6 +42,7 @@ const EMPTY = Buffer.alloc(0);
 /** Many calls, in both directions, over one byte stream. A peer that breaks a rule or a limit loses the link. */
 export class Link {
   readonly closed: Promise<Failure>;
+  bytesReceived = 0;
   readonly #pending = new Map<number, Pending>();
   readonly #served = new Map<number, Exchange>();
   readonly #waitingForRoom: (() => void)[] = [];
@@ -52,6 +57,7 @@ export class Link {
     });
     const decoder = new FrameDecoder();
     options.input.on('data', (chunk: Buffer) => {
+      this.bytesReceived += chunk.length;
       try {
         for (const frame of decoder.push(chunk)) if (this.isOpen) this.#receive(frame);
       } catch (error) {
@@ -73,7 +79,7 @@ export class Link {
   }
 
   /** A call whose exchange the caller needs too, for its stream or to send notes. */
-  open(method: string, params: unknown, { signal, onNote }: CallOptions = {}) {
+  open(method: string, params: unknown, { signal, onNote, silence }: CallOptions = {}) {
     const id = this.#nextId;
     this.#nextId = (id + 2) % 2 ** 32;
     const exchange = new Exchange(
@@ -81,12 +87,14 @@ export class Link {
       this.#whenRoom,
     );
     if (onNote) exchange.onNote = onNote;
-    const cancel = () => {
+    const giveUp = (reason: Failure) => {
       this.#send(Kind.cancel, id);
-      this.#fail(id, signal ? reasonOf(signal) : cancelled());
+      this.#fail(id, reason);
     };
+    const cancel = () => giveUp(signal ? reasonOf(signal) : cancelled());
+    const watch = silence && watchSilence(silence.ms, () => giveUp(silence.late()));
     const result = new Promise<unknown>((resolve, reject) => {
-      this.#pending.set(id, { exchange, resolve, reject });
+      this.#pending.set(id, { exchange, watch, resolve, reject });
       try {
         if (this.#loss) throw this.#loss;
         if (signal?.aborted) throw reasonOf(signal);
@@ -95,7 +103,10 @@ export class Link {
       } catch (error) {
         this.#fail(id, toFailure(error));
       }
-    }).finally(() => signal?.removeEventListener('abort', cancel));
+    }).finally(() => {
+      watch?.stop();
+      signal?.removeEventListener('abort', cancel);
+    });
     return { exchange, result };
   }
 
@@ -122,6 +133,7 @@ export class Link {
       this.#pending.delete(id);
       pending?.exchange.conclude();
     } else {
+      pending?.watch?.heard();
       const exchange = pending?.exchange ?? this.#served.get(id);
       if (!exchange?.signal.aborted) exchange?.receive(frame);
     }

@@ -1,15 +1,16 @@
-import { appendFile, copyFile, mkdir, readdir, readFile, stat, unlink, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, readFile, stat, unlink, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { Failure, ifMissing } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
 import type { WorkflowJobs } from '../../protocol/workflow-jobs.ts';
+import { refusePipe, writeFlags } from '../file-methods.ts';
 
 const MAX_READ_BYTES = 4 * 1024 * 1024;
 
 export const fileJobs = {
   async write({ path, text, append }: WorkflowJobs['write']) {
     await mkdir(dirname(path), { recursive: true });
-    await (append ? appendFile : writeFile)(path, text);
+    await writeFile(path, text, { flag: writeFlags(append) });
     return { size: Buffer.byteLength(text) };
   },
 
@@ -33,6 +34,7 @@ export const fileJobs = {
 
   async copy({ source, destination }: WorkflowJobs['copy']) {
     const { size } = await stat(source);
+    await Promise.all([refusePipe(source), refusePipe(destination)]);
     await mkdir(dirname(destination), { recursive: true });
     await copyFile(source, destination);
     return { size };

@@ -4,6 +4,7 @@ import { repliesIn } from '../../claude/answer-text.ts';
 import { errnoOf, Failure, isDiskFull, messageOf } from '../../platform/failure.ts';
 import type { Exchange } from '../../protocol/link/exchange.ts';
 import type { JobName, JobReply, WorkflowJobs } from '../../protocol/workflow-jobs.ts';
+import { onThreads, sizeOf } from '../file-methods.ts';
 import type { Agents } from '../instances/agents.ts';
 import type { ShellSetup } from '../instances/shell-setup.ts';
 import { fileJobs } from './files.ts';
@@ -40,20 +41,34 @@ export function runJobMethod(agents: Agents, { variablesFor }: ShellSetup) {
     },
   };
 
-  return async ({ name, folder }: { name: JobName; folder: string }, { stream, signal }: Exchange) => {
+  return async ({ name, folder }: { name: JobName; folder: string }, exchange: Exchange) => {
+    const { stream, signal } = exchange;
     const chunks: Buffer[] = [];
     for await (const chunk of stream.iterator({ destroyOnReturn: false })) chunks.push(chunk);
     const mark = () => markActivity(folder);
     const marking = setInterval(mark, MARK_EVERY_MS);
     try {
       mark();
-      const reply = await table[name](JSON.parse(Buffer.concat(chunks).toString()), signal);
+      const job = JSON.parse(Buffer.concat(chunks).toString());
+      const working = onThreads<unknown>(table[name](job, signal), exchange);
+      const reply = await exchange.showingProgress(working, progressOf(name, job));
       await new Promise((resolve) => stream.write(JSON.stringify(reply), resolve));
     } catch (error) {
       throw errnoOf(error) && !isDiskFull(messageOf(error)) ? explain(error) : error;
     } finally {
       clearInterval(marking);
     }
+  };
+}
+
+/** A script or a request has the time limit of its step. Work on a file is quick, or shows in the file. */
+function progressOf(name: JobName, { destination = '' }: { destination?: string }): () => boolean {
+  let size = 0;
+  return () => {
+    if (name !== 'copy') return name === 'script' || name === 'request';
+    const before = size;
+    size = sizeOf(destination);
+    return size !== before;
   };
 }
 
