@@ -2,7 +2,6 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { listFiles } from '../../src/git/workspace/file-transfer.ts';
 import { bareRelay } from './bare-relay.ts';
 
 test('a named pipe where a file is expected is refused, and hangs nothing', async ({ onTestFinished }) => {
@@ -24,5 +23,7 @@ test('a named pipe where a file is expected is refused, and hangs nothing', asyn
   await expect(job('copy', { source: file, destination: pipe })).rejects.toThrow('named pipe');
   await expect(job('write', { path: pipe, text: '' })).rejects.toThrow(pipe);
   await expect(relay.call('writeText', { path: pipe, text: '' })).rejects.toThrow(pipe);
-  expect(await listFiles(relay, folder)).toMatchObject([{ path: 'below/file' }]);
+  const listed = [];
+  await relay.call('listFiles', { folder }, { onNote: (entry) => listed.push(entry) });
+  expect(listed).toMatchObject([{ path: 'below/file' }]);
 });

@@ -21,7 +21,7 @@ const freezeRelay = (machine, node = process.execPath) =>
 async function expectOneRelayAndNoLoss(world, machine, id) {
   await world.settle(id);
   expect(occurrences(world.model.heard(id), 'The task.')).toBe(1);
-  expect((await machine.processes()).filter((line) => line.includes('.serve('))).toHaveLength(1);
+  expect((await machine.processes()).filter((line) => line.startsWith('}); '))).toHaveLength(1);
   const { events } = await world.call('events', { limit: 1000 });
   expect(events.filter(({ type }) => type === 'instance.crashed')).toEqual([]);
 }
@@ -37,10 +37,11 @@ describe.skipIf(!hasTmux)('a frozen relay', () => {
     const story = async (machine, id, node) => {
       await freezeRelay(machine, node);
       const sent = await world.call('send', { instanceId: id, text: 'The task.' });
-      expect(sent).toMatchObject({ delivery: 'held', reason: expect.stringContaining('its relay did not answer') });
+      const named = expect.stringContaining('its relay did not answer');
+      expect(sent).toMatchObject({ delivery: 'held', reason: named });
       expect(await world.instance(id)).toMatchObject({
         activity: 'unreachable',
-        reason: expect.stringContaining(sent.reason),
+        reason: named,
       });
       await expectOneRelayAndNoLoss(world, machine, id);
     };

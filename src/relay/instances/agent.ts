@@ -179,9 +179,10 @@ export class Agent {
   }
 
   requirePane(): string {
-    const { pane, instanceId } = this.record;
+    const { pane, instanceId, memory } = this.record;
     if (pane) return pane;
-    throw new Failure('wrong_state', `${instanceId} is not running.`, 'Bring it back with `restart`.');
+    const cause = `${instanceId} is not running. ${memory.observed.exit ?? ''}`.trim();
+    throw new Failure('wrong_state', cause, 'Bring it back with `restart`.');
   }
 
   async screen(scrollback: number): Promise<string> {

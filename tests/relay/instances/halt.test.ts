@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { diskFull } from '../../../src/platform/failure.ts';
-import { trySignal } from '../../../src/platform/signals.ts';
 import { hasTmux } from '../../bed/components.ts';
 import { occurrences } from '../../world/fixture.ts';
 import { eventually } from '../../world/world.ts';
@@ -67,12 +66,14 @@ describe.skipIf(!hasTmux)('a halt', () => {
     expect([relay.processesOf('a'), relay.stateOf('a')]).toMatchObject([[], STOPPED]);
     const { takeEvents } = relay.hub;
     relay.hub.takeEvents = () => Promise.reject(diskFull('the store'));
+    await relay.call('halt', { instanceId: 'b' });
     await relay.call('forget', { instanceId: 'b' });
+    relay.hub.takeEvents = takeEvents;
     expect(await Promise.all(waiting)).toEqual(['cancelled', 'cancelled']);
 
     // Had any of this waited for tmux, that would have been replaced by now.
-    expect(trySignal(server, 'SIGCONT')).toBe(true);
-    relay.hub.takeEvents = takeEvents;
+    expect(relay.tmuxServer().pid).toBe(server);
+    process.kill(server, 'SIGCONT');
     await relay.launch('a');
     expect([relay.processesOf('b'), existsSync(join(relay.folder, 'instances', 'b'))]).toEqual([[], false]);
     expect(await relay.call('deliver', message)).toEqual({ delivery: 'delivered' });
