@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { waitAtMost } from '../platform/async/deadline.ts';
+import { untilAborted, waitAtMost } from '../platform/async/deadline.ts';
 import { unlessSilent } from '../platform/async/silence.ts';
-import { unlessAborted } from '../platform/async/unless-aborted.ts';
 import { digestOf } from '../platform/digest.ts';
 import { diskFull, Failure, isDiskFull } from '../platform/failure.ts';
 import { packageFile } from '../platform/files/package-root.ts';
+import { hangSeconds } from '../platform/hang-limit.ts';
 import { ONE_HELPER_THREAD } from '../protocol/build.ts';
 import { PROTOCOL_VERSION } from '../protocol/link/frames.ts';
 import { readGreeting } from '../protocol/link/greeting.ts';
@@ -17,7 +17,7 @@ import type { Provider } from './providers/provider.ts';
 
 const CONNECT_MS = 30_000;
 /** Providers have shorter deadlines of their own, which say more. One step of theirs can be a whole SSH login. */
-const PROVIDER_MS = 150_000;
+const providerSeconds = () => Math.max(150, 3 * hangSeconds());
 /** How long the relay that is there may stay silent before it is replaced. */
 const PATIENCE_MS = { usually: 8000, afterSilence: 3000 };
 
@@ -54,15 +54,16 @@ export function relayBundle(): { code: Buffer; hash: string } {
 
 /** For a provider's part in connecting. */
 export async function askProvider<T>(name: string, question: Promise<T>, signal: AbortSignal): Promise<T> {
+  const seconds = providerSeconds();
   const answer = await unlessSilent(
-    PROVIDER_MS,
-    unlessAborted(
+    seconds * 1000,
+    untilAborted(
       signal,
       question.then((value) => ({ value })),
     ),
   );
   if (answer) return answer.value;
-  const cause = `The engine or machine of ${name} did not answer within ${PROVIDER_MS / 1000} s.`;
+  const cause = `The engine or machine of ${name} did not answer within ${seconds} s.`;
   throw new Failure('unreachable', cause, 'See `tmux-claude doctor`, and try again.');
 }
 
@@ -108,7 +109,7 @@ export async function connect(
     return relay;
   };
   try {
-    const relay = await unlessSilent(CONNECT_MS, unlessAborted(signal, greet()));
+    const relay = await unlessSilent(CONNECT_MS, untilAborted(signal, greet()));
     if (!relay) throw lost(silentFor(CONNECT_MS));
     return relay;
   } catch (error) {

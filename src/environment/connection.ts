@@ -1,5 +1,5 @@
+import { untilAborted } from '../platform/async/deadline.ts';
 import { pauseAfter } from '../platform/async/retry.ts';
-import { unlessAborted } from '../platform/async/unless-aborted.ts';
 import { Failure, type FailureCode, toFailure } from '../platform/failure.ts';
 import { log } from '../platform/log.ts';
 import type { Serve } from '../protocol/link/link.ts';
@@ -93,7 +93,7 @@ export class Connection {
     try {
       const provider = await this.provider();
       const found = await askProvider(this.record().name, provider.status(this.record().address), signal);
-      if (found === 'missing' || (found === 'stopped' && !(await unlessAborted(signal, this.#startAgain())))) {
+      if (found === 'missing' || (found === 'stopped' && !(await untilAborted(signal, this.#startAgain())))) {
         const mayBeRestarting = found === 'stopped' && Date.now() - this.#lostAt < RESTART_MS;
         if (!mayBeRestarting) status = found;
         throw notRunning(this.record(), found);

@@ -1,13 +1,16 @@
+import { hangSeconds } from '../platform/hang-limit.ts';
 import type { RelayMethod, RelayRequests } from './relay.ts';
 
 const SECOND = 1000;
 /** Longer than it takes to find that tmux or the whole link is silent, which says more. */
 const BRIEF = 30 * SECOND;
-/** For each piece of a transfer, and for keys, which may have to wait for a message that is being typed. */
+/** For keys, which may have to wait for a message that is being typed. */
 const LONG = 60 * SECOND;
 /** It lasts for as long as its caller wants. */
 const NONE = undefined;
 
+/** A slow disk is the user's to allow for. */
+const perPiece = () => Math.max(LONG, hangSeconds() * SECOND);
 const afterWait = ({ waitMs }: { waitMs: number }) => waitMs + BRIEF;
 
 /** How long a relay may say nothing about a call. Each note or piece of its stream starts the time again. */
@@ -33,11 +36,11 @@ const SILENCE_MS: { [M in RelayMethod]: number | typeof NONE | ((params: RelayRe
   tasks: BRIEF,
   attachCommand: BRIEF,
   openExits: BRIEF,
-  writeText: LONG,
-  listFiles: LONG,
-  getFile: LONG,
-  putFile: LONG,
-  runJob: LONG,
+  writeText: perPiece,
+  listFiles: perPiece,
+  getFile: perPiece,
+  putFile: perPiece,
+  runJob: perPiece,
   run: NONE,
   dialPort: NONE,
   dialHub: NONE,

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
+import { untilAborted } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
-import { unlessAborted } from '../../platform/async/unless-aborted.ts';
 import type { Failure } from '../../platform/failure.ts';
 
 /** Whatever starts one instance or types into it takes its turn here. Stopping it does not. */
@@ -15,7 +15,7 @@ export class Turns {
       signal.throwIfAborted();
       return job(signal);
     };
-    return unlessAborted(signal, this.#mutex.run('', start));
+    return untilAborted(signal, this.#mutex.run('', start));
   }
 
   /** Fails all that is under way or waiting, and runs `job` now. Later turns follow it. */

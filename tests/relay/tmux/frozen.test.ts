@@ -38,7 +38,7 @@ describe.skipIf(!hasTmux).concurrent('a frozen tmux', () => {
     const [sent, ...refused] = await Promise.all([
       world.call('send', { instanceId: 'exec_1', text: 'The second task.' }),
       world.refusal('read', { instanceId: 'exec_1' }),
-      world.refusal('spawn', { role: 'manager', parentId: 'exec_1' }),
+      world.refusal('spawn', { role: 'manager', context: '', parentId: 'exec_1' }),
     ]);
     const namesTmux = expect.stringContaining('tmux did not answer');
     expect(sent).toMatchObject({ delivery: 'held', reason: namesTmux });
