@@ -58,19 +58,21 @@ export async function rescuePlaces(
   };
 
   await saveNow();
-  const outcomes = await Promise.allSettled((await worktreesOf(repository, places)).map(rescue));
-  for (const outcome of outcomes) if (outcome.status === 'rejected') failures.push(toFailure(outcome.reason));
+  const noteFailure = (error: unknown) => void failures.push(toFailure(error));
+  const rescueAll = (worktrees: Worktree[]) => Promise.all(worktrees.map((one) => rescue(one).catch(noteFailure)));
+  const own = places.flatMap(({ root, branch }) => (branch ? { root, branch, owner: branch } : []));
+  // Listing the others reads every worktree, so it can hang too.
+  await Promise.all([rescueAll(own), othersBeside(repository, own).then(rescueAll, noteFailure)]);
   return { notices, failures, saved: await lastSave };
 }
 
-async function worktreesOf(repository: HierarchyRepository, places: Place[]): Promise<Worktree[]> {
-  const own = places.flatMap(({ root, branch }) => (branch ? { root, branch, owner: branch } : []));
+async function othersBeside(repository: HierarchyRepository, own: Worktree[]): Promise<Worktree[]> {
   const [first] = own;
   if (!first) return [];
   const roots = own.map(({ root }) => root);
   const ownerOf = (stray: string) => (own.find(({ root }) => stray.startsWith(`${root}/`)) ?? first).owner;
   const strays = await strayWorktrees(repository, roots);
-  return [...own, ...strays.map((root) => ({ root, branch: null, owner: ownerOf(root) }))];
+  return strays.map((root) => ({ root, branch: null, owner: ownerOf(root) }));
 }
 
 async function isHeld(git: Git, branch: string | null, commit: string): Promise<boolean> {

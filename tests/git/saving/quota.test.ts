@@ -4,11 +4,13 @@ import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { deflateSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { meterPack } from '../../../src/git/saving/meter-pack.ts';
 import { Quota } from '../../../src/git/saving/quota.ts';
 import { findHome } from '../../../src/state/settings/home.ts';
 import { hasTmux } from '../../bed/components.ts';
+import { hasSshHost, newUnattendedWorld } from '../../hub/deputy/fixture.ts';
 import { newWorld } from '../../world/fixture.ts';
 import { workspaceRig } from '../rig.ts';
 
@@ -127,6 +129,23 @@ test('a pack is passed on unchanged and measured rightly, however it is cut up, 
   }
 });
 
+test('a delta that git would have to hold in memory is refused by its stated size', async () => {
+  const { state, root } = await workspaceRig({ isPlain: true });
+  const [header, gibibyte] = [Buffer.from('5041434b0000000200000001', 'hex'), [0x80, 0x80, 0x80, 0x80, 4]];
+  const pack = Buffer.concat([
+    header,
+    Buffer.from([0x76]),
+    Buffer.alloc(20),
+    deflateSync(Buffer.from([1, ...gibibyte])),
+    Buffer.alloc(20),
+  ]);
+  const quota = new Quota({ state, home: findHome({ TMUX_CLAUDE_HOME: root }) }, 'exec_1');
+  await expect(buffer(meterPack(Readable.from([pack]), 20, quota, { objects: 0, bytes: 0 }))).rejects.toMatchObject({
+    code: 'limit_reached',
+    message: expect.stringContaining('512 MiB'),
+  });
+});
+
 describe("a copied folder's quota", () => {
   test('counts by how much the folder has grown, and a refusal changes nothing', async () => {
     const rig = await workspaceRig({ isPlain: true });
@@ -197,4 +216,15 @@ describe.skipIf(!hasTmux)('with a hub', () => {
       false,
     ]);
   });
+});
+
+test.skipIf(!hasSshHost)("an unattended hierarchy is held to the host's quota", { timeout: 240_000 }, async () => {
+  const { world } = await newUnattendedWorld({ light: true });
+  const { projectPath } = await world.spawn();
+  world.folder('state').write({ 'config.yaml': 'quota: {sizeMb: 1}\n' });
+  await world.sh('box', `cd ${projectPath}; head -c 2000000 /dev/zero > zeros; git add zeros; git commit -qm Zeros`);
+  expect((await world.refusal('down', { instanceId: 'exec_1' })).message).toContain('quota of 1 MiB');
+  world.folder('state').write({ 'config.yaml': 'quota: {sizeMb: 9}\n' });
+  await world.call('down', { instanceId: 'exec_1' });
+  expect(world.repository.git('cat-file', '-s', 'tmux-claude/exec_1:zeros')).toBe('2000000');
 });

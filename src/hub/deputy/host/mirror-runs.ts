@@ -56,7 +56,9 @@ export async function fetchRun(services: Needs, connection: DeputyConnection, ru
   if (!last || last.status === 'running' || state.get('workflowRuns', runId)) return;
   const files: SavedFile[] = [];
   const folder = realFolder(filesFolder(services.home, runId));
-  const quota = new Quota(services, delegationOf(state, last.instanceId ?? '')?.id ?? runId);
+  // The deputy names the hierarchy, and must not spend the quota of another environment's.
+  const owner = delegationOf(state, last.instanceId ?? '');
+  const quota = new Quota(services, owner?.environment === connection.environment ? owner.id : runId);
   for (const { path } of last.files.slice(0, LIMITS.savedFiles)) {
     try {
       files.push({ path, size: await quota.attempt(() => fetchFile(folder, connection, runId, path, quota)) });
