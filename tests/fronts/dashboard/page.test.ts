@@ -255,6 +255,19 @@ describePage('with hierarchies at rest', { light: true, prepare: twoHierarchies 
     await page.row('exec_3').waitFor();
   });
 
+  test('is not live while the hub is frozen, and is again when it wakes', async () => {
+    const { pid } = await world.call('hub_status');
+    await page.shows(/^live$/);
+    process.kill(pid, 'SIGSTOP');
+    try {
+      await page.shows(`The hub, process ${pid}, does not answer.`);
+      await page.shows(/^offline$/);
+    } finally {
+      process.kill(pid, 'SIGCONT');
+    }
+    await page.shows(/^live$/);
+  });
+
   test('is used by keyboard', async () => {
     await page.keyboard.press('3');
     await page.getByRole('img', { name: /^Memory of local: [\d.]+ [MG]iB/ }).waitFor();

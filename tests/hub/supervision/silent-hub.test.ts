@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Readable } from 'node:stream';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { createClient } from '../../../src/fronts/library/client.ts';
 import { hubCommand } from '../../../src/hub/supervision/hub-program.ts';
 import { findHub, signalHub } from '../../../src/hub/supervision/lock-holder.ts';
@@ -25,7 +25,9 @@ import { createWorld, eventually } from '../../world/world.ts';
 /** What `hub status`, `doctor` and `hub stop` promise. */
 const IN_TIME = { timeout: 10_000 };
 
-/** These tests mostly wait, so they run side by side, each in a world of its own. */
+// These tests mostly wait, so they run side by side, each in a world of its own.
+vi.setConfig({ maxConcurrency: 12 });
+
 async function setUp({ onTestFinished }, options = {}) {
   const world = await createWorld({ light: true, ...options });
   const home = findHome(world.env);
@@ -159,6 +161,29 @@ describe.concurrent('a hub that is frozen', { timeout: 180_000 }, () => {
     expect((await world.cli(['hub', 'stop'], IN_TIME)).stdout).toContain('was killed');
     expect((await starting).exitCode).toBe(1);
     await hub.staysStopped();
+  });
+
+  test.skipIf(!hasTmux)('as it stops is ended by the next `hub stop`', async (context) => {
+    const { world, hub } = await setUp(context);
+    const endWork = await startLongWork(world);
+    await world.cli(['bridge', 'hub_stop']);
+    const pid = await hub.freeze();
+    expect((await world.cli(['hub', 'stop'], IN_TIME)).stdout).toContain(`${pid}, did not answer and was killed`);
+    endWork();
+    expect(await hub.pid()).toBeUndefined();
+  });
+
+  test("is replaced by the dashboard's Emergency stop, which also needs no hub", async (context) => {
+    const { world, hub } = await setUp(context);
+    const dashboard = await startDashboard(world);
+    context.onTestFinished(() => dashboard.stop());
+    const press = async () =>
+      (await dashboard.fetch('/api/call/emergency_stop', { method: 'POST', body: '{"input":{}}' })).json();
+    expect(await press()).toMatchObject({ success: true });
+    const pid = await hub.freeze();
+    expect(await press()).toMatchObject({ success: true });
+    expect(await hub.pid()).not.toBe(pid);
+    expect(hub.log()).not.toContain('did not answer for 30 s');
   });
 
   test('under a service manager has a watchdog, and the start that follows `hub stop` is called off', async (context) => {
