@@ -4,13 +4,17 @@ import { withDeadline } from '../../platform/async/deadline.ts';
 import { Failure } from '../../platform/failure.ts';
 import { findHome } from '../../state/settings/home.ts';
 import { theHub } from '../client/silent-hub.ts';
-import { timeToAnswerMs } from './hub-process.ts';
+
+/** From the start of this process. */
+const ANSWER_BY_MS = 8800;
+/** A machine on which this process was slow to start must not make a healthy hub look late. */
+const AT_LEAST_MS = 7000;
 
 /** For a command that answers within 10 s, also if the hub shows life and has no answer yet. The failure says why. */
 export async function askInTime<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const late = new Failure('timeout', 'It is late.', '');
   try {
-    return await withDeadline({ timeoutMs: timeToAnswerMs(), late }, ask);
+    return await withDeadline({ timeoutMs: Math.max(AT_LEAST_MS, ANSWER_BY_MS - performance.now()), late }, ask);
   } catch (error) {
     if (error !== late) throw error;
     const home = findHome(process.env);

@@ -16,10 +16,8 @@ import { theHub } from '../client/silent-hub.ts';
 /** Longer than a stopping hub waits for its changes in progress. */
 const STOP_MS = 90_000;
 
-/** How long a command may still wait if it is to answer within 10 s, but never too short to tell that a hub is silent. */
-export function timeToAnswerMs(): number {
-  return Math.max(7000, 8800 - performance.now());
-}
+/** On a busy machine, the time that was given can be over before a silent hub has been killed. */
+const KILL_MS = 7000;
 
 /** For commands that go to the home themselves, and not through a hub that would know who is calling. */
 export function requireOperator(variables = process.env): void {
@@ -36,6 +34,7 @@ export async function isHubRunning(variables = process.env): Promise<boolean> {
  * Undefined if there was none.
  */
 export async function stopAnyHub(session: Session, variables = process.env, timeoutMs = STOP_MS) {
+  const deadline = performance.now() + timeoutMs;
   requireOperator(variables);
   const home = findHome(variables);
   if (!existsSync(home.state)) return undefined;
@@ -44,7 +43,7 @@ export async function stopAnyHub(session: Session, variables = process.env, time
   unmarkInUse(home);
   let pid = await findHub(home);
   let [isAsked, wasKilled] = [false, false];
-  const endWatch = killWhenSilent(home, (killed) => {
+  const watch = killWhenSilent(home, (killed) => {
     [pid, wasKilled] = [killed, true];
   });
   const ask = async () => {
@@ -64,7 +63,14 @@ export async function stopAnyHub(session: Session, variables = process.env, time
     if (!isAsked && (await isHubRunning(variables))) void ask();
     return false;
   };
-  if (await poll(isOver, timeoutMs).finally(endWatch)) return pid === undefined ? undefined : { pid, wasKilled };
+  try {
+    const hasEnded =
+      (await poll(isOver, deadline - performance.now())) ||
+      (await poll(async () => watch.isAnswering() || isOver(), KILL_MS).then(isOver));
+    if (hasEnded) return pid === undefined ? undefined : { pid, wasKilled };
+  } finally {
+    watch.end();
+  }
   if (wasKilled || !isAsked)
     throw new Failure('timeout', `${theHub(pid)} has not stopped.`, 'See `tmux-claude hub logs`.');
   throw new Failure(
@@ -74,9 +80,9 @@ export async function stopAnyHub(session: Session, variables = process.env, time
   );
 }
 
-/** Returns the function that ends the watch. */
-function killWhenSilent(home: Home, onKill: (pid: number) => void): () => void {
+function killWhenSilent(home: Home, onKill: (pid: number) => void) {
   let signs = 0;
+  let signsWhenSuspected = 0;
   let suspect: Promise<number | undefined> | undefined;
   const kill = async () => {
     const pid = await suspect;
@@ -86,12 +92,14 @@ function killWhenSilent(home: Home, onKill: (pid: number) => void): () => void {
     noteForcedStop(home);
     if (await signalHub(home, pid, 'SIGKILL')) onKill(pid);
   };
-  return watchForSilence(SHORT_PATIENCE, {
+  const end = watchForSilence(SHORT_PATIENCE, {
     signs: () => signs,
     ping: () => void answersPing(hubSocket(home)).then((answers) => answers && signs++),
     onSuspicion() {
+      signsWhenSuspected = signs;
       suspect = findHub(home);
     },
     onSilent: () => void kill().catch(() => {}),
   });
+  return { end, isAnswering: () => signs > signsWhenSuspected };
 }

@@ -22,11 +22,11 @@ import { redisProgram, startRedis } from '../../state/store/redis-server.ts';
 import { installRelease } from '../../upgrade/installed-release.ts';
 import { createWorld, eventually } from '../../world/world.ts';
 
-/** What `hub status`, `doctor` and `hub stop` promise. */
-const IN_TIME = { timeout: 10_000 };
+/** The 10 s that `hub status`, `doctor` and `hub stop` promise, and what Node needs to start beside all these tests. */
+const IN_TIME = { timeout: 19_000 };
 
 // These tests mostly wait, so they run side by side, each in a world of its own.
-vi.setConfig({ maxConcurrency: 12 });
+vi.setConfig({ maxConcurrency: 8 });
 
 async function setUp({ onTestFinished }, options = {}) {
   const world = await createWorld({ light: true, ...options });
@@ -118,6 +118,10 @@ describe.concurrent('a hub that is frozen', { timeout: 180_000 }, () => {
     expect([JSON.parse(bridge.stdout), mcp, called]).toMatchObject([{ code: failure.code }, failure, failure]);
     expect(doctor.stdout).toMatch(new RegExp(`^✗ hub +${silence(pid)}.*\n✓ git .*✓ credential`, 's'));
 
+    // The supervisor must not be the one that ends it.
+    process.kill(pid, 'SIGCONT');
+    await library.call('list', {});
+    await hub.freeze();
     const stopping = world.cli(['hub', 'stop'], IN_TIME);
     // A call that loses its hub to this must not start the next, as it would after a crash.
     const waiting = library.call('list', {}).catch(({ code }) => code);
@@ -249,6 +253,15 @@ describe.concurrent('a hub that is not frozen', { timeout: 180_000 }, () => {
     expect(await world.call('emergency_stop')).toMatchObject({ paused: ['exec_1'] });
     expect(await hub.pid()).not.toBe(pid);
     endWork();
+  });
+
+  test.skipIf(!hasTmux)('has `doctor` name an environment whose link is open and silent', async (context) => {
+    const { world } = await setUp(context);
+    await world.spawn();
+    const relay = Number(await world.sh('exec_1', 'echo $PPID'));
+    process.kill(relay, 'SIGSTOP');
+    const { stdout } = await world.cli(['doctor'], IN_TIME).finally(() => trySignal(relay, 'SIGCONT'));
+    expect(stdout).toContain('! environment The environment local does not answer');
   });
 
   test('has `doctor` name an engine and a program that hang', async (context) => {

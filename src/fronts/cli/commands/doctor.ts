@@ -11,7 +11,7 @@ import { paint, print, printJson, sanitize } from '../output.ts';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
 /** After this, what needs no hub is checked here as well, so that it is ready if the hub's answer never comes. */
-const HEAD_START_MS = 2500;
+const HEAD_START_MS = 2000;
 
 export function addDoctor(program: Command, session: Session): void {
   dataCommand(program, 'doctor', 'check what a new hierarchy would need', 'doctor').action(async ({ json }) => {

@@ -4,11 +4,14 @@ import { readIfPresent } from '../../../platform/files/private-file.ts';
 import { findHome } from '../../../state/settings/home.ts';
 import type { Session } from '../../client/session.ts';
 import { dataCommand, parseCount, plainCommand } from '../arguments.ts';
-import { stopAnyHub, timeToAnswerMs } from '../hub-process.ts';
+import { stopAnyHub } from '../hub-process.ts';
 import { print, printJson, sanitize } from '../output.ts';
 import { withProgress } from '../progress.ts';
 import { addHubService } from './hub-service.ts';
 import { printHubStatus } from './hub-status.ts';
+
+/** From the start of this process. `hub stop` answers within 10 s. */
+const ANSWER_BY_MS = 8000;
 
 export function addHub(program: Command, session: Session): void {
   const hub = plainCommand(
@@ -23,7 +26,8 @@ export function addHub(program: Command, session: Session): void {
 
   dataCommand(hub, 'stop', 'stop the hub; instances go on, and their calls wait for the next', 'hub stop').action(
     async ({ json }) => {
-      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session, process.env, timeToAnswerMs()));
+      const timeoutMs = ANSWER_BY_MS - performance.now();
+      const stopped = await withProgress('Stopping the hub', () => stopAnyHub(session, process.env, timeoutMs));
       if (json) printJson({ stopped: stopped !== undefined, ...(stopped?.wasKilled && { killed: stopped.pid }) });
       else if (stopped?.wasKilled)
         print(`The hub, process ${stopped.pid}, did not answer and was killed. Instances go on.`);

@@ -18,8 +18,13 @@ export interface Check {
   detail: string;
 }
 
-/** For all checks together, which run side by side. A hub's start may come before, and `doctor` has 10 s. */
+type Hub = Uses<'state' | 'environments'>;
+type Examine = ReturnType<typeof examiner>;
+
+/** For all checks together, which run side by side. */
 const CHECKS_MS = 5000;
+/** `doctor` has 10 s, of which the start of a hub for it may have taken some. The checks then end by this uptime. */
+const FIRST_CHECKS_END_MS = 7500;
 /** If git hangs, the settings are still read. */
 const PROJECT_MS = 2000;
 const NO_ENGINE = new Failure(
@@ -30,7 +35,8 @@ const NO_ENGINE = new Failure(
 
 /** Makes checks that share one deadline. `part` names what has not answered by then. */
 export function examiner() {
-  const ends = performance.now() + CHECKS_MS;
+  const now = performance.now();
+  const ends = Math.min(now + CHECKS_MS, now < CHECKS_MS ? FIRST_CHECKS_END_MS : Infinity);
   return async (name: string, part: string, look: (signal: AbortSignal) => Promise<string>): Promise<Check> => {
     const late = new Failure('timeout', `${part} does not answer in time.`, 'Check that it works, and try again.');
     try {
@@ -42,7 +48,7 @@ export function examiner() {
 }
 
 /** What a new hierarchy would need. The command line calls this too, without `hub`, when no hub answers. */
-export async function checkSetUp(home: Home, { cwd, variables }: Origin, hub?: Uses<'state' | 'environments'>) {
+export async function checkSetUp(home: Home, { cwd, variables }: Origin, hub?: Hub) {
   const examine = examiner();
   const program = (name: string, flag: string, remark = '') =>
     examine(name, `\`${name} ${flag}\``, async (signal) => (await versionOf([name, flag], variables, signal)) + remark);
@@ -64,19 +70,35 @@ export async function checkSetUp(home: Home, { cwd, variables }: Origin, hub?: U
     capabilitiesOf(named).isHost === true ||
     (wanted === undefined && (await docker).detail === NO_ENGINE.advice);
   const remote = isLocal ? undefined : named;
-  const reach = async (name: string) => `${name} answers, in ${(await hub?.environments.relay(name))?.home}`;
   const usesEngine = !isLocal && (hub ? !remote : (wanted ?? 'docker') === 'docker');
   // A machine that we did not make may have a login of its own.
   const needsOurs = isLocal || usesEngine || capabilitiesOf(remote).isDisposable === true;
   const credential = async () => new Credentials(home).choose(variables, isLocal).label;
-  return Promise.all([
+  const checks = await Promise.all([
     git,
     settings,
-    ...(remote ? [examine('environment', `The environment ${remote.name}`, () => reach(remote.name))] : []),
+    hub ? checkEnvironments(hub, remote?.name, examine) : [],
     mattersIf(usesEngine, docker),
     mattersIf(needsOurs, examine('credential', 'The disk that holds it', credential)),
     ...(isLocal ? [program('tmux', '-V'), program('claude', '--version', `; tested with ${CLAUDE_CODE_VERSION}`)] : []),
   ]);
+  return checks.flat();
+}
+
+/** Of those that a new hierarchy would not use, only one that should answer and does not is named. */
+async function checkEnvironments({ state, environments }: Hub, wanted: string | undefined, examine: Examine) {
+  const shouldAnswer = (name: string) =>
+    !['stopped', 'missing'].includes(environments.status(name)) && !environments.isInTransition(name);
+  const check = async (name: string): Promise<Check[]> => {
+    const result = await examine('environment', `The environment ${name}`, async (signal) => {
+      const relay = await environments.relay(name);
+      await relay.call('ping', {}, { signal });
+      return `${name} answers, in ${relay.home}`;
+    });
+    return name === wanted ? [result] : result.status === 'ok' ? [] : [{ ...result, status: 'warning' }];
+  };
+  const names = [...state.table('environments').keys()].filter((name) => name === wanted || shouldAnswer(name));
+  return (await Promise.all(names.map(check))).flat();
 }
 
 async function mattersIf(matters: boolean, checking: Promise<Check>): Promise<Check> {
