@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { BusyKeys } from '../platform/async/busy-keys.ts';
+import { waitAtMost } from '../platform/async/deadline.ts';
 import { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../platform/failure.ts';
 import type { Origin } from '../protocol/calls.ts';
@@ -29,6 +30,8 @@ export interface EnvironmentHooks {
 }
 
 const SHUT_DOWN_MS = 20_000;
+/** For a link to a machine that can be stopped without one. */
+const LAST_TRY_MS = 5000;
 
 /** Every environment of this hub: their records, their lives and their links. */
 export class Environments {
@@ -69,6 +72,16 @@ export class Environments {
     return this.state.get('environments', name)?.stopped
       ? 'stopped'
       : (this.#connections.get(name)?.status ?? 'unreachable');
+  }
+
+  /** Whether it is known to be stopped. `status` says so as soon as its link is given up for that. */
+  isOff(name: string): boolean {
+    return this.status(name) === 'stopped' && !this.state.get('environments', name)?.stopping;
+  }
+
+  /** For when a call has gone unanswered: replaces the link, and if need be the relay, unless they are alive. */
+  async checkLink(name: string): Promise<void> {
+    await this.#connections.get(name)?.checkLink();
   }
 
   /** Being made, started, stopped or removed, so that its status says nothing yet. */
@@ -147,30 +160,43 @@ export class Environments {
     });
   }
 
-  start(name: string): Promise<void> {
+  /** With `briefly` it stays on record as to be stopped, so that nothing is launched there. */
+  start(name: string, { briefly = false } = {}): Promise<void> {
     return this.#mutex.run(name, async () => {
-      await (await this.provider(name)).start(this.get(name).address);
-      await this.state.change((draft) => draft.patch('environments', name, { stopped: false }));
+      const { address, stopped, keptOff = stopped ? undefined : false } = this.get(name);
+      const wanted = briefly ? ({ stopping: true, keptOff } as const) : { stopping: undefined, keptOff: undefined };
+      await (await this.provider(name)).start(address);
+      await this.state.change((draft) => draft.patch('environments', name, { ...wanted, stopped: false }));
       await this.relay(name);
       // One that fails stays stopped, and must not keep the machine's own instances from coming back.
-      await Promise.allSettled(this.guests(name).map((guest) => this.start(guest)));
+      if (!briefly) await Promise.allSettled(this.guests(name).map((guest) => this.start(guest)));
     });
   }
 
-  stop(name: string): Promise<void> {
+  /** It is on record as `stopping` until the provider has confirmed, so that a stop which is cut short is repeated. */
+  stop(name: string, { keptOff }: { keptOff?: boolean } = {}): Promise<void> {
     return this.#mutex.run(name, async () => {
       const provider = await this.provider(name);
       const { isDisposable } = this.capabilities(name);
+      const note = (fields: Partial<EnvironmentRecord>) =>
+        this.state.insist((draft) => draft.patch('environments', name, fields));
       for (const guest of this.guests(name))
-        await this.stop(guest).catch((error) => isDisposable || Promise.reject(error));
+        await this.stop(guest, { keptOff }).catch((error) => isDisposable || Promise.reject(error));
       // Where the machine stays up, only the relay can end the instances.
       const isOptional = isDisposable || this.get(name).stopped;
-      const relay = await this.relay(name).catch((error) => (isOptional ? undefined : Promise.reject(error)));
+      const linking = this.relay(name);
+      const relay = await (isOptional ? waitAtMost(LAST_TRY_MS, linking).catch(() => undefined) : linking);
       // An engine that cannot be asked fails the call here, before anything says "stopped".
-      if ((await provider.status(this.get(name).address)) === 'missing') throw notRunning(this.get(name), 'missing');
-      await this.state.change((draft) => draft.patch('environments', name, { stopped: true }));
-      await this.#shutDown(name, relay);
+      if ((await provider.status(this.get(name).address)) === 'missing') {
+        await note({ stopping: undefined });
+        throw notRunning(this.get(name), 'missing');
+      }
+      await note({ stopping: true, keptOff: this.get(name).keptOff || (keptOff ?? this.get(name).keptOff) });
+      await this.#shutDown(name, relay, () => note({ stopped: true }));
       await provider.stop(this.get(name).address);
+      await this.state.insist((draft) => {
+        for (const each of [name, ...this.guests(name)]) draft.patch('environments', each, { stopping: undefined });
+      });
     });
   }
 
@@ -265,9 +291,10 @@ export class Environments {
     await this.state.change((draft) => draft.remove('environments', name));
   }
 
-  async #shutDown(name: string, relay: Relay | undefined): Promise<void> {
+  async #shutDown(name: string, relay: Relay | undefined, beforeClosing?: () => Promise<void>): Promise<void> {
     await this.hooks.beforeShutDown(name, relay);
     await relay?.call('shutDown', {}, { signal: AbortSignal.timeout(SHUT_DOWN_MS) }).catch(() => {});
+    await beforeClosing?.();
     await this.#connections.get(name)?.close();
     this.#connections.delete(name);
   }

@@ -1,10 +1,12 @@
 import { join } from 'node:path';
+import type { Origin } from '../protocol/calls.ts';
 import type { Settings } from '../state/settings/settings.ts';
 import type { DelegationRecord, MirroredInstance } from '../state/store/delegation-records.ts';
 import type { HierarchyRecord } from '../state/store/records.ts';
 import type { Draft, State } from '../state/store/state.ts';
 import type { Credential } from './credentials.ts';
 import { firstNumbers } from './ids.ts';
+import type { Lifted, Stopped } from './lifecycle/emergency-stop.ts';
 import type { Spawned, SpawnRequest } from './spawning/spawn.ts';
 
 // What the rest of the host knows of unattended hierarchies. hub/deputy/ does the work.
@@ -17,6 +19,9 @@ export interface Delegator {
   checkUnattendedCredential(credential: Credential): void;
   /** In place of `start`, after `delegate`. */
   handOver(hierarchy: HierarchyRecord, request: SpawnRequest, prepare: () => Promise<string[]>): Promise<Spawned>;
+  /** Once the emergency stop, or its lifting, is on record. */
+  passOnStop(origin: Origin): Promise<Stopped>;
+  passOnLifting(origin: Origin): Promise<Lifted>;
   /** What to run on its machine. Undefined for an instance of this hub's own. */
   attachCommand(instanceId: string): Promise<string[] | undefined>;
 }

@@ -5,6 +5,7 @@ import type { Relay } from '../protocol/relay-client.ts';
 import type { Activity } from '../protocol/vocabulary.ts';
 import type { HierarchyRecord, InstanceRecord, MessageRecord } from '../state/store/records.ts';
 import type { State } from '../state/store/state.ts';
+import { isHeld, pauseOf } from './lifecycle/wanted.ts';
 import { isToBeResumed, reasonWithOutlook } from './recovery/rules.ts';
 import { type Node, needsAttention, type Standing, standingOf } from './settling.ts';
 
@@ -97,10 +98,18 @@ export class Roster {
   activity(instance: InstanceRecord): Activity {
     const hierarchy = this.hierarchyOf(instance);
     const status = this.environments.status(hierarchy.environment);
-    if (hierarchy.paused && status !== 'missing') return 'paused';
-    if (status !== 'running')
-      return ({ stopped: 'paused', missing: 'dead', unreachable: 'unreachable' } as const)[status];
+    if (status === 'missing') return 'dead';
+    if (this.#isPaused(instance, hierarchy)) return 'paused';
+    if (status === 'unreachable') return status;
+    // Its process is reported dead a moment before it is gone.
+    if (isHeld(this.state, hierarchy)) return instance.agent.activity === 'dead' ? 'busy' : instance.agent.activity;
     return instance.ready && !isToBeResumed(instance, hierarchy) ? instance.agent.activity : 'starting';
+  }
+
+  /** Whether its hierarchy is to stand still. Unlike `activity`, this says nothing of whether it does yet. */
+  isHeld({ hierarchyId }: InstanceRecord): boolean {
+    const hierarchy = this.state.get('hierarchies', hierarchyId);
+    return hierarchy !== undefined && isHeld(this.state, hierarchy);
   }
 
   /** Whether it will not go on until somebody acts. */
@@ -111,12 +120,16 @@ export class Roster {
 
   /** Why it needs attention. */
   reason(instance: InstanceRecord): string | undefined {
-    const { environment, paused } = this.hierarchyOf(instance);
-    const why = { stopped: 'is stopped', missing: 'no longer exists', unreachable: 'does not answer' };
+    const hierarchy = this.hierarchyOf(instance);
+    const { environment } = hierarchy;
     const status = this.environments.status(environment);
-    if (paused && status !== 'missing') return paused.reason;
-    if (status === 'running') return reasonWithOutlook(instance, this.hierarchyOf(instance));
-    return this.environments.refusal(environment)?.advice ?? `Its environment ${environment} ${why[status]}.`;
+    if (status === 'missing') return `Its environment ${environment} no longer exists.`;
+    if (this.#isPaused(instance, hierarchy))
+      return pauseOf(hierarchy)?.reason ?? `Its environment ${environment} is stopped.`;
+    const isToStop = isHeld(this.state, hierarchy);
+    if (status !== 'unreachable') return isToStop ? 'It is being stopped.' : reasonWithOutlook(instance, hierarchy);
+    const cause = this.environments.refusal(environment)?.advice ?? `Its environment ${environment} does not answer.`;
+    return isToStop ? `${cause} It is stopped as soon as it can be reached, and may be running until then.` : cause;
   }
 
   standing(instance: InstanceRecord): Standing {
@@ -128,8 +141,17 @@ export class Roster {
     return this.#transitions.during(ids, work).finally(() => this.state.changes.announce());
   }
 
-  isInTransition({ id, ready }: InstanceRecord): boolean {
-    return !ready || this.#transitions.has(id);
+  isInTransition(instance: InstanceRecord): boolean {
+    const { id, ready, leaving } = instance;
+    if (!ready || leaving || this.#transitions.has(id)) return true;
+    return this.isHeld(instance) && !['paused', 'unreachable', 'dead'].includes(this.activity(instance));
+  }
+
+  /** Only once its process is known to be gone. */
+  #isPaused({ agent }: InstanceRecord, hierarchy: HierarchyRecord): boolean {
+    const { environment, halting } = hierarchy;
+    if (this.environments.isOff(environment)) return true;
+    return isHeld(this.state, hierarchy) && !halting && agent.activity === 'dead';
   }
 
   #node(instance: InstanceRecord): Node {

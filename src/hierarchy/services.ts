@@ -7,6 +7,7 @@ import type { KeyedMutex } from '../platform/async/keyed-mutex.ts';
 import type { Home } from '../state/settings/home.ts';
 import type { State } from '../state/store/state.ts';
 import type { Credentials } from './credentials.ts';
+import type { UnderWay } from './lifecycle/under-way.ts';
 import type { MessageQueue } from './messages/message-queue.ts';
 import type { ParentReporter } from './messages/parent-reporter.ts';
 import type { Roster } from './roster.ts';
@@ -19,7 +20,6 @@ export interface Lifecycle {
   /** Ends one instance, unless its work cannot be saved. */
   terminate(hierarchyId: string, instanceId: string): Promise<unknown>;
   pauseForBudget(hierarchyId: string, why: string): Promise<unknown>;
-  carryOutPause(hierarchyId: string): Promise<unknown>;
 }
 
 /** The long-lived parts of a hub. hub/wiring.ts makes them. */
@@ -36,7 +36,7 @@ export interface Services {
   messageQueue: MessageQueue;
   parentReporter: ParentReporter;
   lifecycle: Lifecycle;
-  /** Pauses, restarts and terminations of one hierarchy take turns under its id. */
+  underWay: UnderWay;
   locks: KeyedMutex;
   /** An instance may have changed files: `paths`, if its tools named any. */
   onWork(instanceId: string, paths: string[]): void;

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { identify } from '../hierarchy/access.ts';
+import { lastEmergencyStop } from '../hierarchy/lifecycle/wanted.ts';
 import { Changes, cancellationOnly } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import type { JsonObject } from '../platform/json.ts';
@@ -54,7 +55,8 @@ export class Dispatcher {
     const run = async (signal: AbortSignal): Promise<JsonObject> => {
       const origin = (!caller && call.origin) || NO_ORIGIN;
       const progress = (message: string) => exchange.note(message);
-      const context = { ...this.services, caller, origin, requestKey, signal, progress, stopHub: this.stopHub };
+      const ofCall = { caller, origin, requestKey, signal, progress, stopSeen: lastEmergencyStop(state)?.at };
+      const context = { ...this.services, ...ofCall, stopHub: this.stopHub };
       try {
         return await context.callTimes.time(name, () =>
           caller ? operation.run(input, context) : context.route(name, operation, input, context),

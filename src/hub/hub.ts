@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { createServer, type Socket } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { relayBundle } from '../environment/connect.ts';
+import { takeStopRequest } from '../hierarchy/lifecycle/emergency-stop.ts';
 import { abandon } from '../hierarchy/spawning/spawn.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure } from '../platform/failure.ts';
@@ -39,6 +40,7 @@ export async function startHub(
   relayBundle();
   if (!asDeputy) deputyBundle();
   const state = await State.load(store);
+  await takeStopRequest(state, home);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);

@@ -1,6 +1,7 @@
 import { connect } from 'node:net';
 import * as z from 'zod';
 import { loopbackModel } from '../claude/variables.ts';
+import { afterHalts } from '../hierarchy/lifecycle/halt.ts';
 import { applyEvents } from '../hierarchy/relay-events.ts';
 import type { Uses } from '../hierarchy/services.ts';
 import { Failure } from '../platform/failure.ts';
@@ -17,6 +18,7 @@ const portCall = z.object({ port: z.int().min(1).max(65_535) });
 /** All that an environment can ask of the host. Each call is good for that environment only. */
 export function serveLink(services: Needs, dispatcher: Dispatcher, environment: string): Serve {
   return async (method, params, exchange) => {
+    if (method !== 'events') await afterHalts(services, environment, exchange.signal);
     switch (method) {
       case 'events':
         return applyEvents(services, environment, params);

@@ -9,8 +9,11 @@ import { Projects } from '../environment/project/projects.ts';
 import { Workspaces } from '../git/workspace/workspaces.ts';
 import { Credentials } from '../hierarchy/credentials.ts';
 import { keepHistory } from '../hierarchy/history/history.ts';
-import { carryOutPause, pauseHierarchy, wake } from '../hierarchy/lifecycle/pause.ts';
+import { carryThrough } from '../hierarchy/lifecycle/carry-through.ts';
+import { pauseHierarchy } from '../hierarchy/lifecycle/pause.ts';
+import { wake } from '../hierarchy/lifecycle/resume.ts';
 import { terminate } from '../hierarchy/lifecycle/terminate.ts';
+import { UnderWay } from '../hierarchy/lifecycle/under-way.ts';
 import { ConflictWatcher } from '../hierarchy/merging/conflict-watcher.ts';
 import { MergeQueue } from '../hierarchy/merging/merge-queue.ts';
 import { dismissLeftResolvers } from '../hierarchy/merging/resolve.ts';
@@ -29,6 +32,7 @@ import type { Home } from '../state/settings/home.ts';
 import type { State } from '../state/store/state.ts';
 import { Deputies } from './deputy/host/deputies.ts';
 import { delegator } from './deputy/host/hand-over.ts';
+import { carryThroughForDeputies } from './deputy/host/lifecycle.ts';
 import { router } from './deputy/routing/router.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { serveLink } from './link-calls.ts';
@@ -62,13 +66,15 @@ export function wireHub(state: State, home: Home, stopHub: () => void, route?: H
     lifecycle: {
       spawnChild: (parentId, request) => spawnChild(services, parentId, request),
       launch: (instanceId, signal) => launch(services, instanceId, signal),
-      terminate: (hierarchyId, instanceId) => terminate(services, hierarchyId, () => [roster.get(instanceId)], false),
-      pauseForBudget: (hierarchyId, why) => pauseHierarchy(services, hierarchyId, 'budget', why),
-      carryOutPause: (hierarchyId) => carryOutPause(services, hierarchyId),
+      terminate: (hierarchyId, instanceId) =>
+        terminate(services, hierarchyId, () => [roster.get(instanceId)], { force: false }),
+      pauseForBudget: (hierarchyId, reason) => pauseHierarchy(services, hierarchyId, { by: 'budget', reason }),
     },
+    underWay: new UnderWay(state.changes),
     locks: new KeyedMutex(),
     onWork: (instanceId, paths) => conflictWatcher.notice(instanceId, paths),
   };
+  carryThrough(services);
   startRecovery(services);
   const onceContacted = keepHistory(services);
   watchUsage(services);
@@ -79,6 +85,7 @@ export function wireHub(state: State, home: Home, stopHub: () => void, route?: H
     return dispatcher.callAsOperator(name, input, options);
   };
   const deputies = new Deputies(services);
+  carryThroughForDeputies(services, deputies);
   const schedules = new Schedules(services, {
     list: () => call('list', {}),
     send: (input, options) => call('send', input, options),

@@ -9,10 +9,15 @@ import { dockerHost } from '../bed/components.ts';
 // Where an environment runs, reached behind the product's back. Processes are ended by their own ids only.
 
 // A relay greets whoever connects to its socket with its bundle and its process id.
-const KILL_RELAY = `require('net').connect(process.argv[1]).on('error', () => {}).once('data', (greeting) => {
-  process.kill(Number(String(greeting).split(' ')[1]), 'SIGKILL');
-  console.log('killed');
-})`;
+const SIGNAL_RELAY = `require('net').connect(process.argv[1]).on('error', () => {}).once('data', (greeting) => {
+  process.kill(Number(String(greeting).split(' ')[1]), process.argv[2]);
+  console.log('hit');
+  process.exit();
+}).setTimeout(2000, () => process.exit())`;
+
+const BRIEFLY = `const [program, ...args] = process.argv.slice(1);
+const { stdout } = require('child_process').spawnSync(program, args, { timeout: 3000, killSignal: 'SIGKILL' });
+process.stdout.write(stdout)`;
 
 const relayFolderOf = ({ projectPath }) => projectPath.replace(/\/work\/.*/, '');
 
@@ -50,7 +55,10 @@ export async function killHub(world) {
 
 /** Each kill resolves with whether there was something to kill. */
 export function machine(run: (argv: string[]) => Promise<string>, folder: string, node: string) {
-  const tmux = (...args) => run(['tmux', '-S', socketPath(folder, 'tmux.sock'), ...args]);
+  // The server may be frozen.
+  const tmux = (...args) => run([node, '-e', BRIEFLY, 'tmux', '-S', socketPath(folder, 'tmux.sock'), ...args]);
+  const signalRelay = async (signal: string) =>
+    (await run([node, '-e', SIGNAL_RELAY, socketPath(folder, 'relay.sock'), signal])) === 'hit';
   const panes = async () =>
     (await tmux('list-panes', '-a', '-F', '#{session_name} #{pane_pid} #{pane_dead}'))
       .split('\n')
@@ -59,7 +67,13 @@ export function machine(run: (argv: string[]) => Promise<string>, folder: string
   return {
     folder,
     run,
-    killRelay: async () => (await run([node, '-e', KILL_RELAY, socketPath(folder, 'relay.sock')])) === 'killed',
+    killRelay: () => signalRelay('SIGKILL'),
+    /** It stays frozen until the product replaces it. */
+    async freeze(part: 'relay' | 'tmux') {
+      if (part === 'relay') return signalRelay('SIGSTOP');
+      const pid = await tmux('display-message', '-p', '#{pid}');
+      return /^\d+$/.test(pid) && (await run(['sh', '-c', 'kill -STOP "$0" && echo hit', pid])) === 'hit';
+    },
     async killInstance(id: string) {
       const pid = (await panes()).find(([name]) => name === id)?.[1];
       return pid !== undefined && (await run(['sh', '-c', 'kill -9 "$0" && echo killed', pid])) === 'killed';

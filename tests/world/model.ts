@@ -27,11 +27,13 @@ export const usageLimit = (resetsAt) =>
 export async function startModel(fallback = () => say('ok')) {
   const plans = new Map();
   const latest = new Map();
+  const requests = [];
   const changes = new Changes();
   const server = await startScriptedModel(async (conversation) => {
     // A subagent has no brief of ours, and a Claude Code that is no instance plays the operator.
     const id = conversation.headers['x-claude-code-agent-id'] ? 'subagent' : (conversation.instanceId ?? 'operator');
     latest.set(id, conversation);
+    requests.push({ id, at: Date.now() });
     changes.announce();
     const step = plans.get(id)?.shift() ?? fallback;
     return typeof step === 'function' ? step(conversation) : step;
@@ -71,6 +73,8 @@ export async function startModel(fallback = () => say('ok')) {
       plans.clear();
       latest.clear();
     },
+    /** Who has made a request from that time on, once for each. */
+    askedSince: (time) => requests.flatMap(({ id, at }) => (at >= time ? id : [])),
     /** The last request that the instance made. */
     seen: (id) => latest.get(id),
     /** All that stands on the user's side of that request. */

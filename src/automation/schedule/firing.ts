@@ -1,3 +1,4 @@
+import { standingEmergencyStop } from '../../hierarchy/lifecycle/wanted.ts';
 import type { Delivery } from '../../hierarchy/messages/message-queue.ts';
 import { type FailureCode, toFailure } from '../../platform/failure.ts';
 import type { JsonObject } from '../../platform/json.ts';
@@ -40,6 +41,7 @@ export class Firing {
 
   /** Does `work` and stores its result, unless an earlier hub has or the schedule was cancelled. */
   async once(key: string, target: string, work: () => Promise<Omit<FiringResult, 'target'>>): Promise<void> {
+    await this.state.changes.until(() => !standingEmergencyStop(this.state));
     const { status, reached } = this.state.get('schedules', this.schedule.id) ?? {};
     if (status !== 'firing' || reached?.[key]) return;
     const result = await work().catch((error) => {

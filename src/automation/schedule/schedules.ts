@@ -1,3 +1,4 @@
+import { standingEmergencyStop } from '../../hierarchy/lifecycle/wanted.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { runWhenDue } from '../../platform/async/keyed-jobs.ts';
 import { digestOf } from '../../platform/digest.ts';
@@ -18,7 +19,7 @@ export type NewSchedule = Pick<ScheduleRecord, 'at' | 'cron' | 'timeZone' | 'act
 const MAX_OPEN = 100;
 const ENDED_KEPT = 100;
 
-/** Keeps schedules, and fires each when it is due: once, however late that is noticed. */
+/** Keeps schedules, and fires each when it is due: once, however late that is noticed or the emergency stop is lifted. */
 export class Schedules {
   constructor(
     private readonly services: Uses<'home' | 'state'>,
@@ -35,7 +36,8 @@ export class Schedules {
       run: () => this.#fire(id).then(() => this.#removeRequestIfEnded(id)),
     });
     const complain = (error: unknown, id = 'Schedules') => log(`${id} could not fire`, error);
-    const review = runWhenDue(() => state.all('schedules').filter(isOpen).map(toJob), complain);
+    const find = () => (standingEmergencyStop(state) ? [] : state.all('schedules').filter(isOpen).map(toJob));
+    const review = runWhenDue(find, complain);
     state.changes.listen(review);
     review();
   }

@@ -8,7 +8,7 @@ import { SERVER_NAME } from '../../protocol/vocabulary.ts';
 import type { RunRecord, TaskRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { inMergeOrder, nextSteps } from './plan.ts';
-import { awaitTask, isOnRun, mergeTask, type Step, startTask } from './task-steps.ts';
+import { awaitTask, isOnRun, isStandingStill, mergeTask, type Step, startTask } from './task-steps.ts';
 
 export type NewTask = Pick<TaskRecord, 'id' | 'name' | 'instruction' | 'context' | 'dependsOn' | 'model'>;
 export type NewRun = Omit<RunRecord, 'id' | 'tasks' | 'active'> & { tasks: NewTask[] };
@@ -90,12 +90,9 @@ export class Runs {
     const { state, roster } = this.services;
     for (const run of state.all('runs')) {
       const parent = roster.find(run.parentId);
-      if (
-        !run.active ||
-        !parent ||
-        roster.isInTransition(parent) ||
-        ['paused', 'unreachable'].includes(roster.activity(parent))
-      )
+      if (run.active && parent && (roster.isHeld(parent) || roster.activity(parent) === 'paused'))
+        this.#stopClocks(run);
+      if (!run.active || !parent || isStandingStill(roster, parent.id) || roster.activity(parent) === 'unreachable')
         continue;
       const taken = roster
         .children(parent.id)
@@ -124,6 +121,16 @@ export class Runs {
       }
       if (isAtRest) this.#step(run, '', () => state.change((draft) => this.#conclude(draft, run.id)));
     }
+  }
+
+  #stopClocks(run: RunRecord): void {
+    const ticking = run.tasks.filter(
+      ({ state, instanceId, pausedAt }) => state === 'running' && instanceId && !pausedAt,
+    );
+    const stop = (draft: Draft) => {
+      for (const { id } of ticking) this.#patch(draft, run.id, id, { pausedAt: Date.now() });
+    };
+    if (ticking.length > 0) this.#step(run, '/clocks', () => this.services.state.change(stop));
   }
 
   /** A step that fails for an outside cause, such as a lost link or a full disk, is taken again. */

@@ -1,6 +1,7 @@
 import { openBranches } from '../../hierarchy/merging/branches.ts';
 import type { MergeQueue } from '../../hierarchy/merging/merge-queue.ts';
 import { resolve } from '../../hierarchy/merging/resolve.ts';
+import type { Roster } from '../../hierarchy/roster.ts';
 import type { Uses } from '../../hierarchy/services.ts';
 import { toFailure } from '../../platform/failure.ts';
 import { shorten } from '../../platform/shorten.ts';
@@ -26,6 +27,13 @@ export function isOnRun({ errand }: InstanceRecord, runId = ''): boolean {
   return errand?.startsWith(runId ? `${runId} ` : 'run_') ?? false;
 }
 
+/** Whether the run's parent is paused, or on its way there or back. A step that fails then is taken again. */
+export function isStandingStill(roster: Roster, parentId: string): boolean {
+  const parent = roster.find(parentId);
+  if (!parent) return false;
+  return roster.isHeld(parent) || roster.isInTransition(parent) || roster.activity(parent) === 'paused';
+}
+
 export async function startTask(step: Step): Promise<void> {
   const { services, run, task, change, signal } = step;
   const { roster } = services;
@@ -49,7 +57,7 @@ export async function startTask(step: Step): Promise<void> {
     } catch (error) {
       const { code, advice } = toFailure(error);
       const willFreeAPlace = roster.members(roster.get(run.parentId).hierarchyId).some((member) => isOnRun(member));
-      if (PASSING.includes(code) || (code === 'limit_reached' && willFreeAPlace)) throw error;
+      if (passes(step, code) || (code === 'limit_reached' && willFreeAPlace)) throw error;
       return change(afterFailure(run, task, advice));
     }
   }
@@ -60,14 +68,17 @@ export async function startTask(step: Step): Promise<void> {
 export async function awaitTask(step: Step, instanceId: string): Promise<void> {
   const { services, run, task, change, signal } = step;
   const { state, roster } = services;
-  const { startedAt = 0 } = task;
+  const { startedAt = 0, pausedAt } = task;
+  if (pausedAt) return change({ startedAt: startedAt + Date.now() - pausedAt, pausedAt: undefined });
   const hasStopped = () => {
     const instance = roster.find(instanceId);
+    if (isStandingStill(roster, run.parentId)) return true;
     if (!instance || roster.standing(instance) === 'settled') return true;
     return roster.standing(instance) === 'attention' && ['dead', 'failed'].includes(roster.activity(instance));
   };
   const timeoutMs = Math.max(0, startedAt + run.taskTimeoutSeconds * 1000 - Date.now());
   const isInTime = await state.changes.until(hasStopped, { timeoutMs, signal }).catch(() => false);
+  if (isStandingStill(roster, run.parentId)) return;
   const instance = roster.find(instanceId);
   const output = instance?.agent.lastMessage && shorten(instance.agent.lastMessage, KEPT_CHARACTERS);
   const trouble = () => {
@@ -88,7 +99,7 @@ export async function awaitTask(step: Step, instanceId: string): Promise<void> {
     if (instance) await services.lifecycle.terminate(instance.hierarchyId, instanceId);
   } catch (cause) {
     const { code, advice } = toFailure(cause);
-    if (PASSING.includes(code)) throw cause;
+    if (passes(step, code)) throw cause;
     // It holds work that no branch does, so it stays, as an ordinary child.
     await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
     return change({ state: 'failed', attempts: task.attempts + 1, error: `${advice} ${instanceId} is left running.` });
@@ -104,11 +115,12 @@ export async function mergeTask(step: Step, merges: MergeQueue): Promise<void> {
   try {
     const result = await mergeOrResolve(step, merges);
     if (!result || result.success) return await change({ state: 'done', error: undefined });
+    if (isStandingStill(step.services.roster, run.parentId)) return;
     if (result.status !== 'check_failed') return await change({ state: 'blocked', error: result.message });
     await change(afterFailure(run, { ...task, attempts: task.attempts - 1 }, `${result.message}\n${result.output}`));
   } catch (error) {
     const { code, advice } = toFailure(error);
-    if (PASSING.includes(code)) throw error;
+    if (passes(step, code)) throw error;
     await change({ state: 'blocked', error: advice });
   }
 }
@@ -133,6 +145,10 @@ async function mergeOrResolve(
   if (resolution.status === 'failed') return { ...result, message: `${result.message} ${resolution.reason}` };
   if (resolution.status === 'no_conflict') return merges.merge(request);
   return merges.merge({ ...request, source: await branches.named(resolution.branch), passedTree: resolution.tree });
+}
+
+function passes({ services, run }: Step, code: string): boolean {
+  return PASSING.includes(code) || isStandingStill(services.roster, run.parentId);
 }
 
 function afterFailure({ retries }: RunRecord, task: TaskRecord, error: string): Partial<TaskRecord> {

@@ -1,3 +1,4 @@
+import { holdRunIfStoppedSince } from '../../hierarchy/lifecycle/wanted.ts';
 import { waitAtMost } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { retry } from '../../platform/async/retry.ts';
@@ -49,6 +50,7 @@ export class Workflows {
     facts: Pick<WorkflowRunRecord, 'runId' | 'file' | 'workDir' | 'keep'>,
     { workflow, options, stages, source }: Prepared,
     secrets: RunSecrets,
+    stopSeen: string | undefined,
   ): Promise<void> {
     const { state, home, roster } = this.services;
     const { runId } = facts;
@@ -77,6 +79,7 @@ export class Workflows {
       for (const [name, value] of Object.entries({ source, terms: options, wakes: true }))
         draft.put('workflowJournal', `${runId} /${name}`, value);
       recordRunEvent(draft, record, 'started');
+      holdRunIfStoppedSince(draft, runId, stopSeen);
     });
     this.#drive(runId);
   }

@@ -7,6 +7,7 @@ import { addContinue } from './commands/continue.ts';
 import { addConversation } from './commands/conversation.ts';
 import { addDashboard } from './commands/dashboard.ts';
 import { addDemo } from './commands/demo.ts';
+import { addEmergencyStop } from './commands/emergency-stop.ts';
 import { addEnv, addImage } from './commands/env.ts';
 import { addEvents } from './commands/events.ts';
 import { addForward } from './commands/forward.ts';
@@ -33,7 +34,7 @@ import type { AddCommands } from './run.ts';
 const SECTIONS: Record<string, AddCommands[]> = {
   'Start and watch': [addUp, addLs, addDashboard, addEvents, addUsage],
   'Talk to an instance': [addConversation, addContinue, addSchedule],
-  'Stop and go on': [addLifecycle, addPause, addBudget],
+  'Stop and go on': [addLifecycle, addPause, addEmergencyStop, addBudget],
   'Review the work': [addReview],
   Workflows: [addTask, addWorkflow],
   Environments: [addEnv, addVm, addImage, addNetwork, addForward],

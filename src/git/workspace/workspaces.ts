@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { untilAborted } from '../../platform/async/deadline.ts';
 import type { Scope } from '../../platform/async/scope.ts';
+import { Turns } from '../../platform/async/turns.ts';
 import { runOrThrow } from '../../platform/commands.ts';
 import { Failure } from '../../platform/failure.ts';
 import { takeHangLimitFrom } from '../../platform/hang-limit.ts';
@@ -16,7 +17,6 @@ import { copyIn, FolderWorkspace } from './folder-workspace.ts';
 import { GitWorkspace } from './git-workspace.ts';
 import type { Source } from './source.ts';
 import type { StartingPoint } from './starting-point.ts';
-import { Turns } from './turns.ts';
 import type { Workspace } from './workspace.ts';
 
 interface Environments {

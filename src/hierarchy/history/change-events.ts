@@ -46,8 +46,9 @@ function* ofInstance(before: InstanceRecord | undefined, after: InstanceRecord |
 
 function ofEnvironment(before?: EnvironmentRecord, after?: EnvironmentRecord): NewEvent | undefined {
   const record = after ?? before;
-  if (!record || before?.stopped === after?.stopped) return undefined;
-  const verb = !before ? 'created' : !after ? 'removed' : after.stopped ? 'stopped' : 'started';
+  const isOff = (each?: EnvironmentRecord) => each?.stopped && !each.stopping;
+  if (!record || isOff(before) === isOff(after) || (isOff(before) && after?.stopped)) return undefined;
+  const verb = !before ? 'created' : !after ? 'removed' : isOff(after) ? 'stopped' : 'started';
   const { name, kind } = record;
   return { type: `environment.${verb}`, text: `The environment ${name} was ${verb}`, data: { kind } };
 }

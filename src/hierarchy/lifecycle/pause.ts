@@ -1,116 +1,110 @@
-import { toFailure } from '../../platform/failure.ts';
+import { waitAtMost } from '../../platform/async/deadline.ts';
+import { type Failure, toFailure } from '../../platform/failure.ts';
+import { log } from '../../platform/log.ts';
+import type { Origin } from '../../protocol/calls.ts';
 import { recordEvent } from '../../state/store/history.ts';
-import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
+import type { HierarchyRecord, Pause } from '../../state/store/records.ts';
 import { delegationsIn } from '../delegation.ts';
 import type { Uses } from '../services.ts';
-import { refuseIfPaused } from './refuse-if-paused.ts';
-import { reviveAll } from './restart.ts';
+import { askForHalt, haltIfHeld } from './halt.ts';
+import { inTurnOf, saveOrSayWhy, stopIfStillWanted } from './stop-environment.ts';
+import { pauseOf, withPause } from './wanted.ts';
 
-type Needs = Uses<'state' | 'environments' | 'workspaces' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks'>;
-
-export type Pauser = NonNullable<HierarchyRecord['paused']>['by'];
-
-export const BY_OPERATOR = 'The operator paused it.';
+type Needs = Uses<'state' | 'environments' | 'workspaces' | 'roster' | 'locks' | 'underWay'>;
 
 export interface Paused {
+  /** Whether its processes were seen to be gone. */
+  isHalted: boolean;
   environmentStopped: boolean;
   notices: string[];
 }
 
+/** Enough to replace a relay that is frozen. */
+const HALT_MS = 15_000;
+
 /** Ends the hierarchy's processes, saves its work, and stops its environment if nothing else runs there. */
-export async function pauseHierarchy(services: Needs, hierarchyId: string, by: Pauser, why: string, hold = false) {
-  const { state, roster } = services;
-  await state.change((draft) => {
-    const hierarchy = roster.hierarchy(hierarchyId);
-    const { paused: earlier } = hierarchy;
-    const at = new Date().toISOString();
-    // Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it.
-    const stands = earlier && (earlier.by === 'budget' || (earlier.by === by && (earlier.hold || !hold)));
-    const paused = { ...(stands ? earlier : { by, reason: why }), hold: hold || Boolean(earlier?.hold), at };
-    draft.put('hierarchies', hierarchyId, { ...hierarchy, paused });
-    if (stands) return;
-    const { environment } = hierarchy;
-    const text = `${hierarchyId} is paused. ${why}`;
-    recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by } });
-  });
-  return carryOutPause(services, hierarchyId);
-}
-
-/** The pause is on record first, so one that a lost link or hub cuts short is carried out later. */
-export function carryOutPause(services: Needs, hierarchyId: string): Promise<Paused> {
-  const { state, roster, environments, workspaces, locks } = services;
-  return locks.run(hierarchyId, async () => {
-    const isComplete = () => roster.members(hierarchyId).every(({ ready }) => ready);
-    // A spawn can take many minutes, during which the others must not work on. What fails here is tried again below.
-    if (!isComplete() && roster.hierarchy(hierarchyId).paused) await haltReady(services, hierarchyId).catch(() => {});
-    await state.changes.until(isComplete);
-    const { environment, paused } = roster.hierarchy(hierarchyId);
-    const status = environments.status(environment);
-    if (!paused || status !== 'running') {
-      const later = `${environment} does not answer. The instances are stopped as soon as it does.`;
-      return { environmentStopped: status === 'stopped', notices: paused && status === 'unreachable' ? [later] : [] };
-    }
-    await haltReady(services, hierarchyId);
-    const notices = await workspaces
-      .save(hierarchyId)
-      .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
-    return inTurnOf(services, environment, async () => {
-      if (!environments.capabilities(environment).isDisposable) return { environmentStopped: false, notices };
-      const attended = state.all('hierarchies').filter((other) => other.environment === environment && !other.paused);
-      const others = [...attended, ...delegationsIn(state, environment)];
-      if (others.length === 0) await environments.stop(environment);
-      else notices.push(`${environment} keeps running for ${others.map(({ id }) => id).join(', ')}.`);
-      return { environmentStopped: others.length === 0, notices };
+export function pauseHierarchy(services: Needs, hierarchyId: string, wanted: Omit<Pause, 'at'>, origin?: Origin) {
+  const { state, roster, underWay } = services;
+  return underWay.attending([hierarchyId], async () => {
+    await state.insist((draft) => {
+      const { paused: earlier, environment } = roster.hierarchy(hierarchyId);
+      const { pause, isNew } = withPause(earlier, { ...wanted, at: new Date().toISOString() });
+      draft.patch('hierarchies', hierarchyId, { paused: pause, pausing: true });
+      askForHalt(draft, hierarchyId);
+      const text = `${hierarchyId} is paused. ${wanted.reason}`;
+      if (isNew)
+        recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by: wanted.by } });
     });
+    return carryOutPause(services, hierarchyId, origin);
   });
 }
 
-/** Starts the environment if it is stopped, and resolves with the instances that came back. */
-export function resumeHierarchy(services: Needs, hierarchyId: string): Promise<string[]> {
-  const { state, roster, environments, locks } = services;
-  const pausedAt = state.get('hierarchies', hierarchyId)?.paused?.at;
-  // Waiting for its turn and starting a VM take minutes. A pause that comes meanwhile is the later word.
-  const refuseIfPausedAnew = () => {
-    const hierarchy = roster.hierarchy(hierarchyId);
-    if (hierarchy.paused?.at !== pausedAt) refuseIfPaused(hierarchy);
+/** Does what is left of a pause that is on record. What a lost link or hub cuts short is taken up again later. */
+export async function carryOutPause(services: Needs, hierarchyId: string, origin?: Origin): Promise<Paused> {
+  const { state, roster, environments, underWay } = services;
+  const { environment } = roster.hierarchy(hierarchyId);
+  // Only stopping a VM needs the client's credentials, so the halt does not wait for them.
+  const preparing = origin && environments.prepareForClient(environment, origin).catch(() => {});
+  const halting = haltIfHeld(services, hierarchyId).then(() => true as const, toFailure);
+  const halted = await waitAtMost(HALT_MS, halting);
+  await preparing;
+  if (halted !== true) return stopFromOutside(services, environment, halted);
+
+  return underWay.inTurn(hierarchyId, async (signal) => {
+    // A spawn under way launches nothing now, but its set-up needs the environment.
+    await state.changes.until(() => roster.members(hierarchyId).every(({ ready }) => ready), { signal });
+    const [hierarchy, status] = [state.get('hierarchies', hierarchyId), environments.status(environment)];
+    const isPaused = hierarchy !== undefined && pauseOf(hierarchy) !== undefined;
+    if (isPaused && status === 'unreachable') {
+      const notices = [`${environment} does not answer. The work is saved as soon as it does.`];
+      return { isHalted: true, environmentStopped: false, notices };
+    }
+    const isToSave = isPaused && status === 'running';
+    const notices = isToSave ? await saveOrSayWhy(services, hierarchyId, environment, signal) : [];
+    signal.throwIfAborted();
+    await inTurnOf(services, environment, () =>
+      state.insist((draft) => {
+        draft.patch('hierarchies', hierarchyId, { pausing: undefined });
+        const record = draft.get('environments', environment);
+        if (!isToSave || !record || record.stopped || !environments.capabilities(environment).isDisposable) return;
+        const users = usersOf(services, environment);
+        if (users.length > 0) notices.push(`${environment} keeps running for ${users.join(', ')}.`);
+        // The last to save stops it.
+        else if (!hierarchiesIn(services, environment).some(({ id, pausing }) => pausing && id !== hierarchyId))
+          draft.patch('environments', environment, { stopping: true, keptOff: record.keptOff ?? false });
+      }),
+    );
+    await stopIfStillWanted(services, environment);
+    return { isHalted: true, environmentStopped: environments.isOff(environment), notices };
+  });
+}
+
+/** For a halt that was not confirmed. A container or VM in which all is paused can still be stopped, with its files. */
+async function stopFromOutside(services: Needs, name: string, failure: Failure | undefined): Promise<Paused> {
+  const { environments } = services;
+  const stop = async () => {
+    if (environments.capabilities(name).isDisposable && usersOf(services, name).length === 0)
+      await environments.stop(name, { keptOff: false });
   };
-  return locks.run(hierarchyId, () => {
-    const { environment } = roster.hierarchy(hierarchyId);
-    const bringUp = async () => {
-      refuseIfPausedAnew();
-      if (environments.status(environment) === 'stopped') await environments.start(environment);
-      await environments.relay(environment);
-      await state.change((draft) => {
-        refuseIfPausedAnew();
-        const { paused, ...hierarchy } = roster.hierarchy(hierarchyId);
-        if (!paused) return;
-        draft.put('hierarchies', hierarchyId, hierarchy);
-        recordEvent(draft, { type: 'hierarchy.resumed', text: `${hierarchyId} is resumed.`, environment, hierarchyId });
-      });
-    };
-    return reviveAll(services, environment, () => inTurnOf(services, environment, bringUp), hierarchyId);
-  });
+  await inTurnOf(services, name, stop).catch((error) => log(`Stopping ${name} failed`, error));
+  if (environments.isOff(name)) {
+    const notice = `${name} did not answer, and was stopped. Work that was not yet on the host stays on its disk.`;
+    return { isHalted: true, environmentStopped: true, notices: [notice] };
+  }
+  const notice =
+    failure && environments.status(name) === 'running'
+      ? `${failure.message} It is tried again until the instances are stopped.`
+      : `${name} does not answer. The instances are stopped as soon as it does.`;
+  return { isHalted: false, environmentStopped: false, notices: [notice] };
 }
 
-/** Resumes the instance's hierarchy if a message may end its pause. A hold, a budget's pause and an `env stop` with no pause stay. */
-export async function wake(services: Needs, instance: InstanceRecord): Promise<void> {
-  const { roster, environments } = services;
-  const { id, paused, environment } = roster.hierarchyOf(instance);
-  const stoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
-  if (paused ? paused.by === 'operator' && !paused.hold : stoppedByItself) await resumeHierarchy(services, id);
+/** The hierarchies for which an environment has to keep running. */
+function usersOf(services: Needs, name: string): string[] {
+  const running = hierarchiesIn(services, name).filter((hierarchy) => !pauseOf(hierarchy));
+  return [...running, ...delegationsIn(services.state, name)].map(({ id }) => id);
 }
 
-async function haltReady({ roster }: Needs, hierarchyId: string): Promise<void> {
-  const halt = async (member: InstanceRecord) => (await roster.relayOf(member)).call('halt', { instanceId: member.id });
-  await Promise.all(
-    roster
-      .members(hierarchyId)
-      .filter(({ ready }) => ready)
-      .map(halt),
-  );
-}
-
-/** So that one hierarchy's pause does not stop the environment under another's resumption. */
-function inTurnOf<T>({ locks }: Needs, environment: string, work: () => Promise<T>): Promise<T> {
-  return locks.run(`environment ${environment}`, work);
+function hierarchiesIn({ state, environments }: Needs, name: string): HierarchyRecord[] {
+  const names = [name, ...environments.guests(name)];
+  return state.all('hierarchies').filter(({ environment }) => names.includes(environment));
 }

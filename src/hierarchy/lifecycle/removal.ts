@@ -1,5 +1,7 @@
 import { branchNotesOf, keepBranchNotes } from '../../git/review/branch-notes.ts';
 import { gitWorkspaceOf } from '../../git/workspace/workspaces.ts';
+import { untilAborted, waitAtMost } from '../../platform/async/deadline.ts';
+import { toFailure } from '../../platform/failure.ts';
 import { log } from '../../platform/log.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
@@ -9,12 +11,25 @@ import { listSharedWorktrees } from '../spawning/shared-worktrees.ts';
 
 type Needs = Uses<'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
 
-/** Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. */
-export async function dropRecords(services: Needs, instances: InstanceRecord[]): Promise<void> {
+const GRACE_MS = 3000;
+
+export interface DropOptions {
+  /** Ends the waits for the environment. */
+  signal?: AbortSignal;
+  /** Is part of the change that forgets them. */
+  alongside?(draft: Draft): void;
+}
+
+/**
+ * Forgets instances of one hierarchy. Their children move up, and the hierarchy goes with its last member. Resolves
+ * with notices.
+ */
+export async function dropRecords(services: Needs, instances: InstanceRecord[], options: DropOptions = {}) {
   const { state, roster, workspaces, credentials, environments } = services;
-  const [first] = instances;
-  if (!first) return;
-  const { id: hierarchyId, environment } = roster.hierarchyOf(first);
+  const { signal, alongside } = options;
+  const hierarchy = state.get('hierarchies', instances[0]?.hierarchyId ?? '');
+  if (!hierarchy) return [];
+  const { id: hierarchyId, environment } = hierarchy;
   const ids = new Set(instances.map(({ id }) => id));
   const survivors = () => roster.members(hierarchyId).filter(({ id }) => !ids.has(id));
 
@@ -24,10 +39,11 @@ export async function dropRecords(services: Needs, instances: InstanceRecord[]):
     environments.status(environment) === 'running'
   ) {
     await workspaces
-      .use(hierarchyId, (workspace) => workspace.destroy())
+      .use(hierarchyId, (workspace) => workspace.destroy(), signal)
       .catch((error) => log(`Removing the files of ${hierarchyId} failed`, error));
   }
-  const isOver = await state.change((draft) => {
+  const isOver = await state.insist((draft) => {
+    alongside?.(draft);
     const heir = (id: string | null): string | null =>
       id && ids.has(id) ? heir(roster.find(id)?.parentId ?? null) : id;
     for (const { id, parentId } of survivors()) {
@@ -47,13 +63,32 @@ export async function dropRecords(services: Needs, instances: InstanceRecord[]):
     return true;
   });
   const wasShared = [...instances, ...survivors()].some(({ id, place }) => place && !isOwnPlace(place, id));
-  if (wasShared) await listSharedWorktrees(services, environment).catch(() => {});
-  if (!isOver) return;
+  if (wasShared) await untilAborted(signal, listSharedWorktrees(services, environment)).catch(() => {});
+  if (!isOver) return [];
   credentials.forget(hierarchyId);
-  await services.projects
-    .leave(hierarchyId, environment)
-    .catch((error) => log(`Files of ${hierarchyId} stay in ${environment}`, error));
-  await environments.removeIfUnused(environment);
+  await untilAborted(signal, services.projects.leave(hierarchyId, environment)).catch((error) =>
+    log(`Files of ${hierarchyId} stay in ${environment}`, error),
+  );
+  try {
+    await withGrace(signal, environments.removeIfUnused(environment));
+    return [];
+  } catch (error) {
+    const next = `If it is still listed later, run \`tmux-claude env rm ${environment} --force\`.`;
+    return [`${environment} is not removed yet, and what ran in it may still run. ${toFailure(error).message} ${next}`];
+  }
+}
+
+/** The engine may be well although all the time has gone on what was stuck inside. */
+function withGrace(signal: AbortSignal | undefined, work: Promise<void>): Promise<unknown> {
+  return untilAborted(signal, work).catch(async (error) => {
+    if (
+      !(await waitAtMost(
+        GRACE_MS,
+        work.then(() => true),
+      ))
+    )
+      throw error;
+  });
 }
 
 /** Branches outlive their hierarchy, and can still be reviewed, merged and pushed. */

@@ -2,14 +2,16 @@ import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
-import { refuseIfPaused } from './refuse-if-paused.ts';
+import { haltIfHeld } from './halt.ts';
+import { inTurnOf } from './stop-environment.ts';
+import { refuseIfPaused } from './wanted.ts';
 
-type Needs = Uses<'state' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks'>;
+type Needs = Uses<'state' | 'environments' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks' | 'underWay'>;
 
 /** Resumes the instance's own conversation in a new process. Resolves false if it runs and `force` is not set. */
 export function restart(services: Needs, { id, hierarchyId }: InstanceRecord, force: boolean): Promise<boolean> {
-  const { roster, locks } = services;
-  return locks.run(hierarchyId, () => {
+  const { roster, underWay } = services;
+  return underWay.inTurn(hierarchyId, () => {
     refuseIfPaused(roster.hierarchyOf(roster.get(id)));
     return relaunchIfDead(services, roster.get(id), force);
   });
@@ -28,16 +30,22 @@ export async function reviveAll(
   const { roster } = services;
   const instances = hierarchyId ? roster.members(hierarchyId) : roster.inEnvironment(environment);
   const ids = instances.flatMap(({ id, ready }) => (ready ? id : []));
-  const revive = async (id: string) =>
-    !roster.hierarchyOf(roster.get(id)).paused && relaunchIfDead(services, roster.get(id), false);
+  const revive = async (id: string) => {
+    const isWanted = () => roster.find(id) && !roster.get(id).leaving && !roster.isHeld(roster.get(id));
+    if (isWanted()) await haltIfHeld(services, roster.get(id).hierarchyId);
+    return isWanted() && relaunchIfDead(services, roster.get(id), false);
+  };
   return roster.inTransition(ids, async () => {
-    await bringUp();
+    await inTurnOf(services, environment, bringUp);
     const isBack = await finishAll(ids.map(revive));
     return ids.filter((_id, index) => isBack[index]);
   });
 }
 
-export function relaunch(services: Needs, id: string): Promise<void> {
+export function relaunch(
+  services: Uses<'state' | 'roster' | 'parentReporter' | 'lifecycle'>,
+  id: string,
+): Promise<void> {
   const { roster, state, parentReporter } = services;
   return roster.inTransition([id], async () => {
     const { oldCredential, agent } = roster.get(id);

@@ -1,70 +1,169 @@
+import { untilAborted, waitAtMost } from '../../platform/async/deadline.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
 import { log } from '../../platform/log.ts';
-import type { InstanceRecord, Place } from '../../state/store/records.ts';
+import { recordEvent } from '../../state/store/history.ts';
+import type { InstanceRecord, Place, Removal } from '../../state/store/records.ts';
+import type { Draft } from '../../state/store/state.ts';
 import type { Uses } from '../services.ts';
+import { ForceClock, PATIENCE_MS } from './force-clock.ts';
+import { haltInstances } from './halt.ts';
 import { dropRecords } from './removal.ts';
 import { savingSteps } from './saving-steps.ts';
+import { inTurnOf, stopIfStillWanted } from './stop-environment.ts';
+import { environmentKey, spawnKey } from './under-way.ts';
 
-type Needs = Uses<'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks'>;
+type Needs = Uses<
+  'state' | 'environments' | 'projects' | 'workspaces' | 'credentials' | 'roster' | 'locks' | 'underWay'
+>;
 
 export interface Terminated {
   terminated: string[];
   notices: string[];
 }
 
+interface Job {
+  hierarchyId: string;
+  environment: string;
+  removal: Removal;
+  /** End the saving, and what follows it. */
+  limits: Pick<ForceClock, 'saving' | 'tidying'>;
+}
+
 /**
  * Ends the instances that `select` names, all of one hierarchy, and removes their workspaces once the host has
- * everything in them. `select` runs when it is this call's turn.
+ * everything in them. `select` runs again when it is this call's turn.
  */
-export function terminate(services: Needs, hierarchyId: string, select: () => InstanceRecord[], force: boolean) {
-  const { state, roster, locks } = services;
-  return locks.run(hierarchyId, async (): Promise<Terminated> => {
-    // A spawn under way either succeeds or takes itself back.
-    const instances = (await state.changes.until(() => select().every(({ ready }) => ready) && select())) ?? [];
-    const ids = instances.map(({ id }) => id);
-    if (ids.length === 0) return { terminated: [], notices: [] };
-    // A stopped environment is started only for the saving, and nobody in it is to be resumed meanwhile.
-    const { environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
-    const isStopped = services.environments.status(environment) === 'stopped';
-    const held = isStopped ? roster.inEnvironment(environment).map(({ id }) => id) : ids;
-    return { terminated: ids, notices: await roster.inTransition(held, () => end(services, instances, force)) };
+export function terminate(services: Needs, hierarchyId: string, select: () => InstanceRecord[], removal: Removal) {
+  const { state, roster, underWay } = services;
+  const { environment } = roster.hierarchy(hierarchyId);
+  // A hub that died has left this removal on record, and it was carried through before the caller asked again.
+  const earlier = () => state.get('requests', removal.requestKey ?? '')?.result as Terminated | undefined;
+  const inTurn = async (limits: Job['limits']) =>
+    earlier() ?? remove(services, { hierarchyId, environment, removal, limits }, select());
+
+  const carefully = () =>
+    underWay.inTurn(hierarchyId, async (signal) => {
+      // A spawn under way either succeeds or takes itself back.
+      await state.changes.until(() => earlier() || select().every(({ ready }) => ready), { signal });
+      return inTurn({ saving: signal, tidying: signal });
+    });
+
+  const byForce = async () => {
+    const clock = new ForceClock();
+    const ids = select().map(({ id }) => id);
+    const reason = new Failure('cancelled', `${ids.join(', ')} is being removed by force.`, 'See `tmux-claude ls`.');
+    await state.insist((draft) => mark(draft, ids, removal));
+    for (const id of ids) underWay.preempt(spawnKey(id), reason);
+    haltInstances(services.environments, environment, () => ids).catch(() => {});
+    return underWay.urgently(hierarchyId, PATIENCE_MS, reason, async () => {
+      clock.turnHasCome();
+      const isFree = services.workspaces.use(hierarchyId, async () => true, clock.saving).catch(() => true);
+      if (!(await waitAtMost(PATIENCE_MS, isFree))) services.workspaces.interrupt(hierarchyId, reason);
+      return inTurn(clock);
+    });
+  };
+  return underWay.attending<Terminated>([hierarchyId], removal.force ? byForce : carefully);
+}
+
+/** Takes up the removals that an earlier hub had begun. With nobody to tell, a refusal becomes an event. */
+export async function carryOutRemovals(services: Needs, hierarchyId: string): Promise<void> {
+  const { state, roster } = services;
+  const { environment } = roster.hierarchy(hierarchyId);
+  const removal = roster.members(hierarchyId).find(({ leaving }) => leaving)?.leaving;
+  if (!removal) return;
+  const select = () => roster.members(hierarchyId).filter(({ leaving }) => isSame(leaving, removal));
+  const ids = select().map(({ id }) => id);
+  const tell = (type: string, text: string) =>
+    state.change((draft) => recordEvent(draft, { type, text, environment, hierarchyId }));
+  try {
+    const { notices } = await terminate(services, hierarchyId, select, removal);
+    if (notices.length > 0) await tell('hierarchy.removal_finished', `${ids.join(', ')}: ${notices.join(' ')}`);
+  } catch (error) {
+    if (toFailure(error).code !== 'unsaved_work') throw error;
+    await tell('hierarchy.removal_refused', `${ids.join(', ')}: ${toFailure(error).advice}`);
+  }
+}
+
+async function remove(services: Needs, job: Job, instances: InstanceRecord[]): Promise<Terminated> {
+  const { state, underWay } = services;
+  const { environment, removal, limits } = job;
+  const ids = instances.map(({ id }) => id);
+  if (ids.length === 0) return { terminated: [], notices: [] };
+  // A removal by force that has been asked for meanwhile stays on record.
+  const ours = () => ids.filter((id) => !state.get('instances', id)?.leaving?.force || removal.force);
+  return underWay.attending([environmentKey(environment)], async () => {
+    try {
+      await state.insist((draft) => mark(draft, ours(), removal));
+      return await saveAndEnd(services, job, instances);
+    } finally {
+      if (!removal.force) await state.insist((draft) => mark(draft, ours(), undefined));
+      if (state.get('environments', environment)?.stopping)
+        await untilAborted(limits.tidying, stopIfStillWanted(services, environment)).catch(() => {});
+    }
   });
 }
 
-async function end(services: Needs, instances: InstanceRecord[], force: boolean): Promise<string[]> {
-  const { roster, workspaces, environments } = services;
-  const { id: hierarchyId, environment } = roster.hierarchyOf(instances[0] as InstanceRecord);
+async function saveAndEnd(services: Needs, job: Job, instances: InstanceRecord[]): Promise<Terminated> {
+  const { state, roster, workspaces, environments } = services;
+  const { hierarchyId, environment, removal, limits } = job;
   const ids = instances.map(({ id }) => id);
   const places = vacated(instances, roster.members(hierarchyId));
-  const { notices, orRefuse } = savingSteps(force);
-  const onEach = async (method: 'halt' | 'forget') => {
+  const { notices, orRefuse } = savingSteps(removal.force);
+  const inTime = (work: Promise<unknown>, signal = limits.saving) => untilAborted(signal, work).then(() => undefined);
+  const rescue = (final: boolean) =>
+    workspaces.use(hierarchyId, (workspace) => workspace.rescue(places, final), limits.saving);
+  const forget = async () => {
     const relay = await environments.relay(environment);
-    await Promise.all(ids.map((instanceId) => relay.call(method, { instanceId })));
-    return undefined;
+    await Promise.all(ids.map((instanceId) => relay.call('forget', { instanceId })));
   };
-  const rescue = (final: boolean) => workspaces.use(hierarchyId, (workspace) => workspace.rescue(places, final));
 
-  const wasStopped = environments.status(environment) === 'stopped';
-  try {
-    if (wasStopped) await orRefuse(() => environments.start(environment).then(() => undefined));
-    // Tried first with the instances alive, so that a refusal leaves them running.
-    await orRefuse(() => rescue(false));
-    await orRefuse(() => onEach('halt'));
+  if (environments.status(environment) === 'stopped') {
+    const starting = inTurnOf(services, environment, () => environments.start(environment, { briefly: true }));
+    const isBooting = limits instanceof ForceClock && environments.capabilities(environment).isVm;
+    await orRefuse(() => (isBooting ? limits.leavingOut(starting).then(() => undefined) : inTime(starting)));
+  }
+  // Tried first with the instances alive, so that a refusal leaves them running.
+  if (!removal.force) await orRefuse(() => rescue(false));
+  const isHalted = await orRefuse(() => inTime(haltInstances(environments, environment, () => ids)));
+  // A spawn that force has cut short may have no files yet.
+  if (state.get('workspaces', hierarchyId)) {
+    // Commits need no filter, so they come first, in case the time runs out.
+    if (removal.force) await orRefuse(() => workspaces.save(hierarchyId, limits.saving).then(() => []));
     await orRefuse(() => rescue(true));
-    await orRefuse(() => onEach('forget'));
+  }
+  const isForgotten = isHalted && (await orRefuse(() => inTime(forget(), limits.tidying)));
+  if (isForgotten)
     await workspaces
-      .use(hierarchyId, (workspace) => workspace.remove(places))
+      .use(hierarchyId, (workspace) => workspace.remove(places), limits.tidying)
       .catch((error) => log(`Removing the worktrees of ${ids} failed`, error));
 
-    for (const id of ids) {
-      const unread = roster.messages(id).length;
-      if (unread > 0) notices.add(`${id} had not read ${unread} of its messages.`);
-    }
-    await dropRecords(services, instances);
-  } finally {
-    if (wasStopped && services.state.get('environments', environment))
-      await environments.stop(environment).catch(() => {});
+  const { ephemeral, strays = [] } = environments.get(environment);
+  const goesWithThem = ephemeral && roster.inEnvironment(environment).every(({ id }) => ids.includes(id));
+  if (!isHalted && !goesWithThem && !environments.isOff(environment) && environments.status(environment) !== 'missing')
+    notices.add(`${ids.join(', ')} may still be running, and will be ended as soon as ${environment} answers.`);
+  for (const id of ids) {
+    const unread = roster.messages(id).length;
+    if (unread > 0) notices.add(`${id} had not read ${unread} of its messages.`);
   }
-  return [...notices];
+  const result = () => ({ terminated: ids, notices: [...notices] });
+  const leftBehind = await dropRecords(services, instances, {
+    signal: limits.tidying,
+    alongside(draft) {
+      if (!isForgotten) draft.patch('environments', environment, { strays: [...new Set([...strays, ...ids])] });
+      const answer = { success: true, ...removal.answer, ...result() };
+      if (removal.requestKey) draft.put('requests', removal.requestKey, { at: Date.now(), result: answer });
+    },
+  });
+  for (const notice of leftBehind) notices.add(notice);
+  return result();
+}
+
+function mark(draft: Draft, ids: string[], leaving: Removal | undefined): void {
+  for (const id of ids) draft.patch('instances', id, { leaving });
+}
+
+function isSame(one: Removal | undefined, other: Removal): boolean {
+  return one?.force === other.force && one.requestKey === other.requestKey;
 }
 
 /** The places that nobody works in once `leaving` are gone. */

@@ -12,13 +12,13 @@ export async function startIfKilled(
   const { address, stopped } = environments.get(name);
   const instances = roster.inEnvironment(name);
   const needsIt =
-    delegationsIn(state, name).some(({ isBusy }) => isBusy) ||
+    delegationsIn(state, name).some(({ isBusy, emergency, pauseOwed }) => isBusy && !emergency && !pauseOwed) ||
     instances.some((instance) => {
-      const { paused, restarts } = roster.hierarchyOf(instance);
+      const { restarts } = roster.hierarchyOf(instance);
       const { activity, background, mendsItself } = instance.agent;
       const hasWork = activity === 'busy' || background || mendsItself || roster.messages(instance.id).length > 0;
       // One that costs money is not started just to idle.
-      return !paused && restarts && (!environments.capabilities(name).costsMoney || hasWork);
+      return !roster.isHeld(instance) && restarts && (!environments.capabilities(name).costsMoney || hasWork);
     });
   const provider = await environments.provider(name);
   if (stopped || !needsIt || !(await provider.wasKilled?.(address))) return false;

@@ -1,14 +1,15 @@
 import { finishAll } from '../../platform/async/finish-all.ts';
 import type { DueJob } from '../../platform/async/keyed-jobs.ts';
-import type { EnvironmentRecord, HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
+import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import { relaunch } from '../lifecycle/restart.ts';
+import { isHeld } from '../lifecycle/wanted.ts';
 import type { Uses } from '../services.ts';
 import { recordRecovery, tellToGoOn } from './notes.ts';
 import { resumeOrGiveUp } from './resume.ts';
 import { continueAt, resumeAt } from './rules.ts';
 
 export type Needs = Uses<
-  'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'locks'
+  'state' | 'environments' | 'roster' | 'messageQueue' | 'parentReporter' | 'lifecycle' | 'underWay'
 >;
 
 const AFTER_LIMIT = 'The usage limit should have reset by now. Go on where you left off.';
@@ -17,21 +18,16 @@ const AFTER_ERROR = 'An API error ended your last turn. Go on where you left off
 /** Only in environments that answer: of the others, nothing is known. */
 export function findRepairs(services: Needs): DueJob[] {
   const { state, environments } = services;
-  const isRunning = (name: string) => environments.status(name) === 'running';
-  return [
-    ...state.all('environments').flatMap((record) => (isRunning(record.name) ? strayRepairs(services, record) : [])),
-    ...state.all('hierarchies').flatMap((record) => (isRunning(record.environment) ? repairsOf(services, record) : [])),
-  ];
+  const isRunning = (record: HierarchyRecord) =>
+    environments.status(record.environment) === 'running' && !isHeld(state, record);
+  return state.all('hierarchies').flatMap((record) => (isRunning(record) ? repairsOf(services, record) : []));
 }
 
 function repairsOf(services: Needs, hierarchy: HierarchyRecord): DueJob[] {
   const { roster } = services;
-  const { id, paused } = hierarchy;
+  const { id, halting } = hierarchy;
+  if (halting) return [];
   const members = roster.members(id).filter((member) => !roster.isInTransition(member));
-  if (paused) {
-    const stillRuns = members.some(({ agent }) => agent.activity !== 'dead');
-    return stillRuns ? [{ key: `pause ${id}`, at: 0, run: () => services.lifecycle.carryOutPause(id) }] : [];
-  }
   const launchAt = Math.min(...members.map((member) => launchTime(member, hierarchy)));
   const repairs: DueJob[] = [];
   if (launchAt < Infinity) repairs.push({ key: `launch ${id}`, at: launchAt, run: () => launchDue(services, id) });
@@ -50,10 +46,10 @@ function launchTime(instance: InstanceRecord, hierarchy: HierarchyRecord): numbe
 }
 
 function launchDue(services: Needs, hierarchyId: string): Promise<void> {
-  const { state, roster, environments, locks } = services;
-  return locks.run(hierarchyId, async () => {
+  const { state, roster, environments, underWay } = services;
+  return underWay.inTurn(hierarchyId, async () => {
     const hierarchy = state.get('hierarchies', hierarchyId);
-    if (!hierarchy || hierarchy.paused || environments.status(hierarchy.environment) !== 'running') return;
+    if (!hierarchy || isHeld(state, hierarchy) || environments.status(hierarchy.environment) !== 'running') return;
     const launches = roster
       .members(hierarchyId)
       .filter((member) => !roster.isInTransition(member) && launchTime(member, hierarchy) <= Date.now())
@@ -76,15 +72,4 @@ async function goOn(services: Needs, id: string, at: number): Promise<void> {
     tellToGoOn(services, draft, id, instance.agent.activity === 'limited' ? AFTER_LIMIT : AFTER_ERROR);
     recordRecovery(draft, instance, 'continued', `${id} was ${instance.agent.activity}, and is told to go on.`);
   });
-}
-
-function strayRepairs({ state, environments }: Needs, { name, strays = [] }: EnvironmentRecord): DueJob[] {
-  const forget = async (instanceId: string) => {
-    await (await environments.relay(name)).call('forget', { instanceId });
-    await state.change((draft) => {
-      const left = draft.get('environments', name)?.strays?.filter((id) => id !== instanceId);
-      draft.patch('environments', name, { strays: left });
-    });
-  };
-  return strays.map((id) => ({ key: `forget ${id}`, at: 0, run: () => forget(id) }));
 }

@@ -6,7 +6,7 @@ import type { Uses } from '../services.ts';
 import { recordRecovery } from './notes.ts';
 import { resumesInARow } from './rules.ts';
 
-type Needs = Uses<'state' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks'>;
+type Needs = Uses<'state' | 'roster' | 'parentReporter' | 'lifecycle'>;
 
 /** These say nothing about the instance, and so use up no try. */
 const OUTSIDE_CAUSES = ['unreachable', 'cancelled', 'disk_full', 'hub_unavailable', 'engine_unavailable'];

@@ -19,15 +19,23 @@ export async function launch(services: Needs, instanceId: string, signal?: Abort
   const { place } = instance;
   if (!place || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
 
+  const refuseIfStopped = () => {
+    const now = roster.get(instanceId);
+    if (now.leaving?.force || roster.isHeld(now))
+      throw new Failure('cancelled', `${instanceId} was stopped as it started.`, 'See `tmux-claude ls`.');
+  };
   const git = 'baseline' in workspace ? undefined : workspace;
   const isShared = !isOwnPlace(place, instanceId);
   const context = git || isShared ? state.get('contexts', instanceId) : undefined;
   const variables = services.network.variablesFor(hierarchy, credentials.of(hierarchy.id));
   const { isHost } = environments.capabilities(hierarchy.environment);
   const relay = await roster.relayOf(instance);
+  refuseIfStopped();
   const project = await services.projects.beforeLaunch(hierarchy.id, instanceId, place, signal);
   const { token, tokenHash } = issueToken();
   await state.change((draft) => draft.patch('instances', instanceId, { tokenHash }));
+  // Nothing is awaited from here to the call, so a halt is either seen here or comes after it on the link.
+  refuseIfStopped();
   await relay.call(
     'launch',
     {

@@ -9,7 +9,7 @@ import type { Draft } from '../../state/store/state.ts';
 import { delegate, deputyFolders } from '../delegation.ts';
 import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
-import { watchForEmergencyStop } from '../lifecycle/emergency-stops.ts';
+import { emergencyStopNotices, refuseIfStoppedSince } from '../lifecycle/wanted.ts';
 import type { Uses } from '../services.ts';
 import { checkName, fixedAtStart, planRoot, type RootPlan, type RootRequest } from './plan-root.ts';
 import { nextId, recordInstance, type Spawned, type Needs as SpawnNeeds, start } from './spawn.ts';
@@ -29,7 +29,6 @@ interface PlacedPlan extends RootPlan {
 export async function spawnRoot(services: Needs, request: RootRequest): Promise<Spawned> {
   const { state, environments, network } = services;
   const { origin, flags, delegator } = request;
-  const refuseIfStopped = watchForEmergencyStop(state);
   const plan = await planRoot(services, request);
   const { source, settings, mounts, choice, credential, project } = plan;
 
@@ -47,13 +46,13 @@ export async function spawnRoot(services: Needs, request: RootRequest): Promise<
     if (!delegator) (await environments.relay(environment)).call('startTmux', {}).catch(() => {});
 
     const hierarchy = await state.change((draft) => {
-      refuseIfStopped(draft);
+      refuseIfStoppedSince(draft, request.stopSeen);
       checkName(services, request.name, []);
       return recordHierarchy(draft, request, placed);
     });
-    const prepare = async () => {
-      const notices = await provision(services, request, placed, hierarchy);
-      return [...choice.notices, ...environmentNotices, ...networkNotices, ...notices];
+    const prepare = async (signal = request.signal) => {
+      const notices = await provision(services, { ...request, signal }, placed, hierarchy);
+      return [...choice.notices, ...environmentNotices, ...networkNotices, ...notices, ...emergencyStopNotices(state)];
     };
     if (delegator) return delegator.handOver(hierarchy, request, prepare);
     return start(services, hierarchy.id, request, { prepare });
@@ -115,7 +114,7 @@ function recordHierarchy(draft: Draft, request: RootRequest, plan: PlacedPlan): 
 /** Gives a hierarchy that is on record its secrets, its files and what its project asks for. Resolves with notices. */
 async function provision(
   { home, credentials, workspaces }: Needs,
-  { delegator, progress }: RootRequest,
+  { delegator, progress, signal }: RootRequest,
   plan: PlacedPlan,
   hierarchy: HierarchyRecord,
 ): Promise<string[]> {
@@ -129,6 +128,7 @@ async function provision(
     start: startAt,
     survey: plan.survey,
     live,
+    signal,
     relayFolder: delegator && deputyFolders(relayFolder).relay,
   });
   const how = live

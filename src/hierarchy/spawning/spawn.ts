@@ -7,8 +7,10 @@ import type { Role, WorkspaceMode } from '../../protocol/vocabulary.ts';
 import type { HierarchyRecord, InstanceRecord, Place } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import { idStem } from '../ids.ts';
-import { refuseIfPaused } from '../lifecycle/refuse-if-paused.ts';
+import { noteHalted } from '../lifecycle/halt.ts';
 import { dropRecords } from '../lifecycle/removal.ts';
+import { spawnKey } from '../lifecycle/under-way.ts';
+import { refuseIfPaused } from '../lifecycle/wanted.ts';
 import type { Delivery } from '../messages/message-queue.ts';
 import { isOwnPlace } from '../own-place.ts';
 import type { Uses } from '../services.ts';
@@ -25,6 +27,7 @@ export type Needs = Uses<
   | 'messageQueue'
   | 'lifecycle'
   | 'locks'
+  | 'underWay'
 >;
 
 export interface SpawnRequest {
@@ -39,6 +42,8 @@ export interface SpawnRequest {
   errand?: string;
   startAt?: string;
   requestKey?: string;
+  /** For a root: the time of the last emergency stop before it was asked for. A later one fails its start. */
+  stopSeen?: string;
   /** Who the task is from. */
   sender: string;
   signal: AbortSignal;
@@ -51,6 +56,11 @@ export interface Spawned {
   notices: string[];
   /** Of an unattended root, which is not in this hub's roster. */
   delegated?: { place: Pick<Place, 'projectPath' | 'branch'>; environment: string; credential: string };
+}
+
+interface FirstSteps {
+  folder?: string;
+  prepare?: (signal: AbortSignal) => Promise<string[]>;
 }
 
 const LISTED_TASK_CHARACTERS = 300;
@@ -111,17 +121,23 @@ export function recordInstance(
 }
 
 /** Gives a recorded instance its place, its process and its task. If any of it fails, nothing of it is left. */
-export async function start(
+export function start(services: Needs, instanceId: string, request: SpawnRequest, steps: FirstSteps): Promise<Spawned> {
+  return services.underWay.preemptible(spawnKey(instanceId), request.signal, (signal) =>
+    placeAndLaunch(services, instanceId, { ...request, signal }, steps),
+  );
+}
+
+async function placeAndLaunch(
   services: Needs,
   instanceId: string,
   request: SpawnRequest,
-  { folder, prepare }: { folder?: string; prepare?: () => Promise<string[]> },
+  { folder, prepare }: FirstSteps,
 ): Promise<Spawned> {
   const { state, roster, workspaces, messageQueue } = services;
   const { name, context, task, signal, startAt, workspaceMode: mode } = request;
   const { hierarchyId, parentId } = roster.get(instanceId);
   try {
-    const notices = (await prepare?.()) ?? [];
+    const notices = (await prepare?.(signal)) ?? [];
     signal.throwIfAborted();
     await workspaces.use(hierarchyId, async (workspace) => {
       const parentPlace = parentId ? roster.get(parentId).place : undefined;
@@ -138,9 +154,17 @@ export async function start(
     if (mode === 'shared') await listSharedWorktrees(services, roster.hierarchyOf(roster.get(instanceId)).environment);
     await services.projects.prepare(roster.get(instanceId), request);
     request.progress(`Starting ${instanceId}`);
-    await services.lifecycle.launch(instanceId, signal);
+    // A pause that has come meanwhile leaves it without a process, like the others, until it is resumed.
+    const isLaunched = await services.lifecycle.launch(instanceId, signal).then(
+      () => true,
+      (error) => (roster.isHeld(roster.get(instanceId)) && !signal.aborted ? false : Promise.reject(error)),
+    );
 
-    const markReady = (draft: Draft) => draft.patch('instances', roster.get(instanceId).id, { ready: true });
+    const markReady = (draft: Draft) => {
+      if (roster.get(instanceId).leaving) signal.throwIfAborted();
+      if (!isLaunched) noteHalted(draft, instanceId);
+      draft.patch('instances', roster.get(instanceId).id, { ready: true });
+    };
     if (task === undefined) {
       await state.change(markReady);
       return { instanceId, notices, task: undefined };
@@ -160,7 +184,8 @@ export async function start(
 export async function abandon(services: Needs, instanceId: string): Promise<void> {
   const { roster, workspaces } = services;
   const instance = roster.find(instanceId);
-  if (!instance) return;
+  // A removal by force sees to all of this itself.
+  if (!instance || instance.leaving?.force) return;
   const { place, hierarchyId } = instance;
   try {
     await (await roster.relayOf(instance)).call('forget', { instanceId });

@@ -2,6 +2,7 @@ import { capabilitiesOf, providers } from '../../environment/providers/table.ts'
 import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import type { AccountRecord } from '../../state/store/usage-records.ts';
+import { pauseOf } from '../lifecycle/wanted.ts';
 import type { Uses } from '../services.ts';
 import { switched } from './stopwatch.ts';
 
@@ -28,7 +29,7 @@ function timeHierarchies(services: Needs, draft: Draft): void {
   for (const hierarchy of state.all('hierarchies')) {
     const account = state.get('accounts', hierarchy.id);
     const { running: before, ...rest } = account ?? newAccount(state, hierarchy);
-    const running = switched(before, hierarchy.paused ? false : isUp(services, hierarchy.environment));
+    const running = switched(before, pauseOf(hierarchy) ? false : isUp(services, hierarchy.environment));
     if (running !== account?.running || hierarchy.prices !== account.prices)
       draft.put('accounts', hierarchy.id, { ...rest, running, prices: hierarchy.prices });
   }

@@ -24,6 +24,7 @@ import { workflowStatus } from '../operations/workflow/workflow-status.ts';
 
 export const EVENTS_PER_REPORT = 500;
 export const MAX_WORDS_CHARACTERS = 4000;
+export const MAX_NOTICES = 100;
 const MAX_ITEM_BYTES = 64 * 1024;
 
 const name = z.string().max(200);
@@ -79,6 +80,8 @@ export interface DeputyRequests {
   /** Ends all instances, and keeps their conversations for `wake`. */
   'deputy.halt': Record<string, never>;
   'deputy.wake': Record<string, never>;
+  /** The host's last emergency stop. Hearing of the same one again changes nothing. */
+  'deputy.emergencyStop': { at: string; lifted: boolean };
   'deputy.adopt': Handover;
   'deputy.reauth': { hierarchyId: string; credential: Credential };
   'deputy.login': { secret: string };
@@ -96,6 +99,7 @@ export interface DeputyRequests {
     request: RunRequest;
     env: Variables;
     dryRun: boolean;
+    stopSeen: string | undefined;
   };
   'deputy.scheduleWorkflow': {
     requestId: string;
@@ -112,11 +116,17 @@ export const deputyReplies = {
   'deputy.exit': nothing,
   'deputy.halt': nothing,
   'deputy.wake': z.object({ restarted: z.array(name).max(10_000) }),
+  'deputy.emergencyStop': z.object({
+    unconfirmed: z.array(name).max(1000),
+    resumed: z.array(name).max(10_000),
+    failed: z.array(name).max(1000),
+    notices: z.array(words).max(MAX_NOTICES),
+  }),
   'deputy.adopt': z.object({
     projectPath: fields.path,
     branch: fields.word.nullable(),
     task: relayReplies.deliver.optional(),
-    notices: z.array(words).max(100),
+    notices: z.array(words).max(MAX_NOTICES),
   }),
   'deputy.reauth': z.array(name).max(2000),
   'deputy.login': nothing,

@@ -37,6 +37,8 @@ export interface Context extends HubParts {
   origin: Origin;
   /** The same for every repeat of one call. */
   requestKey: string;
+  /** The time of the last emergency stop before the call came. One that follows is the later word. */
+  stopSeen: string | undefined;
   signal: AbortSignal;
   progress(message: string): void;
   stopHub(): void;

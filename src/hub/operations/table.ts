@@ -36,7 +36,7 @@ import { hubStop } from './hub/hub-stop.ts';
 import { login } from './hub/login.ts';
 import { answer } from './instances/answer.ts';
 import { down } from './instances/down.ts';
-import { emergencyStop } from './instances/emergency-stop.ts';
+import { emergencyStop, resumeAll } from './instances/emergency-stop.ts';
 import { finish } from './instances/finish.ts';
 import { getProgress } from './instances/get-progress.ts';
 import { interrupt } from './instances/interrupt.ts';
@@ -104,6 +104,7 @@ export const operations = {
   answer,
   get_progress: getProgress,
   emergency_stop: emergencyStop,
+  resume_all: resumeAll,
   get_performance: getPerformance,
   read_terminal: readTerminal,
   read_conversation: readConversation,

@@ -4,6 +4,7 @@ import type { ScheduleEntry } from '../../protocol/schedule.ts';
 import type { Prices } from '../../protocol/usage.ts';
 import type { Activity, Outcome, Role } from '../../protocol/vocabulary.ts';
 import type { LogLine, RunSummary, SavedFile, StageState } from '../../protocol/workflow.ts';
+import type { EmergencyHold } from './records.ts';
 
 // What the host stores of its deputies. Their hierarchies are in none of its other tables, except `workspaces`.
 
@@ -67,6 +68,13 @@ export interface DelegationRecord {
   /** Of the call that spawned it. */
   requestKey?: string;
   credential: string;
+  emergency?: EmergencyHold;
+  /** A pause that the deputy has yet to hear of. */
+  pauseOwed?: { hold: boolean };
+  /** It is on hold, so no message starts its VM. */
+  isOnHold?: boolean;
+  /** Until its work is saved and its VM stopped, as far as those can be. */
+  pausing?: true;
   /** The rest is as the deputy last reported it, at this time. */
   seen: string;
   instances: MirroredInstance[];

@@ -10,8 +10,8 @@ export function toInstancesFile(records: Write[]) {
   const instances = [...rows('instances').values()];
 
   const own = instances.map(({ id, role, parentId, hierarchyId, place, ready, agent, created }) => {
-    const { workDir, paused, environment = '' } = hierarchies.get(hierarchyId) ?? {};
-    const isOff = paused || environments.get(environment)?.stopped || agent.activity === 'dead';
+    const { workDir, paused, emergency, environment = '' } = hierarchies.get(hierarchyId) ?? {};
+    const isOff = paused || emergency || environments.get(environment)?.stopped || agent.activity === 'dead';
     const status = !ready ? 'initializing' : isOff ? 'inactive' : 'active';
     const children = instances.flatMap((child) => (child.parentId === id ? child.id : []));
     return { instanceId: id, role, parentId, status, created, children, workDir, ...place };

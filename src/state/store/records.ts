@@ -31,11 +31,15 @@ export interface EnvironmentRecord {
   network?: NetworkPolicy;
   /** Made for a hierarchy, and removed with the last one in it. */
   ephemeral: boolean;
-  /** Stopped by the operator, so not to be reconnected. */
+  /** Stopped on purpose, so not to be reconnected. */
   stopped: boolean;
+  /** From the moment that a stop is wanted until the provider has confirmed it. Nothing is launched there meanwhile. */
+  stopping?: true;
+  /** Whether a person asked for the stop itself, and not a pause. No message then starts it. */
+  keptOff?: boolean;
   /** The sequence number of the last journal entry that was applied. */
   journal: number;
-  /** Instances whose spawn was taken back while the link was down, and which may still run there. */
+  /** Instances that were taken back or removed while the link was down, and which may still run there. */
   strays?: string[];
   created: string;
 }
@@ -63,8 +67,45 @@ export interface HierarchyRecord {
   prices?: Prices;
   /** Which credential is in use, in words. */
   credential: string;
-  /** With `hold`, no message ends the pause. */
-  paused?: { by: 'operator' | 'budget'; reason: string; at: string; hold?: boolean };
+  // What is wanted of it, and what is left to do about that. Only hierarchy/lifecycle writes these.
+  paused?: Pause;
+  emergency?: EmergencyHold;
+  /** Until its processes are seen to be gone. Each stop gives it a new number. */
+  halting?: number;
+  /** Until its work is saved and its environment stopped, as far as those can be. */
+  pausing?: true;
+}
+
+export interface Pause {
+  by: 'operator' | 'budget';
+  reason: string;
+  at: string;
+  /** No message ends it. */
+  hold?: boolean;
+}
+
+/** On a hierarchy that the emergency stop of that time holds. */
+export interface EmergencyHold {
+  at: string;
+  /** Whether its environment ran, and so is to be started again when the stop is lifted. */
+  wasUp: boolean;
+}
+
+export interface EmergencyStopRecord {
+  /** It also tells one stop from another. */
+  at: string;
+  lifted?: true;
+  /** The workflow runs that it holds, except for those in the hierarchies that a person has resumed since. */
+  runs: string[];
+  resumed: string[];
+}
+
+/** A removal that has been asked for. */
+export interface Removal {
+  force: boolean;
+  /** Of the call that asked, with the further fields of its result, so that a repeat can be answered. */
+  requestKey?: string;
+  answer?: JsonObject;
 }
 
 /** Where an instance works, as paths in its environment. */
@@ -107,6 +148,7 @@ export interface InstanceRecord {
   continuedFor?: number;
   /** Set, to a new number each time, while its process has a credential that has been replaced. */
   oldCredential?: number;
+  leaving?: Removal;
   created: string;
 }
 
@@ -202,7 +244,9 @@ export interface TaskRecord {
   instanceId?: string;
   branch?: string;
   tip?: string;
+  /** Moved on by each pause, which does not count against its time. */
   startedAt?: number;
+  pausedAt?: number;
   durationMs?: number;
   output?: string;
   error?: string;
@@ -262,6 +306,8 @@ export interface Tables extends UsageTables, WorkflowTables {
   receipts: ReceiptRecord;
   /** By event and channel. */
   notifications: NotificationRecord;
+  /** Under the one key `emergency`. */
+  stops: EmergencyStopRecord;
   counters: number;
   /** Results of calls that changed something, by caller and request id. */
   requests: { at: number; result: JsonObject };

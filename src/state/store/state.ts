@@ -1,5 +1,6 @@
 import { Changes } from '../../platform/async/changes.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
+import { log } from '../../platform/log.ts';
 import type { Table, Tables } from './records.ts';
 import type { Store, Write } from './store.ts';
 
@@ -8,7 +9,11 @@ export interface Draft {
   get<T extends Table>(table: T, key: string): Tables[T] | undefined;
   put<T extends Table>(table: T, key: string, value: Tables[T]): void;
   /** Does nothing if the record is gone. */
-  patch<T extends 'environments' | 'instances' | 'messages'>(table: T, key: string, fields: Partial<Tables[T]>): void;
+  patch<T extends 'environments' | 'hierarchies' | 'delegations' | 'instances' | 'messages'>(
+    table: T,
+    key: string,
+    fields: Partial<Tables[T]>,
+  ): void;
   remove(table: Table, key: string): void;
   /** The counter's next number, above `floor`. */
   next(counter: string, floor?: number): number;
@@ -17,12 +22,15 @@ export interface Draft {
 /** One write of a change, with the record as it was just before. */
 export type Edit = { [T in Table]: { table: T; key: string; before?: Tables[T]; after?: Tables[T] } }[Table];
 
-/** The store's records in memory. Reading costs nothing, and what can be read is already on disk. */
+/** The store's records in memory. Reading costs nothing, and what can be read is already on disk, but see `insist`. */
 export class State {
   readonly changes = new Changes();
   readonly #tables = new Map<Table, Map<string, unknown>>();
   readonly #turns = new KeyedMutex();
   readonly #editListeners: ((draft: Draft, edit: Edit) => void)[] = [];
+
+  /** Writes that are in force although the store has refused them. The next commit takes them along. */
+  #unstored = new Map<string, Write>();
 
   static async load(store: Store): Promise<State> {
     const state = new State(store);
@@ -55,15 +63,17 @@ export class State {
 
   /** Changes run one at a time, so what `edit` reads still holds when it is stored. If it throws, nothing changes. */
   change<R>(edit: (draft: Draft) => R): Promise<R> {
-    return this.#turns.run('', async () => {
-      const writes = new Map<string, Write>();
-      const result = edit(this.#draft(writes));
-      if (writes.size === 0) return result;
-      await this.store.commit([...writes.values()]);
-      this.#apply([...writes.values()]);
-      this.changes.announce();
-      return result;
-    });
+    return this.#change(edit, false);
+  }
+
+  /** For stops, which must work on a full disk too: if the store refuses the change, it holds in memory all the same. */
+  insist<R>(edit: (draft: Draft) => R): Promise<R> {
+    return this.#change(edit, true);
+  }
+
+  /** Whether something that was insisted on is not on disk yet. */
+  get isBehind(): boolean {
+    return this.#unstored.size > 0;
   }
 
   /** `listener` sees each write as it is drafted, and may add further ones to the same change. */
@@ -73,6 +83,26 @@ export class State {
 
   close(): Promise<void> {
     return this.#turns.run('', () => this.store.close());
+  }
+
+  #change<R>(edit: (draft: Draft) => R, insists: boolean): Promise<R> {
+    return this.#turns.run('', async () => {
+      const writes = new Map<string, Write>();
+      const result = edit(this.#draft(writes));
+      if (writes.size === 0) return result;
+      const all = this.isBehind ? new Map([...this.#unstored, ...writes]) : writes;
+      try {
+        await this.store.commit([...all.values()]);
+        this.#unstored = new Map();
+      } catch (error) {
+        if (!insists) throw error;
+        log('A stop could not be stored', error);
+        this.#unstored = all;
+      }
+      this.#apply([...writes.values()]);
+      this.changes.announce();
+      return result;
+    });
   }
 
   #draft(writes: Map<string, Write>): Draft {

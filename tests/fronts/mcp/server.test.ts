@@ -25,6 +25,7 @@ describe('the stdio server', () => {
       'answer',
       'get_progress',
       'emergency_stop',
+      'resume_all',
       'pull',
       'down',
       'pause',

@@ -56,6 +56,21 @@ test.skipIf(!hasCloud)(
     await world.model.untilHeard('spec_1_1_1', 'Good morning.');
     expect(await world.call('pause', { instanceId: 'exec_1' })).toMatchObject({ environmentStopped: true });
     expect(guest.status).toBe('TERMINATED');
+
+    await world.call('pause', { instanceId: 'exec_1', hold: true });
+    expect(await world.call('budget', { instanceId: 'exec_1', tokens: null })).toMatchObject({
+      resumed: [],
+      held: true,
+    });
+    expect((await world.call('send', { instanceId: 'exec_1', text: 'On hold.' })).delivery).toBe('held');
+    await world.call('resume', { instanceId: 'exec_1' });
+    await world.model.untilHeard('exec_1', 'On hold.');
+
+    expect(await world.call('emergency_stop')).toMatchObject({ success: true, paused: ['exec_1'] });
+    await world.call('send', { instanceId: 'exec_1', text: 'Under the stop.' });
+    await eventually(() => guest.status === 'TERMINATED');
+    expect((await world.call('resume_all')).resumed).toContain('exec_1');
+    await world.model.untilHeard('exec_1', 'Under the stop.');
     expect(await world.run('vm terminate dev --yes')).toContain('Ended exec_1');
   },
 );

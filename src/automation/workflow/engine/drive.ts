@@ -6,6 +6,7 @@ import { restartBackground } from '../actions/parallel.ts';
 import { readWorkflow } from '../format/read.ts';
 import type { Workflow } from '../format/workflow.ts';
 import { forgetOld, recordRunEvent, secretsFile } from '../records.ts';
+import { heedingEmergencyStop } from './holds.ts';
 import { assignmentOf } from './instances.ts';
 import { Journal } from './journal.ts';
 import { Redactor } from './redactor.ts';
@@ -45,7 +46,7 @@ export async function drive(runId: string, { services, call, closing, cancellati
     id: runId,
     secrets,
     services,
-    call,
+    call: heedingEmergencyStop(() => run, call),
     journal,
     memory,
     cancellation,

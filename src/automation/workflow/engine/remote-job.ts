@@ -1,3 +1,4 @@
+import { pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
 import { collect } from '../../../platform/commands.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { type JobName, type JobReply, jobReplies, type WorkflowJobs } from '../../../protocol/workflow-jobs.ts';
@@ -20,10 +21,11 @@ export async function runJob<N extends JobName>(
   // A hold cuts the step off as a lost link would, also where the environment runs on. With no signal it is no step.
   const hold = new AbortController();
   const either = AbortSignal.any([hold.signal, ...(signal ? [signal] : [])]);
-  const look = () =>
-    signal &&
-    state.get('hierarchies', beside.hierarchyId)?.paused?.hold &&
-    hold.abort(new Failure('unreachable', `${beside.hierarchyId} is paused.`, 'Resume it.'));
+  const look = () => {
+    const hierarchy = state.get('hierarchies', beside.hierarchyId);
+    if (signal && hierarchy && pauseOf(hierarchy)?.hold)
+      hold.abort(new Failure('unreachable', `${hierarchy.id} is paused.`, 'Resume it.'));
+  };
   look();
   const stopLooking = state.changes.listen(look);
   const { exchange, result } = relay.open('runJob', { name, folder }, { signal: either });

@@ -1,8 +1,11 @@
 import { LimitReached } from '../limits.ts';
+import { awaitEmergencyStop } from './holds.ts';
 import type { Run } from './run.ts';
 
-export async function beforeStep({ journal, signal, workflow }: Run): Promise<void> {
+export async function beforeStep(run: Run): Promise<void> {
+  const { journal, signal, workflow } = run;
   await journal.storeIfDue();
+  await awaitEmergencyStop(run);
   signal.throwIfAborted();
   const { max_steps } = workflow.settings;
   if (journal.record.steps < max_steps) return;

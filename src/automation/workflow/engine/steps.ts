@@ -11,6 +11,7 @@ import { sentenceOf } from '../format/reader.ts';
 import type { Step } from '../format/workflow.ts';
 import { LimitReached } from '../limits.ts';
 import type { Frame } from './frame.ts';
+import { unlessHeld } from './holds.ts';
 import type { Run, StepScope } from './run.ts';
 import { beforeStep, countStep } from './step-count.ts';
 import { Halt, Interrupted, isCatchable, Jump, StepFailure } from './step-endings.ts';
@@ -106,18 +107,21 @@ async function attempt(run: Run, step: Step, frame: Frame, stepScope: StepScope)
     return new Interrupted('wrong_state', message, 'See what it did, and resume with --rerun or --skip.');
   };
   if (isOnce && ctx.isReplay) throw cutOff();
-  for (let tries = 1; ; tries++) {
+  for (let lostLinks = 0; ; ctx.isReplay = true) {
     if (action.needs) await openWorkplace(run);
     run.signal.throwIfAborted();
     ctx.requestId();
     await run.journal.store();
     try {
-      return await action.run(input, { ...ctx, signal: isOnce ? run.cancellation : run.signal });
+      if (isOnce) return await action.run(input, { ...ctx, signal: run.cancellation });
+      // One that a pause has cut short is taken again once that is over.
+      const done = await unlessHeld(run, async () => action.run(input, ctx));
+      if (done) return done.result;
+      await openWorkplace(run);
     } catch (error) {
       if (toFailure(error).code !== 'unreachable' || error instanceof StepFailure) throw error;
       if (isOnce) throw cutOff();
-      if (tries === LOST_LINK_ATTEMPTS) throw error;
-      ctx.isReplay = true;
+      if (++lostLinks === LOST_LINK_ATTEMPTS) throw error;
     }
   }
 }

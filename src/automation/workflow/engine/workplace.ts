@@ -1,11 +1,13 @@
 import { resolve } from 'node:path';
 import { Git, identityVariables } from '../../../git/git.ts';
+import { isKeptOff, pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
 import { host } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import { localVariables } from '../../../state/settings/variables.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
 import { NO_ACCOUNT, ROOT_INPUT } from '../root.ts';
+import { awaitEmergencyStop } from './holds.ts';
 import type { Run } from './run.ts';
 
 // Where a run works: in the folder of an existing instance, or else of a root of its own, which takes no part itself.
@@ -16,6 +18,7 @@ export const RECONNECT_MS = 5 * 60_000;
 export function openWorkplace(run: Run): Promise<InstanceRecord> {
   return run.mutex.run('workplace', async () => {
     const { roster } = run.services;
+    await awaitEmergencyStop(run);
     const id = run.options.bound ?? run.journal.record.roots[0] ?? (await spawnRoot(run));
     if (!roster.find(id)) throw new Failure('not_found', `${id} has been taken down.`, 'Start a new run.');
     await awaitReady(run, roster.get(id));
@@ -103,14 +106,17 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
   const { services, journal, signal, memory, secrets } = run;
   const { state, roster, environments } = services;
   const { environment } = roster.hierarchyOf(instance);
-  const isHeld = () => roster.hierarchyOf(instance).paused !== undefined || environments.get(environment).stopped;
-  if (memory.get('wakes') && roster.hierarchyOf(instance).paused?.by === 'operator')
+  const hierarchy = () => roster.hierarchyOf(instance);
+  const isHeld = () => pauseOf(hierarchy()) !== undefined || isKeptOff(environments.get(environment), hierarchy());
+  // Only `resume` ends the emergency stop's hold.
+  const mayWake = () => memory.get('wakes') && !hierarchy().emergency;
+  if (mayWake() && hierarchy().paused?.by === 'operator')
     await run.call('resume', { instanceId: instance.hierarchyId }, { origin: secrets.origin, signal });
-  if (memory.get('wakes') && !roster.hierarchyOf(instance).paused) await startIfStopped(run, environment);
-  if (isHeld()) {
-    journal.logNow('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
-    await state.changes.until(() => !isHeld(), { signal });
-  }
+  if (mayWake() && !hierarchy().paused) await startIfStopped(run, environment);
+  if (isHeld()) journal.logNow('warn', `${instance.hierarchyId} is paused. The run goes on once it is resumed.`);
+  // Its instances come back a moment after the pause has ended.
+  const isBack = () => !roster.members(hierarchy().id).some((member) => member.ready && roster.isInTransition(member));
+  await state.changes.until(() => !isHeld() && isBack(), { signal });
   if (environments.status(environment) === 'running') return;
   await startIfStopped(run, environment);
   await state.changes.until(() => environments.status(environment) !== 'unreachable', {

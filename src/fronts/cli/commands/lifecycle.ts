@@ -23,15 +23,21 @@ export function addLifecycle(program: Command, session: Session): void {
     .action(async (id, { all, force, json }) => {
       if (id && all) throw new Failure('invalid_argument', 'Both a hierarchy and --all were given.', 'Give only one.');
       const results: ResultOf<'down'>[] = [];
-      const next = async () =>
-        all ? (await roots(session))[0] : results.length === 0 && (id ?? (await onlyRoot(session)));
-      for (let instanceId = await next(); instanceId; instanceId = await next()) {
-        const input = { instanceId, force };
-        const result = await withProgress(`Taking down ${instanceId}`, () => session.call('down', input));
-        results.push(result);
-        if (json) continue;
-        printTerminated(result);
-        if (result.branch) print(branchText(result.branch, result.notices));
+      // By force all go at once, so that none runs on while another is stuck.
+      const next = async () => {
+        if (all) return (await roots(session)).slice(0, force ? undefined : 1);
+        return results.length === 0 ? [id ?? (await onlyRoot(session))] : [];
+      };
+      for (let ids = await next(); ids.length > 0; ids = await next()) {
+        const calls = ids.map((instanceId) => session.call('down', { instanceId, force }));
+        const outcomes = await withProgress(`Taking down ${ids.join(', ')}`, () => Promise.allSettled(calls));
+        for (const result of outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? outcome.value : []))) {
+          results.push(result);
+          if (json) continue;
+          printTerminated(result);
+          if (result.branch) print(branchText(result.branch, result.notices));
+        }
+        await Promise.all(calls);
       }
       if (json) printJson(all ? results : results[0]);
       else if (results.length === 0) print('Nothing is running.');

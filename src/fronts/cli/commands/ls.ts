@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { activities, roles } from '../../../protocol/vocabulary.ts';
 import type { ResultOf, Session } from '../../client/session.ts';
 import { dataCommand } from '../arguments.ts';
-import { oneLine, paint, plural, print, printJson, printTable, type Style } from '../output.ts';
+import { oneLine, paint, plural, print, printJson, printNotices, printTable, type Style } from '../output.ts';
 import { listAfterFetching } from './ls-unattended.ts';
 
 type Instance = ResultOf<'list'>['instances'][number];
@@ -27,7 +27,13 @@ export function addLs(program: Command, session: Session): void {
     .addOption(new Option('--role <role>', 'only those of this role').choices(roles))
     .addOption(new Option('--activity <activity>', 'only those with this activity').choices(activities))
     .action(async ({ env, role, activity, json }) => {
-      const { instances } = await listAfterFetching(session, { environment: env, role, activity });
+      const { instances, emergencyStop } = await listAfterFetching(session, { environment: env, role, activity });
+      if (emergencyStop) {
+        const since = new Date(emergencyStop.at).toLocaleString();
+        const banner = `An emergency stop stands since ${since}. Lift it with: tmux-claude resume --all`;
+        if (json) printNotices([banner]);
+        else print(paint('red', banner));
+      }
       if (json) printJson(instances);
       else if (instances.length > 0) printTree(instances);
       else

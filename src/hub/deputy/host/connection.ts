@@ -12,6 +12,13 @@ const BACK_OFF = { firstMs: 100, longestMs: 30_000 };
 /** How long a call whose link was lost waits for the next. */
 const PATIENCE_MS = 60_000;
 
+interface ChannelHooks {
+  /** Before a deputy that does not run is started. */
+  beforeOpening(relay: Relay): Promise<void>;
+  /** Prepares a new channel before anybody else gets it. */
+  onOpen(channel: Channel): Promise<void>;
+}
+
 /** Keeps a channel to one deputy open for as long as its environment runs. */
 export class DeputyConnection {
   /** Why there is none, if the environment itself answers. */
@@ -21,11 +28,10 @@ export class DeputyConnection {
   #retry: NodeJS.Timeout | undefined;
   #failures = 0;
 
-  /** `onOpen` prepares a new channel before anybody else gets it. */
   constructor(
     private readonly services: Uses<'state' | 'environments'>,
     readonly environment: string,
-    private readonly onOpen: (channel: Channel) => Promise<void>,
+    private readonly hooks: ChannelHooks,
   ) {}
 
   get current(): Channel | undefined {
@@ -74,8 +80,9 @@ export class DeputyConnection {
       // Not before `channel()` has stored this promise.
       await Promise.resolve();
       const relay = given ?? (await environments.relay(this.environment));
+      await this.hooks.beforeOpening(relay);
       channel = await connectToDeputy(relay, environments.get(this.environment));
-      await this.onOpen(channel);
+      await this.hooks.onOpen(channel);
     } catch (error) {
       channel?.link.close();
       this.failure = toFailure(error);

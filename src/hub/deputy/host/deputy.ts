@@ -19,6 +19,7 @@ import { dismissLostDeputy } from './lost.ts';
 import { mirrorEvents, mirrorHierarchies, owns } from './mirror.ts';
 import { fetchRun, mirrorRuns, noteScheduledRuns, openRuns } from './mirror-runs.ts';
 import { Outbox } from './outbox.ts';
+import { Stops } from './stops.ts';
 
 /** Between two reports that nobody waits for. */
 const PAUSE_MS = 250;
@@ -38,6 +39,7 @@ export class Deputy {
   /** Counts the operator's calls that give it something to do. */
   uses = 0;
   readonly outbox: Outbox;
+  readonly stops: Stops;
   readonly #mutex = new KeyedMutex();
   readonly #held = new BusyKeys();
   #reports = new Map<string, HierarchyReport>();
@@ -49,7 +51,11 @@ export class Deputy {
     private readonly services: Uses<'home' | 'state' | 'environments' | 'projects' | 'workspaces' | 'credentials'>,
     readonly environment: string,
   ) {
-    this.connection = new DeputyConnection(services, environment, (channel) => this.#greet(channel));
+    this.stops = new Stops(services, environment);
+    this.connection = new DeputyConnection(services, environment, {
+      beforeOpening: (relay) => this.stops.leaveWord(relay),
+      onOpen: (channel) => this.#greet(channel),
+    });
     this.outbox = new Outbox(services, environment, this.connection);
   }
 
@@ -59,6 +65,7 @@ export class Deputy {
 
   review(): void {
     if (this.#isDismissed) return;
+    this.stops.review();
     this.connection.review();
     this.outbox.review();
   }
@@ -140,7 +147,9 @@ export class Deputy {
 
   async #greet(channel: Channel): Promise<void> {
     const { state } = this.services;
-    if (!this.#isDismissed && !this.#isVisit) this.restarted = await this.#wake(channel);
+    await this.stops.greet(channel);
+    const isToStop = this.#isDismissed || this.#isVisit || state.get('environments', this.environment)?.stopping;
+    if (!isToStop) this.restarted = await this.#wake(channel);
     for (const hierarchyId of state.get('deputies', this.environment)?.abandoned ?? []) {
       const call = { name: 'down', input: { instanceId: hierarchyId, force: true }, requestId: randomUUID() };
       await channel.call('operation', call).catch((error) => channel.link.isOpen || Promise.reject(error));

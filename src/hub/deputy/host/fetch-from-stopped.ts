@@ -1,4 +1,5 @@
 import { capabilitiesOf } from '../../../environment/providers/table.ts';
+import { standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { toFailure } from '../../../platform/failure.ts';
 import { recordEvent } from '../../../state/store/history.ts';
@@ -14,6 +15,8 @@ export function hasUnfetchedWork({ state, environments }: Needs, { environment, 
   const record = state.get('environments', environment);
   if (!capabilitiesOf(record).stopsWhenIdle || record?.stopped || environments.status(environment) !== 'stopped')
     return false;
+  // A deputy that boots with work left goes on with it before the host can tell it anything.
+  if (standingEmergencyStop(state) || delegations.some(({ pauseOwed }) => pauseOwed)) return false;
   return (
     openRuns(state, environment).some(({ last }) => last) ||
     delegations.some(({ isBusy, work, savedWork }) => isBusy || work !== savedWork)

@@ -1,6 +1,7 @@
 import { projectSetupFile } from '../../../environment/project/project-setup.ts';
 import { type Delegator, delegationOf } from '../../../hierarchy/delegation.ts';
 import { targetsOf } from '../../../hierarchy/history/notify/targets.ts';
+import { refuseIfStoppedSince } from '../../../hierarchy/lifecycle/wanted.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import type { Spawned, SpawnRequest } from '../../../hierarchy/spawning/spawn.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
@@ -9,8 +10,9 @@ import type { Handover } from '../protocol.ts';
 import { checkUnattended, checkUnattendedCredential } from './check-unattended.ts';
 import type { Deputies } from './deputies.ts';
 import { forgetDelegation, removeFiles } from './fetch-work.ts';
+import { passOnLifting, passOnStop } from './lifecycle.ts';
 
-type Needs = Uses<'home' | 'state' | 'projects' | 'workspaces' | 'credentials'>;
+type Needs = Uses<'home' | 'state' | 'projects' | 'workspaces' | 'credentials' | 'environments' | 'locks' | 'underWay'>;
 
 const PROMPTS_ARE_ON =
   'Permission prompts are on, and only you can answer one. To have none wait for you, choose a `--permission-mode`.';
@@ -21,6 +23,8 @@ export function delegator(services: Needs, deputies: Deputies): Delegator {
       checkUnattended(services.state.get('environments', environment), settings),
     checkUnattendedCredential,
     handOver: (hierarchy, request, prepare) => handOver(services, deputies, hierarchy, request, prepare),
+    passOnStop: (origin) => passOnStop(services, deputies, origin),
+    passOnLifting: (origin) => passOnLifting(services, deputies, origin),
     async attachCommand(instanceId) {
       const delegation = delegationOf(services.state, instanceId);
       return delegation && deputies.of(delegation).connection.callUntilAnswered('deputy.attachCommand', { instanceId });
@@ -37,7 +41,7 @@ function handOver(
   prepare: () => Promise<string[]>,
 ): Promise<Spawned> {
   const { state, home, credentials } = services;
-  const { role, name, context, workspaceMode, task, model, sender, signal, progress } = request;
+  const { role, name, context, workspaceMode, task, model, sender, stopSeen, signal, progress } = request;
   const { id, environment, credential } = hierarchy;
   const deputy = deputies.of(hierarchy);
   deputy.uses++;
@@ -57,9 +61,12 @@ function handOver(
       variables: credentials.of(id),
       projectSetup: projectSetupFile(home, id).read(),
       notify: { webhook, on },
-      root: { role, name, context, workspaceMode, task, model, sender },
+      root: { role, name, context, workspaceMode, task, model, sender, stopSeen },
     };
-    await state.change((draft) => draft.remove('hierarchies', id));
+    await state.change((draft) => {
+      refuseIfStoppedSince(draft, stopSeen);
+      draft.remove('hierarchies', id);
+    });
     credentials.forget(id);
     projectSetupFile(home, id).remove();
     return { handover, notices };

@@ -1,6 +1,7 @@
 import { projectSetupFile } from '../../../environment/project/project-setup.ts';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
 import { keepTargets } from '../../../hierarchy/history/notify/targets.ts';
+import { refuseIfStoppedSince } from '../../../hierarchy/lifecycle/wanted.ts';
 import { recordInstance, start } from '../../../hierarchy/spawning/spawn.ts';
 import { cancellationOnly } from '../../../platform/async/changes.ts';
 import { Failure } from '../../../platform/failure.ts';
@@ -40,9 +41,10 @@ export async function adopt(
 
   const signal = cancellationOnly(exchange.signal);
   const request = { ...root, signal, progress: (message: string) => exchange.note(message) };
-  credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
-  if (projectSetup) projectSetupFile(parts.home, id).write(projectSetup);
   await state.change((draft) => {
+    refuseIfStoppedSince(draft, root.stopSeen);
+    credentials.keep(id, { label: hierarchy.credential, variables: { ...ownVariables(), ...variables } });
+    if (projectSetup) projectSetupFile(parts.home, id).write(projectSetup);
     draft.put('hierarchies', id, hierarchy);
     draft.put('workspaces', id, workspace);
     // So that the ids of runs of tasks differ from the host's and from any other deputy's.

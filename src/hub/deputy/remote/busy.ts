@@ -14,7 +14,7 @@ const AWAITED_TRIES = 20;
 /** Whether more will happen in a hierarchy with nobody asking for it: it works, or it waits for a time to come. */
 export function isBusy({ state, roster, environments }: Needs, hierarchyId: string): boolean {
   const hierarchy = state.get('hierarchies', hierarchyId);
-  if (!hierarchy || environments.status(hierarchy.environment) === 'stopped') return false;
+  if (!hierarchy || hierarchy.emergency || environments.status(hierarchy.environment) === 'stopped') return false;
   const members = roster.members(hierarchyId);
   const isTarget = (to: string | undefined) => !to || members.some(({ id }) => id === to);
   return (

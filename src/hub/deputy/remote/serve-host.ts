@@ -1,14 +1,22 @@
 import { mkdirSync } from 'node:fs';
 import { deputyFolders } from '../../../hierarchy/delegation.ts';
+import { liftEmergencyStop, stopEverything } from '../../../hierarchy/lifecycle/emergency-stop.ts';
 import { reviveAll } from '../../../hierarchy/lifecycle/restart.ts';
 import { openBranches } from '../../../hierarchy/merging/branches.ts';
 import { replaceCredential } from '../../../hierarchy/recovery/new-credential.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { log } from '../../../platform/log.ts';
+import { shorten } from '../../../platform/shorten.ts';
 import type { Exchange } from '../../../protocol/link/exchange.ts';
 import type { Serve } from '../../../protocol/link/link.ts';
 import type { HubParts } from '../../operations/operation.ts';
-import type { DeputyMethod, DeputyReply, DeputyRequests } from '../protocol.ts';
+import {
+  type DeputyMethod,
+  type DeputyReply,
+  type DeputyRequests,
+  MAX_NOTICES,
+  MAX_WORDS_CHARACTERS,
+} from '../protocol.ts';
 import { adopt } from './adopt.ts';
 import { removeFromBoot } from './boot.ts';
 import { holdOffIdleStop } from './busy.ts';
@@ -55,6 +63,11 @@ export function serveHost(parts: HubParts, site: DeputySite, stop: () => void): 
     },
     'deputy.halt': () => environments.stop(environment),
     'deputy.wake': () => parts.locks.run('deputy', async () => ({ restarted: await wake(parts, site) })),
+    async 'deputy.emergencyStop'({ at, lifted }) {
+      const { notices, ...outcome } = await (lifted ? liftEmergencyStop(parts) : stopEverything(parts, at)).done;
+      const brief = notices.slice(0, MAX_NOTICES).map((notice) => shorten(notice, MAX_WORDS_CHARACTERS));
+      return { unconfirmed: [], resumed: [], failed: [], ...outcome, notices: brief };
+    },
 
     'deputy.adopt'(handover, exchange) {
       const { id } = handover.hierarchy;
@@ -125,7 +138,8 @@ async function wake(parts: HubParts, { environment, folder }: DeputySite): Promi
     mkdirSync(relayFolder, { recursive: true, mode: 0o700 });
     await environments.add(environment, 'local', { address, relayFolder, mounts: [] });
   }
-  if (!environments.get(environment).stopped) return [];
+  const { stopped, stopping } = environments.get(environment);
+  if (!stopped && !stopping) return [];
   await state.change((draft) => draft.patch('environments', environment, { address }));
   // One instance that does not come back must not keep the host from the others.
   return reviveAll(parts, environment, () => environments.start(environment)).catch((error) => {

@@ -6,11 +6,15 @@ type Scheduled = DeputyRequests['deputy.scheduleWorkflow'];
 /** The input of a firing's `workflow_run`. Its origin holds the passed variables and no others. */
 export type ScheduledRun = Scheduled['run'];
 
-export async function runWorkflow(parts: HubParts, { facts, request, env, dryRun }: DeputyRequests['deputy.workflow']) {
+export async function runWorkflow(
+  parts: HubParts,
+  { facts, request, env, dryRun, stopSeen }: DeputyRequests['deputy.workflow'],
+) {
   const prepared = (await import('../../../automation/workflow/prepare.ts')).prepare(parts, request);
   const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
   if (dryRun) return { ...answer, plan: prepared.plan() };
-  await parts.workflows.start(facts, prepared, { origin: { cwd: '/', variables: ownVariables() }, env, root: {} });
+  const secrets = { origin: { cwd: '/', variables: ownVariables() }, env, root: {} };
+  await parts.workflows.start(facts, prepared, secrets, stopSeen);
   return answer;
 }
 
@@ -25,9 +29,9 @@ export async function keepSchedule(
 
 /** Takes the place of `workflow_run`, which would look here for the host's folder and settings. */
 export async function runScheduled({ keep, ...run }: ScheduledRun, context: Context) {
-  const { roster, workflows, origin, requestKey } = context;
+  const { roster, workflows, origin, requestKey, stopSeen } = context;
   const { environment, workDir } = roster.hierarchyOf(roster.get(run.instanceId));
   const facts = { runId: workflows.idFor(requestKey), file: run.file, workDir, keep };
-  const request = { facts, request: { ...run, environment }, env: origin.variables, dryRun: false };
+  const request = { facts, request: { ...run, environment }, env: origin.variables, dryRun: false, stopSeen };
   return { ...(await runWorkflow(context, request)), runId: facts.runId };
 }

@@ -1,42 +1,70 @@
-import { isOpen } from '../../../automation/schedule/describe.ts';
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { inTurnOf } from '../../../hierarchy/lifecycle/stop-environment.ts';
+import { lastEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
+import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
-import { stopUntilNeeded } from '../host/fetch-from-stopped.ts';
+import { finishPause } from '../host/lifecycle.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
 
 // The operations that stop or start a deputy's machine, which only the host can do.
 
-/** The VM is stopped if nothing else runs there. */
-export async function pause(call: Routed, delegation: DelegationRecord) {
-  const { state, environments } = call.context;
+/** It is on the host's record first, so a deputy that is off or out of reach hears of it before anything else. */
+export function pause(call: Routed<{ instanceId: string; hold: boolean }>, delegation: DelegationRecord) {
+  const { input, context } = call;
+  const { state, environments, underWay } = context;
   const { id, environment } = delegation;
   const deputy = call.deputies.of(delegation);
-  await deputy.fetching;
-  if (environments.status(environment) === 'stopped') {
-    if (call.input.hold) await state.change((draft) => draft.patch('environments', environment, { stopped: true }));
-    const paused = delegation.instances.map(({ instanceId }) => instanceId);
-    const notices = [`${environment} is stopped already. ${id} goes on when that is started.`];
-    return { success: true, hierarchyId: id, environment, paused, environmentStopped: true, notices };
-  }
-  const result = await forward(deputy, call);
-  const notices = await deputy.save(id);
-  // A schedule ends a pause, and only a running deputy can fire one.
-  const { copies = [], schedules = [] } = state.get('deputies', environment) ?? {};
-  const isNeeded =
-    (!call.input.hold && (copies.length > 0 || schedules.some(isOpen))) ||
-    deputy.delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
-    state.all('hierarchies').some((other) => other.environment === environment && !other.paused);
-  const environmentStopped = !isNeeded && environments.capabilities(environment).isDisposable;
-  if (environmentStopped) await stopUntilNeeded(call.context, deputy);
-  return { ...result, environment, environmentStopped, notices };
+  const named = mirroredInstance(delegation, input.instanceId);
+  // The deputy says what is wrong with such a call.
+  if (input.instanceId !== id && named?.parentId !== null) return forward(deputy, call);
+  return underWay.attending([id], async () => {
+    const hold = input.hold || Boolean(delegation.isOnHold);
+    await state.insist((draft) =>
+      draft.patch('delegations', id, { pauseOwed: { hold }, isOnHold: hold, pausing: true }),
+    );
+    const whole = { success: true, hierarchyId: id, environment };
+    const members = () => (state.get('delegations', id) ?? delegation).instances;
+    try {
+      const preparing = environments.prepareForClient(environment, context.origin).catch(() => {});
+      if (environments.status(environment) !== 'stopped') {
+        await deputy.connection.channel();
+        await deputy.stops.passOnPause(id);
+      }
+      await Promise.all([preparing, deputy.fetching]);
+      const result = await finishPause(context, deputy, id);
+      const halted = members().filter(({ activity }) => result.environmentStopped || activity === 'paused');
+      return { ...whole, ...result, paused: halted.map(({ instanceId }) => instanceId) };
+    } catch (error) {
+      if (!state.get('delegations', id)?.pauseOwed) throw error;
+      const later = `${toFailure(error).message} The instances are stopped as soon as the deputy answers.`;
+      return { ...whole, paused: [], environmentStopped: false, notices: [later] };
+    }
+  });
 }
 
 export async function resume(call: Routed, delegation: DelegationRecord) {
+  const { state, stopSeen } = call.context;
+  const { id } = delegation;
   const deputy = call.deputies.of(delegation);
+  // So that an earlier pause does not stop the VM under this.
+  await inTurnOf(call.context, delegation.environment, () =>
+    state.change((draft) => draft.patch('delegations', id, { pausing: undefined })),
+  );
   const wasStopped = await powerOn(call.context, deputy);
+  await deputy.connection.channel();
+  const isStoppedAnew = lastEmergencyStop(state)?.at !== stopSeen || state.get('delegations', id)?.pausing;
+  if (isStoppedAnew)
+    throw new Failure('wrong_state', `${id} was stopped meanwhile.`, `Run \`tmux-claude resume ${id}\`.`);
+  await deputy.stops.passOnPause(id);
   const result = await forward(deputy, call);
-  const woken = wasStopped ? deputy.restarted.splice(0).filter((id) => mirroredInstance(delegation, id)) : [];
+  if (call.name === 'resume') {
+    await state.change((draft) => {
+      const now = draft.get('delegations', id);
+      if (now && !now.pausing) draft.patch('delegations', id, { isOnHold: undefined, emergency: undefined });
+    });
+  }
+  const woken = wasStopped ? deputy.restarted.splice(0).filter((each) => mirroredInstance(delegation, each)) : [];
   return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
 }
 

@@ -87,7 +87,8 @@ async function list(call: Routed<InputOf<'list'>>): Promise<JsonObject> {
   );
   const there = found.flat();
   const parent = there.find(({ instanceId, name }) => above && [instanceId, name].includes(input.parentId));
-  const own = parent ? [] : ((await here(call)).instances as { created: string }[]);
+  const listed = await here(parent ? { ...call, input: {} } : call);
+  const own = parent ? [] : (listed.instances as { created: string }[]);
   const matching = there.filter(
     ({ role, activity, parentId }) =>
       (input.role ?? role) === role &&
@@ -96,6 +97,7 @@ async function list(call: Routed<InputOf<'list'>>): Promise<JsonObject> {
   );
   const fetching = asked.flatMap(({ environment, fetching }) => (fetching ? environment : []));
   return {
+    ...listed,
     instances: [...own, ...matching].sort((a, b) => String(a.created).localeCompare(String(b.created))),
     fetching: fetching.length > 0 ? fetching : undefined,
   };
@@ -106,9 +108,8 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
   const { id: hierarchyId, environment } = delegation;
   const deputy = deputies.of(delegation);
   deputy.uses++;
-  // Only `env stop` and `vm stop` are meant to last.
   const hasStoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
-  if (hasStoppedByItself)
+  if (hasStoppedByItself && !delegation.isOnHold && !delegation.emergency)
     await powerOn(context, deputy)
       .then(() => deputy.refresh())
       .catch(() => {});

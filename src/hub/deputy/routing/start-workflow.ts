@@ -74,6 +74,7 @@ export async function startWorkflow(call: Routed<z.output<typeof workflowRunInpu
       request,
       env,
       dryRun,
+      stopSeen: context.stopSeen,
     });
     await deputy.refresh().catch(() => {});
     return { ...answer, runId: dryRun ? null : runId };

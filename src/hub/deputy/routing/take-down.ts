@@ -1,5 +1,8 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
+import { abortAfter } from '../../../hierarchy/lifecycle/force-clock.ts';
 import { savingSteps } from '../../../hierarchy/lifecycle/saving-steps.ts';
+import { untilAborted } from '../../../platform/async/deadline.ts';
+import { Failure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { terminate } from '../../operations/instances/terminate.ts';
@@ -7,6 +10,10 @@ import { forgetDelegation } from '../host/fetch-work.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
 
 type Input = { instanceId: string; force: boolean };
+
+/** By force: for the deputy's first answer, and for all of it. Its own removal takes up to 33 s. */
+const FORCE_REACH_MS = 10_000;
+const FORCE_MS = 40_000;
 
 /** `down` and `terminate`. The deputy puts everything on branches, and its clone stays until the host has those. */
 export async function takeDown(call: Routed<Input>, delegation: DelegationRecord): Promise<JsonObject> {
@@ -22,28 +29,39 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
     branch: root?.branch ?? null,
   };
 
-  await deputy.fetching;
+  if (!input.force) await deputy.fetching;
   const wasStopped = context.environments.status(environment) === 'stopped';
   const end = async () => {
     try {
-      const isReached = await orRefuse(async () => {
-        await powerOn(context, deputy);
-        return deputy.refresh().then(() => []);
-      });
+      const isOn = await orRefuse(() => powerOn(context, deputy).then(() => []));
+      const [reaching, ending] = input.force ? [timeUp(FORCE_REACH_MS), timeUp(FORCE_MS)] : [];
+      const isReached = isOn && (await orRefuse(() => untilAborted(reaching, deputy.refresh()).then(() => [])));
       // Tried first with the instances alive, so that a refusal leaves them running.
-      if (isReached) await orRefuse(() => deputy.save(id).then(() => []));
+      if (isReached && !input.force) await orRefuse(() => deputy.save(id).then(() => []));
+      let result = { ...known, notices: [] as string[] };
+      const remove = async () => {
+        result = { ...result, ...(await untilAborted(ending, forward<typeof terminate>(deputy, call))) };
+        return [];
+      };
       const isThere = !isWhole || (isReached && deputy.runs(id));
-      const result = isThere ? await forward<typeof terminate>(deputy, call) : { ...known, notices: [] };
-      const finish = () => (deputy.runs(id) ? deputy.save(id) : deputy.conclude(id));
+      const isRemoved = isThere && (await (isWhole && input.force ? orRefuse(remove) : remove().then(() => true)));
+      const finish = () => untilAborted(ending, deputy.runs(id) ? deputy.save(id) : deputy.conclude(id));
       const isSaved =
         isReached && (await orRefuse(finish, `Its files stay on ${environment}, since they cannot be saved.`));
-      if (!isSaved && (!isReached || !deputy.runs(id))) await giveUp(call, delegation);
-      return { ...result, notices: [...result.notices, ...notices] };
+      const mayRun = isWhole && (isThere ? !isRemoved : !isReached);
+      if (mayRun) notices.add(`${id} may still be running, and will be ended as soon as ${environment} answers.`);
+      if (mayRun || (!isSaved && (!isReached || !deputy.runs(id)))) await giveUp(call, delegation);
+      const { branch, ...rest } = result;
+      return { ...rest, ...(name === 'down' && { branch }), notices: [...result.notices, ...notices] };
     } finally {
       if (wasStopped) await context.environments.stop(environment).catch(() => {});
     }
   };
   return deputy.holding(id, () => (wasStopped ? deputy.visiting(end) : end()));
+}
+
+function timeUp(ms: number): AbortSignal {
+  return abortAfter(ms, new Failure('timeout', `The deputy was given up on after ${ms / 1000} s.`, 'Try again.'));
 }
 
 /** The deputy is told when it next answers. */

@@ -19,7 +19,7 @@ export function describeEnvironment(
   { environments, state }: Uses<'state' | 'environments'>,
   name: string,
 ): z.input<typeof environment> {
-  const { kind, image, address, ephemeral, created } = environments.get(name);
+  const { kind, image, address, ephemeral, created, stopped, stopping } = environments.get(name);
   const hierarchies = [
     ...new Set(
       [...state.all('hierarchies'), ...state.all('delegations')].flatMap((hierarchy) =>
@@ -28,7 +28,9 @@ export function describeEnvironment(
     ),
   ];
   const { destination = address.machine } = address;
-  return { name, kind, status: environments.status(name), image, destination, ephemeral, hierarchies, created };
+  // Until its stop is confirmed, that it runs is the last that is known.
+  const status = stopped && stopping ? 'running' : environments.status(name);
+  return { name, kind, status, image, destination, ephemeral, hierarchies, created };
 }
 
 export const envList = operation({

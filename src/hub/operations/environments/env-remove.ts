@@ -31,7 +31,7 @@ export async function endHierarchies(services: HubParts, name: string, force: bo
   for (let id = nextHierarchy(); id; id = nextHierarchy()) {
     const hierarchyId = id;
     if (state.get('delegations', id)) results.push(await services.call('down', { instanceId: id, force }));
-    else results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), force));
+    else results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), { force }));
   }
   return {
     terminated: results.flatMap(({ terminated }) => terminated),

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { toFailure } from '../../../platform/failure.ts';
+import { stopEnvironment } from '../../../hierarchy/lifecycle/stop-environment.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 import { describeEnvironment, environment } from './env-list.ts';
@@ -15,13 +15,7 @@ export const envStop = operation({
   output: environment.extend({ notices: fields.notices }),
   async run({ name }, context) {
     await context.environments.prepareForClient(name, context.origin);
-    const { hierarchies, status } = describeEnvironment(context, name);
-    const save = (id: string) =>
-      context.workspaces
-        .save(id)
-        .catch((error) => [`The work of ${id} stays in ${name} only. ${toFailure(error).message}`]);
-    const notices = status === 'running' ? (await Promise.all(hierarchies.map(save))).flat() : [];
-    await context.environments.stop(name);
+    const notices = await stopEnvironment(context, name);
     return { ...describeEnvironment(context, name), notices };
   },
 });

@@ -23,7 +23,9 @@ export const down = operation({
       const next = `Use \`terminate\` for it alone, or \`down ${hierarchyId}\` for its whole hierarchy.`;
       throw new Failure('invalid_argument', `${root.id} is not a root.`, next);
     }
-    const result = await terminate(context, hierarchyId, () => roster.members(hierarchyId), force);
-    return { success: true as const, ...result, branch: place?.branch ?? null };
+    const answer = { branch: place?.branch ?? null };
+    const removal = { force, requestKey: context.requestKey, answer };
+    const result = await terminate(context, hierarchyId, () => roster.members(hierarchyId), removal);
+    return { success: true as const, ...result, ...answer };
   },
 });

@@ -1,58 +1,73 @@
 import * as z from 'zod';
-import { countEmergencyStop } from '../../../hierarchy/lifecycle/emergency-stops.ts';
-import { toFailure } from '../../../platform/failure.ts';
+import { liftEmergencyStop, stopEverything } from '../../../hierarchy/lifecycle/emergency-stop.ts';
+import { standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
-const output = z.object({
+const stopped = z.object({
   success: z.boolean().describe('False if something may still be running; the notices say what'),
-  paused: z.array(z.string()).describe('Hierarchies'),
+  paused: z.array(z.string()).describe('The hierarchies whose processes are gone'),
+  notices: fields.notices,
+});
+
+const lifted = z.object({
+  success: z.boolean().describe('False if something is not back; the notices say what'),
+  lifted: z.boolean().describe('False if no emergency stop stood'),
+  resumed: z.array(z.string()).describe('The instances that are back'),
+  runs: z.array(z.string()).describe('The workflow runs that go on'),
   notices: fields.notices,
 });
 
 export const emergencyStop = operation({
   title: 'Stop everything',
   description:
-    'Pause every hierarchy at once, in every environment. Nothing is lost, and only `resume` brings one back.',
+    'Pause every hierarchy at once, in every environment, and let no schedule, workflow or recovery call a model ' +
+    'until `resume_all`. Nothing is lost. `resume` brings one hierarchy back.',
   group: 'core',
   effect: 'changes',
   idempotent: true,
   input: z.strictObject({}),
-  output,
+  output: stopped,
   // Esc would not do: queued messages and reports start new turns, and background commands go on.
-  async run(_input, { call, origin, state }): Promise<z.input<typeof output>> {
-    const result = { success: true, paused: [] as string[], notices: [] as string[] };
-    const fail = (notice: string) => {
-      result.success = false;
-      result.notices.push(notice);
+  async run(_input, context): Promise<z.input<typeof stopped>> {
+    const { delegator, origin } = context;
+    const here = stopEverything(context, new Date().toISOString(), origin);
+    const all = await Promise.all([here.done, here.stored.then(() => delegator.passOnStop(origin))]);
+    const unconfirmed = all.flatMap((part) => part.unconfirmed);
+    const doubts = unconfirmed.length > 0 ? [`${unconfirmed.join(', ')} may still be running.`] : [];
+    return {
+      success: unconfirmed.length === 0,
+      paused: all.flatMap((part) => part.paused),
+      notices: [...doubts, ...all.flatMap((part) => part.notices)],
     };
-    const tried = new Set<string>();
-    const stop = async (hierarchyId: string, isReachable: boolean) => {
-      tried.add(hierarchyId);
-      try {
-        const { notices } = await call('pause', { instanceId: hierarchyId, hold: true }, { origin });
-        result.paused.push(hierarchyId);
-        result.notices.push(...notices);
-        result.success &&= isReachable;
-      } catch (error) {
-        const { code, advice } = toFailure(error);
-        if (code !== 'not_found') fail(`${hierarchyId} may still be running. ${advice}`);
-      }
+  },
+});
+
+export const resumeAll = operation({
+  title: 'Lift the emergency stop',
+  description:
+    'Lift the emergency stop, and bring back all that it paused, workflow runs included. Only if the user asks for it.',
+  group: 'core',
+  effect: 'changes',
+  idempotent: true,
+  input: z.strictObject({}),
+  output: lifted,
+  async run(_input, context): Promise<z.input<typeof lifted>> {
+    const { state, delegator, origin, call } = context;
+    const stop = standingEmergencyStop(state);
+    const here = liftEmergencyStop(context, origin);
+    const all = await Promise.all([here.done, here.stored.then(() => delegator.passOnLifting(origin))]);
+    const runs = stop ? (await call('workflow_list', {})).runs : [];
+    const cutOff = runs.filter(({ status, ended = '' }) => stop && status === 'interrupted' && ended >= stop.at);
+    const choice = (runId: string) =>
+      `The stop cut off a step of ${runId} that cannot be repeated safely. ` +
+      `Run \`tmux-claude workflow resume ${runId}\` with --rerun or --skip.`;
+    return {
+      success: all.every(({ failed }) => failed.length === 0),
+      lifted: stop !== undefined,
+      resumed: all.flatMap((part) => part.resumed),
+      runs: runs.flatMap(({ runId, status }) => (status === 'running' ? runId : [])),
+      notices: [...all.flatMap((part) => part.notices), ...cutOff.map(({ runId }) => choice(runId))],
     };
-    await state.change(countEmergencyStop);
-    // Again for any hierarchy that was started meanwhile.
-    for (;;) {
-      const { instances } = await call('list', {});
-      const left = instances.filter(({ hierarchyId }) => !tried.has(hierarchyId));
-      if (left.length === 0) break;
-      const reachable = new Map(left.map(({ hierarchyId, activity }) => [hierarchyId, activity !== 'unreachable']));
-      await Promise.all([...reachable].map(([hierarchyId, isReachable]) => stop(hierarchyId, isReachable)));
-    }
-    for (const { runId, environment, instanceId } of (await call('workflow_list', { status: 'running' })).runs)
-      if (!environment && !instanceId)
-        fail(`The run ${runId} has no hierarchy to pause. End it with \`workflow_cancel\`.`);
-    for (const { scheduleId, workflow, localTime } of (await call('schedule_list', {})).schedules)
-      if (workflow) result.notices.push(`The schedule ${scheduleId} still starts ${workflow} at ${localTime}.`);
-    return result;
   },
 });

@@ -3,6 +3,7 @@ import { taskCounts } from '../../../automation/tasks/runs.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import { gitWorkspaceOf } from '../../../git/workspace/workspaces.ts';
 import { accessibleInstance } from '../../../hierarchy/access.ts';
+import { pauseOf, standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
 import type { InstanceRecord } from '../../../state/store/records.ts';
@@ -61,6 +62,7 @@ export const list = operation({
   }),
   output: z.object({
     instances: z.array(listEntry),
+    emergencyStop: z.object({ at: z.string() }).optional().describe('Set while it stands; `resume_all` lifts it'),
     fetching: z
       .array(z.string())
       .optional()
@@ -78,7 +80,8 @@ export const list = operation({
       .map((instance) => describe(instance, context))
       .filter((found) => isIn(found.environment))
       .filter((found) => (role ?? found.role) === found.role && (activity ?? found.activity) === found.activity);
-    return { instances };
+    const stop = caller ? undefined : standingEmergencyStop(state);
+    return { instances, emergencyStop: stop && { at: stop.at } };
   },
 });
 
@@ -102,7 +105,7 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
     activity,
     reason: roster.reason(instance),
     stalled: activity === 'busy' ? agent.stalled : undefined,
-    pausedBy: hierarchy.paused?.by,
+    pausedBy: pauseOf(hierarchy)?.by,
     resetsAt: activity === 'limited' && agent.resetsAt ? new Date(agent.resetsAt).toISOString() : undefined,
     settled: roster.standing(instance) === 'settled',
     unreadMessages: roster.messages(id).length,

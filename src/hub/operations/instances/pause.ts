@@ -1,6 +1,7 @@
 import * as z from 'zod';
-import { BY_OPERATOR, pauseHierarchy, resumeHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
-import { refuseIfPaused } from '../../../hierarchy/lifecycle/refuse-if-paused.ts';
+import { pauseHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
+import { resumeHierarchy } from '../../../hierarchy/lifecycle/resume.ts';
+import { BY_OPERATOR, emergencyStopNotices, refuseIfPaused } from '../../../hierarchy/lifecycle/wanted.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 import { hierarchyOfRoot, rootInput } from './root.ts';
@@ -17,12 +18,16 @@ export const pause = operation({
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },
   input: rootInput.extend({ hold: z.boolean().default(false).describe('Only `resume` ends it, and no message') }),
-  output: whole.extend({ paused: z.array(z.string()), environmentStopped: z.boolean(), notices: fields.notices }),
+  output: whole.extend({
+    paused: z.array(z.string()).describe('The instances whose processes are gone; none while it cannot be reached'),
+    environmentStopped: z.boolean(),
+    notices: fields.notices,
+  }),
   async run({ instanceId, hold }, context) {
     const { id, environment } = hierarchyOfRoot(context, instanceId);
-    await context.environments.prepareForClient(environment, context.origin);
-    const result = await pauseHierarchy(context, id, 'operator', BY_OPERATOR, hold);
-    const paused = context.roster.members(id).map((member) => member.id);
+    const wanted = { by: 'operator', reason: BY_OPERATOR, hold } as const;
+    const { isHalted, ...result } = await pauseHierarchy(context, id, wanted, context.origin);
+    const paused = isHalted ? context.roster.members(id).map((member) => member.id) : [];
     return { success: true as const, hierarchyId: id, environment, paused, ...result };
   },
 });
@@ -36,12 +41,21 @@ export const resume = operation({
   idempotent: true,
   hierarchyFrom: { instanceId: 'instance' },
   input: rootInput,
-  output: whole.extend({ resumed: z.array(z.string()).describe('The instances that are back') }),
+  output: whole.extend({
+    resumed: z.array(z.string()).describe('The instances that are back'),
+    notices: fields.notices,
+  }),
   async run({ instanceId }, context) {
     const hierarchy = hierarchyOfRoot(context, instanceId);
     const { id, environment, paused } = hierarchy;
     if (paused?.by === 'budget') refuseIfPaused(hierarchy);
-    await context.environments.prepareForClient(environment, context.origin);
-    return { success: true as const, hierarchyId: id, environment, resumed: await resumeHierarchy(context, id) };
+    const resumed = await resumeHierarchy(context, id, context.origin);
+    return {
+      success: true as const,
+      hierarchyId: id,
+      environment,
+      resumed,
+      notices: emergencyStopNotices(context.state),
+    };
   },
 });

@@ -18,9 +18,9 @@ export const pull = operation({
     branches: z.array(z.object({ branch: z.string(), commitsAhead: z.number() })),
     notices: fields.notices,
   }),
-  async run({ instanceId }, { roster, workspaces, state }) {
+  async run({ instanceId }, { roster, workspaces, state, signal }) {
     const { id, workDir } = roster.hierarchyOf(roster.get(instanceId));
-    const notices = await workspaces.save(id);
+    const notices = await workspaces.save(id, signal);
     return { workDir, branches: savedBranches(state, id), notices };
   },
 });

@@ -131,6 +131,7 @@ function begin(given: z.output<typeof input>, context: Context): Promise<Spawned
     ...request,
     delegator,
     origin,
+    stopSeen: context.stopSeen,
     flags: { ...flags, ...ofProject },
     workDir: hostPath(given.workDir, origin),
   });

@@ -26,6 +26,7 @@ export const terminate = operation({
     const { roster } = context;
     const { id, hierarchyId } = accessibleInstance(context, instanceId);
     const select = () => (cascade ? roster.subtree(roster.get(id)) : [roster.get(id)]);
-    return { success: true as const, ...(await end(context, hierarchyId, select, force)) };
+    const removal = { force, requestKey: context.requestKey };
+    return { success: true as const, ...(await end(context, hierarchyId, select, removal)) };
   },
 });

@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { BY_OPERATOR, resumeHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
+import { endBudgetPause } from '../../../hierarchy/lifecycle/resume.ts';
+import { isKeptOff, pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
 import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
 import { type Budget, isSpent, secondsIn } from '../../../protocol/budget.ts';
 import { gauge, timeLimit, tokenLimit, usdLimit } from '../../../protocol/budget-fields.ts';
 import { loadSettings } from '../../../state/settings/settings.ts';
 import { recordEvent } from '../../../state/store/history.ts';
-import type { HierarchyRecord } from '../../../state/store/records.ts';
 import { hierarchyOfRoot, rootInput } from '../instances/root.ts';
-import { type Context, operation } from '../operation.ts';
+import { operation } from '../operation.ts';
 
 export const budget = operation({
   title: 'Change a budget',
@@ -47,28 +47,9 @@ export const budget = operation({
       return after;
     });
     const gauges = gaugesOf(state, hierarchy);
-    const resumed = gauges.some(isSpent) ? [] : await endBudgetPause(context, hierarchy);
-    const held = state.get('hierarchies', hierarchyId)?.paused?.hold || undefined;
+    const resumed = gauges.some(isSpent) ? [] : await endBudgetPause(context, hierarchyId, context.origin);
+    const now = context.roster.hierarchy(hierarchyId);
+    const held = pauseOf(now)?.hold || isKeptOff(context.environments.get(environment), now) || undefined;
     return { hierarchyId, budget: gauges, resumed, held };
   },
 });
-
-/** A hold takes the pause over, also one that comes while the environment is asked or started. */
-async function endBudgetPause(context: Context, { id, environment }: HierarchyRecord): Promise<string[]> {
-  const { state, environments, origin } = context;
-  const mayGoOn = () => {
-    const paused = state.get('hierarchies', id)?.paused;
-    return paused?.by === 'budget' && !paused.hold;
-  };
-  try {
-    if (mayGoOn()) await environments.prepareForClient(environment, origin);
-    return mayGoOn() ? await resumeHierarchy(context, id) : [];
-  } finally {
-    await state.change((draft) => {
-      const hierarchy = draft.get('hierarchies', id);
-      if (hierarchy?.paused?.by !== 'budget' || !hierarchy.paused.hold) return;
-      const paused = { ...hierarchy.paused, by: 'operator' as const, reason: BY_OPERATOR };
-      draft.put('hierarchies', id, { ...hierarchy, paused });
-    });
-  }
-}

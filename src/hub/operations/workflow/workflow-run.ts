@@ -80,7 +80,7 @@ export const workflowRun = operation({
     if (existing) requirePolicy(existing.name, existing.network, settings, flags);
     const answer = { name: prepared.workflow.name, warnings: prepared.warnings };
     if (dryRun) return { ...answer, runId: null, plan: prepared.plan() };
-    await workflows.start({ runId, file, workDir, keep }, prepared, { origin, env, root });
+    await workflows.start({ runId, file, workDir, keep }, prepared, { origin, env, root }, context.stopSeen);
     return { ...answer, runId };
   },
 });
