@@ -260,18 +260,18 @@ export class Agent {
   /** Needs nothing of tmux. */
   async #end(exit: Exit): Promise<void> {
     const { record } = this;
-    const end = () => endProcesses((each) => this.#owns(each));
+    const end = () => endProcesses((each) => this.#owns(each), record.process);
     // A session that tmux makes late finds no script to run. One that is being made now can slip past a first look.
     const late = this.#creating && waitAtMost(TIDYING_MS.tmux, this.#creating).then(end, end);
-    const ended = Promise.all([end(), late]);
     record.pane = undefined;
     this.#keyboard?.close();
     this.#keyboard = undefined;
     try {
       rmSync(this.#script, { force: true });
+      // Before the signal, since a process that is ending no longer shows whether it was in a turn.
       this.monitor.exited(exit);
     } finally {
-      await ended;
+      await Promise.all([end(), late]);
     }
     record.process = undefined;
     this.#rememberSoon();

@@ -1,7 +1,7 @@
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
 import { trySignal } from '../../platform/signals.ts';
-import { listProcesses, type Process } from './list.ts';
+import { identify, isSame, listProcesses, type Process, type ProcessId } from './list.ts';
 
 /** Short, because the model must get no request from two seconds after an emergency stop. */
 const GRACE_MS = 1000;
@@ -9,17 +9,29 @@ const KILL_MS = 5000;
 
 type Choice = (process: Process) => boolean;
 
-/** Asks the chosen processes and their descendants to end, kills those that do not, and resolves when all are gone. */
-export async function endProcesses(isChosen: Choice): Promise<void> {
-  const family = new Family(isChosen);
-  if (await family.isGone()) return;
-  family.signal('SIGTERM');
-  // One that is stopped would not hear it.
-  family.signal('SIGCONT');
-  // On time, however long a busy machine takes over the next listing.
+/**
+ * Asks `leader` with its group, the chosen processes and all their descendants to end, kills those that do not, and
+ * resolves when all are gone.
+ */
+export async function endProcesses(isChosen: Choice, leader?: ProcessId): Promise<void> {
+  // On a busy machine a listing takes tenths of a second, so the leader waits for none, and nor does the killing.
+  const first = leader && isSame(leader, identify(leader.pid)) ? [leader.pid] : [];
+  const family = new Family((each) => first.includes(each.group) || isChosen(each), first);
+  askToEnd(first);
   const timer = setTimeout(() => family.signal('SIGKILL'), GRACE_MS);
-  const hasEnded = await poll(() => family.isGone(), GRACE_MS).finally(() => clearTimeout(timer));
-  if (!hasEnded) await family.kill();
+  const graceEnd = performance.now() + GRACE_MS;
+  try {
+    if (await family.isGone()) return;
+    askToEnd(family.alive.filter((pid) => !first.includes(pid)));
+    if (!(await poll(() => family.isGone(), graceEnd - performance.now()))) await family.kill();
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function askToEnd(pids: number[]): void {
+  // One that is stopped would not hear it.
+  for (const pid of pids) if (trySignal(pid, 'SIGTERM')) trySignal(pid, 'SIGCONT');
 }
 
 /** The same with no grace, for what is frozen: woken up, it would act on all that was asked of it meanwhile. */
@@ -32,9 +44,11 @@ export async function killProcesses(isChosen: Choice): Promise<void> {
 class Family {
   /** When each started, by pid. */
   readonly #known = new Map<number, number>();
-  #alive: number[] = [];
 
-  constructor(private readonly isChosen: Choice) {}
+  constructor(
+    private readonly isChosen: Choice,
+    public alive: number[] = [],
+  ) {}
 
   async isGone(): Promise<boolean> {
     const others = (await listProcesses()).filter(({ pid }) => pid !== process.pid);
@@ -44,12 +58,12 @@ class Family {
       members.push(...others.filter((each) => each.parent === member.pid && !members.includes(each)));
     }
     // What belongs to another user, such as a command under sudo, is beyond our reach.
-    this.#alive = members.flatMap(({ pid }) => (trySignal(pid, 0) ? pid : []));
-    return this.#alive.length === 0;
+    this.alive = members.flatMap(({ pid }) => (trySignal(pid, 0) ? pid : []));
+    return this.alive.length === 0;
   }
 
   signal(signal: NodeJS.Signals): void {
-    for (const pid of this.#alive) trySignal(pid, signal);
+    for (const pid of this.alive) trySignal(pid, signal);
   }
 
   async kill(): Promise<void> {
@@ -58,7 +72,7 @@ class Family {
       return this.isGone();
     };
     if (await poll(killAndLook, KILL_MS)) return;
-    const cause = `Processes ${this.#alive.join(', ')} outlive SIGKILL.`;
+    const cause = `Processes ${this.alive.join(', ')} outlive SIGKILL.`;
     throw new Failure('timeout', cause, 'Try again, or stop the environment.');
   }
 }

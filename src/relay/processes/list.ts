@@ -11,6 +11,7 @@ export interface ProcessId {
 
 export interface Process extends ProcessId {
   parent: number;
+  group: number;
   /** `working` also covers waiting for a processor or a disk. */
   state: 'working' | 'sleeping' | 'stopped';
   /** Whether its environment holds this `NAME=value`. */
@@ -50,7 +51,7 @@ function fromProc(pid: string): Process[] {
   };
   const stat = read('stat');
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-  const [state, parent] = fields;
+  const [state, parent, group] = fields;
   if (!state || state === 'Z') return [];
   let marks: string[] | undefined;
   const has = (marker: string) => {
@@ -59,23 +60,39 @@ function fromProc(pid: string): Process[] {
   };
   const command = () => read('cmdline').replaceAll('\0', ' ');
   return [
-    { pid: Number(pid), started: Number(fields[19]), parent: Number(parent), state: stateOf(state), has, command },
+    {
+      pid: Number(pid),
+      started: Number(fields[19]),
+      parent: Number(parent),
+      group: Number(group),
+      state: stateOf(state),
+      has,
+      command,
+    },
   ];
 }
 
 /** macOS has no /proc. With -E its ps prints the environment after the command. */
 function fromPs(...which: string[]): Process[] {
-  const args = [...which, '-wwE', '-o', 'pid=,ppid=,stat=,lstart=,command='];
+  const args = [...which, '-wwE', '-o', 'pid=,ppid=,pgid=,stat=,lstart=,command='];
   const env = { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' };
   return execFileSync('ps', args, { env, maxBuffer: 2 ** 28 })
     .toString()
     .split('\n')
     .flatMap((line) => {
-      const [pid, parent, state, ...rest] = line.trim().split(/\s+/);
+      const [pid, parent, group, state, ...rest] = line.trim().split(/\s+/);
       if (!state || state.startsWith('Z')) return [];
       const started = Date.parse(`${rest.splice(0, 5).join(' ')} UTC`);
       const [has, command] = [(marker: string) => rest.includes(marker), () => rest.join(' ')];
-      return { pid: Number(pid), started, parent: Number(parent), state: stateOf(state), has, command };
+      return {
+        pid: Number(pid),
+        started,
+        parent: Number(parent),
+        group: Number(group),
+        state: stateOf(state),
+        has,
+        command,
+      };
     });
 }
 
