@@ -1,7 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { closeSync, mkdirSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { cancelled } from '../../src/platform/failure.ts';
+import { Exchange } from '../../src/protocol/link/exchange.ts';
+import { onThreads } from '../../src/relay/file-methods.ts';
 import { bareRelay } from './bare-relay.ts';
 
 test('a named pipe where a file is expected is refused, and hangs nothing', async ({ onTestFinished }) => {
@@ -26,4 +31,30 @@ test('a named pipe where a file is expected is refused, and hangs nothing', asyn
   const listed = [];
   await relay.call('listFiles', { folder }, { onNote: (entry) => listed.push(entry) });
   expect(listed).toMatchObject([{ path: 'below/file' }]);
+});
+
+test('a relay whose threads for files all hang ends itself, a minute after a call is given up', async ({
+  onTestFinished,
+}) => {
+  const folder = mkdtempSync(join(tmpdir(), 'tc-'));
+  const pipe = join(folder, 'pipe');
+  execFileSync('mkfifo', [pipe]);
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  const kill = vi.spyOn(process, 'kill').mockReturnValue(true);
+  const exchange = new Exchange(() => {});
+  const hung = onThreads(Promise.all(Array.from({ length: 4 }, () => open(pipe))), exchange);
+  onTestFinished(async () => {
+    const otherEnd = openSync(pipe, 'r+');
+    for (const file of await hung) await file.close();
+    closeSync(otherEnd);
+    kill.mockRestore();
+    vi.useRealTimers();
+    rmSync(folder, { recursive: true });
+  });
+
+  exchange.abort(cancelled());
+  await vi.advanceTimersByTimeAsync(59_000);
+  expect(kill).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(kill).toHaveBeenCalledWith(process.pid, 'SIGKILL');
 });
