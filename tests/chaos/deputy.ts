@@ -6,6 +6,7 @@ import { newUnattendedWorld, startDeputySshd } from '../hub/deputy/fixture.ts';
 import { eventually } from '../world/world.ts';
 import { killHub, machine, thisMachine } from './machine.ts';
 import { chaosScript, type Scenario } from './run.ts';
+import { emergencyStop, freezeProcess, freezing } from './stops.ts';
 import { startWire } from './wire.ts';
 
 /** An executive and a manager under a deputy on an SSH host. Messages go down the link, and events come up it. */
@@ -39,6 +40,8 @@ export async function underDeputy(seed: number): Promise<Scenario> {
       return process.kill(killed, 'SIGKILL');
     },
     "kill the deputy's relay": () => own.killRelay(),
+    'freeze the deputy': freezing(() => freezeProcess(deputy.pid()), true),
+    'emergency stop': emergencyStop(world, ['exec_1']),
     'kill an instance': (random) => own.killInstance(random.pick(targets)),
   };
 

@@ -7,11 +7,12 @@ import { scratchFolder, startSshd } from '../environment/providers/ssh/sshd.ts';
 import { newWorld, occurrences } from '../world/fixture.ts';
 import { containersOf, itsContainer, killHub, thisMachine } from './machine.ts';
 import { chaosScript, type Scenario } from './run.ts';
+import { emergencyStop, endlessFilter, freezeHub, freezing } from './stops.ts';
 import { startWire } from './wire.ts';
 
 const STEPS_PER_SPAWN = 13;
 
-/** An executive and a manager in a container, and the same on an SSH host. `silences` adds stalls that never end. */
+/** An executive and a manager in a container, and the same on an SSH host. `silences` adds stalls and freezes that never end. */
 export async function dockerAndSsh(seed: number, { silences }: { silences: boolean }): Promise<Scenario> {
   const sshd = await startSshd();
   const socket = join(scratchFolder(), 'engine.sock');
@@ -26,6 +27,7 @@ export async function dockerAndSsh(seed: number, { silences }: { silences: boole
     TMUX_CLAUDE_MAX_SPECIALISTS_PER_MANAGER: '50',
   };
   const world = await newWorld({ script: chaosScript(seed), variables });
+  world.folder('state').write({ 'config.yaml': 'hangSeconds: 10' });
   await addHost(world, { ...sshd, url: `ssh://${sshd.user}@127.0.0.1:${wires.ssh.port}` });
   const spawned = [await world.spawn({ environment: 'docker' }), await world.spawn({ environment: 'box' })];
   for (const { instanceId } of spawned) await world.spawn({ role: 'manager', parentId: instanceId });
@@ -36,10 +38,18 @@ export async function dockerAndSsh(seed: number, { silences }: { silences: boole
   ];
 
   const faults: Scenario['faults'] = { 'kill the hub': () => killHub(world) };
+  const roots = ['exec_1', 'exec_2'];
+  faults['freeze the hub'] = freezing(freezeHub(world), silences);
+  faults['emergency stop'] = emergencyStop(world, roots);
+  faults['emergency stop, with a git filter that never ends'] = endlessFilter(world, roots);
   faults['kill the container'] = () => docker.kill().catch(() => false);
   for (const { name, machine, wire, ids } of sides) {
     faults[`kill the relay (${name})`] = () => machine.killRelay();
     faults[`kill an instance (${name})`] = (random) => machine.killInstance(random.pick(ids));
+    for (const part of ['relay', 'tmux'])
+      faults[`freeze ${part} (${name})`] = freezing(() => machine.freeze(part), silences);
+    // A frozen instance is only reported, and not replaced.
+    faults[`freeze an instance (${name})`] = freezing((random) => machine.freeze(random.pick(ids)), false);
     faults[`cut the link (${name})`] = async () => wire.cut();
     faults[`stall the link (${name})`] = async (random) => {
       const release = wire.stall();
@@ -49,6 +59,7 @@ export async function dockerAndSsh(seed: number, { silences }: { silences: boole
 
   // A spawn that a fault cuts short may fail. It must then leave nothing, and otherwise just one instance.
   const specialists = new Map<string, string>();
+  const unanswered = new Set<string>();
   const tried = new Set<number>();
   const spawnOne = async (step: number) => {
     if (step % STEPS_PER_SPAWN !== 1 || tried.has(step)) return;
@@ -57,18 +68,22 @@ export async function dockerAndSsh(seed: number, { silences }: { silences: boole
     const input = { role: 'specialist', parentId: `exec_${1 + (step % 2)}`, task };
     await world.spawn(input).then(
       ({ instanceId }) => specialists.set(instanceId, task),
-      ({ code, message }) => expect.soft(code, message).not.toBe('internal'),
+      ({ code, message }) => {
+        expect.soft(code, message).not.toBe('internal');
+        if (code === 'hub_unavailable') unanswered.add(task);
+      },
     );
   };
 
   return {
     world,
     faults,
-    roots: ['exec_1', 'exec_2'],
+    roots,
     targets: sides.flatMap(({ ids }) => ids),
     alongside: spawnOne,
     async checkRemains() {
       const { instances } = await world.call('list');
+      for (const { instanceId, task } of instances) if (unanswered.delete(task)) specialists.set(instanceId, task);
       const ids = instances.map(({ instanceId }) => instanceId).sort();
       expect(ids.filter((id) => id.startsWith('spec'))).toEqual([...specialists.keys()].sort());
       for (const [id, task] of specialists) expect(occurrences(world.model.heard(id), task), id).toBe(1);

@@ -9,9 +9,8 @@ import { dockerHost } from '../bed/components.ts';
 // Where an environment runs, reached behind the product's back. Processes are ended by their own ids only.
 
 // A relay greets whoever connects to its socket with its bundle and its process id.
-const SIGNAL_RELAY = `require('net').connect(process.argv[1]).on('error', () => {}).once('data', (greeting) => {
-  process.kill(Number(String(greeting).split(' ')[1]), process.argv[2]);
-  console.log('hit');
+const RELAY_PID = `require('net').connect(process.argv[1]).on('error', () => {}).once('data', (greeting) => {
+  console.log(parseInt(String(greeting).split(' ')[1]));
   process.exit();
 }).setTimeout(2000, () => process.exit())`;
 
@@ -49,16 +48,25 @@ export async function itsContainer(world, spawned) {
   return { ...machine(tolerant, relayFolderOf(spawned), 'node'), container, kill: () => container.kill() };
 }
 
+/** Resolves false if none answers. */
 export async function killHub(world) {
-  process.kill((await world.call('hub_status')).pid, 'SIGKILL');
+  const status = await world
+    .call('hub_status')
+    .catch((error) => error.code === 'hub_unavailable' || Promise.reject(error));
+  return status !== true && process.kill(status.pid, 'SIGKILL');
 }
 
 /** Each kill resolves with whether there was something to kill. */
 export function machine(run: (argv: string[]) => Promise<string>, folder: string, node: string) {
   // The server may be frozen.
   const tmux = (...args) => run([node, '-e', BRIEFLY, 'tmux', '-S', socketPath(folder, 'tmux.sock'), ...args]);
-  const signalRelay = async (signal: string) =>
-    (await run([node, '-e', SIGNAL_RELAY, socketPath(folder, 'relay.sock'), signal])) === 'hit';
+  const relayPid = () => run([node, '-e', RELAY_PID, socketPath(folder, 'relay.sock')]);
+  const signal = async (name: string, pid = '') =>
+    /^\d+$/.test(pid) && (await run(['sh', '-c', `kill -${name} "$0" && echo hit`, pid])) === 'hit';
+  const pidOf = async (part: string) => {
+    if (part === 'relay') return relayPid();
+    return part === 'tmux' ? tmux('display-message', '-p', '#{pid}') : (await panes()).find(([id]) => id === part)?.[1];
+  };
   const panes = async () =>
     (await tmux('list-panes', '-a', '-F', '#{session_name} #{pane_pid} #{pane_dead}'))
       .split('\n')
@@ -67,16 +75,12 @@ export function machine(run: (argv: string[]) => Promise<string>, folder: string
   return {
     folder,
     run,
-    killRelay: () => signalRelay('SIGKILL'),
-    /** It stays frozen until the product replaces it. */
-    async freeze(part: 'relay' | 'tmux') {
-      if (part === 'relay') return signalRelay('SIGSTOP');
-      const pid = await tmux('display-message', '-p', '#{pid}');
-      return /^\d+$/.test(pid) && (await run(['sh', '-c', 'kill -STOP "$0" && echo hit', pid])) === 'hit';
-    },
-    async killInstance(id: string) {
-      const pid = (await panes()).find(([name]) => name === id)?.[1];
-      return pid !== undefined && (await run(['sh', '-c', 'kill -9 "$0" && echo killed', pid])) === 'killed';
+    killRelay: async () => signal('KILL', await relayPid()),
+    killInstance: async (id: string) => signal('KILL', await pidOf(id)),
+    /** `part` is `relay`, `tmux` or an instance. Resolves with how to thaw it, or with false. */
+    async freeze(part: string) {
+      const pid = await pidOf(part);
+      return (await signal('STOP', pid)) && (() => signal('CONT', pid));
     },
     /** The command lines of all that runs from the relay's folder. */
     async processes() {

@@ -33,7 +33,7 @@ export const fullSize: Size = {
   messages: Number(process.env.CHAOS_MESSAGES ?? 2000),
 };
 
-const PATIENCE_MS = 300_000;
+export const PATIENCE_MS = 300_000;
 
 export function seeded(seed: number) {
   let state = seed;
@@ -59,17 +59,20 @@ export async function runChaos(scenario: Scenario, size: Size) {
   const random = seeded(size.seed);
   const began = Date.now();
   const sent = new Map(targets.map((id) => [id, [] as number[]]));
+  // A frozen hub has not answered for these. Each may arrive or not, but never twice or out of order.
+  const unanswered = new Set<number>();
   const hits = Object.fromEntries(Object.keys(faults).map((name) => [name, 0]));
   let [count, deck] = [0, [] as string[]];
 
   const send = async (instanceId: string, numbers: number[]) => {
     for (const number of numbers) {
-      await world.call('send', { instanceId, text: `Note <${number}>.` });
       sent.get(instanceId)?.push(number);
+      const answer = await world.call('send', { instanceId, text: `Note <${number}>.` }).catch(unlessHubIsSilent);
+      if (!answer) unanswered.add(number);
     }
   };
   const isCalm = async () =>
-    (await world.call('list')).instances.every(
+    (await world.call('list').catch(unlessHubIsSilent))?.instances.every(
       ({ activity, unreadMessages }) => ['idle', 'busy'].includes(activity) && unreadMessages <= 5,
     );
 
@@ -98,6 +101,7 @@ export async function runChaos(scenario: Scenario, size: Size) {
     const { reason } = await world.call('wait', { instanceIds: roots, timeoutSeconds: PATIENCE_MS / 1000 });
     if (reason !== 'settled') throw new Error(`Not settled (${reason}): ${await describe(world)}`);
   };
+  await poll(isCalm, PATIENCE_MS);
   await settle();
   for (const instanceId of targets) {
     // From a process that has only its transcript to go by.
@@ -105,11 +109,22 @@ export async function runChaos(scenario: Scenario, size: Size) {
     await world.call('send', { instanceId, text: 'The end.' });
     await world.model.untilHeard(instanceId, 'The end.');
     const heard = [...world.model.heard(instanceId).matchAll(/Note <(\d+)>\./g)].map(([, number]) => Number(number));
-    expect.soft(heard, `the conversation of ${instanceId}`).toEqual(sent.get(instanceId));
+    const due = sent.get(instanceId)?.filter((number) => !unanswered.has(number) || heard.includes(number));
+    expect.soft(heard, `the conversation of ${instanceId}`).toEqual(due);
   }
   await settle();
   await scenario.checkRemains();
-  return { ...size, messages: count, hits, seconds: Math.round((Date.now() - began) / 1000) };
+  return {
+    ...size,
+    messages: count,
+    unanswered: unanswered.size,
+    hits,
+    seconds: Math.round((Date.now() - began) / 1000),
+  };
+}
+
+export function unlessHubIsSilent(error) {
+  if (error.code !== 'hub_unavailable') throw error;
 }
 
 async function describe(world: Scenario['world']): Promise<string> {

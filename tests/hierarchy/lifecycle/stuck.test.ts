@@ -58,7 +58,7 @@ describe.skipIf(!hasTmux)('down --force', () => {
     const world = await newWorld({ light: true });
     const machine = thisMachine(await world.spawn());
     await world.sh('exec_1', 'echo dirty > dirty.txt');
-    expect(await machine.freeze(part)).toBe(true);
+    expect(await machine.freeze(part)).toBeTruthy();
     expect(await downByForce(world)).toMatchObject({ exitCode: 0, stderr: '' });
     expect(world.repository.git('show', 'tmux-claude/exec_1:dirty.txt')).toBe('dirty');
     await eventually(async () => (await machine.processes()).length === 0);
