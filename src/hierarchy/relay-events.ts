@@ -3,6 +3,7 @@ import { log } from '../platform/log.ts';
 import { shorten } from '../platform/shorten.ts';
 import { type JournalEntry, journalEntry } from '../protocol/relay.ts';
 import type { Draft } from '../state/store/state.ts';
+import { recordConversation } from './lifecycle/placement.ts';
 import { recordMessage } from './messages/message-events.ts';
 import { noteAgentState } from './recovery/notes.ts';
 import type { Uses } from './services.ts';
@@ -87,6 +88,8 @@ function applyEntry(services: Needs, draft: Draft, environment: string, entry: J
     if (!instance.ready || event.state.news <= instance.agent.news) return;
     sequels.turnsEnded.add(instance.hierarchyId);
     sequels.work.push([instanceId, []]);
+  } else if (event.type === 'conversation') {
+    recordConversation(draft, instance, event.id);
   } else if (event.type === 'usage') {
     applyUsage(draft, instance, event);
   } else if (event.type === 'worked') {

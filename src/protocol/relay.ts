@@ -43,6 +43,7 @@ export type AgentState = z.infer<typeof agentState>;
 const agentEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('state'), state: agentState }),
   usageEvent,
+  z.object({ type: z.literal('conversation'), id: z.guid() }),
   z.object({ type: z.literal('worked'), paths: z.array(path).max(50) }),
   z.object({
     type: z.literal('message'),

@@ -6,6 +6,7 @@ import type { Draft } from '../../state/store/state.ts';
 import { delegationOf } from '../delegation.ts';
 import { keepTargets } from '../history/notify/targets.ts';
 import { firstNumbers } from '../ids.ts';
+import { recordPlace } from '../lifecycle/placement.ts';
 import type { Uses } from '../services.ts';
 import { chooseEnvironment } from './choose-environment.ts';
 import { fixedAtStart } from './plan-root.ts';
@@ -87,9 +88,9 @@ function recordInactive(draft: Draft, hierarchyId: string, instance: ForeignInst
     ready: true,
     told: 0,
     parentId: id === hierarchyId ? null : parentId,
-    place: { root: projectDir, projectPath: projectDir, branch: null },
     agent: { activity: 'dead', background: false, news: 0 },
   });
+  recordPlace(draft, id, { root: projectDir, projectPath: projectDir, branch: null });
 }
 
 /** Each root with its members, parents first. One whose parent is not in the file is a root. */

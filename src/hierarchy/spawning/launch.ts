@@ -4,6 +4,7 @@ import { identityVariables } from '../../git/git.ts';
 import { layout } from '../../git/workspace/layout.ts';
 import { Failure } from '../../platform/failure.ts';
 import { issueToken } from '../access.ts';
+import { pathsOf } from '../lifecycle/placement.ts';
 import { isOwnPlace } from '../own-place.ts';
 import type { Uses } from '../services.ts';
 import { writeBrief } from './briefs.ts';
@@ -16,8 +17,9 @@ export async function launch(services: Needs, instanceId: string, signal?: Abort
   const instance = roster.get(instanceId);
   const hierarchy = roster.hierarchyOf(instance);
   const workspace = state.get('workspaces', hierarchy.id);
-  const { place } = instance;
-  if (!place || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
+  const { placement } = instance;
+  if (!placement || !workspace) throw new Failure('wrong_state', `${instanceId} has no workspace.`, 'Terminate it.');
+  const place = { ...pathsOf(placement, workspace), branch: instance.place?.branch ?? null };
 
   const refuseIfStopped = () => {
     const now = roster.get(instanceId);

@@ -8,6 +8,7 @@ import type { HierarchyRecord, InstanceRecord, Place } from '../../state/store/r
 import type { Draft } from '../../state/store/state.ts';
 import { idStem } from '../ids.ts';
 import { noteHalted } from '../lifecycle/halt.ts';
+import { recordPlace } from '../lifecycle/placement.ts';
 import { dropRecords } from '../lifecycle/removal.ts';
 import { spawnKey } from '../lifecycle/under-way.ts';
 import { refuseIfPaused } from '../lifecycle/wanted.ts';
@@ -145,7 +146,7 @@ async function placeAndLaunch(
       const kept = task && shorten(task.trim(), KEPT_TASK_CHARACTERS);
       const place = await workspace.place({ instanceId, name, mode, context, parent, startAt, task: kept });
       await state
-        .change((draft) => draft.patch('instances', roster.get(instanceId).id, { place }))
+        .change((draft) => recordPlace(draft, roster.get(instanceId).id, place))
         .catch(async (error) => {
           if (isOwnPlace(place, instanceId)) await workspace.unplace(place);
           throw error;

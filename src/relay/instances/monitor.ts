@@ -42,6 +42,7 @@ export class Monitor {
   /** How many interruptions the transcript has shown. */
   interruptions = 0;
   #reported = '';
+  #reportedConversation = '';
   readonly #stopWatchingStatus: () => void;
   #stopWatchingTranscript = () => {};
 
@@ -134,6 +135,9 @@ export class Monitor {
   }
 
   #reportState(): void {
+    const { sessionId } = this.memory;
+    if (sessionId !== this.#reportedConversation) this.report({ type: 'conversation', id: sessionId });
+    this.#reportedConversation = sessionId;
     const state = stateOf(this.memory.observed);
     if (JSON.stringify(state) === this.#reported) return;
     this.#reported = JSON.stringify(state);

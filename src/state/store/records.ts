@@ -116,6 +116,19 @@ export interface Place {
   branch: string | null;
 }
 
+/** Where an instance belongs. It holds no absolute path, so it is enough to rebuild the instance in another place. */
+export interface Placement {
+  environment: string;
+  /** Its worktree or folder, relative to the workspace's. Null is the operator's own mounted checkout. */
+  root: string | null;
+  /** Where it works, relative to that. */
+  folder: string;
+  /** Claude Code's id for it, once it has started. */
+  conversation?: string;
+  /** Goes up whenever it is placed in another environment, and so tells it from a copy that was left behind. */
+  generation: number;
+}
+
 export interface InstanceRecord {
   id: string;
   name?: string;
@@ -129,6 +142,7 @@ export interface InstanceRecord {
   /** False until its spawn has succeeded. */
   ready: boolean;
   place?: Place;
+  placement?: Placement;
   agent: AgentState;
   /** The `agent.news` that its parent last heard. */
   told: number;

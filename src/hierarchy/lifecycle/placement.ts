@@ -1,0 +1,43 @@
+import { join, relative } from 'node:path';
+import type { InstanceRecord, Place, Placement, WorkspaceRecord } from '../../state/store/records.ts';
+import type { Draft, State } from '../../state/store/state.ts';
+
+/** Stores where an instance works: as the paths that its environment has now, and in a way that holds anywhere. */
+export function recordPlace(draft: Draft, instanceId: string, place: Place): void {
+  const { hierarchyId = '', placement: before } = draft.get('instances', instanceId) ?? {};
+  const [hierarchy, workspace] = [draft.get('hierarchies', hierarchyId), draft.get('workspaces', hierarchyId)];
+  if (!hierarchy || !workspace) return;
+  const { environment } = hierarchy;
+  const placement: Placement = {
+    environment,
+    root: isMountedCheckout(workspace, place.root) ? null : relative(workspace.folder, place.root),
+    folder: relative(place.root, place.projectPath),
+    conversation: before?.conversation,
+    generation: before ? before.generation + Number(before.environment !== environment) : 1,
+  };
+  draft.patch('instances', instanceId, { place, placement });
+}
+
+/** Its paths in a workspace, wherever that lies. */
+export function pathsOf({ root, folder }: Placement, workspace: WorkspaceRecord): Omit<Place, 'branch'> {
+  const absolute = root === null && 'checkout' in workspace ? workspace.checkout : join(workspace.folder, root ?? '');
+  return { root: absolute, projectPath: join(absolute, folder) };
+}
+
+/** `/clear` starts another conversation in the same process. */
+export function recordConversation(draft: Draft, { id, placement }: InstanceRecord, conversation: string): void {
+  if (placement && placement.conversation !== conversation)
+    draft.patch('instances', id, { placement: { ...placement, conversation } });
+}
+
+/** For instances that were stored without one. Their relay reports their conversation when it is replaced. */
+export function addMissingPlacements(state: State): Promise<void> {
+  return state.insist((draft) => {
+    for (const { id, place, placement } of state.all('instances'))
+      if (place && !placement) recordPlace(draft, id, place);
+  });
+}
+
+function isMountedCheckout(workspace: WorkspaceRecord, root: string): boolean {
+  return workspace.kind === 'mount' && root === workspace.checkout;
+}
