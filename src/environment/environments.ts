@@ -36,6 +36,7 @@ const LAST_TRY_MS = 5000;
 /** Every environment of this hub: their records, their lives and their links. */
 export class Environments {
   readonly #connections = new Map<string, Connection>();
+  readonly #fullDisks = new Map<string, string[]>();
   readonly #busy = new BusyKeys();
   readonly #mutex = new KeyedMutex();
 
@@ -82,6 +83,18 @@ export class Environments {
   /** For when a call has gone unanswered: replaces the link, and if need be the relay, unless they are alive. */
   async checkLink(name: string): Promise<void> {
     await this.#connections.get(name)?.checkLink();
+  }
+
+  /** Folders there that have no room left, as its relay last said. */
+  fullDisks(name: string): string[] {
+    return (this.status(name) === 'running' && this.#fullDisks.get(name)) || [];
+  }
+
+  noteFullDisks(name: string, folders: string[]): void {
+    const isNews = folders.length > 0 || this.#fullDisks.has(name);
+    if (folders.length > 0) this.#fullDisks.set(name, folders);
+    else this.#fullDisks.delete(name);
+    if (isNews) this.state.changes.announce();
   }
 
   /** Being made, started, stopped or removed, so that its status says nothing yet. */

@@ -12,6 +12,8 @@ export interface WaitRequest {
   mode: 'all' | 'any';
   timeoutMs: number;
   signal: AbortSignal;
+  /** Whether something outside the instances needs attention. */
+  isBlocked?(): boolean;
 }
 
 /** Messages that have ended a wait. Their consumption shows in the transcript a moment late, and must not end the next. */
@@ -46,7 +48,7 @@ export async function waitFor<T>(
   const reasonNow = (): WaitReason | undefined => {
     const now = standings();
     if (mode === 'all' ? now.every((standing) => standing === 'settled') : now.includes('settled')) return 'settled';
-    if (now.includes('attention')) return 'attention';
+    if (now.includes('attention') || request.isBlocked?.()) return 'attention';
     return takeFreshMessages(roster, caller) ? 'message' : undefined;
   };
   const look = () => {

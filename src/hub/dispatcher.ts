@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { identify } from '../hierarchy/access.ts';
+import { blameFullDisk } from '../hierarchy/disks.ts';
 import { lastEmergencyStop } from '../hierarchy/lifecycle/wanted.ts';
 import { Changes, cancellationOnly } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
@@ -64,7 +65,7 @@ export class Dispatcher {
       } catch (error) {
         const failure = toFailure(error);
         if (failure.code === 'internal') log(`${name} failed: ${error instanceof Error ? error.stack : error}`);
-        throw failure;
+        throw caller ? failure : await blameFullDisk(context, failure);
       }
     };
     if (operation.effect === 'reads') return this.#untilClosing(run, exchange.signal);

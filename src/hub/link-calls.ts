@@ -8,20 +8,26 @@ import { Failure } from '../platform/failure.ts';
 import { joinUntilHangUp } from '../protocol/link/carry.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import type { Serve } from '../protocol/link/link.ts';
+import { MAX_FULL_DISKS } from '../protocol/vocabulary.ts';
 import type { Dispatcher } from './dispatcher.ts';
 
-type Needs = Uses<'state' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'>;
+type Needs = Uses<
+  'state' | 'environments' | 'network' | 'workspaces' | 'credentials' | 'roster' | 'messageQueue' | 'onWork'
+>;
 
 const modelCall = z.object({ hierarchyId: z.string().max(200) });
+const folders = z.array(z.string().max(4096)).max(MAX_FULL_DISKS);
 const portCall = z.object({ port: z.int().min(1).max(65_535) });
 
 /** All that an environment can ask of the host. Each call is good for that environment only. */
 export function serveLink(services: Needs, dispatcher: Dispatcher, environment: string): Serve {
   return async (method, params, exchange) => {
-    if (method !== 'events') await afterHalts(services, environment, exchange.signal);
+    if (method !== 'events' && method !== 'fullDisks') await afterHalts(services, environment, exchange.signal);
     switch (method) {
       case 'events':
         return applyEvents(services, environment, params);
+      case 'fullDisks':
+        return services.environments.noteFullDisks(environment, folders.parse(params));
       case 'tools':
         return dispatcher.tools(params, environment);
       case 'operation':

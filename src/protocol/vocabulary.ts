@@ -52,3 +52,6 @@ export function sessionName(instanceId: string): string {
 
 /** Where the dashboard listens if it can. A page that was left open goes on sending its token there. */
 export const DASHBOARD_PORT = 7420;
+
+/** In one report of a relay. */
+export const MAX_FULL_DISKS = 10;

@@ -7,6 +7,7 @@ import type { Exchange } from '../protocol/link/exchange.ts';
 import type { RelayMethod, RelayReply, RelayRequests } from '../protocol/relay.ts';
 import { MAX_OUTPUT_CHARACTERS, sessionName, TOKEN_VARIABLE } from '../protocol/vocabulary.ts';
 import { dialHub } from './dial-hub.ts';
+import type { DiskWatch } from './disk-watch.ts';
 import { fileMethods } from './file-methods.ts';
 import { dialPort } from './inbound.ts';
 import type { Agents } from './instances/agents.ts';
@@ -27,13 +28,14 @@ type Methods = {
 export interface RelayParts {
   agents: Agents;
   journal: Journal;
+  disks: DiskWatch;
   tunnels: Tunnels;
   shellSetup: ShellSetup;
   exitWithLink(): void;
 }
 
 /** What the hub can ask of the relay. */
-export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLink }: RelayParts): Methods {
+export function relayMethods({ agents, journal, disks, tunnels, shellSetup, exitWithLink }: RelayParts): Methods {
   /** So that the hub already knows of an effect when it hears that the call is done. */
   const reported = async <T>(effect: Promise<T>, { signal }: Exchange) => {
     try {
@@ -44,7 +46,7 @@ export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLin
   };
 
   return {
-    ping: async ({ atOnce }, { signal }) => (atOnce ? undefined : journal.stored(signal)),
+    ping: async ({ atOnce }, { signal }) => (atOnce ? undefined : disks.look().then(() => journal.stored(signal))),
     missingTools: async ({ path = process.env.PATH ?? '' }) =>
       ['tmux', 'git', 'claude'].filter((tool) => !isOnPath(tool, path)),
     startTmux: async () => void (await agents.tmux.panes()),
@@ -102,7 +104,12 @@ export function relayMethods({ agents, journal, tunnels, shellSetup, exitWithLin
     ...viewingMethods(agents),
     attachCommand: async ({ instanceId }) => agents.tmux.attachCommand(sessionName(instanceId)),
 
-    run,
+    async run(command, exchange) {
+      const result = await run(command, exchange);
+      // So that the hub can name the cause. With 1, git only says no.
+      if (result.code > 1) await disks.look();
+      return result;
+    },
     dialHub,
     dialPort,
     openExits: (ports) => tunnels.openEgressPorts(ports),

@@ -1,5 +1,6 @@
 import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { Failure } from '../platform/failure.ts';
@@ -8,6 +9,7 @@ import { PROTOCOL_VERSION } from '../protocol/link/frames.ts';
 import { Link, type Serve } from '../protocol/link/link.ts';
 import { listenPrivately } from '../protocol/link/socket.ts';
 import type { RelayReply, RelayRequests } from '../protocol/relay.ts';
+import { DiskWatch } from './disk-watch.ts';
 import { serveInstances } from './http.ts';
 import { Agents } from './instances/agents.ts';
 import { prepareShell } from './instances/shell-setup.ts';
@@ -39,11 +41,12 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
   // Closing an idle connection could race with a hook that is being sent on it, and a hook is never sent twice.
   const http = createHttpServer({ keepAliveTimeout: 0, requestTimeout: 0 });
   const agents = new Agents(folder, `http://127.0.0.1:${await ports.listen('http', http)}`, journal);
+  const disks = new DiskWatch(() => [folder, shellSetup.home, tmpdir(), ...agents.foldersOutside(folder)]);
   let exitsWithLink = false;
   const exitWithLink = () => {
     exitsWithLink = true;
   };
-  const methods = relayMethods({ agents, journal, tunnels, shellSetup, exitWithLink });
+  const methods = relayMethods({ agents, journal, disks, tunnels, shellSetup, exitWithLink });
   await tunnels.reopen();
   await listenForCalls(shellSetup.callSocket, uplink);
 
@@ -64,7 +67,7 @@ export async function startRelay({ folder, file, bundle }: RelayIdentity) {
     adopted ??= agents.adopt();
     for (const exchange of held.splice(0)) route(...exchange);
     await adopted;
-    await journal.stored();
+    await Promise.all([disks.greet(link), journal.stored()]);
     return { protocol: PROTOCOL_VERSION, bundle, home: shellSetup.home, isRoot: process.getuid?.() === 0 };
   };
 

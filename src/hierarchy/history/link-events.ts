@@ -26,7 +26,9 @@ export function recordLinkEvents({ state, environments }: Uses<'state' | 'enviro
       if (status === (noted.get(name) ?? 'running')) continue;
       noted.set(name, status);
       const [type, words] = WORDS[status];
-      const event = { type, text: `The environment ${name} ${words}`, environment: name, data: { reach: status } };
+      const cause = environments.refusal(name)?.message;
+      const text = `The environment ${name} ${words}${cause ? `. ${cause}` : ''}`;
+      const event = { type, text, environment: name, data: { reach: status } };
       state.change((draft) => recordEvent(draft, event)).catch((error) => log('An event could not be stored', error));
     }
   };

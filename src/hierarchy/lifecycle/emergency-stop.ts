@@ -6,7 +6,7 @@ import { recordEvent } from '../../state/store/history.ts';
 import type { Draft, State } from '../../state/store/state.ts';
 import { stopRequestFile } from '../../state/store/stop-request.ts';
 import type { Uses } from '../services.ts';
-import { askForHalt } from './halt.ts';
+import { askForHalt, whileStoring } from './halt.ts';
 import { carryOutPause } from './pause.ts';
 import { type Needs as ResumeNeeds, resumeHierarchy } from './resume.ts';
 import { BY_EMERGENCY_STOP, isKeptOff, lastEmergencyStop, standingEmergencyStop } from './wanted.ts';
@@ -49,7 +49,7 @@ export function stopEverything(services: Needs, at: string, origin?: Origin): Pr
   const { state, home, roster, environments, underWay } = services;
   const stored = storeStop(state, home, at, (name) => environments.status(name) === 'stopped');
   const done = underWay.attending(everyId(state), async () => {
-    const isStored = await stored;
+    const isStored = await whileStoring(services, () => roster.all(), stored);
     const held = state.all('hierarchies').filter(({ id, emergency }) => emergency && roster.members(id).length > 0);
     const carryOut = async (id: string) => {
       const pausing = underWay
@@ -62,7 +62,7 @@ export function stopEverything(services: Needs, at: string, origin?: Origin): Pr
     const notices = await Promise.all(held.map(({ id }) => carryOut(id)));
     const left = held.flatMap(({ id }) => state.get('hierarchies', id) ?? []);
     const isHalted = ({ halting, environment }: (typeof left)[number]) => !halting || environments.isOff(environment);
-    const unstored = 'The stop is in force, but could not be stored. Free some disk space on this machine.';
+    const unstored = 'The stop is in force, but could not be stored yet. See `tmux-claude doctor`.';
     return {
       paused: left.filter(isHalted).map(({ id }) => id),
       unconfirmed: left.filter((hierarchy) => !isHalted(hierarchy)).map(({ id }) => id),

@@ -1,7 +1,7 @@
 import type { Environments } from '../../environment/environments.ts';
 import { finishAll } from '../../platform/async/finish-all.ts';
 import { toFailure } from '../../platform/failure.ts';
-import type { HierarchyRecord } from '../../state/store/records.ts';
+import type { HierarchyRecord, InstanceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 import type { Uses } from '../services.ts';
 import { isHeld } from './wanted.ts';
@@ -10,6 +10,7 @@ type Needs = Uses<'state' | 'environments' | 'roster' | 'locks'>;
 
 /** After this long without an answer the link is put to the test, and not left to its heartbeat. */
 const DOUBT_MS = 1500;
+const SLOW_STORE_MS = 300;
 const HELD_CALLS_MS = 15_000;
 
 /** Whether a process of it may be running that is not wanted. */
@@ -65,6 +66,19 @@ export async function haltInstances(environments: Environments, environment: str
   } finally {
     clearTimeout(doubt);
   }
+}
+
+/**
+ * Waits for the change that records a stop. If the store is slow, the processes are ended without it: nothing can be
+ * launched meanwhile, since a launch has a change of its own to store first.
+ */
+export function whileStoring<T>({ roster, environments }: Needs, select: () => InstanceRecord[], storing: Promise<T>) {
+  const haltNow = () => {
+    for (const instance of select())
+      haltInstances(environments, roster.hierarchyOf(instance).environment, () => [instance.id]).catch(() => {});
+  };
+  const timer = setTimeout(haltNow, SLOW_STORE_MS);
+  return storing.finally(() => clearTimeout(timer));
 }
 
 /** In the change that holds a hierarchy. Until the halt is confirmed, nobody is told that it is paused. */

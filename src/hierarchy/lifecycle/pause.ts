@@ -6,7 +6,7 @@ import { recordEvent } from '../../state/store/history.ts';
 import type { HierarchyRecord, Pause } from '../../state/store/records.ts';
 import { delegationsIn } from '../delegation.ts';
 import type { Uses } from '../services.ts';
-import { askForHalt, haltIfHeld } from './halt.ts';
+import { askForHalt, haltIfHeld, whileStoring } from './halt.ts';
 import { inTurnOf, saveOrSayWhy, stopIfStillWanted } from './stop-environment.ts';
 import { pauseOf, withPause } from './wanted.ts';
 
@@ -26,7 +26,7 @@ const HALT_MS = 15_000;
 export function pauseHierarchy(services: Needs, hierarchyId: string, wanted: Omit<Pause, 'at'>, origin?: Origin) {
   const { state, roster, underWay } = services;
   return underWay.attending([hierarchyId], async () => {
-    await state.insist((draft) => {
+    const storing = state.insist((draft) => {
       const { paused: earlier, environment } = roster.hierarchy(hierarchyId);
       const { pause, isNew } = withPause(earlier, { ...wanted, at: new Date().toISOString() });
       draft.patch('hierarchies', hierarchyId, { paused: pause, pausing: true });
@@ -35,6 +35,7 @@ export function pauseHierarchy(services: Needs, hierarchyId: string, wanted: Omi
       if (isNew)
         recordEvent(draft, { type: 'hierarchy.paused', text, environment, hierarchyId, data: { by: wanted.by } });
     });
+    await whileStoring(services, () => roster.members(hierarchyId), storing);
     return carryOutPause(services, hierarchyId, origin);
   });
 }

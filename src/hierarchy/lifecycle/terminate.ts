@@ -6,7 +6,7 @@ import type { InstanceRecord, Place, Removal } from '../../state/store/records.t
 import type { Draft } from '../../state/store/state.ts';
 import type { Uses } from '../services.ts';
 import { ForceClock, PATIENCE_MS } from './force-clock.ts';
-import { haltInstances } from './halt.ts';
+import { haltInstances, whileStoring } from './halt.ts';
 import { dropRecords } from './removal.ts';
 import { savingSteps } from './saving-steps.ts';
 import { inTurnOf, stopIfStillWanted } from './stop-environment.ts';
@@ -52,7 +52,11 @@ export function terminate(services: Needs, hierarchyId: string, select: () => In
     const clock = new ForceClock();
     const ids = select().map(({ id }) => id);
     const reason = new Failure('cancelled', `${ids.join(', ')} is being removed by force.`, 'See `tmux-claude ls`.');
-    await state.insist((draft) => mark(draft, ids, removal));
+    await whileStoring(
+      services,
+      () => ids.flatMap((id) => roster.find(id) ?? []),
+      state.insist((draft) => mark(draft, ids, removal)),
+    );
     for (const id of ids) underWay.preempt(spawnKey(id), reason);
     haltInstances(services.environments, environment, () => ids).catch(() => {});
     return underWay.urgently(hierarchyId, PATIENCE_MS, reason, async () => {

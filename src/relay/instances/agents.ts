@@ -7,6 +7,7 @@ import { waitAtMost } from '../../platform/async/deadline.ts';
 import { finishAll } from '../../platform/async/finish-all.ts';
 import { Failure } from '../../platform/failure.ts';
 import { namesInFolder } from '../../platform/files/record-file.ts';
+import { isWithin } from '../../platform/files/within.ts';
 import { log } from '../../platform/log.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import type { Journal } from '../journal.ts';
@@ -71,6 +72,12 @@ export class Agents {
 
   find(instanceId: string): Agent | undefined {
     return this.#agents.get(instanceId);
+  }
+
+  /** Where instances work, apart from what is in `folder`. */
+  foldersOutside(folder: string): string[] {
+    const all = [...this.#agents.values()].flatMap(({ record }) => record.projectFolders.slice(0, 1));
+    return all.filter((each) => !isWithin(folder, each));
   }
 
   withToken(token: string): Agent | undefined {

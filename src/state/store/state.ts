@@ -22,6 +22,8 @@ export interface Draft {
 /** One write of a change, with the record as it was just before. */
 export type Edit = { [T in Table]: { table: T; key: string; before?: Tables[T]; after?: Tables[T] } }[Table];
 
+const TRY_AGAIN_MS = 2000;
+
 /** The store's records in memory. Reading costs nothing, and what can be read is already on disk, but see `insist`. */
 export class State {
   readonly changes = new Changes();
@@ -31,6 +33,7 @@ export class State {
 
   /** Writes that are in force although the store has refused them. The next commit takes them along. */
   #unstored = new Map<string, Write>();
+  #nextTry: NodeJS.Timeout | undefined;
 
   static async load(store: Store): Promise<State> {
     const state = new State(store);
@@ -89,16 +92,19 @@ export class State {
     return this.#turns.run('', async () => {
       const writes = new Map<string, Write>();
       const result = edit(this.#draft(writes));
-      if (writes.size === 0) return result;
+      if (writes.size === 0 && !(insists && this.isBehind)) return result;
       const all = this.isBehind ? new Map([...this.#unstored, ...writes]) : writes;
       try {
         await this.store.commit([...all.values()]);
         this.#unstored = new Map();
       } catch (error) {
         if (!insists) throw error;
-        log('A stop could not be stored', error);
+        if (writes.size > 0) log('A stop could not be stored', error);
         this.#unstored = all;
+        clearTimeout(this.#nextTry);
+        this.#nextTry = setTimeout(() => void this.insist(() => {}), TRY_AGAIN_MS).unref();
       }
+      if (writes.size === 0) return result;
       this.#apply([...writes.values()]);
       this.changes.announce();
       return result;

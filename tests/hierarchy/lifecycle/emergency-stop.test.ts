@@ -1,9 +1,11 @@
-import { existsSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { whileAway } from '../../automation/schedule/clock.ts';
 import { runsIn } from '../../automation/workflow/runs.ts';
 import { dockerHost, hasTmux } from '../../bed/components.ts';
 import { containersOf, killHub, thisMachine } from '../../chaos/machine.ts';
+import { redisProgram, startRedis } from '../../state/store/redis-server.ts';
 import { newWorld, occurrences } from '../../world/fixture.ts';
 import { tool } from '../../world/model.ts';
 import { team } from '../../world/team.ts';
@@ -32,6 +34,7 @@ describe.skipIf(!hasTmux)('the emergency stop', () => {
     for (const instanceId of ['exec_1', 'exec_2'])
       expect((await world.call('send', { instanceId, text: 'Later.' })).delivery).toBe('held');
     expect((await world.cli(['ls'])).stdout).toMatch(/^An emergency stop stands since .* tmux-claude resume --all\n/);
+    expect((await world.cli(['doctor'])).stdout).toMatch(/emergency stop .*resume --all/);
     expect(world.model.askedSince(stoppedAt)).toEqual([]);
 
     expect(await world.cli(['resume', '--all'])).toMatchObject({
@@ -81,6 +84,26 @@ describe.skipIf(!hasTmux)('the emergency stop', () => {
     await world.call('resume_all');
     await world.model.untilHeard('exec_1', 'On schedule.');
     await eventually(async () => (await world.call('workflow_list')).runs[0]?.status === 'completed');
+  });
+
+  test.skipIf(!redisProgram)('does not wait for a store that is frozen', async () => {
+    const redis = await startRedis();
+    onTestFinished(() => redis.close());
+    const world = await newWorld({ light: true, variables: { TMUX_CLAUDE_STORE: redis.database().url } });
+    const machine = thisMachine(await world.spawn());
+    process.kill(redis.pid(), 'SIGSTOP');
+    let hasAnswered = false;
+    const stopping = world.call('emergency_stop').finally(() => {
+      hasAnswered = true;
+    });
+    try {
+      await eventually(async () => (await machine.instances()).length === 0);
+      expect(hasAnswered).toBe(false);
+      expect(readFileSync(join(world.env.TMUX_CLAUDE_HOME, 'hub.log'), 'utf8')).not.toContain('could not be stored');
+    } finally {
+      process.kill(redis.pid(), 'SIGCONT');
+    }
+    expect(await stopping).toMatchObject({ success: true, paused: ['exec_1'] });
   });
 
   test('holds a run that has no hierarchy', async () => {

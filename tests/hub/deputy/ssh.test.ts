@@ -186,6 +186,7 @@ describe.skipIf(!hasSshHost)('an unattended hierarchy on an SSH host', { timeout
     await world.untilActivity('exec_2', 'unreachable');
     expect((await call('down', { instanceId: 'night', force: true })).notices).toEqual([
       expect.stringContaining('may have been lost'),
+      expect.stringContaining('exec_2 may still be running'),
     ]);
     expect((await call('list')).instances).toMatchObject([{ instanceId: 'exec_1' }]);
     sshd.comeUp();

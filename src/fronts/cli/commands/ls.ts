@@ -27,13 +27,18 @@ export function addLs(program: Command, session: Session): void {
     .addOption(new Option('--role <role>', 'only those of this role').choices(roles))
     .addOption(new Option('--activity <activity>', 'only those with this activity').choices(activities))
     .action(async ({ env, role, activity, json }) => {
-      const { instances, emergencyStop } = await listAfterFetching(session, { environment: env, role, activity });
+      const {
+        instances,
+        emergencyStop,
+        notices = [],
+      } = await listAfterFetching(session, { environment: env, role, activity });
       if (emergencyStop) {
         const since = new Date(emergencyStop.at).toLocaleString();
         const banner = `An emergency stop stands since ${since}. Lift it with: tmux-claude resume --all`;
         if (json) printNotices([banner]);
         else print(paint('red', banner));
       }
+      printNotices(notices.filter((notice) => json || !instances.some(({ reason }) => reason === notice)));
       if (json) printJson(instances);
       else if (instances.length > 0) printTree(instances);
       else

@@ -99,10 +99,10 @@ async function withWork(
   );
   try {
     const notices = await Promise.all(settled.map(({ id }) => deputy.save(id)));
-    return { ...result, saved: settled.length > 0 || undefined, notices: notices.flat() };
+    return { ...result, saved: settled.length > 0 || undefined, notices: [...result.notices, ...notices.flat()] };
   } catch (error) {
     if (!isLinked()) throw error;
-    const notices = [`The work is not on the host yet. ${toFailure(error).advice}`];
+    const notices = [...result.notices, `The work is not on the host yet. ${toFailure(error).advice}`];
     return { ...result, reason: 'attention', saved: false, notices };
   }
 }

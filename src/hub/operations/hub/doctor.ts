@@ -1,5 +1,8 @@
 import * as z from 'zod';
+import { fullDisks } from '../../../hierarchy/disks.ts';
+import { standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import { build } from '../../../protocol/build.ts';
+import type { State } from '../../../state/store/state.ts';
 import { operation } from '../operation.ts';
 import { type Check, checkSetUp, examiner } from './check-set-up.ts';
 import { probeStore } from './probe-store.ts';
@@ -22,7 +25,18 @@ export const doctor = operation({
       examine('store', 'The store', () => probeStore(state).then(() => `${state.storeName} takes changes`)),
       checkSetUp(home, origin, context),
     ]);
-    const checks: Check[] = groups.flat();
+    // After the environments have been asked, which brings their disks up to date.
+    const disks = (await fullDisks(context)).map(
+      ({ notice }): Check => ({ name: 'disk', status: 'failed', detail: notice }),
+    );
+    const checks: Check[] = [...groups.flat(), ...disks, ...emergencyStopCheck(state)];
     return { ok: checks.every(({ status }) => status !== 'failed'), checks };
   },
 });
+
+function emergencyStopCheck(state: State): Check[] {
+  const stop = standingEmergencyStop(state);
+  if (!stop) return [];
+  const detail = `An emergency stop stands since ${stop.at}. \`tmux-claude resume --all\` lifts it.`;
+  return [{ name: 'stop', status: 'warning', detail }];
+}

@@ -3,6 +3,7 @@ import { taskCounts } from '../../../automation/tasks/runs.ts';
 import { branchOf } from '../../../git/saving/fetch-out.ts';
 import { gitWorkspaceOf } from '../../../git/workspace/workspaces.ts';
 import { accessibleInstance } from '../../../hierarchy/access.ts';
+import { type FullDisk, fullDisks } from '../../../hierarchy/disks.ts';
 import { pauseOf, standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import { shorten } from '../../../platform/shorten.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -63,6 +64,7 @@ export const list = operation({
   output: z.object({
     instances: z.array(listEntry),
     emergencyStop: z.object({ at: z.string() }).optional().describe('Set while it stands; `resume_all` lifts it'),
+    notices: z.array(z.string()).optional().describe('Disks that are full'),
     fetching: z
       .array(z.string())
       .optional()
@@ -76,21 +78,28 @@ export const list = operation({
     const isIn = (name: string) =>
       !environment || name === environment || state.get('environments', name)?.kind === environment;
 
+    const disks = caller ? [] : await fullDisks(context);
     const instances = (parent ? roster.children(parent.id) : caller ? roster.subtree(caller) : roster.all())
-      .map((instance) => describe(instance, context))
+      .map((instance) => describe(instance, context, disks))
       .filter((found) => isIn(found.environment))
       .filter((found) => (role ?? found.role) === found.role && (activity ?? found.activity) === found.activity);
+    const notices = disks.length > 0 ? disks.map(({ notice }) => notice) : undefined;
     const stop = caller ? undefined : standingEmergencyStop(state);
-    return { instances, emergencyStop: stop && { at: stop.at } };
+    return { instances, emergencyStop: stop && { at: stop.at }, notices };
   },
 });
 
-function describe(instance: InstanceRecord, { roster, state, runs }: Context): z.input<typeof listEntry> {
+function describe(
+  instance: InstanceRecord,
+  { roster, state, runs }: Context,
+  disks: FullDisk[],
+): z.input<typeof listEntry> {
   const { id, name, role, parentId, created, ready, place, task, result, agent } = instance;
   const hierarchy = roster.hierarchyOf(instance);
   const workspace = gitWorkspaceOf(state, hierarchy.id);
   const branch = place?.branch ?? null;
   const activity = roster.activity(instance);
+  const concernsIt = ({ environment = hierarchy.environment }: FullDisk) => environment === hierarchy.environment;
   return {
     instanceId: id,
     name,
@@ -103,7 +112,7 @@ function describe(instance: InstanceRecord, { roster, state, runs }: Context): z
     created,
     status: !ready ? 'initializing' : activity === 'dead' || activity === 'paused' ? 'inactive' : 'active',
     activity,
-    reason: roster.reason(instance),
+    reason: roster.reason(instance) ?? (parentId ? undefined : disks.find(concernsIt)?.notice),
     stalled: activity === 'busy' ? agent.stalled : undefined,
     pausedBy: pauseOf(hierarchy)?.by,
     resetsAt: activity === 'limited' && agent.resetsAt ? new Date(agent.resetsAt).toISOString() : undefined,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { accessibleInstance } from '../../../hierarchy/access.ts';
+import { fullDisks, watchDisks } from '../../../hierarchy/disks.ts';
 import { budgetWarnings } from '../../../hierarchy/usage/gauges.ts';
 import { waitFor, waitReasons } from '../../../hierarchy/wait.ts';
 import { toFailure } from '../../../platform/failure.ts';
@@ -42,21 +43,43 @@ export const wait = operation({
     notices: fields.notices,
   }),
   async run({ instanceIds, mode, timeoutSeconds }, context) {
-    const { roster, caller, signal, workspaces } = context;
+    const { roster, caller, signal, workspaces, state } = context;
     const ids = [...new Set(instanceIds.map((id) => accessibleInstance(context, id).id))];
+    const hierarchyIds = ids.map((id) => roster.get(id).hierarchyId);
     const stopNarrating = narrate(ids, context);
     const request = { caller, ids, mode, signal, timeoutMs: timeoutSeconds * 1000 };
-    const [reason, seen] = await waitFor(context, request, () => describe(ids, context)).finally(stopNarrating);
-    if (caller) return { reason, ...seen, notices: [] };
+    if (caller) {
+      const [reason, seen] = await waitFor(context, request, () => describe(ids, context)).finally(stopNarrating);
+      return { reason, ...seen, notices: [] };
+    }
 
+    // Nothing will be heard of instances that cannot write, or whose news cannot be stored.
+    let isDiskFull = false;
+    const onLasting = () => {
+      isDiskFull = true;
+      state.changes.announce();
+    };
+    const stopWatching = watchDisks(context, hierarchyIds, { onFull: context.progress, onLasting });
+    const [reason, seen] = await waitFor(context, { ...request, isBlocked: () => isDiskFull }, () =>
+      describe(ids, context),
+    ).finally(() => {
+      stopNarrating();
+      stopWatching();
+    });
+    const ofDisks = async () => (await fullDisks(context, hierarchyIds)).map(({ notice }) => notice);
     const settled = seen.instances.flatMap(
       ({ instanceId, settled }) => (settled && roster.find(instanceId)?.hierarchyId) || [],
     );
     try {
       const notices = await Promise.all([...new Set(settled)].map((hierarchyId) => workspaces.save(hierarchyId)));
-      return { reason, ...seen, saved: settled.length > 0 || undefined, notices: notices.flat() };
+      return {
+        reason,
+        ...seen,
+        saved: settled.length > 0 || undefined,
+        notices: [...(await ofDisks()), ...notices.flat()],
+      };
     } catch (error) {
-      const notices = [`The work is not on the host yet. ${toFailure(error).advice}`];
+      const notices = [...(await ofDisks()), `The work is not on the host yet. ${toFailure(error).advice}`];
       return { reason: 'attention' as const, ...seen, saved: false, notices };
     }
   },
