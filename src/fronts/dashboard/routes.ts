@@ -27,6 +27,7 @@ const OFFERED = {
   pause: 'act',
   resume: 'act',
   emergency_stop: 'act',
+  resume_all: 'act',
   merge: 'act',
   git_merge: 'act',
   workflow_cancel: 'act',

@@ -35,10 +35,14 @@ export class Sources {
 
   /** What the hub answers from memory. It is asked after every change. */
   async list(call: CallHub): Promise<void> {
-    const [{ instances }, { environments }] = await Promise.all([call('list', {}), call('env_list', {})]);
+    const [{ instances, emergencyStop }, { environments }] = await Promise.all([
+      call('list', {}),
+      call('env_list', {}),
+    ]);
     this.#listings++;
     this.#instances = instances;
     this.#running = environments.flatMap(({ name, status }) => (status === 'running' ? name : []));
+    this.live.replace('stops', emergencyStop ? [['emergency', emergencyStop]] : []);
     this.live.replace('instances', keyed(instances, 'instanceId'));
     this.live.replace('environments', keyed(environments, 'name'));
   }

@@ -38,6 +38,8 @@ export interface Collections {
   status: { isUp: boolean; silence?: string; folder: string };
   /** By collection: why it could not be brought up to date. */
   problems: string;
+  /** One entry, `emergency`, while that stop stands. */
+  stops: { at: string };
   instances: Instance;
   dialogs: Dialog;
   progress: { completed: number; total: number };

@@ -326,6 +326,11 @@ describePage('in an emergency', { prepare: twoHierarchies }, () => {
     const { instances } = await world.call('list');
     expect(instances.map(({ activity }) => activity)).toEqual(['paused', 'paused', 'paused']);
     expect(world.model.heard('mgr_1_1')).not.toContain('Queued behind it.');
+
+    await page.shows(/An emergency stop stands since/);
+    await page.confirm('Resume all', 'Lift the stop');
+    await page.shows(/The emergency stop is lifted\./);
+    await world.model.untilHeard('exec_2', 'Wake up.');
   });
 });
 

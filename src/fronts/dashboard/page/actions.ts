@@ -35,12 +35,13 @@ export async function terminate({ instanceId }: Instance, below: number) {
 export async function pause({ hierarchyId }: Instance) {
   const text = 'All its instances stop in mid-turn, and so does its container or VM if nothing else runs there.';
   if (!(await confirmed(`Pause ${hierarchyId}?`, text, 'Pause', 'primary'))) return;
-  done(`Paused ${hierarchyId}.`, (await call('pause', { instanceId: hierarchyId })).notices);
+  const { paused, notices } = await call('pause', { instanceId: hierarchyId });
+  if (paused.length > 0) done(`Paused ${hierarchyId}.`, notices);
+  else toast([`${hierarchyId} is not paused yet.`, ...notices].join('\n'), 'bad');
 }
 
 export async function resume({ hierarchyId }: Instance) {
-  await call('resume', { instanceId: hierarchyId });
-  done(`Resumed ${hierarchyId}.`);
+  done(`Resumed ${hierarchyId}.`, (await call('resume', { instanceId: hierarchyId })).notices);
 }
 
 export async function merge({ instanceId, parentId, branch, workDir }: Instance) {
@@ -80,9 +81,17 @@ export async function cancelSchedule(scheduleId: string) {
 export async function emergencyStop() {
   const text =
     'Every instance and every command that it started is ended at once. Files and conversations are kept. ' +
-    'Each hierarchy stays paused until you resume it; its messages wait, and a workflow’s script is cut off.';
+    'Hierarchies, messages, schedules and workflows wait until you resume them, and a workflow’s script is cut off.';
   if (!(await confirmed('Stop everything?', text, 'Stop everything'))) return;
   const result = await call('emergency_stop', {});
   if (result.success) done(`Paused ${result.paused.join(', ') || 'nothing: no hierarchy is up'}.`, result.notices);
   else toast(['Not everything has stopped.', ...result.notices].join('\n'), 'bad');
+}
+
+export async function resumeAll() {
+  const text = 'All that the stop paused goes on, and schedules that fell due meanwhile fire now.';
+  if (!(await confirmed('Lift the emergency stop?', text, 'Lift the stop', 'primary'))) return;
+  const { success, notices } = await call('resume_all', {});
+  if (success) done('The emergency stop is lifted.', notices);
+  else toast(['The emergency stop is lifted, but not everything is back.', ...notices].join('\n'), 'bad');
 }

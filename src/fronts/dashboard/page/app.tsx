@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import { emergencyStop } from './actions.ts';
+import { emergencyStop, resumeAll } from './actions.ts';
 import { call } from './api.ts';
 import { useCell } from './cell.ts';
 import { InstancePage } from './instance/instance-page.tsx';
@@ -99,8 +99,18 @@ export function App() {
 
 function Banners({ isLost, isHubDown, silence }: { isLost: boolean; isHubDown: boolean; silence?: string }) {
   const problems = useLive('problems');
+  const stop = useLive('stops').get('emergency');
   return (
     <div role="alert">
+      {stop && (
+        <p class="banner bad">
+          <span>
+            An emergency stop stands since {new Date(stop.at).toLocaleString()}. No schedule or workflow starts
+            anything.
+          </span>
+          <Button onPress={resumeAll}>Resume all</Button>
+        </p>
+      )}
       {isLost && (
         <p class="banner bad">
           <span>
