@@ -2,8 +2,7 @@ import { noteClient } from '../environment/providers/ssh/clients.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure } from '../platform/failure.ts';
 import { build, isNewer } from '../protocol/build.ts';
-import type { Identity, OperationCall, Origin } from '../protocol/calls.ts';
-import { requireModestValue } from '../protocol/client/input-limits.ts';
+import type { Identity, Origin } from '../protocol/calls.ts';
 import type { Serve } from '../protocol/link/link.ts';
 import { requireSameStore } from '../state/store/location.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -41,10 +40,7 @@ export function serveClients(
     }
     if (method === 'hello') return build;
     if (method === 'tools') return dispatcher.tools(params);
-    if (method === 'operation') {
-      requireModestValue((params as OperationCall).input);
-      return dispatcher.call(params, exchange);
-    }
+    if (method === 'operation') return dispatcher.call(params, exchange);
     if (token !== undefined) throw new Failure('forbidden', 'Only the operator can do that.', 'Run it on the host.');
     if (serveHost) return serveHost(method, params, exchange);
     if (method === 'exec') return exec(parts, params, exchange);

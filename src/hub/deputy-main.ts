@@ -14,7 +14,8 @@ import { startHub } from './hub.ts';
 import { Supervisor } from './supervision/supervisor.ts';
 
 // The hub as a deputy, bundled into one file. The host runs `install ENVIRONMENT KIND`, and that starts
-// `serve ENVIRONMENT`, which prints one line: "ready", "taken", or why it cannot start.
+// `serve ENVIRONMENT`, which prints one line: "ready", "taken", or why it cannot start. For a stop that cannot wait,
+// the host runs `end-if-silent`.
 
 const [program = '', command, environment = '', kind = ''] = process.argv.slice(1);
 
@@ -44,7 +45,9 @@ async function install(): Promise<void> {
 }
 
 process.stdout.on('error', () => {});
-if (command === 'install') {
+if (command === 'end-if-silent') {
+  void endSilentDeputy(locateInstallation(program).home, { first: 4, later: 4 }).then(() => process.exit(0));
+} else if (command === 'install') {
   install().catch((error) => {
     process.stderr.write(toFailure(error).message, () => process.exit(1));
   });

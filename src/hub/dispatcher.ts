@@ -8,6 +8,7 @@ import { Changes, cancellationOnly } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import type { JsonObject } from '../platform/json.ts';
 import { log } from '../platform/log.ts';
+import { requireModestValue } from '../protocol/client/input-limits.ts';
 import type { Exchange } from '../protocol/link/exchange.ts';
 import { toolGroups } from '../protocol/vocabulary.ts';
 import type { CallOptions, InputOf, OperationName, ResultOf } from './operations/call.ts';
@@ -49,6 +50,7 @@ export class Dispatcher {
     const { roster, state } = this.services;
     this.#closing.signal.throwIfAborted();
     const call = operationCall.parse(params);
+    requireModestValue(call.input);
     const caller = identify(roster, call.token, environment);
     const { name, operation, input } = admit(roster, caller, call.name, call.input);
     const requestKey = `${caller?.id ?? 'operator'} ${name} ${call.requestId}`;

@@ -91,7 +91,8 @@ describe('on the host', () => {
   test('a file that never ends, or never begins, is refused', async () => {
     const world = await getWorld();
     const pipe = join(world.root, 'pipe');
-    execFileSync('mkfifo', [pipe]);
+    execFileSync('mkfifo', [pipe, `${pipe}.yaml`]);
+    const workflow = world.refusal('workflow_run', { file: `${pipe}.yaml` });
     const results = await Promise.all([
       world.cli(['send', 'exec_1', '--file', '/dev/zero']),
       world.cli(['send', 'exec_1', '--file', '-'], { input: endless('', 'x') }),
@@ -100,6 +101,7 @@ describe('on the host', () => {
     ]);
     const causes = ['limit of 1 MiB', 'limit of 1 MiB', 'a pipe that nothing writes to', '1000 levels'];
     expect(results).toMatchObject(causes.map((cause) => ({ exitCode: 1, stderr: expect.stringContaining(cause) })));
+    expect((await workflow).message).toContain('a pipe that nothing writes to');
   });
 
   test('deep nesting is refused by the library, in an argument, and by the hub itself', async () => {

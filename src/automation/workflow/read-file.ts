@@ -1,7 +1,7 @@
-import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { errnoOf, Failure, messageOf } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
+import { openFile } from '../../platform/files/open-file.ts';
 import { limitBytes } from '../../platform/limit-bytes.ts';
 
 /** Twice the limit on a workflow's text, for one in UTF-16. */
@@ -10,7 +10,8 @@ const MAX_BYTES = 512 * 1024 + 2;
 export async function readWorkflowFile(path: string, input?: AsyncIterable<Buffer>): Promise<string> {
   const next = 'Move long prompts out with `prompt_file`.';
   const tooLarge = new Failure('invalid_argument', `${path} is over the limit of 256 KiB.`, next);
-  const bytes = await buffer(limitBytes(input ?? createReadStream(path), MAX_BYTES, tooLarge)).catch((error) => {
+  const read = async () => buffer(limitBytes(input ?? (await openFile(path)), MAX_BYTES, tooLarge));
+  const bytes = await read().catch((error) => {
     if (error === tooLarge) throw error;
     if (errnoOf(error) === 'ENOENT') throw new Failure('not_found', `There is no file ${path}.`, 'Check the path.');
     throw new Failure('invalid_argument', `Cannot read ${path}: ${messageOf(error)}.`, 'Name a YAML file.');

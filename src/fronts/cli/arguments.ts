@@ -1,16 +1,11 @@
-import { closeSync, constants, openSync, statSync } from 'node:fs';
-import { open } from 'node:fs/promises';
-import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { type Command, type CommandUnknownOpts, InvalidArgumentError, type OptionValues } from 'commander';
-import { waitAtMost } from '../../platform/async/deadline.ts';
 import { Failure, messageOf } from '../../platform/failure.ts';
 import { decodeText } from '../../platform/files/decode-text.ts';
+import { openFile } from '../../platform/files/open-file.ts';
 import { limitBytes } from '../../platform/limit-bytes.ts';
 import { secondsIn } from '../../protocol/budget.ts';
 import { MAX_TEXT_BYTES } from '../../protocol/vocabulary.ts';
-
-const PIPE_WRITER_MS = 5000;
 
 export interface JsonFlag {
   json?: boolean;
@@ -100,17 +95,6 @@ export async function textFrom(
 /** The text of a file, or of stdin for `-`. */
 export async function readText(file: string, maxBytes: number, tooLarge: Error): Promise<string> {
   return decodeText(await buffer(limitBytes(file === '-' ? process.stdin : await openFile(file), maxBytes, tooLarge)));
-}
-
-/** Opening a named pipe blocks until something opens it for writing. */
-async function openFile(file: string): Promise<Readable> {
-  const opening = open(file);
-  if ((await waitAtMost(PIPE_WRITER_MS, opening)) || !statSync(file).isFIFO())
-    return (await opening).createReadStream();
-  // Otherwise the thread that waits would keep this process from ending.
-  closeSync(openSync(file, constants.O_WRONLY | constants.O_NONBLOCK));
-  await (await opening).close();
-  throw new Error('it is a pipe that nothing writes to');
 }
 
 export function requireTerminal(what: string, next: string): void {

@@ -66,6 +66,15 @@ describe.skipIf(!hasSshHost)('under a deputy', () => {
     expect(await machine.instances()).toEqual(['exec_2']);
   });
 
+  test('that is frozen, the emergency stop replaces it and is confirmed', async () => {
+    const { world, deputy, machine } = await withUnattended();
+    const pid = deputy.pid();
+    process.kill(pid, 'SIGSTOP');
+    expect(await world.call('emergency_stop')).toMatchObject({ success: true, paused: ['exec_1'] });
+    expect(await machine.instances()).toEqual([]);
+    expect(deputy.pid()).not.toBe(pid);
+  });
+
   test('`down --force` ends in time with a git filter that never ends', async () => {
     const { world, machine } = await withUnattended();
     await world.sh('exec_1', 'git commit -q --allow-empty -m Committed');

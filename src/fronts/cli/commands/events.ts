@@ -5,6 +5,7 @@ import type { HistoryEvent } from '../../../protocol/history.ts';
 import { EVENTS_KEPT } from '../../../state/store/history.ts';
 import { runningHubDialer } from '../../client/hub-dialer.ts';
 import { type InputOf, type ResultOf, Session } from '../../client/session.ts';
+import { SilentHub } from '../../client/silent-hub.ts';
 import { dataCommand, type FlagsOf, parseCount } from '../arguments.ts';
 import { oneLine, paint, plural, print, printJson, printJsonLine, printRemark, type Style } from '../output.ts';
 
@@ -72,7 +73,9 @@ async function printEvents(session: Session, flags: FlagsOf<typeof eventsCommand
 
 /** Waits for the next hub when one ends, and starts none: that would undo a `hub stop`. */
 async function followFrom(input: InputOf<'events'>, show: (event: HistoryEvent) => void): Promise<never> {
-  const onFailure = (error: unknown) => {
+  const onFailure = (error: unknown, failures: number) => {
+    if (error instanceof SilentHub && failures === 1)
+      printRemark(`note: ${error.message} Waiting for the next.`, 'yellow');
     if (!['hub_unavailable', 'hub_restarting'].includes(toFailure(error).code)) throw error;
   };
   const session = new Session(process.env, process.cwd(), runningHubDialer);

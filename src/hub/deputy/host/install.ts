@@ -60,6 +60,12 @@ export async function connectToDeputy(relay: Relay, environment: EnvironmentReco
   throw new Failure('unreachable', `The deputy on ${environment.name} does not answer.`, `See ${home}/hub.log there.`);
 }
 
+/** Kills the deputy unless it answers within a few seconds. Its start script then starts the next. */
+export async function endDeputyIfSilent(relay: Relay, { relayFolder }: EnvironmentRecord): Promise<void> {
+  const program = join(deputyFolders(relayFolder).home, `program-${deputyBundle().hash}`, 'dist', 'deputy.cjs');
+  await runCommand(relay, { argv: ['node', program, 'end-if-silent'], timeoutMs: HELLO_MS, maxBytes: 4096 });
+}
+
 async function start(relay: Relay, { name, kind, relayFolder }: EnvironmentRecord, folder: string): Promise<void> {
   const run = (argv: string[], input?: Readable) =>
     runCommand(relay, { argv, input, timeoutMs: START_MS, maxBytes: 4096 });

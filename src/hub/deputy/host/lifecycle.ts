@@ -82,7 +82,7 @@ export async function passOnStop(services: Needs, deputies: Deputies, origin: Or
     const result: Stopped = { paused: [], unconfirmed: ids, notices: [] };
     const work = async () => {
       const preparing = environments.prepareForClient(environment, origin).catch(() => {});
-      const answer = await (deputy.stops.passOnEmergencyStop() ?? afterConnecting(deputy));
+      const answer = await deputy.stops.urgently(() => deputy.stops.passOnEmergencyStop() ?? afterConnecting(deputy));
       result.unconfirmed = ids.filter((id) => answer?.unconfirmed.includes(id));
       result.notices.push(...(answer?.notices ?? []));
       await preparing;

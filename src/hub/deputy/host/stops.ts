@@ -9,6 +9,9 @@ import { findHome } from '../../../state/settings/home.ts';
 import { stopRequestFile } from '../../../state/store/stop-request.ts';
 import type { DeputyReply } from '../protocol.ts';
 import type { Channel } from './channel.ts';
+import { endDeputyIfSilent } from './install.ts';
+
+const DOUBT_MS = 2000;
 
 type Answer = DeputyReply<'deputy.emergencyStop'>;
 
@@ -35,6 +38,26 @@ export class Stops {
     await relay
       .call('writeText', { path, text: JSON.stringify({ at: stop.at }) })
       .catch((error) => log(`Leaving word of the stop on ${this.environment} failed`, error));
+  }
+
+  /** For a stop: replaces a relay or a deputy that keeps `work` waiting in silence, and does the work again then. */
+  async urgently<T>(work: () => Promise<T>): Promise<T> {
+    const { environments } = this.services;
+    const replace = async () => {
+      await environments.checkLink(this.environment);
+      const relay = await environments.relay(this.environment);
+      await this.leaveWord(relay);
+      await endDeputyIfSilent(relay, environments.get(this.environment));
+    };
+    const doubt = setTimeout(() => replace().catch(() => {}), DOUBT_MS);
+    const wasLinked = environments.status(this.environment) === 'running';
+    try {
+      return await work().catch((error) =>
+        wasLinked && toFailure(error).code === 'unreachable' ? work() : Promise.reject(error),
+      );
+    } finally {
+      clearTimeout(doubt);
+    }
   }
 
   /** Before anything on a new channel can start work there. */

@@ -9,7 +9,7 @@ import { listProcesses } from '../../supervision/processes.ts';
 const PATIENCE = { first: 12, later: 12 };
 
 /** Kills the home's deputy if it runs and does not answer. One of an earlier release has no watchdog that would. */
-export async function endSilentDeputy(home: string): Promise<void> {
+export async function endSilentDeputy(home: string, patience = PATIENCE): Promise<void> {
   const suspects = await deputiesOf(home);
   const remaining = async () => (await deputiesOf(home)).filter((pid) => suspects.includes(pid));
   const isFine = async () => (await remaining()).length === 0 || answersPing(socketPath(home, 'hub.sock'));
@@ -19,7 +19,7 @@ export async function endSilentDeputy(home: string): Promise<void> {
       endWatch();
       resolve(verdict);
     };
-    const endWatch = watchForSilence(PATIENCE, {
+    const endWatch = watchForSilence(patience, {
       signs: () => 0,
       ping: () => void isFine().then((fine) => fine && conclude(false)),
       onSilent: () => conclude(true),

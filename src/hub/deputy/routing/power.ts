@@ -27,10 +27,8 @@ export function pause(call: Routed<{ instanceId: string; hold: boolean }>, deleg
     const members = () => (state.get('delegations', id) ?? delegation).instances;
     try {
       const preparing = environments.prepareForClient(environment, context.origin).catch(() => {});
-      if (environments.status(environment) !== 'stopped') {
-        await deputy.connection.channel();
-        await deputy.stops.passOnPause(id);
-      }
+      if (environments.status(environment) !== 'stopped')
+        await deputy.stops.urgently(() => deputy.connection.channel().then(() => deputy.stops.passOnPause(id)));
       await Promise.all([preparing, deputy.fetching]);
       const result = await finishPause(context, deputy, id);
       const halted = members().filter(({ activity }) => result.environmentStopped || activity === 'paused');

@@ -12,7 +12,7 @@ import { forward, powerOn, type Routed } from './forward.ts';
 type Input = { instanceId: string; force: boolean };
 
 /** By force: for the deputy's first answer, and for all of it. Its own removal takes up to 33 s. */
-const FORCE_REACH_MS = 10_000;
+const FORCE_REACH_MS = 15_000;
 const FORCE_MS = 40_000;
 
 /** `down` and `terminate`. The deputy puts everything on branches, and its clone stays until the host has those. */
@@ -31,11 +31,12 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
 
   if (!input.force) await deputy.fetching;
   const wasStopped = context.environments.status(environment) === 'stopped';
+  const reach = () => (input.force ? deputy.stops.urgently(() => deputy.refresh()) : deputy.refresh());
   const end = async () => {
     try {
       const isOn = await orRefuse(() => powerOn(context, deputy).then(() => []));
       const [reaching, ending] = input.force ? [timeUp(FORCE_REACH_MS), timeUp(FORCE_MS)] : [];
-      const isReached = isOn && (await orRefuse(() => untilAborted(reaching, deputy.refresh()).then(() => [])));
+      const isReached = isOn && (await orRefuse(() => untilAborted(reaching, reach()).then(() => [])));
       // Tried first with the instances alive, so that a refusal leaves them running.
       if (isReached && !input.force) await orRefuse(() => deputy.save(id).then(() => []));
       let result = { ...known, notices: [] as string[] };
