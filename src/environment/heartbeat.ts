@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { Beats } from '../platform/async/beats.ts';
 import { unlessSilent } from '../platform/async/silence.ts';
 import type { Failure } from '../platform/failure.ts';
 import type { Relay } from '../protocol/relay-client.ts';
@@ -17,18 +18,14 @@ export function isSilence(failure: Failure): boolean {
   return failure.code === 'unreachable' && failure.message.includes(NO_ANSWER);
 }
 
-/** Closes a link that stays open and carries nothing. Beats are counted, not time, so a host's sleep closes none. */
+/** Closes a link that stays open and carries nothing. */
 export function closeWhenSilent(relay: Relay, input: Readable): void {
-  let silentBeats = 0;
-  input.on('data', () => {
-    silentBeats = 0;
-  });
-  const timer = setInterval(() => {
-    silentBeats++;
+  const beats = new Beats(BEAT_MS, (silentBeats) => {
     if (silentBeats === 2) ping(relay);
     if (silentBeats > SILENT_BEATS) relay.link.close(silentFor(SILENT_BEATS * BEAT_MS));
-  }, BEAT_MS).unref();
-  void relay.link.closed.then(() => clearInterval(timer));
+  }).unref();
+  input.on('data', () => beats.reset());
+  void relay.link.closed.then(() => beats.stop());
 }
 
 /** The same without waiting for the beats. Anything at all that comes up the link shows that it is alive. */

@@ -1,3 +1,4 @@
+import { abortAfter } from '../../platform/async/deadline.ts';
 import { Failure } from '../../platform/failure.ts';
 
 /** What a removal by force grants to work that is ahead of it, before it ends that. */
@@ -43,10 +44,4 @@ export class ForceClock {
     };
     return this.#signals;
   }
-}
-
-export function abortAfter(ms: number, reason: Failure): AbortSignal {
-  const controller = new AbortController();
-  setTimeout(() => controller.abort(reason), ms).unref();
-  return controller.signal;
 }

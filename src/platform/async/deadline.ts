@@ -1,3 +1,5 @@
+import { watchSilence } from './silence.ts';
+
 export interface Deadline {
   timeoutMs: number;
   /** What it fails with when the time is up. */
@@ -42,7 +44,15 @@ export function untilAborted<T>(signal: AbortSignal | undefined, work: Promise<T
   });
 }
 
+/** A signal that aborts with `reason` when the time is up. It does not keep the process alive. */
+export function abortAfter(ms: number, reason: Error): AbortSignal {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(reason), ms).unref();
+  return controller.signal;
+}
+
 const BEAT_MS = 1000;
+const LEAST_BEATS = 4;
 
 /**
  * Like `withDeadline`, but the time starts anew whenever `work` calls `advanced`. Beats are counted, not time, so
@@ -56,18 +66,13 @@ export async function whileAdvancing<T>(
   const over = new AbortController();
   const abort = () => over.abort(signal?.reason);
   signal?.addEventListener('abort', abort);
-  const beatMs = Math.min(BEAT_MS, timeoutMs / 4);
-  let beats = 0;
-  const timer = setInterval(() => ++beats * beatMs >= timeoutMs && over.abort(late), beatMs);
-  const advanced = () => {
-    beats = -1;
-  };
+  const watch = watchSilence(timeoutMs, () => over.abort(late), Math.max(LEAST_BEATS, Math.ceil(timeoutMs / BEAT_MS)));
   try {
-    return await untilAborted(over.signal, work(over.signal, advanced));
+    return await untilAborted(over.signal, work(over.signal, watch.heard));
   } catch (error) {
     throw over.signal.aborted ? over.signal.reason : error;
   } finally {
-    clearInterval(timer);
+    watch.stop();
     signal?.removeEventListener('abort', abort);
   }
 }

@@ -1,3 +1,5 @@
+import { Beats } from './beats.ts';
+
 const BEATS = 5;
 
 export interface SilenceWatch {
@@ -6,24 +8,14 @@ export interface SilenceWatch {
   stop(): void;
 }
 
-/**
- * Calls `onSilent` once, when nothing has been heard for `silentMs`. It counts beats, not time: while this process
- * sleeps with its laptop or is starved, the other side had no chance to be heard, and that counts as one beat.
- */
-export function watchSilence(silentMs: number, onSilent: () => void): SilenceWatch {
-  let beats = 0;
-  const timer = setInterval(() => {
-    if (++beats < BEATS) return;
-    clearInterval(timer);
+/** Calls `onSilent` once, when nothing has been heard for `silentMs`, which is counted in so many `Beats`. */
+export function watchSilence(silentMs: number, onSilent: () => void, beatCount = BEATS): SilenceWatch {
+  const beats = new Beats(silentMs / beatCount, (count) => {
+    if (count < beatCount) return;
+    beats.stop();
     onSilent();
-  }, silentMs / BEATS);
-  return {
-    heard() {
-      beats = 0;
-      timer.refresh();
-    },
-    stop: () => clearInterval(timer),
-  };
+  });
+  return { heard: () => beats.restart(), stop: () => beats.stop() };
 }
 
 /** Stops waiting, with undefined, after `silentMs` as `watchSilence` counts them. The work goes on. */

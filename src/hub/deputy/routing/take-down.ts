@@ -1,7 +1,6 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
-import { abortAfter } from '../../../hierarchy/lifecycle/force-clock.ts';
 import { savingSteps } from '../../../hierarchy/lifecycle/saving-steps.ts';
-import { untilAborted } from '../../../platform/async/deadline.ts';
+import { abortAfter, untilAborted } from '../../../platform/async/deadline.ts';
 import { Failure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
