@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams as Child } from 'node:child_process
 import { totalmem } from 'node:os';
 import { Failure } from './failure.ts';
 import { RAISE_HANG_LIMIT } from './hang-limit.ts';
-import { type ProcessSample, processTree } from './process-tree.ts';
+import { type ProcessSample, processTree } from './processes/tree.ts';
 
 /** How a command is timed by its progress. */
 export interface HangWatch {
@@ -83,7 +83,7 @@ function hasAdvanced(before: Look, now: Look): boolean {
   if (moved('own', 'written') || steps(now) > steps(before)) return true;
   // Merely taking in what a helper prints can go on for ever.
   if (moved('helpers', 'written') || moved('helpers', 'effort')) return false;
-  return moved('own', 'effort') || now.own.some(({ state }) => state === 'R');
+  return moved('own', 'effort') || now.own.some(({ state, waitsForDisk }) => state === 'working' && !waitsForDisk);
 }
 
 /** git keeps all that a filter prints in memory. */
@@ -94,8 +94,8 @@ function isFlooded({ own, helpers }: Look): boolean {
 
 function hung({ what, isGit }: HangWatch, how: string, { own, helpers }: Look): Failure {
   const likely = () => {
-    if (own.some(({ state }) => state === 'T')) return 'Something had stopped it with a signal.';
-    if (own.some(({ state }) => 'DU'.includes(state))) return 'It was waiting for a file system that may be hung.';
+    if (own.some(({ state }) => state === 'stopped')) return 'Something had stopped it with a signal.';
+    if (own.some(({ waitsForDisk }) => waitsForDisk)) return 'It was waiting for a file system that may be hung.';
     const helper = helpers.at(-1)?.program;
     if (helper) return `It was waiting for ${helper}, most likely a filter or a driver that .gitattributes names.`;
     return `The likely cause is ${isGit ? 'a filter, ' : ''}a lock, a named pipe in place of a file, or a hung file system.`;

@@ -14,12 +14,13 @@ import { readIfPresent, writePrivateFile } from '../../platform/files/private-fi
 import { RecordFile } from '../../platform/files/record-file.ts';
 import { launchScript } from '../../platform/files/shell.ts';
 import { log } from '../../platform/log.ts';
+import { identify } from '../../platform/processes/list.ts';
+import { isSame, type ProcessId, type ProcessWith } from '../../platform/processes/process.ts';
 import type { AgentEvent, Launch } from '../../protocol/relay.ts';
 import { sessionName } from '../../protocol/vocabulary.ts';
 import { Keyboard } from '../delivery/keyboard.ts';
 import type { Journal } from '../journal.ts';
 import { endProcesses } from '../processes/end.ts';
-import { identify, isSame, type Process, type ProcessId } from '../processes/list.ts';
 import type { Pane, TmuxServer } from '../tmux/server.ts';
 import { type Exit, type Memory, Monitor } from './monitor.ts';
 import { type Sources, TokenCounter } from './token-counter.ts';
@@ -203,7 +204,7 @@ export class Agent {
   }
 
   /** For when tmux is slow to say whether the process has ended. */
-  checkProcesses(all: Process[]): void {
+  checkProcesses(all: ProcessWith<'environment'>[]): void {
     if (!this.record.pane || all.some((each) => this.#owns(each))) return;
     this.monitor.exited({ reason: `Claude Code has ended. ${this.#lastErrors()}`.trim(), expected: false });
   }
@@ -288,7 +289,7 @@ export class Agent {
   }
 
   /** One that has detached itself has no other tie to the instance than its mark. */
-  #owns(candidate: Process): boolean {
+  #owns(candidate: ProcessWith<'environment'>): boolean {
     return isSame(candidate, this.record.process) || candidate.has(this.#marker);
   }
 

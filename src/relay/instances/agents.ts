@@ -9,9 +9,9 @@ import { Failure } from '../../platform/failure.ts';
 import { namesInFolder } from '../../platform/files/record-file.ts';
 import { isWithin } from '../../platform/files/within.ts';
 import { log } from '../../platform/log.ts';
+import { listProcesses } from '../../platform/processes/list.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import type { Journal } from '../journal.ts';
-import { listProcesses } from '../processes/list.ts';
 import { TmuxServer } from '../tmux/server.ts';
 import { Agent, type AgentHost, agentFile } from './agent.ts';
 
@@ -56,7 +56,7 @@ export class Agents {
       )
     )
       return;
-    const processes = await listProcesses();
+    const processes = await listProcesses('environment');
     for (const agent of this.#agents.values()) agent.checkProcesses(processes);
   }
 

@@ -1,5 +1,6 @@
+import { listProcesses } from '../../platform/processes/list.ts';
+import { isSame, type Process } from '../../platform/processes/process.ts';
 import { killProcesses } from './end.ts';
-import { isSame, listProcesses, type Process } from './list.ts';
 
 /** In the command line by which a hub of any release starts a relay. The relay's folder is among the arguments. */
 const SIGNATURE = 'require(file).serve(';
@@ -9,7 +10,7 @@ const SIGNATURE = 'require(file).serve(';
  * two that look at once, only the later finds the other. `kept` is left out, as is whatever shim has started it.
  */
 export async function earlierRelays(folder: string, kept?: number): Promise<Process[]> {
-  const all = await listProcesses();
+  const all = await listProcesses('command');
   const find = (pid: number | undefined) => all.find((each) => each.pid === pid);
   const self = find(process.pid);
   const spared = new Set<Process>();
@@ -18,7 +19,7 @@ export async function earlierRelays(folder: string, kept?: number): Promise<Proc
   return all.filter((each) => {
     if (!self || spared.has(each) || (each.started - self.started || each.pid - self.pid) > 0) return false;
     const command = each.command();
-    return command.includes(SIGNATURE) && command.includes(`}); ${folder} `);
+    return command.includes(SIGNATURE) && `${command} `.includes(`}); ${folder} `);
   });
 }
 

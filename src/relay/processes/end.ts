@@ -1,13 +1,14 @@
 import { poll } from '../../platform/async/poll.ts';
 import { Failure } from '../../platform/failure.ts';
+import { identify, listProcesses } from '../../platform/processes/list.ts';
+import { isSame, type ProcessId, type ProcessWith } from '../../platform/processes/process.ts';
 import { trySignal } from '../../platform/signals.ts';
-import { identify, isSame, listProcesses, type Process, type ProcessId } from './list.ts';
 
 /** Short, because the model must get no request from two seconds after an emergency stop. */
 const GRACE_MS = 1000;
 const KILL_MS = 5000;
 
-type Choice = (process: Process) => boolean;
+type Choice = (process: ProcessWith<'environment'>) => boolean;
 
 /**
  * Asks `leader` with its group, the chosen processes and all their descendants to end, kills those that do not, and
@@ -51,7 +52,7 @@ class Family {
   ) {}
 
   async isGone(): Promise<boolean> {
-    const others = (await listProcesses()).filter(({ pid }) => pid !== process.pid);
+    const others = (await listProcesses('environment')).filter(({ pid }) => pid !== process.pid);
     const members = others.filter((each) => this.#known.get(each.pid) === each.started || this.isChosen(each));
     for (const member of members) {
       this.#known.set(member.pid, member.started);

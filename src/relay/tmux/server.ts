@@ -7,9 +7,10 @@ import { digestOf } from '../../platform/digest.ts';
 import { Failure } from '../../platform/failure.ts';
 import { writePrivateFile } from '../../platform/files/private-file.ts';
 import { log } from '../../platform/log.ts';
+import { listProcesses } from '../../platform/processes/list.ts';
+import type { Process, ProcessWith } from '../../platform/processes/process.ts';
 import { socketPath } from '../../protocol/link/socket.ts';
 import { killProcesses } from '../processes/end.ts';
-import { listProcesses, type Process } from '../processes/list.ts';
 import { ControlClient, SILENT_SECONDS } from './control.ts';
 
 export interface Pane {
@@ -181,7 +182,7 @@ export class TmuxServer {
   }
 
   /** The server, and every control client that a relay has held. */
-  readonly #isOurs = (each: Process): boolean => each.has(`${MARK_VARIABLE}=${this.#mark}`);
+  readonly #isOurs = (each: ProcessWith<'environment'>): boolean => each.has(`${MARK_VARIABLE}=${this.#mark}`);
 
   #onSilentClient(): void {
     this.#silentClients++;
@@ -193,7 +194,7 @@ export class TmuxServer {
   }
 
   async #replaceIfStuck(): Promise<void> {
-    const all = await listProcesses();
+    const all = await listProcesses('environment');
     const ours = all.filter(this.#isOurs);
     const server = ours.find(
       ({ pid, parent }) => all.some((each) => each.parent === pid) && !ours.some((each) => each.pid === parent),
