@@ -1,46 +1,26 @@
-import { randomUUID } from 'node:crypto';
 import { realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
-import { type ClaudeHome, forgetProjects, preAnswer } from '../../claude/config.ts';
+import { forgetProjects, preAnswer } from '../../claude/config.ts';
 import type { Hook } from '../../claude/hooks.ts';
-import { claudeSwitches, prepareCommand } from '../../claude/launch.ts';
+import { prepareCommand } from '../../claude/launch.ts';
 import { messageIdsIn } from '../../claude/prompt-text.ts';
 import { hasConversation } from '../../claude/transcript.ts';
 import type { Variables } from '../../claude/variables.ts';
 import { waitAtMost } from '../../platform/async/deadline.ts';
 import { Failure, messageOf } from '../../platform/failure.ts';
-import { readIfPresent, writePrivateFile } from '../../platform/files/private-file.ts';
 import { RecordFile } from '../../platform/files/record-file.ts';
-import { launchScript } from '../../platform/files/shell.ts';
 import { log } from '../../platform/log.ts';
-import { identify } from '../../platform/processes/list.ts';
-import { isSame, type ProcessId, type ProcessWith } from '../../platform/processes/process.ts';
 import type { AgentEvent, Launch } from '../../protocol/relay.ts';
 import { sessionName } from '../../protocol/vocabulary.ts';
 import { Keyboard } from '../delivery/keyboard.ts';
 import type { Journal } from '../journal.ts';
-import { endProcesses } from '../processes/end.ts';
-import type { Pane, TmuxServer } from '../tmux/server.ts';
-import { type Exit, type Memory, Monitor } from './monitor.ts';
+import type { TmuxServer } from '../tmux/server.ts';
+import { AgentProcess } from './agent-process.ts';
+import { type AgentRecord, RecordSaver } from './agent-record.ts';
+import { type Exit, Monitor } from './monitor.ts';
+import { PreemptibleMutex } from './preemptible-mutex.ts';
 import { type Sources, TokenCounter } from './token-counter.ts';
-import { Turns } from './turns.ts';
 import { WorkNotes } from './work-notes.ts';
-
-/** Kept in `agent.json`. A later relay must be able to read what an earlier one wrote. */
-export interface AgentRecord {
-  instanceId: string;
-  token: string;
-  /** In the environment of every process that the instance starts. */
-  mark: string;
-  pane?: string;
-  /** The pane's own, which may have shed the mark. It is kept until all of the instance's processes have ended. */
-  process?: ProcessId;
-  projectFolders: string[];
-  memory: Memory;
-}
-
-export const agentFile = (folder: string) => new RecordFile<AgentRecord>(folder, 'agent.json');
 
 export interface AgentHost {
   folder: string;
@@ -49,52 +29,37 @@ export interface AgentHost {
   journal: Journal;
 }
 
-const MARK_VARIABLE = 'TMUX_CLAUDE_MARK';
 const SHOWN_SCREEN_CHARACTERS = 3000;
-const SHOWN_ERROR_CHARACTERS = 1000;
 /** How long a stop waits for what tidies up after it. That goes on by itself. */
-const TIDYING_MS = { tmux: 500, files: 1500 };
+const TIDYING_MS = 1500;
 const STOPPED: Exit = { reason: 'It was stopped.', expected: true };
 
 /** One instance, as the relay sees it: its tmux session, its process and its conversation. */
 export class Agent {
   readonly monitor: Monitor;
+  readonly process: AgentProcess;
   readonly work: WorkNotes;
   /** It is being forgotten, and must not be launched again. */
   isLeaving = false;
   readonly #folder: string;
+  readonly #saver: RecordSaver;
   readonly #tokenCounter: TokenCounter;
-  readonly #turns = new Turns();
+  readonly #turns = new PreemptibleMutex();
   #keyboard: Keyboard | undefined;
-  #isUnsaved = false;
-  #isForgotten = false;
-  /** The session that tmux has been asked for, and has not confirmed yet. */
-  #creating: Promise<Pane> | undefined;
-
-  static recordFor({ instanceId, token }: Launch, home: ClaudeHome): AgentRecord {
-    const memory: Memory = {
-      home,
-      sessionId: randomUUID(),
-      launchedAt: Date.now(),
-      observed: { news: 0 },
-      inFlight: {},
-      consumed: [],
-      dropped: [],
-    };
-    return { instanceId, token, mark: randomUUID(), projectFolders: [], memory };
-  }
 
   constructor(
     readonly record: AgentRecord,
     private readonly host: AgentHost,
   ) {
     this.#folder = join(host.folder, 'instances', record.instanceId);
+    this.#saver = new RecordSaver(this.#folder, record);
     const report = (event: AgentEvent) => host.journal.add(record.instanceId, event);
     this.work = new WorkNotes(report);
     this.monitor = new Monitor(record.memory, (event) => {
       report(event);
-      this.#rememberSoon();
+      this.#saver.saveSoon();
     });
+    this.process = new AgentProcess(record, this.#folder, host.tmux, this.monitor, this.#saver);
     const countsFile = new RecordFile<Sources>(this.#folder, 'meter.json');
     this.#tokenCounter = new TokenCounter(countsFile, record.memory.launchedAt, report);
     this.monitor.changes.listen(() => void this.#tokenCounter.count(record.memory.transcript?.path));
@@ -121,13 +86,11 @@ export class Agent {
       }
       const place = { folder: this.#folder, messageFolder: this.#messageFolder, relayUrl: host.url };
       const argv = prepareCommand(launch, { ...place, sessionId: memory.sessionId, resume });
-      const { ANTHROPIC_API_KEY: _givenByFile, ...passed } = variables;
-      const own = { ...claudeSwitches, [MARK_VARIABLE]: record.mark };
-      writePrivateFile(this.#script, launchScript(argv, launch.cwd, { ...passed, ...own }, this.#errorFile));
+      this.process.prepare(argv, launch.cwd, variables);
       record.token = launch.token;
 
       monitor.launched(launch.stallSeconds);
-      await this.#createSession(preempted).catch(async (error) => {
+      await this.process.start(preempted).catch(async (error) => {
         // A tmux that is only late may still make it.
         if (!preempted.aborted) await this.#end({ reason: messageOf(error), expected: false });
         throw error;
@@ -155,12 +118,12 @@ export class Agent {
       this.isLeaving = false;
       throw error;
     });
-    this.#isForgotten = true;
+    this.#saver.close();
     this.monitor.close();
     rmSync(this.#folder, { recursive: true, force: true });
     const ours = record.projectFolders.filter((folder) => folder.startsWith(realpathSync(host.folder)));
     const tidied = forgetProjects(record.memory.home, ours).catch((error) => log('Cannot tidy .claude.json', error));
-    await waitAtMost(TIDYING_MS.files, tidied);
+    await waitAtMost(TIDYING_MS, tidied);
   }
 
   /** Runs `job` when nobody else is typing into this instance, unless its caller has given up by then. */
@@ -190,25 +153,6 @@ export class Agent {
     return this.record.pane ? this.host.tmux.text(this.record.pane, scrollback) : '';
   }
 
-  /** Learns from tmux whether the process has ended. */
-  checkPane(panes: Pane[]): void {
-    if (!this.record.pane) return;
-    const pane = this.#paneAmong(panes);
-    if (!pane) this.record.pane = undefined;
-    else if (!pane.ending) this.record.process ??= identify(pane.pid);
-    const reason = pane
-      ? pane.ending && `Claude Code ${pane.ending}. ${this.#lastErrors()}`.trim()
-      : 'Its tmux session is gone.';
-    const deliberate = pane?.ending === 'exited with code 0';
-    if (reason) this.monitor.exited({ reason, expected: false, deliberate });
-  }
-
-  /** For when tmux is slow to say whether the process has ended. */
-  checkProcesses(all: ProcessWith<'environment'>[]): void {
-    if (!this.record.pane || all.some((each) => this.#owns(each))) return;
-    this.monitor.exited({ reason: `Claude Code has ended. ${this.#lastErrors()}`.trim(), expected: false });
-  }
-
   /** An earlier relay may have died between making the session and noting its pane, or in the middle of a halt. */
   adopt(): this {
     const { pane, process, memory, instanceId } = this.record;
@@ -229,20 +173,6 @@ export class Agent {
     if (isAtRest()) monitor.abandonDropped((messageId) => inBox.includes(messageId));
   }
 
-  async #createSession(preempted: AbortSignal): Promise<void> {
-    const { record, host } = this;
-    const argv = ['env', '-i', this.#marker, '/bin/sh', this.#script];
-    this.#creating = host.tmux.createSession(sessionName(record.instanceId), argv);
-    const pane = await this.#creating.finally(() => {
-      this.#creating = undefined;
-    });
-    record.process = identify(pane.pid);
-    preempted.throwIfAborted();
-    record.pane = pane.id;
-    this.#remember();
-    this.checkPane(await host.tmux.panes());
-  }
-
   async #awaitReady(timeoutMs: number, signal: AbortSignal, preempted: AbortSignal): Promise<void> {
     const { monitor } = this;
     await monitor.changes.until(() => monitor.activity !== 'starting', { timeoutMs, signal });
@@ -258,94 +188,27 @@ export class Agent {
     throw new Failure('startup_failed', `${cause} The screen of ${this.record.instanceId}:\n${screen}`, next);
   }
 
-  /** Needs nothing of tmux. */
-  async #end(exit: Exit): Promise<void> {
-    const { record } = this;
-    const end = () => endProcesses((each) => this.#owns(each), record.process);
-    // A session that tmux makes late finds no script to run. One that is being made now can slip past a first look.
-    const late = this.#creating && waitAtMost(TIDYING_MS.tmux, this.#creating).then(end, end);
-    record.pane = undefined;
+  #end(exit: Exit): Promise<void> {
     this.#keyboard?.close();
     this.#keyboard = undefined;
-    try {
-      rmSync(this.#script, { force: true });
-      // Before the signal, since a process that is ending no longer shows whether it was in a turn.
-      this.monitor.exited(exit);
-    } finally {
-      await Promise.all([end(), late]);
-    }
-    record.process = undefined;
-    this.#rememberSoon();
-    this.monitor.refresh();
+    return this.process.end(exit);
   }
 
   async #tidyUp(): Promise<void> {
-    const { instanceId, memory } = this.record;
-    const closed = this.host.tmux
-      .killSession(sessionName(instanceId))
-      .catch((error) => log(`Closing ${instanceId}`, error));
-    const counted = this.#tokenCounter.count(memory.transcript?.path);
-    await Promise.all([waitAtMost(TIDYING_MS.tmux, closed), waitAtMost(TIDYING_MS.files, counted)]);
-  }
-
-  /** One that has detached itself has no other tie to the instance than its mark. */
-  #owns(candidate: ProcessWith<'environment'>): boolean {
-    return isSame(candidate, this.record.process) || candidate.has(this.#marker);
-  }
-
-  get #marker(): string {
-    return `${MARK_VARIABLE}=${this.record.mark}`;
-  }
-
-  get #script(): string {
-    return join(this.#folder, 'launch.sh');
-  }
-
-  #paneAmong(panes: Pane[]): Pane | undefined {
-    // A new tmux server gives out the same pane ids again.
-    const { pane, instanceId } = this.record;
-    return panes.find(({ id, session }) => session === sessionName(instanceId) && id === pane);
+    const closed = this.process.closeSession();
+    const counted = this.#tokenCounter.count(this.record.memory.transcript?.path);
+    await Promise.all([closed, waitAtMost(TIDYING_MS, counted)]);
   }
 
   #ownKeyboard(): Keyboard {
     const pane = this.requirePane();
     const places = { folder: this.#folder, messageFolder: this.#messageFolder };
-    const remember = () => this.#remember();
+    const remember = () => this.#saver.save();
     this.#keyboard ??= new Keyboard({ ...places, tmux: this.host.tmux, pane, monitor: this.monitor, remember });
     return this.#keyboard;
   }
 
-  /** In a file, because tmux can lose the last output of a program that exits at once. */
-  get #errorFile(): string {
-    return join(this.#folder, 'stderr.log');
-  }
-
-  #lastErrors(): string {
-    return stripVTControlCharacters(readIfPresent(this.#errorFile) ?? '')
-      .trim()
-      .slice(-SHOWN_ERROR_CHARACTERS);
-  }
-
   get #messageFolder(): string {
     return join(this.#folder, 'messages');
-  }
-
-  /** Once for all the events of one step, after they are on their way to the hub and before anything else is heard. */
-  #rememberSoon(): void {
-    const save = () => {
-      try {
-        if (this.#isUnsaved) this.#remember();
-      } catch (error) {
-        log(`Cannot save ${this.record.instanceId}`, error);
-      }
-    };
-    this.#isUnsaved = true;
-    // A tick that a microtask asks for runs when no microtask is left.
-    queueMicrotask(() => process.nextTick(save));
-  }
-
-  #remember(): void {
-    this.#isUnsaved = false;
-    if (!this.#isForgotten) agentFile(this.#folder).write(this.record);
   }
 }

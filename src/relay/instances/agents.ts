@@ -13,7 +13,8 @@ import { listProcesses } from '../../platform/processes/list.ts';
 import type { Launch } from '../../protocol/relay.ts';
 import type { Journal } from '../journal.ts';
 import { TmuxServer } from '../tmux/server.ts';
-import { Agent, type AgentHost, agentFile } from './agent.ts';
+import { Agent, type AgentHost } from './agent.ts';
+import { agentFile, newAgentRecord } from './agent-record.ts';
 
 const SWEEP_MS = 2000;
 /** The hub can ask for nothing, not even a halt, until the instances are adopted. */
@@ -57,7 +58,7 @@ export class Agents {
     )
       return;
     const processes = await listProcesses('environment');
-    for (const agent of this.#agents.values()) agent.checkProcesses(processes);
+    for (const agent of this.#agents.values()) agent.process.checkProcesses(processes);
   }
 
   get(instanceId: string): Agent {
@@ -86,7 +87,7 @@ export class Agents {
 
   /** It takes its turn at once, so that a halt which is asked for later finds it. */
   launch(launch: Launch, home: ClaudeHome, getVariables: () => Promise<Variables>, signal: AbortSignal): Promise<void> {
-    const agent = this.find(launch.instanceId) ?? new Agent(Agent.recordFor(launch, home), this.#host);
+    const agent = this.find(launch.instanceId) ?? new Agent(newAgentRecord(launch, home), this.#host);
     if (agent.isLeaving) throw new Failure('cancelled', `${launch.instanceId} is being terminated.`, 'Spawn another.');
     this.#agents.set(launch.instanceId, agent);
     return agent.launch(launch, getVariables, signal);
@@ -131,6 +132,6 @@ export class Agents {
     );
     if (running.length === 0) return;
     const panes = await this.tmux.panes();
-    for (const [agent, pane] of running) if (agent.record.pane === pane) agent.checkPane(panes);
+    for (const [agent, pane] of running) if (agent.record.pane === pane) agent.process.checkPane(panes);
   }
 }

@@ -3,8 +3,11 @@ import { untilAborted } from '../../platform/async/deadline.ts';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import type { Failure } from '../../platform/failure.ts';
 
-/** Whatever starts one instance or types into it takes its turn here. Stopping it does not. */
-export class Turns {
+/**
+ * Whatever starts one instance or types into it takes its turn here. Stopping it does not. Unlike with `Turns`, a job
+ * that was cut off keeps its turn until it returns, so two never type at once.
+ */
+export class PreemptibleMutex {
   readonly #mutex = new KeyedMutex();
   #controller = newController();
 
