@@ -1,3 +1,5 @@
+import { Beats } from '../../platform/async/beats.ts';
+
 /** Seconds of silence: before the first sign of life, and between two later ones. */
 export interface Patience {
   first: number;
@@ -19,26 +21,25 @@ export interface Peer {
   onSilent(): void;
 }
 
-const TICK_MS = 1000;
-const SUSPICION_TICKS = 2;
+const BEAT_MS = 1000;
+const SUSPICION_BEATS = 2;
 
-/**
- * Watches the other end of a wait of any length, and returns the function that ends the watch. Ticks are counted, not
- * time, so neither a machine's sleep nor a delay at this end is taken for silence.
- */
+/** Watches the other end of a wait of any length, and pings it when it is quiet. Returns what ends the watch. */
 export function watchForSilence({ first, later }: Patience, peer: Peer): () => void {
   let seen = peer.signs();
-  let silentTicks = 0;
   let limit = first;
   let pingFrom = 1;
-  const timer = setInterval(() => {
-    silentTicks++;
-    if (peer.signs() !== seen) [seen, silentTicks, limit, pingFrom] = [peer.signs(), 0, later, Math.floor(later / 4)];
-    if (silentTicks >= pingFrom) peer.ping();
-    if (silentTicks === limit - SUSPICION_TICKS) peer.onSuspicion?.();
-    if (silentTicks < limit) return;
-    silentTicks = 0;
+  const beats = new Beats(BEAT_MS, (count) => {
+    let silentBeats = count;
+    if (peer.signs() !== seen) {
+      beats.reset();
+      [seen, silentBeats, limit, pingFrom] = [peer.signs(), 0, later, Math.floor(later / 4)];
+    }
+    if (silentBeats >= pingFrom) peer.ping();
+    if (silentBeats === limit - SUSPICION_BEATS) peer.onSuspicion?.();
+    if (silentBeats < limit) return;
+    beats.reset();
     peer.onSilent();
-  }, TICK_MS);
-  return () => clearInterval(timer);
+  });
+  return () => beats.stop();
 }

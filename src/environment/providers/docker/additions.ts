@@ -8,7 +8,7 @@ import { hasIdleTimer, VM_ACTIVITY_FILE } from './on-machine.ts';
 import { runProcess } from './process.ts';
 
 export const CACHE_FOLDER = '/var/cache/tmux-claude';
-export const CACHE_LABEL = 'tmux-claude.cache';
+const CACHE_LABEL = 'tmux-claude.cache';
 
 type Spec = Docker.ContainerCreateOptions;
 
