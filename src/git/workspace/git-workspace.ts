@@ -8,6 +8,7 @@ import { branchOf, fetchOut, listTips, strandedWork } from '../saving/fetch-out.
 import { rescuePlaces } from '../saving/rescue.ts';
 import { checkpoint } from '../saving/snapshot.ts';
 import { countCommits, followBranches } from '../saving/visible-branches.ts';
+import { saveSubmodules } from './save-submodules.ts';
 import { SNAPSHOT_MESSAGE } from './starting-point.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
 import { addWorktree, removeWorktree } from './worktrees.ts';
@@ -68,11 +69,13 @@ export class GitWorkspace implements Workspace {
   async save(only?: string): Promise<string[]> {
     const { here, there, prefix, record, parts } = this.repository;
     if (record.forHost) await this.repository.update({ saved: await listTips(there) });
+    if (record.forHost) await saveSubmodules(this.repository);
     if (record.kind === 'mount' || record.forHost) return this.#countInPlace();
     const ends = { here, there, prefix, hierarchyId: parts.hierarchyId };
     const saved = await fetchOut(ends, record, parts.quota(), only);
     const { branches, notices } = await followBranches(here, prefix, { ...record, saved });
     await this.repository.update({ saved, branches });
+    if (!only) await saveSubmodules(this.repository);
     return [...notices, ...(await strandedWork(ends, this.repository.record))];
   }
 

@@ -40,7 +40,7 @@ export async function unsavedRepositories(git: Git, commit: string, sent: Submod
   return unsaved;
 }
 
-async function gitlinks(git: Git, commit: string): Promise<Submodule[]> {
+export async function gitlinks(git: Git, commit: string): Promise<Submodule[]> {
   // With -d git lists only folders and submodules.
   return (await git.list(['ls-tree', '-r', '-d', '-z', commit])).flatMap((entry) => {
     const [, id, path] = /^160000 commit (\w+)\t(.+)$/s.exec(entry) ?? [];

@@ -4,6 +4,7 @@ import { runOrThrow } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { layout } from './layout.ts';
+import { checkOutSubmodule, fillPools } from './submodule-pool.ts';
 
 /** A worktree with what a checkout alone does not bring: submodules and included files. Only in turn. */
 export async function addWorktree(
@@ -15,13 +16,14 @@ export async function addWorktree(
   const { there, record } = repository;
   // Locked, or git on the host would prune a mounted repository's worktrees, whose folders it cannot see.
   await there.run(['worktree', 'add', '--quiet', '--lock', ...(branch ? ['-b', branch] : ['--detach']), root, start]);
+  if (record.submodules.length > 0) await fillPools(repository, await addedWorktrees(there));
   for (const [index, { path, commit }] of record.submodules.entries()) {
     const target = join(root, path);
     if (!(await repository.hasFolder(target))) continue;
     await there
       .in(root)
       .run(['clone', '--quiet', '--shared', '--no-checkout', layout.submodule(record.folder, index), target]);
-    await there.in(target).run(['checkout', '--quiet', '--detach', commit]);
+    await checkOutSubmodule(there.in(target), commit);
   }
   if (record.hasIncludes) await runOrThrow(there.alongside, 'cp', '-RPp', `${layout.includes(record.folder)}/.`, root);
 }
