@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { copyFileSync, statSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { runOrThrow } from '../../platform/commands.ts';
 import type { Git } from '../git.ts';
@@ -18,6 +19,13 @@ export async function withScratchIndex<T>(
   } finally {
     await runOrThrow(git.machine, 'rm', '-f', index);
   }
+}
+
+/** The copy is no newer than the index, since git tells by that time which entries it can trust. */
+export function copyIndex(index: string, copy: string): void {
+  const seconds = Math.floor(statSync(index).mtimeMs / 1000);
+  copyFileSync(index, copy);
+  utimesSync(copy, seconds, seconds);
 }
 
 /** A commit like `commit`, but with `paths` as they are in `source`. */

@@ -1,20 +1,25 @@
-import { lstatSync } from 'node:fs';
-import { join } from 'node:path';
+import { host } from '../../platform/commands.ts';
+import { Failure } from '../../platform/failure.ts';
 import { type Conflict, listSome } from '../../protocol/git.ts';
 import type { BranchNotes } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
-import { changedPaths, halfDone, land } from '../merging/land.ts';
+import { changedPaths } from '../merging/land.ts';
 import { trialMerge, trialMergeFrom } from '../merging/trial.ts';
 import { snapshot } from '../saving/snapshot.ts';
 import { uncommittedFiles } from '../workspace/worktrees.ts';
 import { type Comparison, compareWithCheckout } from './carried.ts';
+import type { Update } from './checkout/room.ts';
+import { updateCheckout } from './checkout/update-checkout.ts';
+import { updateMounted } from './checkout/update-mounted.ts';
+import { danglingPointers, newPointers } from './pointers.ts';
 import { withoutCarried } from './replay.ts';
-import { withScratchIndex } from './scratch-index.ts';
 
 export interface Taken {
   status: 'merged' | 'applied' | 'up_to_date' | 'conflict' | 'refused';
   conflicts: Conflict[];
+  /** The cause and the next step. */
   refusal?: string;
+  notices?: string[];
   /** For the branch's notes, if anything was taken. */
   taken?: BranchNotes['taken'];
 }
@@ -37,13 +42,25 @@ export async function take(git: Git, current: string, offer: MergeOffer): Promis
   const { commit, conflicts } = await mergedOnto(git, head, offer, comparison);
   if (!commit) return { status: 'conflict', conflicts };
   if (commit === head) return { status: 'up_to_date', conflicts };
-  const landing = await land(git, current, head, commit);
-  if (landing === 'landed') return { status: 'merged', conflicts, taken: { tip: offer.tip, as: commit } };
-  return {
-    status: 'refused',
-    conflicts,
-    refusal: landing === 'moved' ? `${current} moved meanwhile.` : landing.refusal,
-  };
+  return bringIn(git, offer, { from: head, to: commit, branch: current });
+}
+
+async function bringIn(git: Git, { branch, tip, scratch }: MergeOffer, move: Omit<Update, 'reason'>): Promise<Taken> {
+  const update = { ...move, reason: `merge ${branch}` };
+  const pointers = await newPointers(git, update.from, update.to);
+  const failure =
+    danglingPointers(pointers, branch) ??
+    (await (git.machine === host ? updateCheckout(git, update) : updateMounted(git, update, scratch)));
+  if (failure?.code === 'timeout' || failure?.code === 'cancelled')
+    throw new Failure(failure.code, `Nothing was changed. ${failure.message}`, failure.next);
+  if (failure) return { status: 'refused', conflicts: [], refusal: failure.advice };
+
+  const paths = listSome(pointers.map(({ path }) => path));
+  const how = update.branch ? 'points to a new commit' : 'points to a new commit, which is staged';
+  const notices = paths ? [`${paths} ${how}. Check it out with \`git submodule update --init --recursive\`.`] : [];
+  return update.branch
+    ? { status: 'merged', conflicts: [], notices, taken: { tip, as: update.to } }
+    : { status: 'applied', conflicts: [], notices, taken: { tip } };
 }
 
 async function mergedOnto(
@@ -79,20 +96,11 @@ async function isStillUncommitted(git: Git, { carried }: Comparison): Promise<bo
 }
 
 /** Work that builds on uncommitted changes cannot be committed without them, so it joins them in the files. */
-async function applyToFiles(git: Git, { tip, scratch }: MergeOffer, { base }: Comparison): Promise<Taken> {
+async function applyToFiles(git: Git, offer: MergeOffer, { base }: Comparison): Promise<Taken> {
+  const { tip, scratch } = offer;
   const { commit: files } = await snapshot(git, 'The working tree');
   const { tree, conflicts } = await trialMergeFrom(git, base, files, tip, scratch);
   if (!tree) return { status: 'conflict', conflicts };
   if ((await changedPaths(git, files, tree)).length === 0) return { status: 'up_to_date', conflicts };
-
-  const isInTheWay = (path: string) => lstatSync(join(git.folder, path), { throwIfNoEntry: false })?.isFile();
-  const ignored = (await changedPaths(git, files, tree, '--diff-filter=A')).filter(isInTheWay);
-  if (ignored.length > 0)
-    return { status: 'refused', conflicts, refusal: `It would overwrite the ignored ${listSome(ignored)}.` };
-
-  await withScratchIndex(git, files, scratch, async (aside) => {
-    await aside.ask(['update-index', '-q', '--refresh']);
-    await aside.run(['read-tree', '-m', '-u', files, tree]).catch(halfDone(git.folder));
-  });
-  return { status: 'applied', conflicts, taken: { tip } };
+  return bringIn(git, offer, { from: files, to: tree });
 }

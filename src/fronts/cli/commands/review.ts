@@ -75,6 +75,12 @@ export function addReview(program: Command, session: Session): void {
     },
   );
 
+  // The hub starts this for the last step of `merge`.
+  program.command('__swap-files <folder>', { hidden: true }).action(async (folder) => {
+    const { runSwap } = await import('../../../git/review/checkout/swap-program.ts');
+    await runSwap(folder);
+  });
+
   dataCommand(
     program,
     'sync <id>',

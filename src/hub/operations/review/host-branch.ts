@@ -50,13 +50,27 @@ export async function hostBranch(context: Context, { instanceId, workDir }: { in
     (workspace) => workspace.gitDir === gitDir && Object.hasOwn(workspace.branches, branch),
   );
   const notes = branchNotesOf(state, gitDir, branch, running);
-  const saved = notes.savedAs && (await git.commitOf(`refs/tmux-claude/${state.storeId}/${notes.savedAs}`));
+  const savedRef = `refs/tmux-claude/${state.storeId}/${notes.savedAs ?? instance?.id ?? instanceId}`;
+  const saved = await git.commitOf(savedRef);
   const visible = await git.commitOf(`refs/heads/${branch}`);
   // The visible branch lags while it is checked out. If it has commits of the operator's own, it is theirs.
-  const isBehind = saved && (visible ? await git.isAncestor(visible, saved) : running !== undefined);
+  const isBehind = saved && (!visible || (await git.isAncestor(visible, saved)));
   const tip = isBehind ? saved : visible;
   if (!tip)
     throw new Failure('not_found', `${checkout} has no branch ${branch}.`, 'See `git branch --list "tmux-claude/*"`.');
+  if (!visible) {
+    // With this message in its reflog, the branch follows later work again.
+    const { code } = await git.attempt([
+      'update-ref',
+      '--create-reflog',
+      '-m',
+      'tmux-claude',
+      `refs/heads/${branch}`,
+      tip,
+      '',
+    ]);
+    if (code === 0) notices.push(`${branch} was missing, and has been restored from ${savedRef}.`);
+  }
   if (saved && !(await git.isAncestor(saved, tip))) {
     notices.push(`This is ${branch} as you left it. It lacks later work, which is at ${saved.slice(0, 12)}.`);
   }

@@ -1,5 +1,6 @@
 import { tmpdir } from 'node:os';
 import * as z from 'zod';
+import { settleEarlierUpdates } from '../../../git/review/checkout/update-checkout.ts';
 import { take } from '../../../git/review/take.ts';
 import { recordMerge } from '../../../hierarchy/merging/merge-events.ts';
 import { Failure } from '../../../platform/failure.ts';
@@ -37,18 +38,19 @@ export const merge = operation({
         'Finish that, and check out a branch.',
       );
     }
-    const { status, conflicts, refusal, taken } = await context.locks.run(git.folder, () => {
-      // Once it has begun it goes on, so that the checkout is never left with half a merge.
-      context.signal.throwIfAborted();
-      return take(git.within(undefined), into, { branch, tip, notes, message, scratch: tmpdir() });
+    const result = await context.locks.run(git.folder, async () => {
+      await settleEarlierUpdates(git, context.signal);
+      return take(git, into, { branch, tip, notes, message, scratch: tmpdir() });
     });
+    const { status, conflicts, refusal, taken } = result;
+    notices.push(...(result.notices ?? []));
     if (taken) await remember({ taken });
     const said = {
       merged: `Merged ${branch} into ${into}.`,
       applied: `Applied ${branch} to your files. Nothing is committed, since the changes that it started from are not either.`,
       up_to_date: `Your checkout already has ${branch}.`,
       conflict: `Nothing was changed: it conflicts with your work in ${listConflicts(conflicts)}. Commit that, and \`sync\` it in to have the conflict settled there.`,
-      refused: `Nothing was changed. ${refusal} Commit or stash yours first.`,
+      refused: `Nothing was changed. ${refusal}`,
     };
     const owner = context.roster.all().find(({ place }) => place?.branch === branch);
     const about = { hierarchyId: owner?.hierarchyId, instanceId: owner?.id };

@@ -2,6 +2,7 @@ import { tmpdir } from 'node:os';
 import * as z from 'zod';
 import type { Git } from '../../../git/git.ts';
 import { compare } from '../../../git/review/carried.ts';
+import { danglingPointers, newPointers, unpublishedPointers } from '../../../git/review/pointers.ts';
 import { withoutCarried } from '../../../git/review/replay.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
@@ -40,6 +41,10 @@ export const preparePr = operation({
       throw new Failure('wrong_state', `${git.folder} has no remote.`, 'Add one with `git remote add origin URL`.');
 
     const commit = await commitToPush(git, { branch, tip, head, message, squash, carried: notes.carried }, notices);
+    const pointers = await newPointers(git, head && (await git.ask(['merge-base', head, commit])), commit);
+    const dangling = danglingPointers(pointers, branch);
+    if (dangling) throw dangling;
+    notices.push(...(await unpublishedPointers(pointers)));
     const replaceable = notes.offered ?? [];
     await remember({ offered: [...new Set([...replaceable, commit])].slice(-REMEMBERED_OFFERS) });
     const base = remote === tracked ? (await setting('merge'))?.replace(/^refs\/heads\//, '') : undefined;
