@@ -3,7 +3,9 @@ import { join } from 'node:path';
 import { Failure } from '../../platform/failure.ts';
 import { listSome } from '../../protocol/git.ts';
 import type { Git } from '../git.ts';
+import type { Snapshot } from '../saving/snapshot.ts';
 import { gitlinks } from '../workspace/submodules.ts';
+import { withScratchIndex } from './scratch-index.ts';
 
 /** A submodule, or another repository inside this one, that points to a new commit. */
 export interface Pointer {
@@ -53,6 +55,24 @@ export async function unpublishedPointers(pointers: Pointer[]): Promise<string[]
     );
   }
   return notices;
+}
+
+/** The working tree, where a pointer that an earlier `merge` has staged counts although it is not checked out yet. */
+export async function withStagedPointers(git: Git, { head, commit }: Snapshot, scratch: string): Promise<string> {
+  const links = await gitlinks(git, commit);
+  if (!head || links.length === 0) return commit;
+  const args = ['diff-index', '--cached', '-z', '--raw', '--no-renames', '--ignore-submodules=none', head];
+  const fields = await git.list(args);
+  const entries = fields.flatMap((field, at) => {
+    const [, old, id] = (at % 2 === 0 && /^:160000 160000 (\w+) (\w+) /.exec(field)) || [];
+    const isBehind = links.some((link) => link.path === fields[at + 1] && link.commit === old);
+    return isBehind ? `160000 ${id}\t${fields[at + 1]}\0` : [];
+  });
+  if (entries.length === 0) return commit;
+  return withScratchIndex(git, commit, scratch, async (aside) => {
+    await aside.run(['update-index', '-z', '--index-info'], entries.join(''));
+    return aside.run(['commit-tree', await aside.run(['write-tree']), '-m', 'The working tree']);
+  });
 }
 
 /** The repository at `path`, or the one that git keeps for a submodule that is not checked out there. */

@@ -11,7 +11,7 @@ import { type Comparison, compareWithCheckout } from './carried.ts';
 import type { Update } from './checkout/room.ts';
 import { updateCheckout } from './checkout/update-checkout.ts';
 import { updateMounted } from './checkout/update-mounted.ts';
-import { danglingPointers, newPointers } from './pointers.ts';
+import { danglingPointers, newPointers, withStagedPointers } from './pointers.ts';
 import { withoutCarried } from './replay.ts';
 
 export interface Taken {
@@ -98,7 +98,7 @@ async function isStillUncommitted(git: Git, { carried }: Comparison): Promise<bo
 /** Work that builds on uncommitted changes cannot be committed without them, so it joins them in the files. */
 async function applyToFiles(git: Git, offer: MergeOffer, { base }: Comparison): Promise<Taken> {
   const { tip, scratch } = offer;
-  const { commit: files } = await snapshot(git, 'The working tree');
+  const files = await withStagedPointers(git, await snapshot(git, 'The working tree'), scratch);
   const { tree, conflicts } = await trialMergeFrom(git, base, files, tip, scratch);
   if (!tree) return { status: 'conflict', conflicts };
   if ((await changedPaths(git, files, tree)).length === 0) return { status: 'up_to_date', conflicts };

@@ -28,18 +28,19 @@ describe.skipIf(!hasTmux)('commits inside a submodule', () => {
     ['Applied', { 'mine.txt': 'mine' }],
   ])('come along when the work is %s, from a nested one too', async (mode, dirty) => {
     const { world, repository, update, merge } = await start(dirty);
-    await world.sh('exec_1', BUMP);
+    await world.sh('exec_1', `echo x > outer.txt; ${BUMP}`);
     expect(await merge()).toMatchObject({
       stdout: expect.stringContaining(mode),
       stderr: expect.stringContaining('git submodule update'),
     });
     await world.sh('exec_1', `${inLibrary('echo deeper > inner.js', 'vendor/lib/inner')} && ${inLibrary(':')}`);
-    if (mode === 'Applied') update();
     await world.call('down', { instanceId: 'exec_1' });
     expect((await merge()).stdout).toContain(mode);
     update();
     expect(['vendor/lib/lib.js', 'vendor/lib/inner/inner.js'].map(repository.read)).toEqual(['better\n', 'deeper\n']);
-    expect(repository.git('status', '--short')).toBe(mode === 'Merged' ? '' : 'M  vendor/lib\n?? mine.txt');
+    expect(repository.git('status', '--short')).toBe(
+      mode === 'Merged' ? '' : 'M  vendor/lib\n?? mine.txt\n?? outer.txt',
+    );
   });
 
   test('reach a new child, and outlive the child that made them, also when its parent merges it', async () => {
