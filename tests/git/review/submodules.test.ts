@@ -1,14 +1,16 @@
 import { describe, expect, test } from 'vitest';
 import { hasTmux } from '../../bed/components.ts';
+import { hasSshHost, newUnattendedWorld } from '../../hub/deputy/fixture.ts';
 import { newWorld } from '../../world/fixture.ts';
+import { bash } from '../../world/model.ts';
 import { commit } from '../../world/team.ts';
 
 const inLibrary = (script, folder = 'vendor/lib') => `(cd ${folder} && ${script} && ${commit('Inner')})`;
 const BUMP = `${inLibrary('echo better > lib.js')} && ${commit('Bump')}`;
 const LOCAL = ['-c', 'protocol.file.allow=always'];
 
-async function start(dirty = {}) {
-  const world = await newWorld({ light: true });
+async function start(dirty = {}, makeWorld = () => newWorld({ light: true })) {
+  const world = await makeWorld();
   const { repository } = world;
   const inner = world.folder('inner').init().commit({ 'inner.js': 'inner' });
   const library = world.folder('library').init();
@@ -55,6 +57,19 @@ describe.skipIf(!hasTmux)('commits inside a submodule', () => {
     await merge();
     update();
     expect(repository.read('vendor/lib/lib.js')).toBe('best\n');
+  });
+
+  test.skipIf(!hasSshHost)('come from an unattended hierarchy', async () => {
+    const { world, repository, update, merge } = await start(
+      {},
+      async () => (await newUnattendedWorld({ light: true })).world,
+    );
+    await world.act('exec_1', bash(BUMP));
+    await world.settle('exec_1');
+    await world.call('down', { instanceId: 'exec_1' });
+    expect((await merge()).stdout).toContain('Merged');
+    update();
+    expect(repository.read('vendor/lib/lib.js')).toBe('better\n');
   });
 
   test('count against the quota and are checked, and no pointer to them is merged until they are here', async () => {

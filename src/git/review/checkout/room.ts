@@ -4,7 +4,6 @@ import { poll } from '../../../platform/async/poll.ts';
 import { Failure } from '../../../platform/failure.ts';
 import { RecordFile } from '../../../platform/files/record-file.ts';
 import { hangSeconds } from '../../../platform/hang-limit.ts';
-import { takeLock } from '../../../state/store/lock.ts';
 import { type BytePath, bytes } from './byte-paths.ts';
 
 export interface Update {
@@ -63,6 +62,8 @@ export class Room {
 
   /** Runs `work` once no other process is working here, unless that one has cleared the room. */
   async alone<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+    // It needs SQLite, which a deputy does not have.
+    const { takeLock } = await import('../../../state/store/lock.ts');
     const enter = () => {
       signal?.throwIfAborted();
       try {
