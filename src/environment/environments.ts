@@ -176,7 +176,7 @@ export class Environments {
   /** With `briefly` it stays on record as to be stopped, so that nothing is launched there. */
   start(name: string, { briefly = false } = {}): Promise<void> {
     return this.#mutex.run(name, async () => {
-      const { address, stopped, keptOff = stopped ? undefined : false } = this.get(name);
+      const { address, keptOff = false } = this.get(name);
       const wanted = briefly ? ({ stopping: true, keptOff } as const) : { stopping: undefined, keptOff: undefined };
       await (await this.provider(name)).start(address);
       await this.state.change((draft) => draft.patch('environments', name, { ...wanted, stopped: false }));
@@ -204,7 +204,7 @@ export class Environments {
         await note({ stopping: undefined });
         throw notRunning(this.get(name), 'missing');
       }
-      await note({ stopping: true, keptOff: this.get(name).keptOff || (keptOff ?? this.get(name).keptOff) });
+      await note({ stopping: true, keptOff: this.get(name).keptOff || (keptOff ?? this.get(name).keptOff ?? true) });
       await this.#shutDown(name, relay, () => note({ stopped: true }));
       await provider.stop(this.get(name).address);
       await this.state.insist((draft) => {

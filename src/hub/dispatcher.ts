@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import * as z from 'zod';
 import { identify } from '../hierarchy/access.ts';
 import { blameFullDisk } from '../hierarchy/disks.ts';
-import { lastEmergencyStop } from '../hierarchy/lifecycle/wanted.ts';
+import { stopBefore } from '../hierarchy/lifecycle/wanted.ts';
 import { Changes, cancellationOnly } from '../platform/async/changes.ts';
 import { type Failure, toFailure } from '../platform/failure.ts';
 import type { JsonObject } from '../platform/json.ts';
@@ -21,6 +21,7 @@ const operationCall = z.object({
   name: z.string().max(200),
   input: z.unknown(),
   requestId: z.string().max(200),
+  askedAt: z.number().optional(),
   origin: z.object({ cwd: z.string(), variables: z.record(z.string(), z.string()) }).optional(),
 });
 const toolsCall = z.object({ token, groups: z.array(z.enum(toolGroups)).optional() });
@@ -58,7 +59,8 @@ export class Dispatcher {
     const run = async (signal: AbortSignal): Promise<JsonObject> => {
       const origin = (!caller && call.origin) || NO_ORIGIN;
       const progress = (message: string) => exchange.note(message);
-      const ofCall = { caller, origin, requestKey, signal, progress, stopSeen: lastEmergencyStop(state)?.at };
+      const { askedAt = Date.now() } = call;
+      const ofCall = { caller, origin, requestKey, signal, progress, askedAt, stopSeen: stopBefore(state, askedAt) };
       const context = { ...this.services, ...ofCall, stopHub: this.stopHub };
       try {
         return await context.callTimes.time(name, () =>

@@ -3,7 +3,7 @@ import { createServer, type Socket } from 'node:net';
 import { setImmediate } from 'node:timers/promises';
 import { relayBundle } from '../environment/connect.ts';
 import { takeStopRequest } from '../hierarchy/lifecycle/emergency-stop.ts';
-import { addMissingPlacements } from '../hierarchy/lifecycle/placement.ts';
+import { fillInRecords } from '../hierarchy/lifecycle/fill-in.ts';
 import { abandon } from '../hierarchy/spawning/spawn.ts';
 import { waitAtMost } from '../platform/async/deadline.ts';
 import { Failure } from '../platform/failure.ts';
@@ -41,8 +41,8 @@ export async function startHub(
   relayBundle();
   if (!asDeputy) deputyBundle();
   const state = await State.load(store);
+  await fillInRecords(state);
   await takeStopRequest(state, home);
-  await addMissingPlacements(state);
   let isStopping = false;
   const stopFor = (reason: Failure) => {
     if (!isStopping) void shutDown(reason);

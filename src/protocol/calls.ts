@@ -19,6 +19,8 @@ export interface Identity {
 export interface OperationCall extends Identity {
   name: string;
   input: unknown;
+  /** When it was first made, in epoch milliseconds. A repeat must not undo a stop that has come since. */
+  askedAt?: number;
   /** A repeat of a call that changes something is answered, not redone. */
   requestId: string;
   origin?: Origin;

@@ -9,7 +9,7 @@ import type { Uses } from '../services.ts';
 import { askForHalt, whileStoring } from './halt.ts';
 import { carryOutPause } from './pause.ts';
 import { type Needs as ResumeNeeds, resumeHierarchy } from './resume.ts';
-import { BY_EMERGENCY_STOP, isKeptOff, lastEmergencyStop, standingEmergencyStop } from './wanted.ts';
+import { BY_EMERGENCY_STOP, lastEmergencyStop, standingEmergencyStop } from './wanted.ts';
 
 type Needs = ResumeNeeds & Uses<'home' | 'workspaces'>;
 
@@ -105,8 +105,9 @@ export async function release(services: Needs, hierarchyId: string, origin?: Ori
       if (!standingEmergencyStop(draft)) draft.patch('hierarchies', hierarchyId, { emergency: undefined, ...more });
     });
   if (!emergency || standingEmergencyStop(state)) return nothing;
-  const isOff = isKeptOff(environments.get(environment), services.roster.hierarchy(hierarchyId));
-  if (paused || isOff || !emergency.wasUp || environments.status(environment) === 'missing') {
+  const status = environments.status(environment);
+  const staysOff = environments.get(environment).keptOff || (status === 'stopped' && !emergency.wasUp);
+  if (paused || staysOff || status === 'missing') {
     await unmark();
     const why = paused?.reason ?? (environments.isOff(environment) && `Its environment ${environment} is stopped.`);
     return { ...nothing, notices: why ? [`${hierarchyId} stays paused. ${why}`] : [] };
@@ -119,7 +120,7 @@ export async function release(services: Needs, hierarchyId: string, origin?: Ori
     if (!now) return nothing;
     const isAway = environments.status(environment) === 'unreachable';
     // Not tried over and over: a start can cost money.
-    if (now.emergency && !now.paused && !isAway) {
+    if (now.emergency?.at === emergency.at && !now.paused && !isAway) {
       const reason = `It did not come back after the emergency stop. ${advice}`;
       await unmark({ paused: { by: 'operator', reason, at: new Date().toISOString() } });
     }

@@ -51,7 +51,7 @@ export async function carryOutPause(services: Needs, hierarchyId: string, origin
   await preparing;
   if (halted !== true) return stopFromOutside(services, environment, halted);
 
-  return underWay.inTurn(hierarchyId, async (signal) => {
+  const finishing = underWay.inTurn(hierarchyId, async (signal): Promise<Paused> => {
     // A spawn under way launches nothing now, but its set-up needs the environment.
     await state.changes.until(() => roster.members(hierarchyId).every(({ ready }) => ready), { signal });
     const [hierarchy, status] = [state.get('hierarchies', hierarchyId), environments.status(environment)];
@@ -67,7 +67,10 @@ export async function carryOutPause(services: Needs, hierarchyId: string, origin
       state.insist((draft) => {
         draft.patch('hierarchies', hierarchyId, { pausing: undefined });
         const record = draft.get('environments', environment);
-        if (!isToSave || !record || record.stopped || !environments.capabilities(environment).isDisposable) return;
+        if (!isPaused || !record || record.stopped) return;
+        const { isDisposable, isContainer } = environments.capabilities(environment);
+        // A container that somebody has frozen counts as stopped, and still holds its processes.
+        if (!isDisposable || !(isToSave || (isContainer && status === 'stopped'))) return;
         const users = usersOf(services, environment);
         if (users.length > 0) notices.push(`${environment} keeps running for ${users.join(', ')}.`);
         // The last to save stops it.
@@ -77,6 +80,11 @@ export async function carryOutPause(services: Needs, hierarchyId: string, origin
     );
     await stopIfStillWanted(services, environment);
     return { isHalted: true, environmentStopped: environments.isOff(environment), notices };
+  });
+  return finishing.catch((error) => {
+    const stays = roster.members(hierarchyId).some(({ leaving }) => !leaving);
+    if (toFailure(error).code !== 'cancelled' || !stays) throw error;
+    return { isHalted: true, environmentStopped: false, notices: ['Its work is saved after a removal by force.'] };
   });
 }
 

@@ -1,6 +1,6 @@
 import { join, relative } from 'node:path';
 import type { InstanceRecord, Place, Placement, WorkspaceRecord } from '../../state/store/records.ts';
-import type { Draft, State } from '../../state/store/state.ts';
+import type { Draft } from '../../state/store/state.ts';
 
 /** Stores where an instance works: as the paths that its environment has now, and in a way that holds anywhere. */
 export function recordPlace(draft: Draft, instanceId: string, place: Place): void {
@@ -28,14 +28,6 @@ export function pathsOf({ root, folder }: Placement, workspace: WorkspaceRecord)
 export function recordConversation(draft: Draft, { id, placement }: InstanceRecord, conversation: string): void {
   if (placement && placement.conversation !== conversation)
     draft.patch('instances', id, { placement: { ...placement, conversation } });
-}
-
-/** For instances that were stored without one. Their relay reports their conversation when it is replaced. */
-export function addMissingPlacements(state: State): Promise<void> {
-  return state.insist((draft) => {
-    for (const { id, place, placement } of state.all('instances'))
-      if (place && !placement) recordPlace(draft, id, place);
-  });
 }
 
 function isMountedCheckout(workspace: WorkspaceRecord, root: string): boolean {

@@ -4,7 +4,7 @@ import { recordEvent } from '../../state/store/history.ts';
 import type { InstanceRecord } from '../../state/store/records.ts';
 import type { Uses } from '../services.ts';
 import { reviveAll } from './restart.ts';
-import { BY_OPERATOR, isKeptOff, mayWakeOnMessage, pauseOf, refuseIfPaused, standingEmergencyStop } from './wanted.ts';
+import { BY_OPERATOR, mayWakeOnMessage, pauseOf, refuseIfPaused, standingEmergencyStop } from './wanted.ts';
 
 export type Needs = Uses<'state' | 'environments' | 'roster' | 'parentReporter' | 'lifecycle' | 'locks' | 'underWay'>;
 
@@ -56,7 +56,7 @@ export async function endBudgetPause(services: Needs, hierarchyId: string, origi
   const { state, roster, environments } = services;
   const isHeldBesides = () => {
     const hierarchy = roster.hierarchy(hierarchyId);
-    return pauseOf(hierarchy)?.hold || isKeptOff(environments.get(hierarchy.environment), hierarchy);
+    return pauseOf(hierarchy)?.hold || environments.get(hierarchy.environment).keptOff;
   };
   if (roster.hierarchy(hierarchyId).paused?.by !== 'budget') return [];
   try {

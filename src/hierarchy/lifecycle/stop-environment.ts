@@ -1,4 +1,4 @@
-import { toFailure } from '../../platform/failure.ts';
+import { Failure, toFailure } from '../../platform/failure.ts';
 import type { Uses } from '../services.ts';
 import { askForHalt, haltIfHeld } from './halt.ts';
 import { environmentKey } from './under-way.ts';
@@ -20,7 +20,10 @@ export function stopEnvironment(services: Needs, name: string): Promise<string[]
       for (const { id, environment } of state.all('hierarchies'))
         if (names.includes(environment)) askForHalt(draft, id);
     });
-    return carryOutStop(services, name);
+    const notices = await carryOutStop(services, name);
+    if (environments.isOff(name) || !state.get('environments', name)) return notices;
+    const next = 'Stop it again if that is still wanted.';
+    throw new Failure('wrong_state', `${name} is not stopped: it was started again while its work was saved.`, next);
   });
 }
 

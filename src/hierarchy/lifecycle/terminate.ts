@@ -121,14 +121,21 @@ async function saveAndEnd(services: Needs, job: Job, instances: InstanceRecord[]
     await Promise.all(ids.map((instanceId) => relay.call('forget', { instanceId })));
   };
 
-  if (environments.status(environment) === 'stopped') {
+  const start = () => {
     const starting = inTurnOf(services, environment, () => environments.start(environment, { briefly: true }));
     const isBooting = limits instanceof ForceClock && environments.capabilities(environment).isVm;
-    await orRefuse(() => (isBooting ? limits.leavingOut(starting).then(() => undefined) : inTime(starting)));
-  }
+    return isBooting ? limits.leavingOut(starting).then(() => undefined) : inTime(starting);
+  };
+  const halt = () => inTime(haltInstances(environments, environment, () => ids));
+  const wasStopped = environments.status(environment) === 'stopped';
+  // One that has just been stopped or frozen from outside is found so only now.
+  const startIfFoundStopped = (error: unknown) =>
+    !wasStopped && toFailure(error).code === 'wrong_state' ? start().then(halt) : Promise.reject(error);
+
+  if (wasStopped) await orRefuse(start);
   // Tried first with the instances alive, so that a refusal leaves them running.
   if (!removal.force) await orRefuse(() => rescue(false));
-  const isHalted = await orRefuse(() => inTime(haltInstances(environments, environment, () => ids)));
+  const isHalted = await orRefuse(() => halt().catch(startIfFoundStopped));
   // A spawn that force has cut short may have no files yet.
   if (state.get('workspaces', hierarchyId)) {
     // Commits need no filter, so they come first, in case the time runs out.

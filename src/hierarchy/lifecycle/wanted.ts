@@ -20,6 +20,18 @@ export function standingEmergencyStop(records: Records): EmergencyStopRecord | u
   return stop?.lifted ? undefined : stop;
 }
 
+/** Whether something on record came after a call was made. A time ahead of the clock says nothing. */
+export function cameAfter(record: { at: string } | undefined, askedAt: number): boolean {
+  const at = Date.parse(record?.at ?? '');
+  return at > askedAt && at <= Date.now();
+}
+
+/** The time of the last emergency stop, if the maker of a call can have known of it. */
+export function stopBefore(records: Records, askedAt: number): string | undefined {
+  const stop = lastEmergencyStop(records);
+  return cameAfter(stop, askedAt) ? undefined : stop?.at;
+}
+
 /** The pause that callers are told of. To them the emergency stop is a hold by the operator. */
 export function pauseOf({ paused, emergency }: HierarchyRecord): Pause | undefined {
   if (!emergency) return paused;
@@ -33,14 +45,9 @@ export function isHeld(records: Records, hierarchy: HierarchyRecord): boolean {
   return Boolean(hierarchy.paused || hierarchy.emergency || environment?.stopped || environment?.stopping);
 }
 
-/** Whether a person has stopped its environment. A record without `keptOff` says so only by the lack of a pause. */
-export function isKeptOff({ keptOff, stopped }: EnvironmentRecord, { paused }: HierarchyRecord): boolean {
-  return keptOff ?? (stopped && !paused);
-}
-
 export function mayWakeOnMessage(environment: EnvironmentRecord, hierarchy: HierarchyRecord): boolean {
   const pause = pauseOf(hierarchy);
-  return pause?.by !== 'budget' && !pause?.hold && !isKeptOff(environment, hierarchy);
+  return pause?.by !== 'budget' && !pause?.hold && !environment.keptOff;
 }
 
 /** Only a stricter pause replaces another. Any renews it, so that a resumption already under way does not end it. */

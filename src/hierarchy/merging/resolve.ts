@@ -106,7 +106,7 @@ async function supervise(
   const { state, roster, messageQueue } = services;
   const { branches, source, target, signal, timeoutSeconds } = request;
   const { git, conflicts } = merge;
-  const deadline = Date.now() + timeoutSeconds * 1000;
+  let deadline = Date.now() + timeoutSeconds * 1000;
   const check = state.get('hierarchies', branches.hierarchyId)?.check;
   // A person can still answer a dialog, and a limit passes.
   const isOver = () => {
@@ -114,10 +114,21 @@ async function supervise(
     const isLost = roster.needsAttention(instance) && ['dead', 'failed'].includes(roster.activity(instance));
     return roster.standing(instance) === 'settled' || isLost;
   };
+  // A pause does not count against its time.
+  const untilOver = async (): Promise<boolean | undefined> => {
+    const isHeld = () => roster.isHeld(roster.get(instanceId));
+    const timeoutMs = Math.max(0, deadline - Date.now());
+    const isInTime = await state.changes.until(() => isHeld() || isOver(), { timeoutMs, signal });
+    if (!isHeld()) return isInTime;
+    const heldAt = Date.now();
+    await untilBack(services, instanceId, signal);
+    deadline += Date.now() - heldAt;
+    return untilOver();
+  };
 
   for (let turn = 1, text = task; ; turn++) {
     await messageQueue.send({ instanceId, from: SERVER_NAME, text, wakes: false }, () => {});
-    const isInTime = await state.changes.until(isOver, { timeoutMs: Math.max(0, deadline - Date.now()), signal });
+    const isInTime = await untilOver();
     const instance = roster.get(instanceId);
     const failed = (reason: string): Resolution => ({
       status: 'failed',
@@ -217,6 +228,11 @@ export async function dismiss(services: Needs, instanceId: string, hasResolution
   const { roster, state, workspaces } = services;
   const { place, hierarchyId } = roster.find(instanceId) ?? {};
   if (!place?.branch || !hierarchyId) return;
+  if (roster.isHeld(roster.get(instanceId))) {
+    // Its environment may be off. It stays a resolver on record, so the next hub would do the same.
+    void untilBack(services, instanceId).then(() => dismiss(services, instanceId, hasResolution));
+    return;
+  }
   try {
     const { there, record, parts } = await workspaces.repository(hierarchyId);
     const start = !hasResolution && branchOf(record, place.branch)?.start;
@@ -227,6 +243,15 @@ export async function dismiss(services: Needs, instanceId: string, hasResolution
     // As an ordinary child it is at least reported to its parent.
     await state.change((draft) => draft.patch('instances', instanceId, { errand: undefined }));
   }
+}
+
+/** Resolves when its hierarchy runs again, or it is gone. */
+function untilBack({ state, roster }: Needs, instanceId: string, signal?: AbortSignal): Promise<unknown> {
+  const isBack = () => {
+    const instance = roster.find(instanceId);
+    return !instance || (!roster.isHeld(instance) && !roster.isInTransition(instance));
+  };
+  return state.changes.until(isBack, { signal });
 }
 
 /** The calls that an earlier hub's resolvers served are gone, and are made again if they are still wanted. */

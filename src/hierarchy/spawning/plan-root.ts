@@ -10,6 +10,7 @@ import type { Layer } from '../../state/settings/schema.ts';
 import { loadSettings, type Settings } from '../../state/settings/settings.ts';
 import { type Delegator, delegationOf } from '../delegation.ts';
 import { looksLikeId } from '../ids.ts';
+import { standingEmergencyStop } from '../lifecycle/wanted.ts';
 import type { Uses } from '../services.ts';
 import { checkExposure, checkSource } from './check-source.ts';
 import { chooseEnvironment } from './choose-environment.ts';
@@ -53,6 +54,7 @@ export async function planRoot(services: Needs, request: RootRequest) {
   const existing = state.get('environments', choice.name);
   if (existing) requirePolicy(choice.name, existing.network, settings, flags);
   else if (choice.request) choice.request.network = newPolicy(settings, flags);
+  await startIfStoppedByEmergency(services, machine?.name ?? choice.name, origin);
   const isBorrowed = !choice.isHost && !choice.isDisposable;
   const hasLoginThere = isBorrowed && (await (await environments.relay(choice.name)).call('hasOwnLogin', {}));
   const supplied = await environments.prepareForClient(machine?.name ?? choice.name, origin);
@@ -87,4 +89,12 @@ export function checkName({ state, roster }: Needs, name: string | undefined, br
 
 function outermost(folders: string[]): string[] {
   return folders.filter((folder) => !folders.some((other) => folder.startsWith(`${other}/`)));
+}
+
+/** A person's own `up` still works under the emergency stop. What else is there stays paused. */
+async function startIfStoppedByEmergency({ state, environments }: Needs, name: string, origin: Origin): Promise<void> {
+  const record = state.get('environments', name);
+  if (!record || record.keptOff || !standingEmergencyStop(state) || environments.status(name) !== 'stopped') return;
+  await environments.prepareForClient(name, origin);
+  await environments.start(name);
 }

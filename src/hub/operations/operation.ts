@@ -37,7 +37,9 @@ export interface Context extends HubParts {
   origin: Origin;
   /** The same for every repeat of one call. */
   requestKey: string;
-  /** The time of the last emergency stop before the call came. One that follows is the later word. */
+  /** When the call was first made, which for a repeat may have been to an earlier hub. */
+  askedAt: number;
+  /** The time of the last emergency stop before that. One that follows is the later word. */
   stopSeen: string | undefined;
   signal: AbortSignal;
   progress(message: string): void;

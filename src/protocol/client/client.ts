@@ -21,10 +21,13 @@ const AGAIN = Symbol('again');
 /** What a person asks when the hub itself is in doubt. */
 const ABOUT_THE_HUB = ['hub_status', 'hub_stop', 'doctor'];
 
+const STOPS = ['emergency_stop', 'pause', 'env_stop', 'vm_stop'];
+const REMOVALS = ['down', 'terminate', 'env_remove'];
+
 /** Whether a call ends work in progress, and so must not wait for a hub that is silent or on its way out. */
 export function isStop(name: string, input: unknown): boolean {
   const isForced = isObject(input) && input.force === true;
-  return name === 'emergency_stop' || name === 'pause' || (isForced && (name === 'down' || name === 'terminate'));
+  return STOPS.includes(name) || (isForced && REMOVALS.includes(name));
 }
 
 /** Calls operations: on the hub as the operator, or through the relay as an instance. */
@@ -40,12 +43,13 @@ export class Client {
 
   async call(name: string, input: unknown, { signal, onProgress }: OperationOptions = {}): Promise<JsonObject> {
     requireModestValue(input);
+    const askedAt = Date.now();
     const { token, origin: usual } = this.dialer;
     const origin = usual && {
       ...usual,
       variables: { ...usual.variables, ...(await this.dialer.variablesFor?.(name, input)) },
     };
-    const call: OperationCall = { name, input, requestId: randomUUID(), token, origin };
+    const call: OperationCall = { name, input, requestId: randomUUID(), askedAt, token, origin };
     const onNote = (note: unknown) => onProgress?.(String(note));
     const request = () => this.#request('operation', call, { signal, onNote });
     return (await (this.dialer.around?.(name, request) ?? request())) as JsonObject;

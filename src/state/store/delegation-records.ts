@@ -69,10 +69,10 @@ export interface DelegationRecord {
   requestKey?: string;
   credential: string;
   emergency?: EmergencyHold;
-  /** A pause that the deputy has yet to hear of. */
-  pauseOwed?: { hold: boolean };
-  /** It is on hold, so no message starts its VM. */
-  isOnHold?: boolean;
+  /** The operator's last pause, unless `resume` has followed. With `hold`, no message starts its VM. */
+  paused?: { at: string; hold: boolean };
+  /** The deputy has yet to hear of that pause. */
+  pauseOwed?: true;
   /** Until its work is saved and its VM stopped, as far as those can be. */
   pausing?: true;
   /** The rest is as the deputy last reported it, at this time. */

@@ -60,3 +60,23 @@ describe.skipIf(!hasTmux)('a placement', () => {
     expect(await placements(world)).toMatchObject([{ root: null }, { root: 'mgr_1_1' }]);
   });
 });
+
+test.skipIf(!hasTmux)(
+  'an environment that an earlier release has stopped wakes only if a pause stopped it',
+  async () => {
+    const world = await newWorld({ light: true });
+    for (const name of ['paused', 'stopped']) {
+      await world.call('env_create', { name, kind: 'local' });
+      await world.spawn({ environment: name });
+    }
+    await world.call('pause', { instanceId: 'exec_1' });
+    for (const name of ['paused', 'stopped']) await world.call('env_stop', { name });
+    await withStore(world, (state) =>
+      state.change((draft) => {
+        for (const name of ['paused', 'stopped']) draft.patch('environments', name, { keptOff: undefined });
+      }),
+    );
+    const delivery = async (instanceId) => (await world.call('send', { instanceId, text: 'Hello.' })).delivery;
+    expect([await delivery('exec_1'), await delivery('exec_2')]).toEqual(['delivered', 'held']);
+  },
+);

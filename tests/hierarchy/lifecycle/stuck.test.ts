@@ -64,12 +64,14 @@ describe.skipIf(!hasTmux)('down --force', () => {
     await eventually(async () => (await machine.processes()).length === 0);
   });
 
-  test.skipIf(!dockerHost)('removes a container in which everything is frozen', async () => {
+  test.skipIf(!dockerHost)('saves and removes a container in which everything is frozen', async () => {
     const world = await newWorld({ light: true, environment: 'docker' });
-    await (await itsContainer(world, await world.spawn())).container.pause();
-    const { exitCode, stderr } = await downByForce(world);
-    expect([exitCode, await containersOf(world)]).toEqual([0, []]);
-    expect(stderr).toContain('Work may have been lost');
+    const { container } = await itsContainer(world, await world.spawn());
+    await world.sh('exec_1', 'echo dirty > dirty.txt');
+    await container.pause();
+    expect(await downByForce(world)).toMatchObject({ exitCode: 0, stderr: '' });
+    expect(await containersOf(world)).toEqual([]);
+    expect(world.repository.git('show', 'tmux-claude/exec_1:dirty.txt')).toBe('dirty');
   });
 
   test.skipIf(!sshdProgram)('says that what is out of reach may run on, and ends it when it is back', async () => {

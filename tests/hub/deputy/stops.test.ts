@@ -66,11 +66,16 @@ describe.skipIf(!hasSshHost)('under a deputy', () => {
     expect(await machine.instances()).toEqual(['exec_2']);
   });
 
-  test('that is frozen, the emergency stop replaces it and is confirmed', async () => {
+  test('that is frozen, the emergency stop replaces it, and outranks a `resume` that was waiting', async () => {
     const { world, deputy, machine } = await withUnattended();
+    await world.spawn();
+    await world.call('pause', { ...exec, hold: true });
     const pid = deputy.pid();
     process.kill(pid, 'SIGSTOP');
-    expect(await world.call('emergency_stop')).toMatchObject({ success: true, paused: ['exec_1'] });
+    const resuming = world.refusal('resume', exec);
+    await world.call('list');
+    expect(await world.call('emergency_stop')).toMatchObject({ success: true, paused: ['exec_1', 'exec_2'] });
+    expect((await resuming).message).toBe('exec_1 was stopped meanwhile.');
     expect(await machine.instances()).toEqual([]);
     expect(deputy.pid()).not.toBe(pid);
   });

@@ -117,7 +117,6 @@ async function attempt(run: Run, step: Step, frame: Frame, stepScope: StepScope)
       // One that a pause has cut short is taken again once that is over.
       const done = await unlessHeld(run, async () => action.run(input, ctx));
       if (done) return done.result;
-      await openWorkplace(run);
     } catch (error) {
       if (toFailure(error).code !== 'unreachable' || error instanceof StepFailure) throw error;
       if (isOnce) throw cutOff();

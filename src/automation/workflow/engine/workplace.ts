@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Git, identityVariables } from '../../../git/git.ts';
-import { isKeptOff, pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
+import { pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
 import { host } from '../../../platform/commands.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
@@ -107,7 +107,7 @@ async function awaitReady(run: Run, instance: InstanceRecord): Promise<void> {
   const { state, roster, environments } = services;
   const { environment } = roster.hierarchyOf(instance);
   const hierarchy = () => roster.hierarchyOf(instance);
-  const isHeld = () => pauseOf(hierarchy()) !== undefined || isKeptOff(environments.get(environment), hierarchy());
+  const isHeld = () => pauseOf(hierarchy()) !== undefined || environments.get(environment).keptOff;
   // Only `resume` ends the emergency stop's hold.
   const mayWake = () => memory.get('wakes') && !hierarchy().emergency;
   if (mayWake() && hierarchy().paused?.by === 'operator')

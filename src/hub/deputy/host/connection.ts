@@ -12,6 +12,11 @@ const BACK_OFF = { firstMs: 100, longestMs: 30_000 };
 /** How long a call whose link was lost waits for the next. */
 const PATIENCE_MS = 60_000;
 
+export interface RepeatOptions extends CallOptions {
+  /** Before each try. If it throws, that ends the call. */
+  beforeSending?(): void;
+}
+
 interface ChannelHooks {
   /** Before a deputy that does not run is started. */
   beforeOpening(relay: Relay): Promise<void>;
@@ -55,11 +60,12 @@ export class DeputyConnection {
   async callUntilAnswered<M extends DeputyMethod>(
     method: M,
     params: DeputyRequests[M],
-    options: CallOptions = {},
+    { beforeSending, ...options }: RepeatOptions = {},
   ): Promise<DeputyReply<M>> {
     const { state, environments } = this.services;
     const isOff = () => ['stopped', 'missing'].includes(environments.status(this.environment));
     for (let channel = await this.channel(); ; ) {
+      beforeSending?.();
       try {
         return await channel.call(method, params, options);
       } catch (error) {

@@ -62,12 +62,12 @@ export async function finishPause(services: Needs, deputy: Deputy, id: string) {
 
 function isNeeded({ state, environments }: Needs, { environment, delegations }: Deputy, pausedId: string): boolean {
   const { copies = [], schedules = [] } = state.get('deputies', environment) ?? {};
-  const { isOnHold, emergency } = state.get('delegations', pausedId) ?? {};
+  const { paused, emergency } = state.get('delegations', pausedId) ?? {};
   const names = [environment, ...environments.guests(environment)];
   return (
     !environments.capabilities(environment).isDisposable ||
     // A schedule ends a pause, and only a running deputy can fire one.
-    (!isOnHold && !emergency && (copies.length > 0 || schedules.some(isOpen))) ||
+    (!paused?.hold && !emergency && (copies.length > 0 || schedules.some(isOpen))) ||
     delegations.some(({ instances }) => instances.some(({ activity }) => activity !== 'paused')) ||
     state.all('hierarchies').some((other) => names.includes(other.environment) && !pauseOf(other))
   );
@@ -131,7 +131,7 @@ async function release(services: Needs, deputy: Deputy, origin?: Origin): Promis
   try {
     if (origin) await environments.prepareForClient(environment, origin);
     await inTurnOf(services, environment, async () => {
-      const wasUp = held.some(({ emergency, isOnHold }) => emergency?.wasUp && !isOnHold);
+      const wasUp = held.some(({ emergency, paused }) => emergency?.wasUp && !paused?.hold);
       const isOff = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
       if (isOff && wasUp && !standingEmergencyStop(state)) await environments.start(environment);
       await state.change((draft) => {

@@ -99,15 +99,15 @@ export class Stops {
   /** Does nothing unless the deputy has yet to hear of a pause of this hierarchy. */
   async passOnPause(id: string): Promise<void> {
     const { state } = this.services;
-    const owed = state.get('delegations', id)?.pauseOwed;
+    const { pauseOwed, paused: owed } = state.get('delegations', id) ?? {};
     const channel = this.#channel;
-    if (!owed || !channel) return;
+    if (!pauseOwed || !owed || !channel) return;
     const call = { name: 'pause', input: { instanceId: id, hold: owed.hold }, requestId: randomUUID() };
     await channel.call('operation', call).catch((error) => {
       if (toFailure(error).code !== 'not_found') throw error;
     });
     await state.change((draft) => {
-      if (draft.get('delegations', id)?.pauseOwed === owed) draft.patch('delegations', id, { pauseOwed: undefined });
+      if (draft.get('delegations', id)?.paused === owed) draft.patch('delegations', id, { pauseOwed: undefined });
     });
   }
 }

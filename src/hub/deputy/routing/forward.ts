@@ -40,11 +40,12 @@ export function operationCall({ name, input, context }: Routed<unknown>) {
 export async function forward<O extends Operation = Operation>(
   deputy: Deputy,
   call: Routed<unknown>,
+  beforeSending?: () => void,
 ): Promise<z.output<O['output']>> {
   const { params, options } = operationCall(call);
   const changes = call.operation.effect !== 'reads';
   if (changes) deputy.uses++;
-  const reply = await deputy.connection.callUntilAnswered('operation', params, options);
+  const reply = await deputy.connection.callUntilAnswered('operation', params, { ...options, beforeSending });
   const result = checked(call.operation.output, reply, deputy.environment, call.name);
   // So that its events are on the host, and the mirror knows of new instances, when the caller hears back.
   if (changes) await deputy.refresh().catch(() => {});

@@ -1,6 +1,6 @@
 import { mirroredInstance } from '../../../hierarchy/delegation.ts';
 import { inTurnOf } from '../../../hierarchy/lifecycle/stop-environment.ts';
-import { lastEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
+import { cameAfter, standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
 import { Failure, toFailure } from '../../../platform/failure.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
@@ -19,10 +19,8 @@ export function pause(call: Routed<{ instanceId: string; hold: boolean }>, deleg
   // The deputy says what is wrong with such a call.
   if (input.instanceId !== id && named?.parentId !== null) return forward(deputy, call);
   return underWay.attending([id], async () => {
-    const hold = input.hold || Boolean(delegation.isOnHold);
-    await state.insist((draft) =>
-      draft.patch('delegations', id, { pauseOwed: { hold }, isOnHold: hold, pausing: true }),
-    );
+    const paused = { at: new Date().toISOString(), hold: input.hold || Boolean(delegation.paused?.hold) };
+    await state.insist((draft) => draft.patch('delegations', id, { paused, pauseOwed: true, pausing: true }));
     const whole = { success: true, hierarchyId: id, environment };
     const members = () => (state.get('delegations', id) ?? delegation).instances;
     try {
@@ -42,36 +40,49 @@ export function pause(call: Routed<{ instanceId: string; hold: boolean }>, deleg
 }
 
 export async function resume(call: Routed, delegation: DelegationRecord) {
-  const { state, stopSeen } = call.context;
+  const { state, stopSeen, askedAt } = call.context;
   const { id } = delegation;
-  const deputy = call.deputies.of(delegation);
+  const isStoppedAnew = () => {
+    const stop = standingEmergencyStop(state);
+    return (stop && stop.at !== stopSeen) || cameAfter(state.get('delegations', id)?.paused, askedAt);
+  };
+  // Also before each repeat: a new channel has told the deputy of the later stop first.
+  const refuseIfStoppedAnew = () => {
+    if (isStoppedAnew())
+      throw new Failure('wrong_state', `${id} was stopped meanwhile.`, `Run \`tmux-claude resume ${id}\`.`);
+  };
   // So that an earlier pause does not stop the VM under this.
   await inTurnOf(call.context, delegation.environment, () =>
-    state.change((draft) => draft.patch('delegations', id, { pausing: undefined })),
+    state.change((draft) => {
+      refuseIfStoppedAnew();
+      draft.patch('delegations', id, { pausing: undefined });
+    }),
   );
-  const wasStopped = await powerOn(call.context, deputy);
-  await deputy.connection.channel();
-  const isStoppedAnew = lastEmergencyStop(state)?.at !== stopSeen || state.get('delegations', id)?.pausing;
-  if (isStoppedAnew)
-    throw new Failure('wrong_state', `${id} was stopped meanwhile.`, `Run \`tmux-claude resume ${id}\`.`);
-  await deputy.stops.passOnPause(id);
-  const result = await forward(deputy, call);
-  if (call.name === 'resume') {
-    await state.change((draft) => {
-      const now = draft.get('delegations', id);
-      if (now && !now.pausing) draft.patch('delegations', id, { isOnHold: undefined, emergency: undefined });
-    });
-  }
-  const woken = wasStopped ? deputy.restarted.splice(0).filter((each) => mirroredInstance(delegation, each)) : [];
-  return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
+  const result = await forwardAfterPowerOn(call, delegation, refuseIfStoppedAnew);
+  await state.change((draft) => {
+    if (!isStoppedAnew())
+      draft.patch('delegations', id, { paused: undefined, pauseOwed: undefined, emergency: undefined });
+  });
+  return result;
 }
 
 /** Only a change is worth starting a VM for. */
 export async function budget(call: Routed, delegation: DelegationRecord) {
   const { state, environments } = call.context;
   const isQuestion = [call.input.tokens, call.input.usd, call.input.maxTime].every((limit) => limit === undefined);
-  if (!isQuestion || environments.status(delegation.environment) !== 'stopped') return resume(call, delegation);
+  if (!isQuestion || environments.status(delegation.environment) !== 'stopped')
+    return forwardAfterPowerOn(call, delegation);
   return { hierarchyId: delegation.id, budget: gaugesOf(state, delegation), resumed: [] };
+}
+
+async function forwardAfterPowerOn(call: Routed, delegation: DelegationRecord, beforeSending?: () => void) {
+  const deputy = call.deputies.of(delegation);
+  const wasStopped = await powerOn(call.context, deputy);
+  await deputy.connection.channel();
+  await deputy.stops.passOnPause(delegation.id);
+  const result = await forward(deputy, call, beforeSending);
+  const woken = wasStopped ? deputy.restarted.splice(0).filter((id) => mirroredInstance(delegation, id)) : [];
+  return { ...result, resumed: [...woken, ...(result.resumed as string[])] };
 }
 
 /** A deputy brings its instances back as soon as the host reaches it. */

@@ -109,7 +109,7 @@ async function send({ input, context, deputies }: Routed<InputOf<'send'>>, deleg
   const deputy = deputies.of(delegation);
   deputy.uses++;
   const hasStoppedByItself = environments.status(environment) === 'stopped' && !environments.get(environment).stopped;
-  if (hasStoppedByItself && !delegation.isOnHold && !delegation.emergency)
+  if (hasStoppedByItself && !delegation.paused?.hold && !delegation.emergency)
     await powerOn(context, deputy)
       .then(() => deputy.refresh())
       .catch(() => {});

@@ -5,6 +5,7 @@ import { Failure } from '../../../platform/failure.ts';
 import type { JsonObject } from '../../../platform/json.ts';
 import type { DelegationRecord } from '../../../state/store/delegation-records.ts';
 import type { terminate } from '../../operations/instances/terminate.ts';
+import { stopUntilNeeded } from '../host/fetch-from-stopped.ts';
 import { forgetDelegation } from '../host/fetch-work.ts';
 import { forward, powerOn, type Routed } from './forward.ts';
 
@@ -30,6 +31,7 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
 
   if (!input.force) await deputy.fetching;
   const wasStopped = context.environments.status(environment) === 'stopped';
+  const wasKeptOff = context.environments.get(environment).stopped;
   const reach = () => (input.force ? deputy.stops.urgently(() => deputy.refresh()) : deputy.refresh());
   const end = async () => {
     try {
@@ -54,7 +56,10 @@ export async function takeDown(call: Routed<Input>, delegation: DelegationRecord
       const { branch, ...rest } = result;
       return { ...rest, ...(name === 'down' && { branch }), notices: [...result.notices, ...notices] };
     } finally {
-      if (wasStopped) await context.environments.stop(environment).catch(() => {});
+      // The others there must find it as it was.
+      const isToWake = !wasKeptOff && deputy.delegations.length > 0;
+      const stopAgain = () => (isToWake ? stopUntilNeeded(context, deputy) : context.environments.stop(environment));
+      if (wasStopped) await stopAgain().catch(() => {});
     }
   };
   return deputy.holding(id, () => (wasStopped ? deputy.visiting(end) : end()));

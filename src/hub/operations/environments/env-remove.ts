@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type Terminated, terminate } from '../../../hierarchy/lifecycle/terminate.ts';
+import { finishAll } from '../../../platform/async/finish-all.ts';
 import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { ended, force } from '../instances/terminate.ts';
@@ -27,12 +28,14 @@ export const envRemove = operation({
 export async function endHierarchies(services: HubParts, name: string, force: boolean): Promise<Terminated> {
   const { roster, state } = services;
   const results: Terminated[] = [];
-  const nextHierarchy = () => state.get('environments', name) && describeEnvironment(services, name).hierarchies[0];
-  for (let id = nextHierarchy(); id; id = nextHierarchy()) {
-    const hierarchyId = id;
-    if (state.get('delegations', id)) results.push(await services.call('down', { instanceId: id, force }));
-    else results.push(await terminate(services, hierarchyId, () => roster.members(hierarchyId), { force }));
-  }
+  const left = () => (state.get('environments', name) ? describeEnvironment(services, name).hierarchies : []);
+  const end = (id: string) =>
+    state.get('delegations', id)
+      ? services.call('down', { instanceId: id, force })
+      : terminate(services, id, () => roster.members(id), { force });
+  // By force all go at once, so that none runs on while another is stuck.
+  for (let ids = left(); ids.length > 0; ids = left())
+    results.push(...(await finishAll(ids.slice(0, force ? undefined : 1).map(end))));
   return {
     terminated: results.flatMap(({ terminated }) => terminated),
     notices: results.flatMap(({ notices }) => notices),

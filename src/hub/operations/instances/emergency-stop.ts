@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { liftEmergencyStop, stopEverything } from '../../../hierarchy/lifecycle/emergency-stop.ts';
 import { standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
+import { Failure } from '../../../platform/failure.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 
@@ -55,6 +56,12 @@ export const resumeAll = operation({
   async run(_input, context): Promise<z.input<typeof lifted>> {
     const { state, delegator, origin, call } = context;
     const stop = standingEmergencyStop(state);
+    if (stop && stop.at !== context.stopSeen)
+      throw new Failure(
+        'wrong_state',
+        'Another emergency stop came meanwhile, and stands.',
+        'Run this again to lift it.',
+      );
     const here = liftEmergencyStop(context, origin);
     const all = await Promise.all([here.done, here.stored.then(() => delegator.passOnLifting(origin))]);
     const runs = stop ? (await call('workflow_list', {})).runs : [];

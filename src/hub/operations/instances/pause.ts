@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { pauseHierarchy } from '../../../hierarchy/lifecycle/pause.ts';
 import { resumeHierarchy } from '../../../hierarchy/lifecycle/resume.ts';
-import { BY_OPERATOR, emergencyStopNotices, refuseIfPaused } from '../../../hierarchy/lifecycle/wanted.ts';
+import { BY_OPERATOR, cameAfter, emergencyStopNotices, refuseIfPaused } from '../../../hierarchy/lifecycle/wanted.ts';
 import * as fields from '../../../protocol/fields.ts';
 import { operation } from '../operation.ts';
 import { hierarchyOfRoot, rootInput } from './root.ts';
@@ -47,8 +47,9 @@ export const resume = operation({
   }),
   async run({ instanceId }, context) {
     const hierarchy = hierarchyOfRoot(context, instanceId);
-    const { id, environment, paused } = hierarchy;
-    if (paused?.by === 'budget') refuseIfPaused(hierarchy);
+    const { id, environment, paused, emergency } = hierarchy;
+    const isLaterWord = [paused, emergency].some((hold) => cameAfter(hold, context.askedAt));
+    if (paused?.by === 'budget' || isLaterWord) refuseIfPaused(hierarchy);
     const resumed = await resumeHierarchy(context, id, context.origin);
     return {
       success: true as const,

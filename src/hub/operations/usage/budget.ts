@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { endBudgetPause } from '../../../hierarchy/lifecycle/resume.ts';
-import { isKeptOff, pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
+import { pauseOf } from '../../../hierarchy/lifecycle/wanted.ts';
 import { gaugesOf } from '../../../hierarchy/usage/gauges.ts';
 import { type Budget, isSpent, secondsIn } from '../../../protocol/budget.ts';
 import { gauge, timeLimit, tokenLimit, usdLimit } from '../../../protocol/budget-fields.ts';
@@ -49,7 +49,7 @@ export const budget = operation({
     const gauges = gaugesOf(state, hierarchy);
     const resumed = gauges.some(isSpent) ? [] : await endBudgetPause(context, hierarchyId, context.origin);
     const now = context.roster.hierarchy(hierarchyId);
-    const held = pauseOf(now)?.hold || isKeptOff(context.environments.get(environment), now) || undefined;
+    const held = pauseOf(now)?.hold || context.environments.get(environment).keptOff || undefined;
     return { hierarchyId, budget: gauges, resumed, held };
   },
 });
