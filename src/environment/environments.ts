@@ -13,6 +13,7 @@ import type { State } from '../state/store/state.ts';
 import { Connection, type EnvironmentStatus, notRunning } from './connection.ts';
 import type { Capabilities, Created, CreateRequest, Provider } from './providers/provider.ts';
 import { capabilitiesOf, providers } from './providers/table.ts';
+import { requireTools } from './require-tools.ts';
 
 export interface NewEnvironment extends Omit<CreateRequest, 'storeId' | 'hostFolder'> {
   kind: EnvironmentKind;
@@ -235,21 +236,6 @@ export class Environments {
     });
   }
 
-  /** Fails if the environment, or on the host the client's own `path`, lacks a program that instances need. */
-  async requireTools(name: string, path: string | undefined): Promise<void> {
-    const { isHost } = this.capabilities(name);
-    const missing = await (await this.relay(name)).call('missingTools', { path: isHost ? path : undefined });
-    if (missing.length === 0) return;
-    const tools = missing.join(' and ');
-    throw isHost
-      ? new Failure('missing_tool', `This machine has no ${tools} on its PATH.`, `Install ${tools}, or use Docker.`)
-      : new Failure(
-          'missing_tool',
-          `The image ${this.get(name).image} has no ${tools}.`,
-          'An image needs node, tmux, git and claude on its PATH. Add what it lacks, or use the Claude dev image.',
-        );
-  }
-
   /** Resolves when each has been tried once. Those that failed are tried again by themselves. */
   async connectAll(): Promise<void> {
     await Promise.allSettled(this.state.all('environments').map(({ name }) => this.relay(name)));
@@ -283,7 +269,7 @@ export class Environments {
     const { notices, ...created } = await provider.create({ ...request, storeId, hostFolder });
     try {
       await this.#store({ ...created, name, kind, ephemeral, network: request.network });
-      await this.requireTools(name, request.variables.PATH);
+      await requireTools(await this.relay(name), this.get(name), request.variables.PATH);
       return notices;
     } catch (error) {
       await (this.state.get('environments', name) ? this.#destroy(name) : provider.destroy(created.address));

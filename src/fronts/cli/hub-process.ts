@@ -5,7 +5,7 @@ import { answersPing } from '../../hub/supervision/ping.ts';
 import { poll } from '../../platform/async/poll.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import { trySignal } from '../../platform/signals.ts';
-import { SHORT_PATIENCE, watchForSilence } from '../../protocol/client/silence.ts';
+import { pingUntilSilent, SHORT_PATIENCE } from '../../protocol/client/silence.ts';
 import { TOKEN_VARIABLE } from '../../protocol/vocabulary.ts';
 import { findHome, type Home, hubSocket } from '../../state/settings/home.ts';
 import { unmarkInUse } from '../../state/store/location.ts';
@@ -92,7 +92,7 @@ function killWhenSilent(home: Home, onKill: (pid: number) => void) {
     noteForcedStop(home);
     if (await signalHub(home, pid, 'SIGKILL')) onKill(pid);
   };
-  const end = watchForSilence(SHORT_PATIENCE, {
+  const end = pingUntilSilent(SHORT_PATIENCE, {
     signs: () => signs,
     ping: () => void answersPing(hubSocket(home)).then((answers) => answers && signs++),
     onSuspicion() {

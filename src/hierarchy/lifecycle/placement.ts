@@ -1,5 +1,6 @@
 import { join, relative } from 'node:path';
-import type { InstanceRecord, Place, Placement, WorkspaceRecord } from '../../state/store/records.ts';
+import type { Placement } from '../../state/store/lifecycle-records.ts';
+import type { InstanceRecord, Place, WorkspaceRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 
 /** Stores where an instance works: as the paths that its environment has now, and in a way that holds anywhere. */

@@ -1,5 +1,6 @@
 import { Failure } from '../../platform/failure.ts';
-import type { EmergencyStopRecord, EnvironmentRecord, HierarchyRecord, Pause } from '../../state/store/records.ts';
+import type { EmergencyStopRecord, Pause } from '../../state/store/lifecycle-records.ts';
+import type { EnvironmentRecord, HierarchyRecord } from '../../state/store/records.ts';
 import type { Draft } from '../../state/store/state.ts';
 
 // What the records say is wanted. Four things can hold a hierarchy, each ended apart from the others: a pause by the

@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
 import { requirePolicy } from '../../environment/network/policy.ts';
+import { requireTools } from '../../environment/require-tools.ts';
 import { type Survey, surveyClone } from '../../git/workspace/clone-in.ts';
 import { Failure } from '../../platform/failure.ts';
 import { removeEmptyFolders } from '../../platform/files/write-within.ts';
@@ -85,7 +86,8 @@ async function checkEnvironment(
     const next = 'Use Docker, another user or another permission mode.';
     throw new Failure('invalid_argument', 'Claude Code does not bypass permissions as root.', next);
   }
-  if (choice.isHost) await environments.requireTools(environment, origin.variables.PATH);
+  if (choice.isHost)
+    await requireTools(await environments.relay(environment), environments.get(environment), origin.variables.PATH);
 }
 
 function recordHierarchy(draft: Draft, request: RootRequest, plan: PlacedPlan): HierarchyRecord {

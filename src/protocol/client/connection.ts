@@ -2,7 +2,7 @@ import { reasonOf } from '../../platform/async/changes.ts';
 import { cancelled, Failure, toFailure } from '../../platform/failure.ts';
 import { Link } from '../link/link.ts';
 import type { Dialer } from './dialer.ts';
-import { type Patience, watchForSilence } from './silence.ts';
+import { type Patience, pingUntilSilent } from './silence.ts';
 
 export interface Wait {
   patience: Patience;
@@ -73,7 +73,7 @@ export class Connection {
       const endHub = replacements++ < MAX_REPLACEMENTS && (await aimed);
       return endHub ? endHub() : fail(await dialer.explainSilence());
     };
-    return watchForSilence(patience, {
+    return pingUntilSilent(patience, {
       signs: () => {
         if (!isInTheWay?.()) signs = this.#signs;
         return signs;

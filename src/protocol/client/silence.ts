@@ -25,7 +25,7 @@ const BEAT_MS = 1000;
 const SUSPICION_BEATS = 2;
 
 /** Watches the other end of a wait of any length, and pings it when it is quiet. Returns what ends the watch. */
-export function watchForSilence({ first, later }: Patience, peer: Peer): () => void {
+export function pingUntilSilent({ first, later }: Patience, peer: Peer): () => void {
   let seen = peer.signs();
   let limit = first;
   let pingFrom = 1;

@@ -4,7 +4,7 @@ import type { ScheduleEntry } from '../../protocol/schedule.ts';
 import type { Prices } from '../../protocol/usage.ts';
 import type { Activity, Outcome, Role } from '../../protocol/vocabulary.ts';
 import type { LogLine, RunSummary, SavedFile, StageState } from '../../protocol/workflow.ts';
-import type { EmergencyHold } from './records.ts';
+import type { EmergencyHold } from './lifecycle-records.ts';
 
 // What the host stores of its deputies. Their hierarchies are in none of its other tables, except `workspaces`.
 

@@ -14,6 +14,7 @@ import type {
   OutboxRecord,
   ReceiptRecord,
 } from './delegation-records.ts';
+import type { EmergencyHold, EmergencyStopRecord, Pause, Placement, Removal } from './lifecycle-records.ts';
 import type { ScheduleRecord } from './schedule-records.ts';
 import type { UsageTables } from './usage-records.ts';
 import type { WorkflowTables } from './workflow-records.ts';
@@ -67,7 +68,7 @@ export interface HierarchyRecord {
   prices?: Prices;
   /** Which credential is in use, in words. */
   credential: string;
-  // What is wanted of it, and what is left to do about that. Only hierarchy/lifecycle writes these.
+  // What is wanted of it, and what is left to do about that.
   paused?: Pause;
   emergency?: EmergencyHold;
   /** Until its processes are seen to be gone. Each stop gives it a new number. */
@@ -76,57 +77,12 @@ export interface HierarchyRecord {
   pausing?: true;
 }
 
-export interface Pause {
-  by: 'operator' | 'budget';
-  reason: string;
-  at: string;
-  /** No message ends it. */
-  hold?: boolean;
-}
-
-/** On a hierarchy that the emergency stop of that time holds. */
-export interface EmergencyHold {
-  at: string;
-  /** Whether its environment ran, and so is to be started again when the stop is lifted. */
-  wasUp: boolean;
-}
-
-export interface EmergencyStopRecord {
-  /** It also tells one stop from another. */
-  at: string;
-  lifted?: true;
-  /** The workflow runs that it holds, except for those in the hierarchies that a person has resumed since. */
-  runs: string[];
-  resumed: string[];
-}
-
-/** A removal that has been asked for. */
-export interface Removal {
-  force: boolean;
-  /** Of the call that asked, with the further fields of its result, so that a repeat can be answered. */
-  requestKey?: string;
-  answer?: JsonObject;
-}
-
 /** Where an instance works, as paths in its environment. */
 export interface Place {
   projectPath: string;
   /** The worktree or folder that holds `projectPath`. Instances in `shared` mode have the same one. */
   root: string;
   branch: string | null;
-}
-
-/** Where an instance belongs. It holds no absolute path, so it is enough to rebuild the instance in another place. */
-export interface Placement {
-  environment: string;
-  /** Its worktree or folder, relative to the workspace's. Null is the operator's own mounted checkout. */
-  root: string | null;
-  /** Where it works, relative to that. */
-  folder: string;
-  /** Claude Code's id for it, once it has started. */
-  conversation?: string;
-  /** Goes up whenever it is placed in another environment, and so tells it from a copy that was left behind. */
-  generation: number;
 }
 
 export interface InstanceRecord {

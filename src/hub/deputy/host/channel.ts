@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { Failure } from '../../../platform/failure.ts';
 import { isObject } from '../../../platform/json.ts';
-import { USUAL_PATIENCE, watchForSilence } from '../../../protocol/client/silence.ts';
+import { pingUntilSilent, USUAL_PATIENCE } from '../../../protocol/client/silence.ts';
 import { type CallOptions, Link } from '../../../protocol/link/link.ts';
 import type { Relay } from '../../../protocol/relay-client.ts';
 import { type DeputyMethod, type DeputyReply, type DeputyRequests, deputyReplies } from '../protocol.ts';
@@ -26,7 +26,7 @@ export class Channel {
     result.catch(() => {}).then(() => this.link.close('the connection ended'));
     let signs = 0;
     exchange.stream.on('data', () => signs++);
-    const endWatch = watchForSilence(USUAL_PATIENCE, {
+    const endWatch = pingUntilSilent(USUAL_PATIENCE, {
       signs: () => signs,
       ping: () => void this.link.call('hello', {}).catch(() => {}),
       onSilent: () => this.link.close('it has stayed silent, and is being replaced'),

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { trySignal } from '../../../platform/signals.ts';
-import { watchForSilence } from '../../../protocol/client/silence.ts';
+import { pingUntilSilent } from '../../../protocol/client/silence.ts';
 import { socketPath } from '../../../protocol/link/socket.ts';
 import { answersPing } from '../../supervision/ping.ts';
 import { listProcesses } from '../../supervision/processes.ts';
@@ -19,7 +19,7 @@ export async function endSilentDeputy(home: string, patience = PATIENCE): Promis
       endWatch();
       resolve(verdict);
     };
-    const endWatch = watchForSilence(patience, {
+    const endWatch = pingUntilSilent(patience, {
       signs: () => 0,
       ping: () => void isFine().then((fine) => fine && conclude(false)),
       onSilent: () => conclude(true),
