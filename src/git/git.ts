@@ -38,7 +38,9 @@ export class Git {
   }
 
   in(folder: string): Git {
-    return new Git(this.machine, folder, this.variables, this.program, this.scope);
+    // These two belong to the folder that it leaves.
+    const { GIT_DIR: _gitDir, GIT_WORK_TREE: _workTree, ...variables } = this.variables;
+    return new Git(this.machine, folder, variables, this.program, this.scope);
   }
 
   with(variables: Record<string, string>): Git {
@@ -88,6 +90,19 @@ export class Git {
   /** The items of a command that was given `-z`. */
   async list(args: string[], input?: Input): Promise<string[]> {
     return (await this.run(args, input)).split('\0').filter(Boolean);
+  }
+
+  /** The lines of its output, given these lines as its input. */
+  async lines(args: string[], input: string[] = []): Promise<string[]> {
+    return (await this.run(args, input.map((line) => `${line}\n`).join(''))).split('\n').filter(Boolean);
+  }
+
+  /** The object that each name stands for, if the repository has it. */
+  async resolve(names: string[]): Promise<(string | undefined)[]> {
+    if (names.length === 0) return [];
+    // Only for its type does git look whether an object is there.
+    const lines = await this.lines(['cat-file', '--batch-check=%(objectname) %(objecttype)'], names);
+    return lines.map((line) => /^([0-9a-f]+) (?:commit|tag|tree|blob)$/.exec(line)?.[1]);
   }
 
   commitOf(ref: string): Promise<string | undefined> {

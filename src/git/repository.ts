@@ -16,6 +16,8 @@ export interface RepositoryParts {
   scope?: Scope;
   /** For one delivery to the host. */
   quota(): Quota;
+  /** The folders that its instances work in. */
+  occupied(): string[];
   record(): GitWorkspaceRecord;
   store(record: GitWorkspaceRecord): Promise<void>;
   /** Runs `work` when no spawn, save or removal is using the repository. Never from within itself. */

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
@@ -19,14 +20,16 @@ const IDENTITY = {
 };
 
 /** The workspace of `exec_1` with no hub around it: a real store, and the relay's own methods over a real link. */
-export async function workspaceRig({ isPlain = false } = {}) {
+export async function workspaceRig({ isPlain = false, prepare = (_project) => {} } = {}) {
   const root = realpathSync(scratchFolder());
-  const at = (path) => folderAt(path, { PATH: process.env.PATH, HOME: root, ...IDENTITY });
+  const env = { PATH: process.env.PATH, HOME: root, ...IDENTITY };
+  const at = (path) => folderAt(path, env);
   const project = at(join(root, 'project')).write({ 'README.md': 'Hello.' });
   if (!isPlain) project.init().commit({});
+  prepare(project);
 
   const [up, down, lost] = [new PassThrough(), new PassThrough(), (cause) => new Error(cause)];
-  const methods = relayMethods({ shellSetup: {} });
+  const methods = relayMethods({ shellSetup: {}, disks: { look: async () => {} } });
   const serve = (method, params, exchange) => methods[method](params, exchange);
   new Link({ input: down, output: up, side: 'listener', serve, lost });
   const relay = new Relay(new Link({ input: up, output: down, side: 'dialer', lost }), 'box');
@@ -45,12 +48,27 @@ export async function workspaceRig({ isPlain = false } = {}) {
     ...{ root, project, state, workspaces, environments },
     configure: (text) => writeFileSync(home.configFile, text),
     save: (signal) => workspaces.save('exec_1', signal),
+    /** Saves as `down` does once the instances have ended, and gives all that it says, or its failure. */
+    rescue: (...folders) =>
+      workspaces
+        .use('exec_1', (workspace) =>
+          workspace.rescue(
+            folders.map(({ place }) => place),
+            true,
+          ),
+        )
+        .then(
+          (notices) => ({ said: notices.join('\n') }),
+          ({ code, message }) => ({ code, said: message }),
+        ),
     used: () => state.get('workspaces', 'exec_1').used,
     /** An instance's folder in the environment, with its `place`. */
     async place(instanceId = 'exec_1') {
       const request = { instanceId, mode: isPlain ? 'shared' : 'isolated', context: '' };
       const place = await workspaces.use('exec_1', (workspace) => workspace.place(request));
-      return Object.assign(at(place.root), { place });
+      const sh = (script) =>
+        execFileSync('sh', ['-ec', script], { cwd: place.root, env, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
+      return Object.assign(at(place.root), { place, sh });
     },
   };
 }

@@ -9,6 +9,7 @@ import type { Relay } from '../../protocol/relay-client.ts';
 import type { FolderWorkspaceRecord } from '../../state/store/records.ts';
 import { eachFile, listFiles, receiveFile } from '../workspace/file-transfer.ts';
 import { type Amounts, type Quota, sum } from './quota.ts';
+import { someOf } from './some-of.ts';
 
 export interface Copy {
   relay: Relay;
@@ -16,6 +17,7 @@ export interface Copy {
   record: FolderWorkspaceRecord;
   quota: Quota;
   signal: AbortSignal;
+  beforeRemoval: boolean;
 }
 
 interface Change {
@@ -34,7 +36,7 @@ interface Arrival extends Change {
  * Brings a copied folder's changes to the host. Nothing there changes until all of them have come and fit the quota.
  * A file that changed on both sides keeps the host's version, and the other one arrives beside it.
  */
-export async function copyOut(copy: Copy): Promise<{ notices: string[]; entries: FileEntry[] }> {
+export async function copyOut(copy: Copy): Promise<{ notices: string[]; entries: FileEntry[]; written: string[] }> {
   const { relay, record, hierarchyId, quota, signal } = copy;
   const { hostFolder, folder } = record;
   const before = new Map(Object.entries(record.baseline));
@@ -43,13 +45,21 @@ export async function copyOut(copy: Copy): Promise<{ notices: string[]; entries:
   const waiting = waitingRoom + randomUUID();
   try {
     const removals = await planRemovals(copy, before, entries);
-    const changed = entries.filter((entry) => stamp(entry) !== before.get(entry.path));
+    const isChanged = (entry: FileEntry) => stamp(entry) !== before.get(entry.path);
+    const earlier = new Set(record.written);
+    const written = entries.filter((entry) => isChanged(entry) || earlier.has(entry.path)).map(({ path }) => path);
+    const lost = lostOnHost(copy, before, earlier);
+    const again = entries.filter((entry) => !isChanged(entry) && lost(entry.path));
+    const changed = [...entries.filter(isChanged), ...again];
     const arrivals = await planArrivals(copy, before, changed, waiting);
     await eachFile(arrivals, async ({ entry, waitsAt, growth }) => {
       await receiveFile(relay, folder, entry, { hostFolder, as: waitsAt, quota, signal });
       growth.bytes = (growth.bytes ?? 0) + sizeOf(hostFolder, waitsAt);
     });
-    return { entries, notices: await apply(copy, before, removals, arrivals) };
+    const notices = await apply(copy, before, removals, arrivals);
+    if (again.length > 0)
+      notices.push(`${hostFolder} no longer had ${someOf(again.map(({ path }) => path))}, which came back.`);
+    return { entries, notices, written };
   } finally {
     await clear(hostFolder, waitingRoom);
   }
@@ -57,6 +67,23 @@ export async function copyOut(copy: Copy): Promise<{ notices: string[]; entries:
 
 export function stamp(entry: FileEntry | undefined): string | undefined {
   return entry && `${entry.kind} ${entry.digest}`;
+}
+
+/**
+ * Tells which files to send again. A file that the user deletes stays deleted, unless the whole folder was deleted or
+ * emptied, or it is an agent's work and the only copy of that is about to go.
+ */
+function lostOnHost({ record, beforeRemoval }: Copy, before: Map<string, string>, written: Set<string>) {
+  const isGone = (path: string) => {
+    try {
+      return !lstatSync(join(record.hostFolder, path), { throwIfNoEntry: false });
+    } catch {
+      // The user has put a file in the place of a folder above it.
+      return false;
+    }
+  };
+  const isEmptied = [...before.keys()].every(isGone);
+  return (path: string) => isEmptied || (beforeRemoval && written.has(path) && isGone(path));
 }
 
 async function planRemovals(copy: Copy, before: Map<string, string>, entries: FileEntry[]): Promise<Change[]> {

@@ -1,95 +1,152 @@
+import { existsSync } from 'node:fs';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { BranchRecord, GitWorkspaceRecord } from '../../state/store/records.ts';
-import type { Git } from '../git.ts';
-import type { Quota } from './quota.ts';
+import type { HierarchyRepository } from '../repository.ts';
+import { leftCommits, listRefs, listTips, looseCommits, type Tip } from './clone-refs.ts';
 import { receivePack } from './receive-pack.ts';
+import { type Rejected, sift } from './sift.ts';
+import { someOf } from './some-of.ts';
 
-const MAX_STRANDED = 10;
 /** What moving a ref adds to the reflogs, at most. */
 const REFLOG_BYTES = 512;
-const OBJECT_ID = /^[0-9a-f]{40}([0-9a-f]{24})?$/;
+/** Deliveries that may be spent on finding the refs at fault. */
+const ATTEMPTS = 32;
+const MAX_UNSAVABLE = 1000;
 
-export interface Ends {
-  here: Git;
-  there: Git;
-  /** `refs/tmux-claude/<storeId>` */
-  prefix: string;
-  hierarchyId: string;
+/** What follows a save: more work, the removal of some worktrees, or that of the whole clone. */
+export type Occasion = 'turn' | 'removal' | 'end';
+
+export interface Fetched {
+  /** Branches and stashes that the host does not have. */
+  rejected: Rejected<Tip>[];
+  notices: string[];
 }
 
 /**
- * Brings every branch and stash of the environment's clone to hidden refs on the host, or `only` that ref, and resolves
- * with what is now saved. The clone is not trusted: its objects are checked, and it has no say in where they go.
+ * Brings the clone's branches, stashes and left commits to hidden refs on the host, and again those that the host has
+ * lost. The clone is not trusted: its objects are checked, and it has no say in where they go. Only in turn.
  */
-export async function fetchOut(ends: Ends, record: GitWorkspaceRecord, quota: Quota, only?: string) {
-  const { here, there } = ends;
-  const tips = await listTips(there);
-  const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id && ref === (only ?? ref));
-  if (changed.length === 0) return record.saved;
+export async function fetchOut(repository: HierarchyRepository, occasion: Occasion): Promise<Fetched> {
+  const { there, record } = repository;
+  const [{ tips, left }, lost] = await Promise.all([survey(repository, occasion), lostOnHost(repository, occasion)]);
+  const notices: string[] = [];
+  // The clone no longer has a ref for these, but mostly still the commits.
+  const dropped = lost.filter(([ref]) => !Object.hasOwn(tips, ref));
+  const stillThere = await there.resolve(dropped.map(([, id]) => id));
+  const gone = dropped.filter((_tip, index) => !stillThere[index]).map(([ref]) => ref);
+  if (gone.length > 0) {
+    const refs = someOf(gone.map((ref) => savedRef(repository, ref)));
+    notices.push(`Neither your repository nor the environment has these any more: ${refs}.`);
+    const kept = Object.entries(record.saved).filter(([ref]) => !gone.includes(ref));
+    await repository.update({ saved: Object.fromEntries(kept) });
+  }
 
-  const refs = changed.filter(([ref]) => !Object.hasOwn(record.saved, ref)).length;
-  quota.add({ refs, bytes: changed.length * REFLOG_BYTES });
-  const name = `${ends.prefix}/${ends.hierarchyId}`.replace(/^refs\//, '').replaceAll('/', '-');
-  const wanted = changed.map(([, id]) => id);
+  const missing = new Set(lost.map(([ref]) => ref));
+  const send = (some: Tip[]) => deliver(repository, some, missing);
+  const changed = Object.entries(tips).filter(([ref, id]) => record.saved[ref] !== id || missing.has(ref));
+  const isOwn = ([ref]: Tip) => branchOf(record, ref.replace(/^refs\/heads\//, '')) !== undefined;
+  const own = changed.filter(isOwn);
+  // Before a removal, one branch that is over the quota must not cost the others their last chance.
+  const rejected = await (occasion === 'turn'
+    ? sift([changed], send, { codes: ['git_failed'], attempts: ATTEMPTS })
+    : sift([own, changed.filter((tip) => !isOwn(tip))], send, {
+        codes: ['git_failed', 'limit_reached'],
+        attempts: ATTEMPTS + 2 * own.length,
+      }));
+
+  // To drop a commit is how an agent gets rid of what the host refuses, so these hold up nothing.
+  const skipped = new Set(occasion === 'end' ? [] : record.unsavable);
+  const extras = [...left, ...dropped.filter((_tip, index) => stillThere[index])].filter(([, id]) => !skipped.has(id));
+  const refused = await sift([[...new Map(extras)]], send, {
+    codes: ['git_failed', 'limit_reached'],
+    attempts: ATTEMPTS,
+  });
+  const [first] = refused;
+  if (first) {
+    await repository.update({ unsavable: [...skipped, ...refused.map(({ item }) => item[1])].slice(-MAX_UNSAVABLE) });
+    const names = someOf(refused.map(({ item: [ref] }) => ref.replace(/^refs\/(commit-)?/, '')));
+    if (occasion === 'end')
+      notices.push(`Commits or tags that are on no branch could not be saved: ${names}. ${first.failure.message}`);
+  }
+  return { rejected, notices };
+}
+
+async function survey({ here, there, record }: HierarchyRepository, occasion: Occasion) {
+  const tips = await listTips(there);
+  // A branch may have moved without a trace in any reflog.
+  const earlier = Object.keys(tips).flatMap((ref) => record.saved[ref] ?? []);
+  const held = [record.base, ...Object.values({ ...record.saved, ...tips })];
+  if (occasion !== 'end') return { tips, left: await leftCommits(there, earlier, held) };
+
+  const [loose, all, usersTags] = await Promise.all([
+    looseCommits(there),
+    listRefs(there, 'refs/tags', 'refs/notes'),
+    listRefs(here, 'refs/tags').then((tags) => new Map(tags)),
+  ]);
+  const tags = all.filter(([ref, id]) => usersTags.get(ref) !== id && record.saved[ref] !== id);
+  return { tips, left: [...(await leftCommits(there, [...earlier, ...loose], held)), ...tags] };
+}
+
+/** What the record calls saved, and the host's repository does not hold. The user may have done anything to it. */
+async function lostOnHost(repository: HierarchyRepository, occasion: Occasion): Promise<Tip[]> {
+  const { here, record } = repository;
+  const saved = Object.entries(record.saved);
+  // What came from the host has no hidden ref.
+  const isGiven = ([ref, id]: Tip) =>
+    /^refs\/heads\/host\/(?!deleted\/)/.test(ref) ||
+    (id === record.head && !branchOf(record, ref.replace(/^refs\/heads\//, '')));
+  if (!existsSync(record.gitDir)) {
+    const next = `Put it back, or clone it again to ${record.checkout}, and the work is sent again.`;
+    throw new Failure('git_failed', `The repository ${record.gitDir} is gone.`, next);
+  }
+  const found = await here.resolve(saved.map((tip) => (isGiven(tip) ? tip[1] : savedRef(repository, tip[0]))));
+  const lost = saved.filter(([, id], index) => found[index] !== id);
+  if (occasion !== 'end') return lost;
+
+  const held = saved.filter(([, id], index) => found[index] === id).map(([, id]) => `${id}\n`);
+  const floor = record.head && (await here.commitOf(record.head)) ? `^${record.head}\n` : '';
+  const { code } = await here.attempt(['rev-list', '--objects', '--quiet', '--stdin'], held.join('') + floor);
+  return code === 0 ? lost : saved;
+}
+
+/** Puts these on the host and on record, all or none. `missing` has the refs that it has lost, and loses those sent. */
+export async function deliver(repository: HierarchyRepository, tips: Tip[], missing = new Set<string>()) {
+  const { here, there, record, prefix, parts } = repository;
+  const quota = parts.quota();
+  const refs = tips.filter(([ref]) => !Object.hasOwn(record.saved, ref)).length;
+  quota.add({ refs, bytes: tips.length * REFLOG_BYTES });
+  const name = `${prefix}/${parts.hierarchyId}`.replace(/^refs\//, '').replaceAll('/', '-');
+  const wanted = tips.map(([, id]) => id);
   const receive = (known: string[]) => quota.attempt(() => receivePack({ here, there, quota, name, wanted, known }));
-  await receive([record.base, ...Object.values(record.saved)]).catch((error) => {
+  const held = Object.entries(record.saved).flatMap(([ref, id]) => (missing.has(ref) ? [] : id));
+  await receive([record.base, ...held]).catch(async (error) => {
     if (toFailure(error).code !== 'git_failed') throw error;
-    // Either end may have pruned a commit that was saved earlier.
-    return receive(record.head ? [record.head] : []);
+    // Either end may have pruned a commit that both once had.
+    return receive(await usersCommitsAtBothEnds(repository));
   });
 
-  const updates = changed.map(([ref, id]) => `update ${savedRef(ends, record, ref)}\0${id}\0\0`);
+  const updates = tips.map(([ref, id]) => `update ${savedRef(repository, ref)}\0${id}\0\0`);
   // An agent may rewrite the carried changes out of its history, and `merge` still needs them.
-  if (record.base !== record.head)
-    updates.push(`update ${ends.prefix}/${ends.hierarchyId}.carried\0${record.base}\0\0`);
-  // The reflog keeps commits that an agent later rewrites.
+  if (record.base !== record.head && (await here.commitOf(record.base)))
+    updates.push(`update ${prefix}/${parts.hierarchyId}.carried\0${record.base}\0\0`);
   await here.run(['update-ref', '--create-reflog', '-z', '--stdin'], updates.join(''));
-  return { ...record.saved, ...Object.fromEntries(changed) };
+  await repository.update({ saved: { ...repository.record.saved, ...Object.fromEntries(tips) } });
+  for (const [ref] of tips) missing.delete(ref);
 }
 
-/** Notices of commits that are saved, but on no branch that the user sees: an agent's own branches, and stashes. */
-export async function strandedWork(ends: Ends, record: GitWorkspaceRecord): Promise<string[]> {
-  const isOurs = (ref: string) =>
-    ref.startsWith('refs/heads/host/') || branchOf(record, ref.replace(/^refs\/heads\//, '')) !== undefined;
-  const refs = Object.entries(record.saved);
-  const seen = [record.base, ...refs.flatMap(([ref, id]) => (isOurs(ref) ? id : []))];
-  const notices: string[] = [];
-  for (const [ref, id] of refs.filter(([name, tip]) => !isOurs(name) && tip !== record.head).slice(-MAX_STRANDED)) {
-    if (
-      !(await ends.here.run(
-        ['rev-list', '-1', '--ignore-missing', '--stdin'],
-        [id, ...seen.map((commit) => `^${commit}`), ''].join('\n'),
-      ))
-    )
-      continue;
-    const what = ref.startsWith('refs/heads/')
-      ? `The branch ${ref.slice('refs/heads/'.length)} in the environment`
-      : 'A stash';
-    notices.push(`${what} has work that no tmux-claude branch has. It is at ${savedRef(ends, record, ref)}.`);
-  }
-  return notices;
+async function usersCommitsAtBothEnds({ here, there, record }: HierarchyRepository): Promise<string[]> {
+  const branches = (await listRefs(here, 'refs/heads')).filter(([ref]) => !ref.startsWith('refs/heads/tmux-claude/'));
+  const onHost = await here.resolve([...(record.head ? [record.head] : []), ...branches.map(([, id]) => id)]);
+  return (await there.resolve(onHost.flatMap((id) => id ?? []))).flatMap((id) => id ?? []);
 }
 
-function savedRef({ prefix, hierarchyId }: Ends, record: GitWorkspaceRecord, ref: string): string {
+/** Where a ref of the clone is kept on the host. */
+export function savedRef({ prefix, parts, record }: HierarchyRepository, ref: string): string {
   const own = branchOf(record, ref.replace(/^refs\/heads\//, ''))?.savedAs;
-  return `${prefix}/${own ?? `other/${hierarchyId}/${ref.replace(/^refs\//, '').replace(/[%/]/g, encodeURIComponent)}`}`;
+  const other = `other/${parts.hierarchyId}/${ref.replace(/^refs\//, '').replace(/[%/]/g, encodeURIComponent)}`;
+  return `${prefix}/${own ?? other}`;
 }
 
 export function branchOf({ branches }: GitWorkspaceRecord, branch: string): BranchRecord | undefined {
   return Object.hasOwn(branches, branch) ? branches[branch] : undefined;
-}
-
-export async function listTips(there: Git): Promise<Record<string, string>> {
-  const listing = await there.run(['for-each-ref', '--format=%(refname) %(objectname)', 'refs/heads', 'refs/stash']);
-  const tips = listing.split('\n').flatMap((line) => (line ? [line.split(' ')] : []));
-  if (tips.some(([ref]) => ref === 'refs/stash')) {
-    const stashes = (await there.run(['rev-list', '--walk-reflogs', 'refs/stash'])).split('\n').filter(Boolean);
-    tips.push(...stashes.map((id) => [`refs/stash-${id.slice(0, 12)}`, id]));
-  }
-  if (!tips.every(([ref = '', id = '']) => /^refs\/[^\0]+$/.test(ref) && OBJECT_ID.test(id))) {
-    const cause = "The environment's clone lists malformed branches.";
-    throw new Failure('git_failed', cause, 'Look at it with `tmux-claude env shell`.');
-  }
-  // Copied: V8 keeps a whole string alive for a piece of it, so each branch's tip would hold a listing of all.
-  return structuredClone(Object.fromEntries(tips.filter(([ref]) => ref !== 'refs/stash')));
 }

@@ -1,13 +1,25 @@
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { KeyedMutex } from '../../platform/async/keyed-mutex.ts';
 import { Failure, toFailure } from '../../platform/failure.ts';
 import type { GitWorkspaceRecord, Place } from '../../state/store/records.ts';
 import { byInstance, type Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
 import { unsavedRepositories } from '../workspace/submodules.ts';
-import { addedWorktrees } from '../workspace/worktrees.ts';
+import { addedWorktrees, leftInWorktree, openWorktree } from '../workspace/worktrees.ts';
+import { newest, type Tip } from './clone-refs.ts';
 import { branchOf } from './fetch-out.ts';
-import { checkpoint, emptyRepositories, snapshot } from './snapshot.ts';
+import { keepAside, pin } from './keep-aside.ts';
+import { type RealFiles, snapshotRealFiles, unseenPaths } from './real-files.ts';
+import { emptyRepositories, putOnBranch } from './snapshot.ts';
+import { someOf } from './some-of.ts';
+
+export interface Rescue {
+  /** Unless so, it only finds out whether it could. */
+  final: boolean;
+  /** Nobody works in the hierarchy once these places are gone. */
+  isLast: boolean;
+  save(): Promise<unknown>;
+}
 
 interface Worktree {
   root: string;
@@ -20,59 +32,96 @@ interface Worktree {
 /**
  * Puts all that is in these places on a branch, and has `save` bring it to the host: first what is committed, then each
  * place as soon as it is done, so that one which hangs holds back no other. The failure of a place is returned, not
- * thrown. Unless `final`, it only finds out whether it could.
+ * thrown, and that of `save` is left to the caller's own last save. `left` has their commits that are on no branch.
  */
-export async function rescuePlaces(
-  repository: HierarchyRepository,
-  places: Place[],
-  final: boolean,
-  save: () => Promise<string[]>,
-) {
+export async function rescuePlaces(repository: HierarchyRepository, places: Place[], { final, isLast, save }: Rescue) {
   const notices: string[] = [];
   const failures: Failure[] = [];
+  const left: Tip[] = [];
+  const noteFailure = (error: unknown) => void failures.push(toFailure(error));
   // Saving and keeping aside both change the record.
   const turns = new KeyedMutex();
-  let lastSave = Promise.resolve<string[]>([]);
-  const saveNow = () => {
-    lastSave = turns.runShared('record', 'save', save);
-    return lastSave.catch(() => {});
+  const saveNow = () => turns.runShared('record', 'save', save).catch(() => {});
+
+  const keepFiles = async (git: Git, { root, branch, owner }: Worktree, files: RealFiles) => {
+    if (branch !== null && files.commit === repository.record.saved[`refs/heads/${branch}`]) return;
+    const commit = await putOnBranch(git, branch, files);
+    await turns.run('record', async () => {
+      if (await isHeld(git, branch, commit)) return;
+      const aside = await keepAside(repository, owner, commit);
+      notices.push(
+        branch
+          ? `Work that could not go onto ${owner} is on ${aside}.`
+          : `The work in the worktree ${root} is on ${aside}.`,
+      );
+    });
+    await saveNow();
+  };
+  const keepCommits = async (tips: Tip[]) => {
+    await turns.run('record', () => pin(repository, tips));
+    left.push(...tips);
   };
 
-  const rescue = async ({ root, branch, owner }: Worktree) => {
+  const rescue = async (worktree: Worktree) => {
+    const { root, owner } = worktree;
     if (!(await repository.hasFolder(root))) return;
-    const git = repository.there.in(root);
+    const { git, replacement } = await openWorktree(repository.there, root);
     const message = byInstance(
       `Save uncommitted changes of ${basename(root)}`,
       branchOf(repository.record, owner)?.savedAs,
     );
-    const commit = final ? await checkpoint(git, branch, message) : (await snapshot(git, message)).commit;
-    const isSaved = branch !== null && commit === repository.record.saved[`refs/heads/${branch}`];
-    if (final && !isSaved) {
-      await turns.run('record', async () => {
-        if (!(await isHeld(git, branch, commit)))
-          notices.push(await keepAside(repository, owner, commit, branch ?? root));
-      });
-      await saveNow();
+    const files = await snapshotRealFiles(git, message);
+    if (final) {
+      await keepFiles(git, worktree, files);
+      await keepCommits(await leftInWorktree(git));
+      if (replacement) await keepCommits(await takeCommits(replacement, repository.there));
     }
-    await refuseNested(git, commit, repository.record.submodules);
+    await Promise.all([
+      refuseNested(git, files.commit, repository.record.submodules).catch(noteFailure),
+      refuseUnsaved(git, files).catch(noteFailure),
+    ]);
   };
 
   await saveNow();
-  const noteFailure = (error: unknown) => void failures.push(toFailure(error));
   const rescueAll = (worktrees: Worktree[]) => Promise.all(worktrees.map((one) => rescue(one).catch(noteFailure)));
   const own = places.flatMap(({ root, branch }) => (branch ? { root, branch, owner: branch } : []));
   // Listing the others reads every worktree, so it can hang too.
-  await Promise.all([rescueAll(own), othersBeside(repository, own).then(rescueAll, noteFailure)]);
-  return { notices, failures, saved: await lastSave };
+  await Promise.all([rescueAll(own), othersBeside(repository, own, isLast).then(rescueAll, noteFailure)]);
+  return { notices, failures, left };
 }
 
-async function othersBeside(repository: HierarchyRepository, own: Worktree[]): Promise<Worktree[]> {
-  const [first] = own;
-  if (!first) return [];
-  const roots = own.map(({ root }) => root);
-  const ownerOf = (stray: string) => (own.find(({ root }) => stray.startsWith(`${root}/`)) ?? first).owner;
-  const strays = await strayWorktrees(repository, roots);
-  return strays.map((root) => ({ root, branch: null, owner: ownerOf(root) }));
+/** Worktrees that agents added themselves, and that go with `own`: those inside them, and with the last, all. */
+async function othersBeside(repository: HierarchyRepository, own: Worktree[], isLast: boolean): Promise<Worktree[]> {
+  const { there, record } = repository;
+  const fallback = own[0]?.owner ?? Object.keys(record.branches)[0];
+  // With no places in a clone, its deputy has seen to the worktrees.
+  if (!fallback || (own.length === 0 && record.kind === 'clone')) return [];
+  return (await addedWorktrees(there)).flatMap((root) => {
+    const isScratch = dirname(root) === record.folder && /^(scratch|trial)-/.test(basename(root));
+    if (isScratch || own.some((one) => one.root === root)) return [];
+    const around = own.find((one) => root.startsWith(`${one.root}/`));
+    const goes = around || (isLast && (record.kind === 'clone' || root.startsWith(`${record.folder}/`)));
+    return goes ? { root, branch: null, owner: around?.owner ?? fallback } : [];
+  });
+}
+
+/** Copies all commits of a repository that an agent has made in place of its worktree's `.git`. */
+async function takeCommits(replacement: Git, there: Git): Promise<Tip[]> {
+  const tips = await newest(replacement, [], ['--all', '--reflog'], ['--remotes']);
+  const commits = tips.map(([, id]) => id);
+  if (commits.length > 0) await replacement.sendPack(commits, there);
+  return tips;
+}
+
+async function refuseUnsaved(git: Git, { commit, skipped, reason }: RealFiles): Promise<void> {
+  const unseen = await unseenPaths(git, commit);
+  const list = (paths: string[]) => someOf(paths.map((path) => join(git.folder, path)));
+  const causes = [
+    skipped.length > 0 && `git cannot save ${list(skipped)}${reason ? ` (${reason})` : ''}.`,
+    unseen.length > 0 && `No branch can hold ${list(unseen)}, since git takes that for part of another repository.`,
+  ].filter(Boolean);
+  const next = 'With `tmux-claude env exec`, make that readable, move it or copy it out.';
+  if (causes.length > 0) throw new Failure('unsaved_work', causes.join(' '), next);
 }
 
 async function isHeld(git: Git, branch: string | null, commit: string): Promise<boolean> {
@@ -88,33 +137,4 @@ async function refuseNested(git: Git, commit: string, submodules: GitWorkspaceRe
   if (nested.length === 0) return;
   const cause = `${nested.join(', ')} is a repository of its own, with work that no branch holds.`;
   throw new Failure('unsaved_work', cause, 'Copy that work out with `tmux-claude env exec`.');
-}
-
-/** Worktrees that agents added themselves, and that go with `roots`: those inside them, and with the last, all. */
-async function strayWorktrees({ there, record }: HierarchyRepository, roots: string[]): Promise<string[]> {
-  const all = await addedWorktrees(there);
-  const isOurs = (root: string) =>
-    dirname(root) === record.folder && /^(exec_|mgr_|spec_|scratch-|trial-)/.test(basename(root));
-  const isLast =
-    record.kind === 'clone' &&
-    all.every((root) => roots.includes(root) || !isOurs(root) || !/_\d/.test(basename(root)));
-  return all.filter((root) => !isOurs(root) && (isLast || roots.some((ours) => root.startsWith(`${ours}/`))));
-}
-
-/** For work that cannot go onto its branch: made in the middle of a merge, on another branch or in another worktree. */
-async function keepAside(
-  repository: HierarchyRepository,
-  owner: string,
-  commit: string,
-  what: string,
-): Promise<string> {
-  const known = branchOf(repository.record, owner);
-  let suffix = '-rescued';
-  for (let count = 2; branchOf(repository.record, owner + suffix); count++) suffix = `-rescued-${count}`;
-  await repository.there.run(['update-ref', `refs/heads/${owner}${suffix}`, commit]);
-  if (known)
-    await repository.setBranch(owner + suffix, { ...known, savedAs: known.savedAs + suffix, followed: undefined });
-  return what === owner
-    ? `Work that could not go onto ${owner} is on ${owner}${suffix}.`
-    : `The work in the worktree ${what} is on ${owner}${suffix}.`;
 }

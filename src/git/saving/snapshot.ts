@@ -36,12 +36,7 @@ async function statusOf(git: Git): Promise<Status> {
 async function snapshotOf(git: Git, { head, isClean }: Status, message: string): Promise<Snapshot> {
   if (head && isClean) return { head, commit: head };
 
-  const index = await git.path('index');
-  const scratch = `${index}.tmux-claude-${randomUUID()}`;
-  try {
-    // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
-    await runCommand(git.alongside, { argv: ['cp', '-p', index, scratch] });
-    const aside = git.with({ GIT_INDEX_FILE: scratch });
+  return commitAside(git, head, message, async (aside) => {
     // git cannot record a repository that has no commit, and fails on it.
     await aside.run(['add', '--all']).catch(async (error) => {
       if (toFailure(error).code !== 'git_failed') throw error;
@@ -49,6 +44,23 @@ async function snapshotOf(git: Git, { head, isClean }: Status, message: string):
       if (empty.length === 0) throw error;
       await aside.run(['add', '--all', '--', '.', ...empty.map((path) => `:(exclude,literal)${path}`)]);
     });
+  });
+}
+
+/** Commits what `fill` puts in a copy of the worktree's index. */
+export async function commitAside(
+  git: Git,
+  head: string | undefined,
+  message: string,
+  fill: (aside: Git) => Promise<void>,
+): Promise<Snapshot> {
+  const index = await git.path('index');
+  const scratch = `${index}.tmux-claude-${randomUUID()}`;
+  try {
+    // The copy spares hashing every file. It must keep its time, by which git tells which entries it can trust.
+    await runCommand(git.alongside, { argv: ['cp', '-p', index, scratch] });
+    const aside = git.with({ GIT_INDEX_FILE: scratch });
+    await fill(aside);
     const tree = await aside.run(['write-tree']);
     if (head && tree === (await git.run(['rev-parse', `${head}^{tree}`]))) return { head, commit: head };
     return { head, commit: await git.run(['commit-tree', tree, ...(head ? ['-p', head] : []), '-m', message]) };
@@ -65,7 +77,11 @@ export async function checkpoint(git: Git, branch: string | null, message: strin
   const status = await statusOf(git);
   if (status.head && status.isClean && status.branch === branch) return status.head;
 
-  const { head, commit } = await snapshotOf(git, status, message);
+  return putOnBranch(git, branch, await snapshotOf(git, status, message));
+}
+
+/** The second half of `checkpoint`. */
+export async function putOnBranch(git: Git, branch: string | null, { head, commit }: Snapshot): Promise<string> {
   if (!head || !branch) return commit;
 
   const [current, unmerged, ...underWay] = await Promise.all([
@@ -84,7 +100,7 @@ export async function checkpoint(git: Git, branch: string | null, message: strin
   }
   if (commit === head) return commit;
   // The index first: if its owner holds the lock, or a killed git left it behind, nothing has moved yet.
-  if ((await git.attempt(['read-tree', '--reset', commit])).code !== 0) return commit;
+  if ((await git.attempt(['read-tree', '--reset', '-i', commit])).code !== 0) return commit;
   await git.run(['update-ref', '-m', 'checkpoint', current, commit, head]);
   return commit;
 }

@@ -1,21 +1,33 @@
 import type { GitWorkspaceRecord } from '../../state/store/records.ts';
 import type { Git } from '../git.ts';
 
-/** Moves each `tmux-claude/…` branch on the host to what was saved, unless the user has taken it over. */
-export async function followBranches(git: Git, prefix: string, record: GitWorkspaceRecord) {
+/**
+ * Moves each `tmux-claude/…` branch on the host to what was saved, unless the user has taken it over. One that is gone
+ * is made again, unless another branch has its work. `atEnd`, the root's is made in any case, since `down` names it.
+ */
+export async function followBranches(git: Git, prefix: string, record: GitWorkspaceRecord, atEnd = false) {
   const branches = { ...record.branches };
   const notices: string[] = [];
   let checkedOut: string[] | undefined;
 
-  for (const [name, branch] of Object.entries(record.branches)) {
+  const entries = Object.entries(record.branches);
+  const currents = await git.resolve(entries.map(([name]) => `refs/heads/${name}`));
+  for (const [index, [name, branch]] of entries.entries()) {
     const ref = `refs/heads/${name}`;
     const tip = record.saved[ref];
-    if (!tip || tip === branch.followed) continue;
+    const current = currents[index];
+    if (!tip) continue;
+    if (tip === branch.followed) {
+      if (current === tip || (current && !atEnd)) continue;
+      const isResult = atEnd && !current && !branch.parentId;
+      if (!isResult && !(await git.run(['rev-list', '-1', '--ignore-missing', tip, '--not', '--branches', '--'])))
+        continue;
+    }
 
     checkedOut ??= (await git.run(['worktree', 'list', '--porcelain'])).split('\n');
-    const current = await git.commitOf(ref);
     const move = async () => {
-      if (current !== branch.followed && !(await wasMovedByUs(git, ref, current, `${prefix}/${branch.savedAs}`)))
+      const isOurs = !current || current === branch.followed;
+      if (!isOurs && !(await wasMovedByUs(git, ref, current, `${prefix}/${branch.savedAs}`)))
         return branch.followed ? 'you have moved or deleted it' : 'it is not ours';
       if (checkedOut?.includes(`branch ${ref}`)) return 'it is checked out';
       const { code, stderr } = await git.attempt(['update-ref', '-m', 'tmux-claude', ref, tip, current ?? '']);
@@ -31,10 +43,10 @@ export async function followBranches(git: Git, prefix: string, record: GitWorksp
 }
 
 /** A hub can be killed between moving a branch and storing that it has. The two reflogs then tell. */
-async function wasMovedByUs(git: Git, ref: string, current: string | undefined, savedRef: string): Promise<boolean> {
+async function wasMovedByUs(git: Git, ref: string, current: string, savedRef: string): Promise<boolean> {
   const reflog = async (...args: string[]) =>
     (await git.attempt(['log', '--walk-reflogs', ...args, '--'])).stdout.split('\n');
-  if (!current || (await reflog('-1', '--format=%H %gs', ref))[0] !== `${current} tmux-claude`) return false;
+  if ((await reflog('-1', '--format=%H %gs', ref))[0] !== `${current} tmux-claude`) return false;
   return (await reflog('--format=%H', savedRef)).includes(current);
 }
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { runCommand, runOrThrow, withSignal } from '../../platform/commands.ts';
+import { toFailure } from '../../platform/failure.ts';
 import type { FileEntry } from '../../platform/files/tree.ts';
 import { listTree } from '../../platform/files/tree.ts';
 import type { Relay } from '../../protocol/relay-client.ts';
@@ -8,6 +9,7 @@ import { copyOut, stamp } from '../saving/copy-out.ts';
 import type { Quota } from '../saving/quota.ts';
 import { sendFiles } from './file-transfer.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
+import { removeFolder } from './worktrees.ts';
 
 export interface FolderWorkspaceParts {
   relay: Relay;
@@ -41,23 +43,35 @@ export class FolderWorkspace implements Workspace {
     await runCommand(relay, { argv: ['rmdir', root], signal });
   }
 
-  async save(): Promise<string[]> {
-    const { record, update, quota } = this.parts;
-    if (record.kind === 'folder') return [];
-    const { notices, entries } = await copyOut({ ...this.parts, quota: quota() });
-    await update({ ...record, baseline: baselineOf(entries) });
-    return notices;
+  save(): Promise<string[]> {
+    return this.#save(false);
   }
 
-  rescue(): Promise<string[]> {
-    return this.save();
+  async rescue(_places: Place[], final: boolean): Promise<string[]> {
+    const { relay, record, signal } = this.parts;
+    try {
+      return await this.#save(true);
+    } catch (error) {
+      if (!final || !toFailure(error).message.includes('EACCES')) throw error;
+      // One file that its owner has closed would cost all the others.
+      await runCommand(relay, { argv: ['chmod', '-R', 'u+rX', record.folder], signal });
+      return this.#save(true);
+    }
   }
 
   async remove(): Promise<void> {}
 
   async destroy(): Promise<void> {
     const { relay, record, signal } = this.parts;
-    if (record.kind === 'copy') await runOrThrow(withSignal(relay, signal), 'rm', '-rf', record.folder);
+    if (record.kind === 'copy') await removeFolder(withSignal(relay, signal), record.folder);
+  }
+
+  async #save(beforeRemoval: boolean): Promise<string[]> {
+    const { record, update, quota } = this.parts;
+    if (record.kind === 'folder') return [];
+    const { notices, entries, written } = await copyOut({ ...this.parts, quota: quota(), beforeRemoval });
+    await update({ ...record, baseline: baselineOf(entries), written });
+    return notices;
   }
 }
 

@@ -4,14 +4,21 @@ import { Failure, toFailure } from '../../platform/failure.ts';
 import type { Place } from '../../state/store/records.ts';
 import { byInstance } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
-import { branchOf, fetchOut, listTips, strandedWork } from '../saving/fetch-out.ts';
+import { leftCommits, listTips, type Tip } from '../saving/clone-refs.ts';
+import { branchOf, type Fetched, fetchOut, type Occasion } from '../saving/fetch-out.ts';
 import { rescuePlaces } from '../saving/rescue.ts';
+import { salvage } from '../saving/salvage.ts';
 import { checkpoint } from '../saving/snapshot.ts';
+import { someOf } from '../saving/some-of.ts';
+import { savedOffBranches, strandedBranches, strandedCommits } from '../saving/stranded.ts';
 import { countCommits, followBranches } from '../saving/visible-branches.ts';
+import { clearLeftover } from './leftover.ts';
 import { saveSubmodules } from './save-submodules.ts';
 import { SNAPSHOT_MESSAGE } from './starting-point.ts';
 import type { PlaceRequest, Workspace } from './workspace.ts';
-import { addWorktree, removeWorktree } from './worktrees.ts';
+import { addWorktree, openWorktree, removeFolder, removeWorktree } from './worktrees.ts';
+
+const MAX_SALVAGED = 10;
 
 /** A worktree and a branch per isolated instance, in a clone or in the operator's mounted repository. */
 export class GitWorkspace implements Workspace {
@@ -34,9 +41,11 @@ export class GitWorkspace implements Workspace {
     const message = parent?.place.branch
       ? byInstance(`Checkpoint before spawning ${instanceId}`, parent.id)
       : SNAPSHOT_MESSAGE;
-    const start =
-      startAt ?? (parent ? await checkpoint(there.in(parent.place.root), parent.place.branch, message) : base);
+    const workOf = async ({ root, branch }: Place) =>
+      checkpoint(branch ? (await openWorktree(there, root)).git : there.in(root), branch, message);
+    const start = startAt ?? (parent ? await workOf(parent.place) : base);
     const [root, branch] = [join(folder, instanceId), `tmux-claude/${name ?? instanceId}`];
+    await clearLeftover(repository, root, branch, start);
     try {
       await addWorktree(repository, root, start, branch);
       const place = await at(root, branch);
@@ -66,26 +75,28 @@ export class GitWorkspace implements Workspace {
     await this.repository.setBranch(branch, undefined);
   }
 
-  async save(only?: string): Promise<string[]> {
-    const { here, there, prefix, record, parts } = this.repository;
-    if (record.forHost) await this.repository.update({ saved: await listTips(there) });
-    if (record.forHost) await saveSubmodules(this.repository);
-    if (record.kind === 'mount' || record.forHost) return this.#countInPlace();
-    const ends = { here, there, prefix, hierarchyId: parts.hierarchyId };
-    const saved = await fetchOut(ends, record, parts.quota(), only);
-    const { branches, notices } = await followBranches(here, prefix, { ...record, saved });
-    await this.repository.update({ saved, branches });
-    if (!only) await saveSubmodules(this.repository);
-    return [...notices, ...(await strandedWork(ends, this.repository.record))];
+  async save(): Promise<string[]> {
+    const { failures, notices } = await this.#save('turn');
+    throwIfAny(failures, []);
+    return notices;
   }
 
   async rescue(places: Place[], final: boolean): Promise<string[]> {
-    const save = () => (final ? this.#saveWhatFits() : this.save());
-    const { notices, failures, saved } = await rescuePlaces(this.repository, places, final, save);
-    const [first] = failures;
-    if (first)
-      throw new Failure(first.code, [...failures.map(({ message }) => message), ...notices].join(' '), first.next);
-    return [...notices, ...saved];
+    const { repository } = this;
+    const isLast = repository.parts.occupied().every((root) => places.some((place) => place.root === root));
+    const save = () => this.#save(final ? 'removal' : 'turn');
+    const { notices, failures, left } = await rescuePlaces(repository, places, { final, isLast, save });
+    try {
+      const occasion = isLast ? 'end' : 'removal';
+      const last = await this.#save(final ? occasion : 'turn');
+      failures.push(...last.failures);
+      notices.push(...last.notices);
+      if (final) notices.push(...(await this.#salvage(last.rejected)), ...(await this.#nameLeft(left, isLast)));
+    } catch (error) {
+      failures.push(toFailure(error));
+    }
+    throwIfAny(failures, notices);
+    return notices;
   }
 
   async remove(places: Place[]): Promise<void> {
@@ -94,19 +105,52 @@ export class GitWorkspace implements Workspace {
 
   async destroy(): Promise<void> {
     if (this.repository.record.forHost) return;
-    await runOrThrow(this.repository.there.alongside, 'rm', '-rf', this.repository.record.folder);
+    await removeFolder(this.repository.there.alongside, this.repository.record.folder);
   }
 
-  /** One branch that is over the quota must not cost the others their last chance. It fails all the same. */
-  async #saveWhatFits(): Promise<string[]> {
-    try {
-      return await this.save();
-    } catch (error) {
-      if (toFailure(error).code === 'limit_reached')
-        for (const name of Object.keys(this.repository.record.branches))
-          await this.save(`refs/heads/${name}`).catch(() => {});
-      throw error;
+  /** What fails for one branch or submodule is returned, since the rest has been saved. */
+  async #save(occasion: Occasion): Promise<Fetched & { failures: Failure[] }> {
+    const fetched = await this.#saveRefs(occasion);
+    const failures = rejections(fetched.rejected);
+    if (this.repository.record.kind === 'clone')
+      await saveSubmodules(this.repository).catch((error) => failures.push(toFailure(error)));
+    return { ...fetched, failures };
+  }
+
+  async #saveRefs(occasion: Occasion): Promise<Fetched> {
+    const { repository } = this;
+    const { here, there, prefix, record } = repository;
+    if (record.forHost) {
+      // The host fetches when this changes.
+      const tips = await listTips(there);
+      const left = await leftCommits(there, [], [record.base, ...Object.values(tips)]);
+      await repository.update({ saved: { ...tips, ...Object.fromEntries(left) } });
     }
+    if (record.kind === 'mount' || record.forHost) return { rejected: [], notices: await this.#countInPlace() };
+    const fetched = await fetchOut(repository, occasion);
+    const { branches, notices } = await followBranches(here, prefix, repository.record, occasion === 'end');
+    await repository.update({ branches });
+    return { ...fetched, notices: [...fetched.notices, ...notices, ...(await strandedBranches(repository))] };
+  }
+
+  async #salvage(rejected: Fetched['rejected']): Promise<string[]> {
+    const notices: string[] = [];
+    for (const { item } of rejected.filter(({ failure }) => failure.code === 'git_failed').slice(0, MAX_SALVAGED))
+      notices.push(...(await salvage(this.repository, item).catch((error) => [toFailure(error).message])));
+    if (notices.length > 0) await this.#save('removal');
+    return notices;
+  }
+
+  /** Those of the worktrees that go, or with the last, all. Those of a deputy are named by the host. */
+  async #nameLeft(left: Tip[], isLast: boolean): Promise<string[]> {
+    const { repository } = this;
+    const { kind, forHost } = repository.record;
+    if (forHost) return [];
+    const saved = savedOffBranches(repository).filter(([ref]) => isLast || left.some(([own]) => own === ref));
+    // All is saved by now, so a failure to describe it refuses nothing.
+    return strandedCommits(repository, kind === 'mount' ? left : saved).catch((error) => [
+      `Commits that are on no branch may be under ${repository.prefix}/other/. ${toFailure(error).message}`,
+    ]);
   }
 
   async #countInPlace(): Promise<string[]> {
@@ -120,4 +164,21 @@ export class GitWorkspace implements Workspace {
     await this.repository.update({ branches });
     return [];
   }
+}
+
+function rejections(rejected: Fetched['rejected']): Failure[] {
+  const [first] = rejected;
+  if (!first) return [];
+  const { code, message, next } = first.failure;
+  const names = someOf(rejected.map(({ item: [ref] }) => ref.replace(/^refs\/(heads\/)?/, '')));
+  const advice = message.startsWith('git index-pack')
+    ? 'Have that taken out of the commits. If not, a removal by force saves their files without them.'
+    : next;
+  return [new Failure(code, `The latest commits of ${names} are not on the host. ${message}`, advice)];
+}
+
+function throwIfAny(failures: Failure[], notices: string[]): void {
+  const [first] = failures;
+  const causes = new Set(failures.map(({ message }) => message));
+  if (first) throw new Failure(first.code, [...causes, ...notices].join(' '), first.next);
 }

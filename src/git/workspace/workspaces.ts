@@ -138,6 +138,8 @@ export class Workspaces {
       relay: await untilAborted(scope.signal, this.environments.relay(environment)),
       relayFolder: this.environments.get(environment).relayFolder,
       quota: () => this.#quota(hierarchyId),
+      occupied: () =>
+        this.state.all('instances').flatMap((one) => (one.hierarchyId === hierarchyId && one.place?.root) || []),
       storeId: this.state.storeId,
       store: (next) => this.#store(hierarchyId, next),
       inTurn: (work) => this.#turns.take(hierarchyId, scope, work),

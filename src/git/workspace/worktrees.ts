@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
-import { runOrThrow } from '../../platform/commands.ts';
+import { dirname, join } from 'node:path';
+import { type Machine, runCommand, runOrThrow } from '../../platform/commands.ts';
+import { Failure } from '../../platform/failure.ts';
 import type { Git } from '../git.ts';
 import type { HierarchyRepository } from '../repository.ts';
+import { newest, type Tip } from '../saving/clone-refs.ts';
 import { layout } from './layout.ts';
 import { checkOutSubmodule, fillPools } from './submodule-pool.ts';
 
@@ -30,8 +32,49 @@ export async function addWorktree(
 
 export async function removeWorktree(git: Git, root: string): Promise<void> {
   // Never `worktree prune`: in a mounted repository it would drop the user's own worktrees.
-  await git.attempt(['worktree', 'remove', '--force', '--force', root]);
-  await runOrThrow(git.alongside, 'rm', '-rf', root);
+  const remove = () => git.attempt(['worktree', 'remove', '--force', '--force', root]);
+  if ((await remove()).code === 0) return;
+  await removeFolder(git.alongside, root);
+  // git refuses a folder that has lost its `.git`, and forgets one that is gone.
+  await remove();
+}
+
+/** Also with folders in it that their owner has closed. */
+export async function removeFolder(machine: Machine, folder: string): Promise<void> {
+  await runOrThrow(machine, 'sh', '-c', 'rm -rf "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf "$0"; }', folder);
+}
+
+/**
+ * git in a worktree of the repository `there`, even if an agent has removed or replaced its `.git`. `replacement` is
+ * then the repository that it has made in that place, if any.
+ */
+export async function openWorktree(there: Git, root: string): Promise<{ git: Git; replacement?: Git }> {
+  const git = there.in(root);
+  const [gitDir, { code, stdout, stderr }] = await Promise.all([
+    there.run(['rev-parse', '--absolute-git-dir']),
+    git.attempt(['rev-parse', '--absolute-git-dir', '--show-prefix']),
+  ]);
+  const [found = '', below] = stdout.split('\n');
+  const isTop = code === 0 && !below;
+  if (isTop && (found === gitDir || dirname(found) === join(gitDir, 'worktrees'))) return { git };
+  const admin = await adminFolder(there, root);
+  if (admin) return { git: git.with({ GIT_DIR: admin, GIT_WORK_TREE: root }), replacement: isTop ? git : undefined };
+  const cause = `${root} is no longer a worktree of the hierarchy's repository. ${stderr}`.trim();
+  throw new Failure('unsaved_work', cause, 'Copy its files out with `tmux-claude env exec`.');
+}
+
+/** Where the repository keeps the HEAD and the index of the worktree at `root`, whether that folder exists or not. */
+export async function adminFolder(there: Git, root: string): Promise<string | undefined> {
+  const script = `real=$(cd "\${1%/*}" && pwd -P)/\${1##*/}
+    grep -lFx -e "$1/.git" -e "$real/.git" "$0"/worktrees/*/gitdir || true`;
+  const { stdout } = await runCommand(there.alongside, { argv: ['sh', '-c', script, there.folder, root] });
+  return stdout ? dirname(stdout.split('\n')[0] ?? '') : undefined;
+}
+
+/** The newest of the commits that this worktree's HEAD has been at, and that no branch leads to. */
+export async function leftInWorktree(git: Git): Promise<Tip[]> {
+  const { stdout } = await git.attempt(['rev-list', '--walk-reflogs', 'HEAD', '--']);
+  return newest(git, ['HEAD', ...stdout.split('\n').filter(Boolean)], [], ['--branches', '--remotes']);
 }
 
 /** Runs `work` in a worktree of its own at `commit`, on no branch, and removes that afterwards. */

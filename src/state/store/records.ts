@@ -170,6 +170,8 @@ export interface GitWorkspaceRecord {
   forHost?: true;
   /** The environment's refs as last saved on the host. */
   saved: Record<string, string>;
+  /** Commits on no branch that the host has refused. They are offered again only before the clone is removed. */
+  unsavable?: string[];
   /** What it has put on the host so far, of its quota. */
   used?: { bytes: number; files: number; refs: number };
 }
@@ -180,6 +182,8 @@ export interface FolderWorkspaceRecord {
   folder: string;
   /** For a copy: each file's kind and digest when both sides last agreed on it. */
   baseline: Record<string, string>;
+  /** For a copy: the paths that agents have made or changed. */
+  written?: string[];
   used?: GitWorkspaceRecord['used'];
   /** On a deputy: the host's copy. */
   forHost?: true;

@@ -20,7 +20,8 @@ export async function fetchWork(services: Needs, id: string, report: HierarchyRe
   const workspace = state.get('workspaces', id);
   if (!delegation || !workspace) return [];
   if (report && 'branches' in workspace) await learnBranches(services, delegation, report);
-  const notices = await workspaces.save(id);
+  // Once the hierarchy is over, its files are removed next.
+  const notices = await (report?.isOver ? workspaces.use(id, (files) => files.rescue([], true)) : workspaces.save(id));
   await state.change((draft) => {
     const now = draft.get('delegations', id);
     if (now && report && now.savedWork !== report.work)
