@@ -28,8 +28,10 @@ export interface Fetched {
  */
 export async function fetchOut(repository: HierarchyRepository, occasion: Occasion): Promise<Fetched> {
   const { there, record } = repository;
-  const [{ tips, left }, lost] = await Promise.all([survey(repository, occasion), lostOnHost(repository, occasion)]);
-  const notices: string[] = [];
+  const [{ tips, left, notices }, lost] = await Promise.all([
+    survey(repository, occasion),
+    lostOnHost(repository, occasion),
+  ]);
   // The clone no longer has a ref for these, but mostly still the commits.
   const dropped = lost.filter(([ref]) => !Object.hasOwn(tips, ref));
   const stillThere = await there.resolve(dropped.map(([, id]) => id));
@@ -71,12 +73,25 @@ export async function fetchOut(repository: HierarchyRepository, occasion: Occasi
   return { rejected, notices };
 }
 
-async function survey({ here, there, record }: HierarchyRepository, occasion: Occasion) {
-  const tips = await listTips(there);
+async function survey(repository: HierarchyRepository, occasion: Occasion) {
+  const tips = await listTips(repository.there);
+  try {
+    return { tips, left: await offBranches(repository, tips, occasion), notices: [] as string[] };
+  } catch (error) {
+    const { code, message } = toFailure(error);
+    if (code !== 'git_failed') throw error;
+    // A damaged reflog or tag must not cost the branches.
+    const notices = occasion === 'end' ? [`Commits that are on no branch could not be looked for. ${message}`] : [];
+    return { tips, left: [], notices };
+  }
+}
+
+async function offBranches(repository: HierarchyRepository, tips: Record<string, string>, occasion: Occasion) {
+  const { here, there, record } = repository;
   // A branch may have moved without a trace in any reflog.
   const earlier = Object.keys(tips).flatMap((ref) => record.saved[ref] ?? []);
   const held = [record.base, ...Object.values({ ...record.saved, ...tips })];
-  if (occasion !== 'end') return { tips, left: await leftCommits(there, earlier, held) };
+  if (occasion !== 'end') return leftCommits(there, earlier, held);
 
   const [loose, all, usersTags] = await Promise.all([
     looseCommits(there),
@@ -84,7 +99,7 @@ async function survey({ here, there, record }: HierarchyRepository, occasion: Oc
     listRefs(here, 'refs/tags').then((tags) => new Map(tags)),
   ]);
   const tags = all.filter(([ref, id]) => usersTags.get(ref) !== id && record.saved[ref] !== id);
-  return { tips, left: [...(await leftCommits(there, [...earlier, ...loose], held)), ...tags] };
+  return [...(await leftCommits(there, [...earlier, ...loose], held)), ...tags];
 }
 
 /** What the record calls saved, and the host's repository does not hold. The user may have done anything to it. */

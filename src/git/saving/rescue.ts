@@ -7,8 +7,9 @@ import type { HierarchyRepository } from '../repository.ts';
 import { unsavedRepositories } from '../workspace/submodules.ts';
 import { addedWorktrees, leftInWorktree, openWorktree } from '../workspace/worktrees.ts';
 import { newest, type Tip } from './clone-refs.ts';
-import { branchOf } from './fetch-out.ts';
+import { branchOf, type Fetched } from './fetch-out.ts';
 import { keepAside, pin } from './keep-aside.ts';
+import { rewriteObjects, setAsideCorruptObjects } from './mend-objects.ts';
 import { type RealFiles, snapshotRealFiles, unseenPaths } from './real-files.ts';
 import { emptyRepositories, putOnBranch } from './snapshot.ts';
 import { someOf } from './some-of.ts';
@@ -18,7 +19,7 @@ export interface Rescue {
   final: boolean;
   /** Nobody works in the hierarchy once these places are gone. */
   isLast: boolean;
-  save(): Promise<unknown>;
+  save(): Promise<Fetched>;
 }
 
 interface Worktree {
@@ -41,7 +42,7 @@ export async function rescuePlaces(repository: HierarchyRepository, places: Plac
   const noteFailure = (error: unknown) => void failures.push(toFailure(error));
   // Saving and keeping aside both change the record.
   const turns = new KeyedMutex();
-  const saveNow = () => turns.runShared('record', 'save', save).catch(() => {});
+  const saveNow = () => turns.runShared('record', 'save', save).catch(() => undefined);
 
   const keepFiles = async (git: Git, { root, branch, owner }: Worktree, files: RealFiles) => {
     if (branch !== null && files.commit === repository.record.saved[`refs/heads/${branch}`]) return;
@@ -70,6 +71,7 @@ export async function rescuePlaces(repository: HierarchyRepository, places: Plac
       `Save uncommitted changes of ${basename(root)}`,
       branchOf(repository.record, owner)?.savedAs,
     );
+    if (isDamaged) await rewriteObjects(git);
     const files = await snapshotRealFiles(git, message);
     if (final) {
       await keepFiles(git, worktree, files);
@@ -82,7 +84,9 @@ export async function rescuePlaces(repository: HierarchyRepository, places: Plac
     ]);
   };
 
-  await saveNow();
+  const rejected = (await saveNow())?.rejected ?? [];
+  const isDamaged = rejected.some(({ failure }) => failure.message.startsWith('git pack-objects failed'));
+  if (isDamaged) await setAsideCorruptObjects(repository.there).catch(noteFailure);
   const rescueAll = (worktrees: Worktree[]) => Promise.all(worktrees.map((one) => rescue(one).catch(noteFailure)));
   const own = places.flatMap(({ root, branch }) => (branch ? { root, branch, owner: branch } : []));
   // Listing the others reads every worktree, so it can hang too.

@@ -172,6 +172,19 @@ describe('a file that `git status` does not show', () => {
     );
   });
 
+  test('is named if it is hidden inside a submodule', async () => {
+    const { rig, agent } = await started({
+      prepare(folder) {
+        folder.git('clone', '-q', '.', '../library');
+        folder.git('-c', 'protocol.file.allow=always', 'submodule', 'add', '-q', '../library', 'lib');
+        folder.commit({});
+      },
+    });
+    expect(await rig.rescue(agent)).toEqual({ said: '' });
+    agent.sh('cd lib; git update-index --assume-unchanged README.md; echo hidden > README.md');
+    expect(await rig.rescue(agent)).toEqual({ code: 'unsaved_work', said: expect.stringContaining('lib/README.md') });
+  });
+
   test.each([
     ['lib/new.c', 'echo x > lib/new.c'],
     ['in/.git', `git init -q in; cd in; ${commit('inner')}`],
@@ -227,6 +240,26 @@ describe('a damaged repository', () => {
     expect(project.git('ls-tree', '--name-only', `${BRANCH}-rescued`)).toBe('README.md\ndirty\ngood\nlater');
     expect(project.git('log', '--format=%s', `main..${BRANCH}-rescued`)).toBe(`Save the files of ${BRANCH}\ngood`);
     project.git('fsck', '--strict');
+  });
+
+  test.each([
+    ['emptied', ': >'],
+    ['deleted', 'rm'],
+  ])('with an object that was %s is mended from the files', async (_what, damage) => {
+    const { rig, project, agent } = await started();
+    agent.sh(`echo work > work; touch -t 202001010000 work; git add work; git commit -qm Work; echo dirty > dirty
+      object=$(git rev-parse --git-path objects/$(git rev-parse HEAD:work | sed 's,..,&/,')); chmod u+w $object; ${damage} $object`);
+    expect(await rig.rescue(agent)).toEqual({ said: '' });
+    expect(project.git('show', `${BRANCH}^:work`, `${BRANCH}:dirty`)).toBe('work\ndirty');
+  });
+
+  test('with a left commit that cannot be read gives up its branches', async () => {
+    const { rig, project, agent } = await started();
+    agent.sh(`${commit('lost')}; object=$(git rev-parse --git-path objects/$(git rev-parse HEAD | sed 's,..,&/,'))
+      git reset -q --hard HEAD^; ${commit('work')}; chmod u+w $object; echo junk > $object; echo dirty > dirty`);
+    await rig.save();
+    await rig.rescue(agent);
+    expect(project.git('show', `${BRANCH}:work`, `${BRANCH}:dirty`)).toBe('work\ndirty');
   });
 
   test('made in the place of `.git` gives up its commits too', async () => {
