@@ -19,6 +19,8 @@ export class Journal {
   readonly #tracker: ChangeTracker = { changed: new Map(), size: 0 };
   #lines: Omit<LogLine, 'sequence'>[] = [];
   #fields: Partial<WorkflowRunRecord> = {};
+  /** Those on their way to the store, where they cannot be read yet. Parallel steps go on meanwhile. */
+  #inFlight: Partial<WorkflowRunRecord> = {};
   #batch = { steps: 0, since: performance.now() };
   #broken: Halt | undefined;
 
@@ -34,7 +36,7 @@ export class Journal {
   }
 
   get record(): WorkflowRunRecord {
-    return { ...(this.state.get('workflowRuns', this.runId) as WorkflowRunRecord), ...this.#fields };
+    return { ...(this.state.get('workflowRuns', this.runId) as WorkflowRunRecord), ...this.#inFlight, ...this.#fields };
   }
 
   note(fields: Partial<WorkflowRunRecord>): void {
@@ -69,15 +71,18 @@ export class Journal {
   }
 
   async store(alongside?: (draft: Draft) => void): Promise<void> {
+    let written: Partial<WorkflowRunRecord> | undefined;
     const write = (draft: Draft) => {
       if (this.#broken) throw this.#broken;
       this.#write(draft);
+      written = this.#inFlight;
       alongside?.(draft);
     };
     await this.state.change(write).catch((error) => {
       this.#broken ??= new Halt(toFailure(error).message);
       throw this.#broken;
     });
+    if (this.#inFlight === written) this.#inFlight = {};
     this.#batch = { steps: 0, since: performance.now() };
   }
 
@@ -96,6 +101,6 @@ export class Journal {
     if (this.#lines.length > 0 || Object.keys(this.#fields).length > 0)
       draft.put('workflowRuns', runId, { ...record, logged });
     this.#tracker.changed.clear();
-    [this.#lines, this.#fields] = [[], {}];
+    [this.#lines, this.#inFlight, this.#fields] = [[], this.#fields, {}];
   }
 }
