@@ -19,6 +19,11 @@ test.skipIf(!dockerHost)(
       if (!mishap) return say('All five are committed.');
       if (step % 2 === 0) return bash(`git commit --allow-empty --message 'Before the ${mishap}'`);
       if (mishap === 'limit') {
+        // A message that is still on its way from the last mishap would start a turn before the reset.
+        if ((await world.instance('mgr_1_1')).unreadMessages > 0) {
+          state.step--;
+          return bash('true');
+        }
         state.resetsAt = Date.now() + 3000;
         return usageLimit(state.resetsAt);
       }
