@@ -7,7 +7,6 @@ type Needs = Uses<'home' | 'state' | 'environments'>;
 export interface FullDisk {
   /** Undefined for a disk of the hub's own machine. */
   environment?: string;
-  folder: string;
   notice: string;
 }
 
@@ -25,7 +24,7 @@ export async function fullDisks({ home, state, environments }: Needs, hierarchyI
   const ofHub = folders.map((folder): FullDisk => {
     const effect =
       folder === home.state ? 'Nothing new is stored, so what is shown may be out of date.' : 'No work can be saved.';
-    return { folder, notice: `The disk that holds ${folder} is full. ${effect} Free some space there.` };
+    return { notice: `The disk that holds ${folder} is full. ${effect} Free some space there.` };
   });
 
   const names = hierarchyIds ? chosen.map(({ environment }) => environment) : [...state.table('environments').keys()];
@@ -36,7 +35,7 @@ export async function fullDisks({ home, state, environments }: Needs, hierarchyI
       .filter(() => ofHub.length === 0 || !environments.capabilities(environment).isHost)
       .map((folder) => {
         const next = `Free some space there, for example with \`tmux-claude env shell ${environment}\`.`;
-        return { environment, folder, notice: `The disk that holds ${folder} in ${environment} is full. ${next}` };
+        return { environment, notice: `The disk that holds ${folder} in ${environment} is full. ${next}` };
       }),
   );
   return [...ofHub, ...ofEnvironments];

@@ -85,12 +85,7 @@ export function liftEmergencyStop(services: Needs, origin?: Origin): Progress<Li
   const done = underWay.attending(everyId(state), async () => {
     await stored;
     const held = state.all('hierarchies').filter(({ emergency }) => emergency);
-    const results = await Promise.all(held.map(({ id }) => release(services, id, origin)));
-    return {
-      resumed: results.flatMap(({ resumed }) => resumed),
-      failed: results.flatMap(({ failed }) => failed),
-      notices: results.flatMap(({ notices }) => notices),
-    };
+    return joinLifted(await Promise.all(held.map(({ id }) => release(services, id, origin))));
   });
   return { stored, done };
 }
@@ -127,6 +122,14 @@ export async function release(services: Needs, hierarchyId: string, origin?: Ori
     const notice = isAway ? `It comes back as soon as ${environment} answers.` : advice;
     return { ...nothing, failed: [hierarchyId], notices: [`${hierarchyId} is not back. ${notice}`] };
   }
+}
+
+export function joinLifted(parts: Lifted[]): Lifted {
+  return {
+    resumed: parts.flatMap(({ resumed }) => resumed),
+    failed: parts.flatMap(({ failed }) => failed),
+    notices: parts.flatMap(({ notices }) => notices),
+  };
 }
 
 function everyId(state: State): string[] {

@@ -55,9 +55,11 @@ export function stopIfStillWanted(services: Needs, name: string): Promise<void> 
 
 /** Resolves with notices. */
 export function saveOrSayWhy({ workspaces }: Needs, hierarchyId: string, environment: string, signal?: AbortSignal) {
-  return workspaces
-    .save(hierarchyId, signal)
-    .catch((error) => [`The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`]);
+  return workspaces.save(hierarchyId, signal).catch((error) => [unsavedNotice(hierarchyId, environment, error)]);
+}
+
+export function unsavedNotice(hierarchyId: string, environment: string, error: unknown): string {
+  return `The work of ${hierarchyId} stays in ${environment} only. ${toFailure(error).message}`;
 }
 
 /** So that one hierarchy's pause does not stop the environment under another's resumption. */

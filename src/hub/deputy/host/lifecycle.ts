@@ -1,6 +1,6 @@
 import { isOpen } from '../../../automation/schedule/describe.ts';
-import { type Lifted, STOP_ANSWER_MS, type Stopped } from '../../../hierarchy/lifecycle/emergency-stop.ts';
-import { inTurnOf } from '../../../hierarchy/lifecycle/stop-environment.ts';
+import { joinLifted, type Lifted, STOP_ANSWER_MS, type Stopped } from '../../../hierarchy/lifecycle/emergency-stop.ts';
+import { inTurnOf, unsavedNotice } from '../../../hierarchy/lifecycle/stop-environment.ts';
 import { pauseOf, standingEmergencyStop } from '../../../hierarchy/lifecycle/wanted.ts';
 import type { Uses } from '../../../hierarchy/services.ts';
 import { waitAtMost } from '../../../platform/async/deadline.ts';
@@ -45,8 +45,7 @@ export async function finishPause(services: Needs, deputy: Deputy, id: string) {
   if (!result.environmentStopped) await deputy.stops.passOnPause(id);
   if (!result.environmentStopped && isWanted()) {
     await deputy.stops.passOnEmergencyStop();
-    const unsaved = (error: unknown) => [`The work of ${id} stays in ${environment} only. ${toFailure(error).message}`];
-    result.notices = await deputy.save(id).catch(unsaved);
+    result.notices = await deputy.save(id).catch((error) => [unsavedNotice(id, environment, error)]);
   }
   await inTurnOf(services, environment, async () => {
     // The last to save stops it.
@@ -108,12 +107,7 @@ export async function passOnStop(services: Needs, deputies: Deputies, origin: Or
 export async function passOnLifting(services: Needs, deputies: Deputies, origin: Origin): Promise<Lifted> {
   const held = (deputy: Deputy) => deputy.delegations.flatMap(({ id, emergency }) => (emergency ? id : []));
   const lift = (deputy: Deputy) => services.underWay.attending(held(deputy), () => release(services, deputy, origin));
-  const all = await Promise.all(deputies.active.filter((deputy) => held(deputy).length > 0).map(lift));
-  return {
-    resumed: all.flatMap(({ resumed }) => resumed),
-    failed: all.flatMap(({ failed }) => failed),
-    notices: all.flatMap(({ notices }) => notices),
-  };
+  return joinLifted(await Promise.all(deputies.active.filter((deputy) => held(deputy).length > 0).map(lift)));
 }
 
 /** Starts the VM again if it ran when the stop came, and has the deputy bring back what it paused. */
